@@ -1,0 +1,35 @@
+-- The one rule for faster, slower or the same. Each function is inlined where it is called, so
+-- the views also run where only built-in functions exist. `min_effect()` is `--min-effect`.
+
+-- Half the 95% interval, plus half a unit of the mean's third significant digit, which is all
+-- that the timing files keep.
+CREATE FUNCTION margin_ms(mean_ms DOUBLE, std_ms DOUBLE, samples DOUBLE) RETURNS DOUBLE
+RETURN 1.96 * $std_ms / sqrt($samples)
+    + 0.5 * power(10.0, floor(log10(CASE WHEN $mean_ms > 0 THEN $mean_ms END)) - 2);
+
+-- How a run compares with a base. Null if either lacks a mean or a margin.
+CREATE FUNCTION verdict(mean_ms DOUBLE, margin_ms DOUBLE, base_ms DOUBLE, base_margin_ms DOUBLE)
+RETURNS VARCHAR
+RETURN CASE
+    WHEN $base_ms - $mean_ms > $margin_ms + $base_margin_ms AND $base_ms > $mean_ms * (1 + min_effect())
+        THEN 'faster'
+    WHEN $mean_ms - $base_ms > $margin_ms + $base_margin_ms AND $mean_ms > $base_ms * (1 + min_effect())
+        THEN 'slower'
+    WHEN $mean_ms + $margin_ms + $base_ms + $base_margin_ms IS NOT NULL
+        THEN 'same'
+END;
+
+-- The lowest `base_ms / mean_ms` that the two margins allow.
+CREATE FUNCTION speedup_low(mean_ms DOUBLE, margin_ms DOUBLE, base_ms DOUBLE, base_margin_ms DOUBLE)
+RETURNS DOUBLE
+RETURN CASE WHEN $base_ms <= $base_margin_ms THEN 0.0 ELSE $base_ms - $base_margin_ms END
+    / ($mean_ms + $margin_ms);
+
+-- The highest. Null when the margin reaches zero, where there is no bound.
+CREATE FUNCTION speedup_high(mean_ms DOUBLE, margin_ms DOUBLE, base_ms DOUBLE, base_margin_ms DOUBLE)
+RETURNS DOUBLE
+RETURN ($base_ms + $base_margin_ms) / CASE WHEN $mean_ms > $margin_ms THEN $mean_ms - $margin_ms END;
+
+-- An undeclared precision agrees with fp32.
+CREATE FUNCTION same_precision(a VARCHAR, b VARCHAR) RETURNS BOOLEAN
+RETURN coalesce($a, 'fp32') = coalesce($b, 'fp32');

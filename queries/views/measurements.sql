@@ -1,0 +1,5 @@
+-- One row per passed run of an `on_head` revision that was not carried over from its parent.
+SELECT run_history.*
+FROM revisions
+JOIN run_history ON run_history.source = revisions.source AND run_history.revision = revisions.revision
+WHERE revisions.on_head AND run_history.status = 'passed' AND NOT run_history.carried_over

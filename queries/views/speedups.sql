@@ -1,0 +1,32 @@
+-- One row per ranked run of another mode, beside its host's `torch` run on the same hardware.
+WITH ranked AS (
+    SELECT *, margin_ms(mean_ms, std_ms, samples) AS margin_ms
+    FROM runs
+    WHERE rank IS NOT NULL
+),
+
+pairs AS (
+    SELECT other.*, eager.mean_ms AS eager_ms, eager.margin_ms AS eager_margin_ms
+    FROM ranked AS eager
+    JOIN ranked AS other USING (source, host, level, problem)
+    WHERE eager.mode = 'torch'
+        AND other.mode <> 'torch'
+        AND (other.hardware IS NOT DISTINCT FROM eager.hardware)
+        AND (other.timed_module_digest IS NOT DISTINCT FROM eager.timed_module_digest)
+)
+
+SELECT
+    source,
+    host,
+    mode,
+    level,
+    problem_id,
+    problem,
+    hardware,
+    eager_ms,
+    mean_ms,
+    eager_ms / mean_ms AS speedup,
+    speedup_low(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS speedup_low,
+    speedup_high(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS speedup_high,
+    verdict(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS verdict
+FROM pairs

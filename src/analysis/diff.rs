@@ -1,0 +1,132 @@
+//! What changed between two revisions of a source.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::select::{self, Selected};
+use crate::dataset::{Revision, Snapshot};
+use crate::engine::{Engine, query};
+use crate::error::{Result, failed};
+use crate::tables::Table;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Slower,
+    NewlyFailing,
+    Faster,
+    NewlyPassing,
+    ProblemChanged,
+    HardwareChanged,
+    Added,
+    Removed,
+    Same,
+}
+
+impl Change {
+    const ALL: [(Self, &str); 9] = [
+        (Self::Slower, "slower"),
+        (Self::NewlyFailing, "newly failing"),
+        (Self::Faster, "faster"),
+        (Self::NewlyPassing, "newly passing"),
+        (Self::ProblemChanged, "the problem changed"),
+        (Self::HardwareChanged, "the hardware changed"),
+        (Self::Added, "added"),
+        (Self::Removed, "removed"),
+        (Self::Same, "the same"),
+    ];
+
+    pub fn words(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangedRun {
+    pub external_id: String,
+    pub change: Change,
+    pub old_status: Option<String>,
+    pub new_status: Option<String>,
+    pub old_ms: Option<f64>,
+    pub new_ms: Option<f64>,
+    /// New over old, where the two can be compared and differ.
+    pub time_ratio: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub source: String,
+    pub from: String,
+    pub from_observed_at: DateTime<Utc>,
+    pub to: String,
+    pub to_observed_at: DateTime<Utc>,
+    pub counts: BTreeMap<Change, i64>,
+    /// Slower or newly failing.
+    pub regressions: i64,
+    /// Comparisons in which the module is only assumed to be the one that was timed.
+    pub assumed: i64,
+    pub changes: Vec<ChangedRun>,
+}
+
+/// The old and the new revision of each source to compare. One revision is compared with the head.
+pub fn choose<'a>(
+    snapshot: &'a Snapshot,
+    source: Option<&str>,
+    revisions: &[String],
+) -> Result<Vec<(&'a Revision, Selected<'a>)>> {
+    if let Some(old) = revisions.first() {
+        let old = select::revision(snapshot, source, old)?;
+        let new = match revisions.get(1) {
+            Some(new) => {
+                select::revision(snapshot, Some(old.source), new).map_err(|error| error.at(old.source))?
+            }
+            None => Selected { revision: old.state.head().unwrap_or(old.revision), ..old },
+        };
+        return Ok(vec![(old.revision, new)]);
+    }
+    source.map(|source| snapshot.source(source)).transpose()?;
+    let heads = select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
+    let pairs: Vec<_> = heads.filter_map(|head| Some((*head.state.newest_first().get(1)?, head))).collect();
+    if pairs.is_empty() {
+        return Err(failed!("there is nothing to compare yet: `diff` needs a source with two revisions"));
+    }
+    Ok(pairs)
+}
+
+pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<Diff> {
+    #[derive(Deserialize)]
+    struct Count {
+        change: Change,
+        runs: i64,
+        assumed: i64,
+    }
+    engine.bind("old_runs", Table::Runs, &[old]).await?;
+    engine.bind("new_runs", Table::Runs, &[new.revision]).await?;
+    engine.bind_query("changes", query!("analysis/diff"), &[]).await?;
+    let found: Vec<Count> = engine
+        .rows("SELECT change, count(*) AS runs, count(*) FILTER (WHERE is_assumed) AS assumed FROM changes GROUP BY change", &[])
+        .await?;
+    let mut changes: Vec<ChangedRun> = engine
+        .rows(
+            "SELECT * FROM changes WHERE change <> 'same' ORDER BY abs(ln(time_ratio)) DESC, external_id",
+            &[],
+        )
+        .await?;
+    changes.sort_by_key(|run| run.change);
+
+    let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();
+    counts.extend(found.iter().map(|count| (count.change, count.runs)));
+    Ok(Diff {
+        source: new.source.into(),
+        from: old.id.clone(),
+        from_observed_at: old.observed_at,
+        to: new.revision.id.clone(),
+        to_observed_at: new.revision.observed_at,
+        regressions: counts[&Change::Slower] + counts[&Change::NewlyFailing],
+        assumed: found.iter().map(|count| count.assumed).sum(),
+        counts,
+        changes,
+    })
+}

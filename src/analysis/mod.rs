@@ -1,0 +1,14 @@
+//! Answers to analysts' questions. The statistics are in `queries/`; this chooses their inputs.
+
+pub mod compare;
+pub mod diff;
+mod eval_file;
+pub mod record;
+pub mod score;
+pub mod select;
+pub mod show;
+
+/// `3` or `level3`.
+pub fn level_name(level: &str) -> String {
+    if level.starts_with("level") { level.into() } else { format!("level{level}") }
+}

@@ -1,0 +1,112 @@
+//! `kernlake diff`
+
+use serde::Serialize;
+
+use super::Place;
+use super::grid::Grid;
+use super::reading::Judging;
+use super::terminal::{self, Page, digits, times};
+use crate::analysis::diff::{self, Change, Diff};
+use crate::error::{Error, Result};
+use crate::words::{count, day, grouped, short};
+
+/// Rows for each kind of change without `--all`.
+const MOST_ROWS: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The old and the new revision, each as [SOURCE:]REV [default: each source's newest two]
+    #[arg(value_name = "REV", num_args = 0..=2)]
+    revisions: Vec<String>,
+    /// Only this source
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// Exit 3 if a run is slower or newly failing
+    #[arg(long)]
+    fail_on_regression: bool,
+    /// List every change
+    #[arg(long)]
+    all: bool,
+    /// Print JSON, with every change
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+#[derive(Serialize)]
+struct Diffs {
+    regressions: i64,
+    sources: Vec<Diff>,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let engine = self.judging.engine(place).await?;
+        let mut sources = Vec::new();
+        for (old, new) in diff::choose(&engine.snapshot, self.source.as_deref(), &self.revisions)? {
+            sources.push(diff::diff(&engine, old, new).await?);
+        }
+        let diffs = Diffs { regressions: sources.iter().map(|diff| diff.regressions).sum(), sources };
+        terminal::present(&diffs, self.json, |page, diffs| {
+            diffs.sources.iter().enumerate().try_for_each(|(index, diff)| {
+                (0..index.min(1)).try_for_each(|_| page.line(""))?;
+                write(page, diff, if self.all { usize::MAX } else { MOST_ROWS })
+            })
+        })?;
+        match diffs.regressions {
+            found @ 1.. if self.fail_on_regression => {
+                Err(Error::Check(format!("{} slower or newly failing", count(found, "run"))))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
+    let (from, to) = (short(&diff.from), short(&diff.to));
+    page.title(format!(
+        "{}: {from} ({}) to {to} ({})",
+        diff.source,
+        day(diff.from_observed_at),
+        day(diff.to_observed_at)
+    ))?;
+    let counts = diff
+        .counts
+        .iter()
+        .filter(|(_, runs)| **runs > 0)
+        .map(|(change, runs)| (change.words(), grouped(runs)));
+    page.facts(&counts.collect::<Vec<_>>())?;
+    for runs in diff.changes.chunk_by(|a, b| a.change == b.change) {
+        let change = runs[0].change;
+        let shown = if runs.len() > most_rows {
+            format!(": {most_rows} of {} (--all lists them)", grouped(runs.len()))
+        } else {
+            String::new()
+        };
+        let words = change.words();
+        page.heading(format!("{}{}{shown}", words[..1].to_uppercase(), &words[1..]))?;
+        let has_ratio = matches!(change, Change::Slower | Change::Faster);
+        let mut grid = Grid::new(&["run", ">old ms", ">new ms", ">time"][..if has_ratio { 4 } else { 3 }]);
+        for run in runs.iter().take(most_rows) {
+            let time = |status: &Option<String>, mean| {
+                status.clone().filter(|status| status != "passed").unwrap_or(digits(mean))
+            };
+            let cells = [
+                run.external_id.clone(),
+                time(&run.old_status, run.old_ms),
+                time(&run.new_status, run.new_ms),
+            ];
+            grid.row(cells.into_iter().chain(has_ratio.then(|| times(run.time_ratio))));
+        }
+        page.grid(&grid)?;
+    }
+    if diff.assumed > 0 {
+        page.line("")?;
+        let runs = count(diff.assumed, "comparison");
+        page.line(format!(
+            "Drift is unknown in {runs}: the module is only assumed to be the one that was timed."
+        ))?;
+    }
+    Ok(())
+}

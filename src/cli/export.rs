@@ -1,0 +1,75 @@
+//! `kernlake export`
+
+use chrono::{DateTime, Utc};
+
+use super::reading::AtSnapshot;
+use super::terminal::{self, Page};
+use super::{Place, location};
+use crate::error::Result;
+use crate::pipeline::parse_time;
+use crate::publish::{self, ExportJob, Exported, Filter, Format};
+use crate::words::{count, grouped, short};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder to write. An earlier export there is replaced, and other files are left alone
+    #[arg(long, value_name = "PATH_OR_URL")]
+    to: String,
+    #[arg(long, default_value = "jsonl")]
+    format: Format,
+    /// Only this source
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// This [SOURCE:]REV, not the heads
+    #[arg(long, value_name = "REV")]
+    revision: Option<String>,
+    /// Only this [SOURCE:]HOST[@REV]. It may be given several times
+    #[arg(long)]
+    host: Vec<String>,
+    /// Only the runs that were recorded on or after this date
+    #[arg(long, value_name = "DATE", value_parser = parse_time)]
+    recorded_since: Option<DateTime<Utc>>,
+    /// Leave out the runs whose module changed after they were timed
+    #[arg(long)]
+    exclude_drifted: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    at: AtSnapshot,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let filter = Filter { recorded_since: self.recorded_since, exclude_drifted: self.exclude_drifted };
+        let Self { format, source, revision, host: hosts, .. } = self;
+        let job = ExportJob { to: location(&self.to)?, format, source, revision, hosts, filter };
+        let dataset = place.open()?;
+        let exported =
+            publish::export(&dataset, &dataset.snapshot(self.at.snapshot).await?, &job, false).await?;
+        exported.inspect(warn).map_or(Ok(()), |exported| terminal::present(&exported, self.json, write))
+    }
+}
+
+pub fn warn(exported: &Exported) {
+    exported.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
+}
+
+pub fn write(page: &mut Page, exported: &Exported) -> Result<()> {
+    page.line(format!(
+        "Exported {} to {}, in {}.",
+        count(exported.tally.runs, "run"),
+        exported.to,
+        count(exported.files, "file")
+    ))?;
+    let sources = exported
+        .revisions
+        .iter()
+        .map(|(source, revision)| ("from", format!("{source} at {}", short(revision))));
+    let left_out = exported
+        .tally
+        .left_out
+        .iter()
+        .map(|(why, runs)| ("left out", format!("{} {}", grouped(runs), why.reason())));
+    page.facts(&sources.chain(left_out).collect::<Vec<_>>())
+}

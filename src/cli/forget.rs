@@ -1,0 +1,24 @@
+//! `kernlake forget`
+
+use super::Place;
+use super::terminal::Page;
+use crate::error::Result;
+use crate::pipeline;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The source's name
+    source: String,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let snapshot = pipeline::forget(&place.open()?, &self.source).await?;
+        let mut page = Page::new();
+        page.line(format!(
+            "Committed snapshot {snapshot} without {}. Older snapshots hold it until `gc` drops them.",
+            self.source
+        ))?;
+        page.finish()
+    }
+}

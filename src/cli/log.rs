@@ -1,0 +1,100 @@
+//! `kernlake log`
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use futures::{StreamExt, TryStreamExt};
+use serde::Serialize;
+
+use super::Place;
+use super::grid::Grid;
+use super::reading::AtSnapshot;
+use super::terminal::{self, Page};
+use crate::analysis::select;
+use crate::dataset::{Current, Snapshot};
+use crate::error::{Error, Result};
+use crate::words::{self, grouped};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// List only the newest N
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    at: AtSnapshot,
+}
+
+#[derive(Serialize)]
+struct Log {
+    last_run_at: Option<DateTime<Utc>>,
+    last_run_failures: Vec<String>,
+    snapshots: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    snapshot: u64,
+    committed_at: DateTime<Utc>,
+    summary: String,
+    runs: u64,
+    /// By source.
+    heads: BTreeMap<String, String>,
+}
+
+fn entry(snapshot: Snapshot) -> Entry {
+    Entry {
+        snapshot: snapshot.number,
+        committed_at: snapshot.committed_at,
+        runs: snapshot.heads().iter().map(|head| head.counts.runs).sum(),
+        heads: select::heads(&snapshot).map(|head| (head.source.into(), head.revision.id.clone())).collect(),
+        summary: snapshot.summary,
+    }
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let dataset = place.open()?;
+        let newest = dataset.snapshot(self.at.snapshot).await?.number;
+        let numbers: Vec<u64> =
+            dataset.numbers().await?.into_iter().rev().filter(|number| *number <= newest).collect();
+        let snapshots = dataset
+            .live_snapshots(&numbers)
+            .take(self.limit.unwrap_or(usize::MAX))
+            .map_ok(entry)
+            .try_collect()
+            .await?;
+        let current = match Current::load(&dataset).await {
+            Err(error @ Error::Damaged { .. }) => {
+                terminal::remark("warning", &format!("{error}; the next run writes it again"));
+                Current::default()
+            }
+            loaded => loaded?.unwrap_or_default(),
+        };
+        let log =
+            Log { last_run_at: current.last_run_at, last_run_failures: current.last_run_failures, snapshots };
+        terminal::present(&log, self.json, write)
+    }
+}
+
+fn write(page: &mut Page, log: &Log) -> Result<()> {
+    page.line(match log.last_run_at {
+        Some(at) => {
+            let ago = indicatif::HumanDuration((Utc::now() - at).to_std().unwrap_or_default());
+            format!("The job last ran at {}, {ago} ago.", words::moment(at))
+        }
+        None => "When the job last ran is not known.".into(),
+    })?;
+    if !log.last_run_failures.is_empty() {
+        page.line(format!("These sources failed then: {}.", words::some_of(&log.last_run_failures, 8)))?;
+    }
+    page.line("")?;
+    let mut grid = Grid::new(&[">snapshot", "committed (UTC)", ">runs", "change"]);
+    for entry in &log.snapshots {
+        let committed = entry.committed_at.format("%Y-%m-%d %H:%M").to_string();
+        grid.row([entry.snapshot.to_string(), committed, grouped(entry.runs), entry.summary.clone()]);
+    }
+    page.grid(&grid)
+}

@@ -1,0 +1,143 @@
+//! Arguments, terminal output and exit codes. Each command has a file of its own.
+
+mod compare;
+mod diff;
+mod export;
+mod forget;
+mod formats;
+mod gc;
+mod grid;
+mod log;
+mod reading;
+mod report;
+mod run;
+mod score;
+mod shell;
+mod show;
+mod sql;
+mod tables;
+mod terminal;
+mod verify;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::dataset::Dataset;
+use crate::error::{Context, Error, Result};
+use crate::progress::say;
+use crate::store::Location;
+
+/// Planning SQL recurses once for each level of a query.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Turns KernelBench's baseline timings into a ranked Parquet dataset and canonical manifests.
+#[derive(Parser)]
+#[command(version, max_term_width = 110)]
+#[command(after_help = "Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check does not hold.")]
+struct Cli {
+    /// The dataset [default: $KERNLAKE_DATASET, else the pipeline's, else ./lake]
+    #[arg(long, global = true, value_name = "PATH_OR_URL", display_order = 100)]
+    dataset: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fetch what is new, rank it, commit it, and write the manifests
+    Run(Box<run::Arguments>),
+    /// Query the dataset, or open a shell on it
+    Sql(sql::Arguments),
+    /// Describe the tables and views
+    Tables(tables::Arguments),
+    /// Show one run's record, or one problem everywhere
+    Show(show::Arguments),
+    /// Compare two hosts, on identical modules only
+    Compare(compare::Arguments),
+    /// Say what changed between two revisions
+    Diff(diff::Arguments),
+    /// Score generated kernels against a baseline: fast_p and friends
+    Score(score::Arguments),
+    /// Write manifests for KernelIndex
+    Export(export::Arguments),
+    /// Write a static HTML site
+    Report(report::Arguments),
+    /// Check every file, digest and reference of the dataset, or of an export
+    Verify(verify::Arguments),
+    /// List the snapshots, and say when the job last ran
+    Log(log::Arguments),
+    /// Drop old snapshots and the files that only they need
+    Gc(gc::Arguments),
+    /// Commit a snapshot without a source
+    Forget(forget::Arguments),
+}
+
+/// The dataset that the command line or the environment names, if either does.
+struct Place(Option<String>);
+
+impl Place {
+    fn open_or(&self, pipeline: Option<&Location>) -> Result<Dataset> {
+        let variable = std::env::var_os("KERNLAKE_DATASET").filter(|value| !value.is_empty());
+        let variable = variable.map(|value| {
+            value.into_string().map_err(|_| Error::Usage("KERNLAKE_DATASET is not UTF-8".into()))
+        });
+        let named = self.0.clone().map(Ok).or(variable).transpose()?;
+        let named = named.as_deref().map(location).transpose()?;
+        Dataset::open(&named.or(pipeline.cloned()).unwrap_or(Location::Local("lake".into())))
+    }
+
+    fn open(&self) -> Result<Dataset> {
+        self.open_or(None)
+    }
+}
+
+fn location(text: &str) -> Result<Location> {
+    Location::parse(text, Path::new(""))
+}
+
+async fn dispatch(cli: Cli) -> Result<()> {
+    let place = Place(cli.dataset);
+    match cli.command {
+        Command::Run(arguments) => arguments.run(&place).await,
+        Command::Sql(arguments) => arguments.run(&place).await,
+        Command::Tables(arguments) => arguments.run(&place).await,
+        Command::Show(arguments) => arguments.run(&place).await,
+        Command::Compare(arguments) => arguments.run(&place).await,
+        Command::Diff(arguments) => arguments.run(&place).await,
+        Command::Score(arguments) => arguments.run(&place).await,
+        Command::Export(arguments) => arguments.run(&place).await,
+        Command::Report(arguments) => arguments.run(&place).await,
+        Command::Verify(arguments) => arguments.run(&place).await,
+        Command::Log(arguments) => arguments.run(&place).await,
+        Command::Gc(arguments) => arguments.run(&place).await,
+        Command::Forget(arguments) => arguments.run(&place).await,
+    }
+}
+
+fn run_on_own_thread(cli: Cli) -> Result<()> {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build().context("cannot start")?;
+    let work = move || {
+        let outcome = runtime.block_on(dispatch(cli));
+        // A query that was cut short must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    };
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).context("cannot start")?;
+    thread
+        .join()
+        .unwrap_or_else(|_| Err(Error::Failed("that is a fault in kernlake or in a library of it".into())))
+}
+
+/// Runs the command that the process's arguments name, and gives its exit code.
+pub fn main() -> ExitCode {
+    match run_on_own_thread(Cli::parse()) {
+        Ok(()) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            say(&format!("error: {error}"));
+            ExitCode::from(error.exit_code())
+        }
+    }
+}

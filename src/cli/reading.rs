@@ -1,0 +1,50 @@
+//! The flags that reading commands share.
+
+use super::{Place, terminal};
+use crate::engine::{DEFAULT_MIN_EFFECT, Engine, Options};
+use crate::error::Result;
+
+#[derive(clap::Args)]
+pub struct AtSnapshot {
+    /// Read this snapshot, not the newest
+    #[arg(long, value_name = "N", display_order = 101)]
+    pub snapshot: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct Judging {
+    #[command(flatten)]
+    at: AtSnapshot,
+    /// The smallest difference that counts as faster or slower, as 0.05 or 5%
+    #[arg(long, value_name = "E", default_value_t = DEFAULT_MIN_EFFECT, value_parser = effect, display_order = 102)]
+    min_effect: f64,
+}
+
+fn effect(text: &str) -> Result<f64, String> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let effect = number.trim().parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
+    effect
+        .map(|number| number / whole)
+        .ok_or_else(|| "give a share such as 0.05, or a percentage such as 5%".into())
+}
+
+impl AtSnapshot {
+    pub async fn engine(&self, place: &Place, options: &Options) -> Result<Engine> {
+        let dataset = place.open()?;
+        let snapshot = dataset.snapshot(self.snapshot).await?;
+        Engine::new(dataset, snapshot, options).await
+    }
+}
+
+impl Judging {
+    pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
+        if self.min_effect >= 1.0 {
+            terminal::remark("notice", &format!("the minimum effect is {}%", self.min_effect * 100.0));
+        }
+        self.at.engine(place, &Options { min_effect: self.min_effect, ..options }).await
+    }
+
+    pub async fn engine(&self, place: &Place) -> Result<Engine> {
+        self.engine_with(place, Options::default()).await
+    }
+}

@@ -1,0 +1,45 @@
+//! `kernlake report`
+
+use super::reading::Judging;
+use super::terminal::{self, Page};
+use super::{Place, location};
+use crate::error::Result;
+use crate::publish::report::{self, MOST_RUN_PAGES, ReportJob, Reported};
+use crate::words::{count, grouped};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder to write. An earlier report there is replaced, and other files are left alone
+    #[arg(long, value_name = "DIR")]
+    to: String,
+    /// Give pages only to this [SOURCE:]HOST, as is needed past 20,000 runs. It may be given several times
+    #[arg(long)]
+    host: Vec<String>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let job = ReportJob { to: location(&self.to)?, hosts: self.host };
+        let reported = report::report(&self.judging.engine(place).await?, &job, false).await?;
+        reported.map_or(Ok(()), |reported| terminal::present(&reported, self.json, write))
+    }
+}
+
+pub fn write(page: &mut Page, reported: &Reported) -> Result<()> {
+    page.line(format!(
+        "Wrote the report in {}. Open {}/index.html",
+        count(reported.files, "file"),
+        reported.to
+    ))?;
+    if (reported.run_pages as u64) < reported.runs {
+        let (pages, runs, most) =
+            (grouped(reported.run_pages), grouped(reported.runs), grouped(MOST_RUN_PAGES));
+        page.line(format!("{pages} of {runs} runs have pages: past {most} runs, or with --host, only the hosts asked for do."))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,297 @@
+//! `kernlake run`
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::terminal::{self, Page};
+use super::{Place, export, report};
+use crate::dataset::Dataset;
+use crate::declarations::Declarations;
+use crate::engine::Engine;
+use crate::error::{Error, Result, usage};
+use crate::finding::{self, Finding};
+use crate::manifest::{Dtype, Mode};
+use crate::pipeline::{self, Pipeline, RunOptions, SourceJob, SourceReport, Summary};
+use crate::progress::Progress;
+use crate::publish::report::Reported;
+use crate::publish::{self, Exported};
+use crate::source::Address;
+use crate::words::{self, count, grouped, short};
+
+const EXAMPLES: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A pipeline file, in place of --source and its flags
+    #[arg(value_name = "PIPELINE.toml", conflicts_with = "SourceFlags")]
+    pipeline: Option<PathBuf>,
+    /// Ingest only the newest revision, not the history before it
+    #[arg(long)]
+    latest_only: bool,
+    /// Say what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Commit nothing of a source whose newest revision has warnings, and exit 3
+    #[arg(long)]
+    strict: bool,
+    /// Commit a newest revision even if a file is unreadable or no mean is usable
+    #[arg(long)]
+    keep_going: bool,
+    /// Do not write current/manifests.jsonl, and remove an old one
+    #[arg(long)]
+    no_manifests: bool,
+    /// Correct stored revisions to today's declarations. Without a source, it fetches nothing
+    #[arg(long)]
+    reapply: bool,
+    /// With --reapply, only this revision and the later ones
+    #[arg(long, value_name = "REV", requires = "reapply")]
+    since: Option<String>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: SourceFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Source")]
+struct SourceFlags {
+    /// github:OWNER/REPO, git:PATH, or a checkout, timing folder, host's folder or file
+    #[arg(long, value_name = "SRC")]
+    source: Option<String>,
+    /// The source's name in the dataset [default: from SRC]
+    #[arg(long)]
+    name: Option<String>,
+    /// Ingest this commit and its history, not the newest
+    #[arg(long)]
+    rev: Option<String>,
+    /// The https URL that manifests cite [default: GitHub's, or a GitHub origin]
+    #[arg(long, value_name = "URL")]
+    repository: Option<String>,
+    /// Where timing files lie in a checkout [default: results/timing]
+    #[arg(long, value_name = "PATH", value_parser = pipeline::timing_folder)]
+    timing_folder: Option<String>,
+    /// The KernelBench checkout whose modules were timed
+    #[arg(long, value_name = "DIR")]
+    problems: Option<PathBuf>,
+    /// The date of a directory's new revision [default: its newest file's]
+    #[arg(long, value_name = "TIME", value_parser = pipeline::parse_time)]
+    observed_at: Option<DateTime<Utc>>,
+    /// Declare the host's name, in place of its folder's
+    #[arg(long, value_name = "HOST")]
+    as_host: Option<String>,
+    /// Declare the mode of a file whose name states none
+    #[arg(long, value_name = "MODE")]
+    as_mode: Option<Mode>,
+    /// Declare the GPU of entries that name none
+    #[arg(long, value_name = "NAME")]
+    hardware: Option<String>,
+    /// Declare the precision that was timed: fp32, bf16, fp16 or fp64
+    #[arg(long)]
+    precision: Option<Dtype>,
+}
+
+impl SourceFlags {
+    fn job(self) -> Result<SourceJob> {
+        let Self { repository, as_host, as_mode, hardware, precision, .. } = self;
+        SourceJob {
+            name: self.name,
+            address: self.source.map(|source| Address::parse(&source, Path::new(""))).transpose()?,
+            rev: self.rev,
+            timing_folder: self.timing_folder,
+            problems: self.problems,
+            observed_at: self.observed_at,
+            declarations: Declarations {
+                repository,
+                as_host,
+                as_mode,
+                hardware,
+                precision,
+                ..Default::default()
+            },
+            adds_to_stored: true,
+        }
+        .validated()
+    }
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    #[serde(flatten)]
+    summary: Summary,
+    dataset: String,
+    exports: Vec<Exported>,
+    report: Option<Reported>,
+    seconds: f64,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let started = Instant::now();
+        let mut pipeline = match &self.pipeline {
+            Some(path) => Pipeline::load(path)?,
+            None if self.flags.source.is_some() || self.reapply => {
+                Pipeline { sources: vec![self.flags.job()?], ..Default::default() }
+            }
+            None => {
+                return Err(usage!(
+                    "name a pipeline file or a --source, as in `kernlake run --source github:ScalingIntelligence/KernelBench`"
+                ));
+            }
+        };
+        let dataset = place.open_or(pipeline.dataset.as_ref())?;
+        if let [job @ SourceJob { name: None, address: None, .. }] = &pipeline.sources[..] {
+            pipeline.sources = every_stored_source(&dataset, job).await?;
+        }
+        let Self { latest_only, dry_run, strict, keep_going, no_manifests, reapply, since, .. } = self;
+        let progress = Progress::on_stderr();
+        let options =
+            RunOptions { latest_only, dry_run, strict, keep_going, no_manifests, reapply, since, progress };
+        let summary = pipeline::run(&dataset, &pipeline.sources, &options).await;
+        options.progress.finish();
+        let summary = summary?;
+
+        let is_one_of_several = summary.sources.len() > 1;
+        summary.sources.iter().for_each(|source| remark_on(source, is_one_of_several));
+        let failures =
+            summary.sources.iter().filter_map(|source| Some(source.error.clone()?.at(&source.name)));
+        let mut failures: Vec<Error> = failures.collect();
+        let has_result = summary.sources.iter().any(|source| source.head.is_some());
+        let mut outcome = Outcome {
+            summary,
+            dataset: dataset.location().to_string(),
+            exports: Vec::new(),
+            report: None,
+            seconds: 0.0,
+        };
+        if has_result && !dry_run {
+            failures.extend(publish(&dataset, &pipeline, &mut outcome).await?);
+        }
+        outcome.seconds = started.elapsed().as_millis() as f64 / 1000.0;
+        if has_result || self.json {
+            terminal::present(&outcome, self.json, write)?;
+        }
+
+        // Wrong usage comes before a failure, and a failure before a check, whatever their order.
+        failures.sort_by_key(|error| [3, 1, 2].iter().position(|code| *code == error.exit_code()));
+        let gravest = failures.pop();
+        failures.iter().for_each(|error| terminal::remark("error", &error.to_string()));
+        gravest.map_or(Ok(()), Err)
+    }
+}
+
+async fn every_stored_source(dataset: &Dataset, job: &SourceJob) -> Result<Vec<SourceJob>> {
+    let names: Vec<String> = dataset.snapshot(None).await?.sources.into_keys().collect();
+    if names.len() > 1 && job.declarations != Declarations::default() {
+        return Err(usage!(
+            "say with --name which source the declarations are for: {}",
+            words::some_of(names, 8)
+        ));
+    }
+    Ok(names.into_iter().map(|name| SourceJob { name: Some(name), ..job.clone() }).collect())
+}
+
+/// Brings the pipeline's exports and report up to date, also on a quiet night if the last run could not.
+async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) -> Result<Vec<Error>> {
+    let mut failures = Vec::new();
+    if pipeline.exports.is_empty() && pipeline.report.is_none() {
+        return Ok(failures);
+    }
+    let snapshot = dataset.snapshot(None).await?;
+    for job in &pipeline.exports {
+        match publish::export(dataset, &snapshot, job, true).await {
+            Ok(exported) => outcome.exports.extend(exported.inspect(export::warn)),
+            Err(error) => failures.push(error.at(format!("the export to {}", job.to))),
+        }
+    }
+    if let Some(job) = &pipeline.report {
+        let engine = Engine::new(dataset.clone(), snapshot, &Default::default()).await?;
+        match publish::report::report(&engine, job, true).await {
+            Ok(reported) => outcome.report = reported,
+            Err(error) => failures.push(error.at(format!("the report to {}", job.to))),
+        }
+    }
+    Ok(failures)
+}
+
+/// Says each cause once, with a few of its places and what to do about it.
+fn remark_on(source: &SourceReport, is_one_of_several: bool) {
+    let name = if is_one_of_several { format!("{}: ", source.name) } else { String::new() };
+    for (code, findings) in finding::by_code(&source.findings) {
+        let severity = code.severity().name();
+        terminal::remark(severity, &format!("{name}{} [{}]", code.meaning(), tally(code.name(), &findings)));
+        for finding in
+            findings.iter().take(if findings.len() > EXAMPLES + 1 { EXAMPLES } else { EXAMPLES + 1 })
+        {
+            terminal::aside("  - ", &finding.line());
+        }
+        if findings.len() > EXAMPLES + 1 {
+            terminal::aside(
+                "  - ",
+                &format!("and {} more in the `findings` table", grouped(findings.len() - EXAMPLES)),
+            );
+        }
+        terminal::aside("  ", code.remedy());
+    }
+    if !source.older_findings.is_empty() {
+        let codes =
+            source.older_findings.iter().map(|(code, number)| format!("{} {}", grouped(number), code.name()));
+        let codes = codes.collect::<Vec<_>>().join(", ");
+        terminal::remark(
+            "notice",
+            &format!("{name}older revisions have these in the `findings` table: {codes}"),
+        );
+    }
+    source.notices.iter().for_each(|notice| terminal::remark("notice", &format!("{name}{notice}")));
+}
+
+fn tally(code: &str, findings: &[&Finding]) -> String {
+    match findings.iter().filter_map(|finding| finding.entries).sum::<i64>() {
+        0 => code.to_owned(),
+        entries => format!("{code}, {}", count(entries, "entry")),
+    }
+}
+
+fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
+    let Outcome { summary, dataset, seconds, .. } = outcome;
+    for source in &summary.sources {
+        let (Some(head), Some(observed_at)) = (&source.head, source.observed_at) else { continue };
+        let counts = source.counts;
+        let statuses = [
+            (counts.passed, "passed"),
+            (counts.failed, "failed"),
+            (counts.incomplete, "incomplete"),
+            (counts.invalid, "invalid"),
+        ];
+        let statuses = statuses
+            .iter()
+            .filter(|(runs, _)| *runs > 0)
+            .map(|(runs, status)| format!("{} {status}", grouped(runs)));
+        let mut revisions = format!("{} held", grouped(source.revisions_held));
+        for (ids, what) in [(&source.revisions_added, "new"), (&source.revisions_rebuilt, "rebuilt")] {
+            revisions.extend((!ids.is_empty()).then(|| format!(", {} {what}", grouped(ids.len()))));
+        }
+        let runs = [format!("{} on {}", grouped(counts.runs), count(counts.hosts, "host"))]
+            .into_iter()
+            .chain(statuses);
+        page.title(&source.name)?;
+        page.facts(&[
+            ("head", format!("{}, observed {}", short(head), words::moment(observed_at))),
+            ("revisions", revisions),
+            ("runs", runs.collect::<Vec<_>>().join(", ")),
+        ])?;
+    }
+    page.line(match (summary.changed, summary.dry_run) {
+        (true, true) => format!(
+            "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",
+            summary.snapshot + 1
+        ),
+        (true, false) => format!("Committed snapshot {} to {dataset} in {seconds:.1} s.", summary.snapshot),
+        (false, _) => format!("Nothing new: {dataset} is up to date at snapshot {}.", summary.snapshot),
+    })?;
+    outcome.exports.iter().try_for_each(|exported| export::write(page, exported))?;
+    outcome.report.iter().try_for_each(|reported| report::write(page, reported))
+}

@@ -1,0 +1,191 @@
+//! The interactive shell of `kernlake sql`.
+
+use std::collections::BTreeSet;
+use std::io::BufWriter;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
+
+use super::formats::Format;
+use super::terminal::{self, Page};
+use super::{sql, tables};
+use crate::engine::catalog::{self, Description};
+use crate::engine::{self, Engine};
+use crate::error::{Context, Error, Result, usage};
+
+const HELP: [(&str, &str); 6] = [
+    ("SELECT …;", "A query ends with a semicolon, and may take several lines."),
+    (".tables [NAME]", "List the tables and views, or describe one."),
+    (".format NAME", "table, csv, json, jsonl or markdown."),
+    (".quit", "Leave. Ctrl-D does too."),
+    ("Tab", "Complete a table or a column."),
+    ("Ctrl-C", "Stop the query, or drop what was typed."),
+];
+
+#[derive(Helper, Highlighter, Hinter, Validator)]
+struct Names {
+    relations: Vec<Description>,
+    /// The statement's earlier lines.
+    pending: String,
+}
+
+fn is_in_name(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+impl Names {
+    /// After `FROM` only tables fit. Elsewhere, the columns of the tables that the statement names.
+    fn starting_with(&self, start: &str, before: &str, line: &str) -> Vec<String> {
+        let statement = format!("{} {line}", self.pending).to_lowercase();
+        let words: BTreeSet<&str> = statement.split(|c| !is_in_name(c)).collect();
+        let before = format!("{} {before}", self.pending).to_lowercase();
+        let wants_table =
+            matches!(before.split_whitespace().next_back(), Some("from" | "join" | "describe" | ".tables"));
+        let is_named = |relation: &&Description| words.contains(relation.name);
+        let none_named = !self.relations.iter().any(|relation| is_named(&relation));
+        let in_scope =
+            self.relations.iter().filter(|relation| !wants_table && (none_named || is_named(relation)));
+        let columns = in_scope.flat_map(|relation| &relation.columns).map(|column| &*column.name);
+        let tables = self.relations.iter().filter(|relation| wants_table || none_named || is_named(relation));
+        let names: BTreeSet<&str> = columns.chain(tables.map(|relation| relation.name)).collect();
+        names.into_iter().filter(|name| name.starts_with(&start.to_lowercase())).map(Into::into).collect()
+    }
+}
+
+impl Completer for Names {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &rustyline::Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let before = line[..cursor].trim_end_matches(is_in_name);
+        Ok((before.len(), self.starting_with(&line[before.len()..cursor], before, line)))
+    }
+}
+
+/// A semicolon inside a string or a comment ends nothing.
+fn is_whole(sql: &str) -> bool {
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize();
+    tokens.is_ok_and(|tokens| {
+        matches!(
+            tokens.iter().rfind(|token| !matches!(token, Token::Whitespace(_))),
+            None | Some(Token::SemiColon)
+        )
+    })
+}
+
+fn history_file() -> Option<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let folder = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("kernlake");
+    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
+}
+
+pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
+    let config = Config::builder()
+        .completion_type(CompletionType::List)
+        .max_history_size(1000)
+        .context("cannot open the shell")?;
+    let mut editor: Editor<Names, FileHistory> =
+        Editor::with_config(config.build()).context("cannot open the shell")?;
+    editor.set_helper(Some(Names { relations: catalog::describe_all().await?, pending: String::new() }));
+    // History is a comfort, and the shell works without it.
+    let history = history_file();
+    history.iter().for_each(|path| drop(editor.load_history(path)));
+    terminal::aside(
+        "",
+        &format!(
+            "Snapshot {} of {}. End a query with ; and try .help",
+            engine.snapshot.number,
+            engine.dataset.location()
+        ),
+    );
+
+    let mut pending = String::new();
+    loop {
+        editor.helper_mut().into_iter().for_each(|names| names.pending.clone_from(&pending));
+        match editor.readline(if pending.is_empty() { "kernlake> " } else { "     ...> " }) {
+            Ok(line) => pending.extend([&line, "\n"]),
+            Err(ReadlineError::Interrupted) => pending.clear(),
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(error).context("cannot read the terminal"),
+        }
+        let words: Vec<&str> = pending.trim_end_matches([';', '\n', ' ']).split_whitespace().collect();
+        let outcome = match words[..] {
+            [".quit" | ".exit" | "\\q" | "quit" | "exit"] => return Ok(()),
+            [command, ..] if command.starts_with('.') || command == "help" => {
+                dot_command(&words, &mut format).await
+            }
+            _ if !is_whole(&pending) => continue,
+            _ => query(engine, &pending, format).await,
+        };
+        match outcome {
+            Err(Error::ClosedPipe) => return Ok(()),
+            Err(error) => terminal::remark("error", &error.to_string()),
+            Ok(()) => {}
+        }
+        if editor.add_history_entry(pending.trim()).unwrap_or(false) {
+            history.iter().for_each(|path| drop(editor.append_history(path)));
+        }
+        pending.clear();
+    }
+}
+
+async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
+    let mut out = BufWriter::new(std::io::stdout());
+    let statements = engine::statements(sql)?;
+    tokio::select! {
+        biased;
+        _ = tokio::signal::ctrl_c() => {
+            terminal::aside("", " stopped");
+            Ok(())
+        }
+        outcome = sql::write_all(engine, statements, format, &mut out, terminal::stdout_width()) => outcome,
+    }
+}
+
+async fn dot_command(words: &[&str], format: &mut Format) -> Result<()> {
+    let mut page = Page::new();
+    match words {
+        [".help" | "help"] => page.facts(&HELP)?,
+        [".tables", name @ ..] if name.len() <= 1 => {
+            tables::write(&mut page, &tables::find(name.first().copied()).await?)?
+        }
+        [".format", name] => {
+            let chosen = Format::from_str(name, true).ok().filter(|format| *format != Format::Parquet);
+            *format = chosen.ok_or_else(|| usage!("the formats here are {}", HELP[2].1))?;
+        }
+        _ => return Err(usage!("{} is no command; try .help", words.join(" "))),
+    }
+    page.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_ends_at_a_semicolon_outside_strings_and_comments() {
+        assert!(is_whole("select 1\n; -- done\n"));
+        assert!(!is_whole("select ';\n"));
+        assert!(!is_whole("select 1 -- ;\n"));
+    }
+
+    #[tokio::test]
+    async fn completion_offers_what_fits_the_place() {
+        let names = Names { relations: catalog::describe_all().await.unwrap(), pending: String::new() };
+        assert_eq!(
+            names.starting_with("spee", "select * FROM ", "select * FROM spee"),
+            ["speedup_summary", "speedups"]
+        );
+        assert_eq!(names.starting_with("mea", "select ", "select mea from runs"), ["mean_ms", "mean_ns"]);
+    }
+}

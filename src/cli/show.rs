@@ -1,0 +1,130 @@
+//! `kernlake show`
+
+use super::Place;
+use super::grid::Grid;
+use super::reading::Judging;
+use super::terminal::{self, Page, digits, times};
+use crate::analysis::record::{Record, Related, time_words};
+use crate::analysis::show::{self, Measurement, Shown};
+use crate::error::Result;
+use crate::words::{count, day, short};
+
+/// Rows for one module of a problem. JSON has them all.
+const MOST_ROWS: usize = 60;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// [SOURCE:]HOST/MODE/LEVEL/FILE[@REV], the start of a run digest, or a problem such as level1/40
+    run: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+#[derive(serde::Serialize)]
+struct Problem {
+    measurements: Vec<Measurement>,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        match show::show(&self.judging.engine(place).await?, &self.run).await? {
+            Shown::Run(record) => terminal::present(&*record, self.json, write_run),
+            Shown::Problem(measurements) => {
+                terminal::present(&Problem { measurements }, self.json, write_problem)
+            }
+        }
+    }
+}
+
+fn against(related: &Related) -> String {
+    related
+        .verdict
+        .as_ref()
+        .map_or("another module".into(), |verdict| format!("{verdict} ({})", times(related.speedup)))
+}
+
+fn write_run(page: &mut Page, record: &Record) -> Result<()> {
+    page.title(&record.title)?;
+    page.line(&record.run.external_id)?;
+    page.heading(record.headline())?;
+    record.notices.iter().try_for_each(|notice| page.after("  ! ", notice))?;
+    if !record.rivals.is_empty() {
+        page.heading("Rivals on this host")?;
+        let mut grid = Grid::new(&[">rank", "mode", ">mean ms", "against this run"]);
+        for rival in &record.rivals {
+            grid.row([
+                rival.rank.unwrap_or_default().to_string(),
+                rival.mode.clone(),
+                digits(Some(rival.mean_ms)),
+                against(rival),
+            ]);
+        }
+        page.grid(&grid)?;
+    }
+    if !record.elsewhere.is_empty() {
+        page.heading("The same module on other hosts and revisions")?;
+        let mut grid = Grid::new(&["host", "revision", "recorded", ">mean ms", "against this run"]);
+        for other in &record.elsewhere {
+            let host = if other.source == record.run.source {
+                other.host.clone()
+            } else {
+                format!("{}:{}", other.source, other.host)
+            };
+            let recorded = other.recorded_at.map_or("not known".into(), day);
+            grid.row([
+                host,
+                short(&other.revision).into(),
+                recorded,
+                digits(Some(other.mean_ms)),
+                against(other),
+            ]);
+        }
+        page.grid(&grid)?;
+        record.elsewhere_note().iter().try_for_each(|note| page.line(note))?;
+    }
+    for section in record.sections() {
+        page.heading(section.title)?;
+        page.facts(&section.facts)?;
+    }
+    page.heading("Citation")?;
+    page.after("  ", &record.citation)?;
+    if let Some(manifest) = &record.manifest {
+        page.heading("Manifest")?;
+        page.unbroken(&crate::manifest::canonical(manifest))?;
+    }
+    Ok(())
+}
+
+fn write_problem(page: &mut Page, Problem { measurements }: &Problem) -> Result<()> {
+    page.line("Each measurement stands once, under the module that was timed. Times under different modules do not compare.")?;
+    let has_several_sources = measurements.iter().any(|row| row.source != measurements[0].source);
+    for rows in show::by_module(measurements) {
+        let first = rows[0];
+        let module = first.timed_module_digest.as_ref().map_or("no module".into(), |digest| {
+            format!("module {}", short(digest.trim_start_matches("sha256:")))
+        });
+        page.heading(format!("{}/{}, {module}", first.level, first.problem))?;
+        first.timed_inputs.iter().try_for_each(|inputs| page.line(inputs))?;
+        let mut grid = Grid::new(&["first seen", "host", "mode", ">time"]);
+        for row in rows.iter().take(MOST_ROWS) {
+            let source = if has_several_sources { format!("{}:", row.source) } else { String::new() };
+            let precision =
+                row.precision.as_ref().map(|precision| format!(" ({precision})")).unwrap_or_default();
+            let time = time_words(&row.status, row.mean_ms, row.half_interval_ms);
+            grid.row([
+                day(row.observed_at),
+                format!("{source}{}{precision}", row.host),
+                row.mode.clone(),
+                time,
+            ]);
+        }
+        page.grid(&grid)?;
+        if rows.len() > MOST_ROWS {
+            page.line(format!("--json has {} too.", count(rows.len() - MOST_ROWS, "further row")))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! `kernlake tables`
+
+use super::Place;
+use super::grid::Grid;
+use super::reading::AtSnapshot;
+use super::terminal::{self, Page};
+use crate::engine::catalog::{self, Description, RELATIONS};
+use crate::error::{Result, failed};
+use crate::words;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A table or view, to list its columns
+    name: Option<String>,
+    /// Print JSON, with every column
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    at: AtSnapshot,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        // Every snapshot has the same tables, so this needs a dataset only to check such a number.
+        if self.at.snapshot.is_some() {
+            place.open()?.snapshot(self.at.snapshot).await?;
+        }
+        terminal::present(&find(self.name.as_deref()).await?, self.json, |page, found| write(page, found))
+    }
+}
+
+pub async fn find(name: Option<&str>) -> Result<Vec<Description>> {
+    let mut found = catalog::describe_all().await?;
+    found.retain(|relation| name.is_none_or(|name| name.eq_ignore_ascii_case(relation.name)));
+    match name.filter(|_| found.is_empty()) {
+        Some(name) => Err(failed!(
+            "there is no table {name:?}{}",
+            words::suggestion(name, RELATIONS.iter().map(|relation| relation.name))
+        )),
+        None => Ok(found),
+    }
+}
+
+pub fn write(page: &mut Page, relations: &[Description]) -> Result<()> {
+    if let [relation] = relations {
+        page.title(format!("{} ({})", relation.name, relation.kind))?;
+        page.line(relation.grain)?;
+        page.line("")?;
+        let mut grid = Grid::new(&["column", "type", "meaning"]);
+        relation.columns.iter().for_each(|column| grid.row([&column.name, column.type_name, column.meaning]));
+        return page.grid(&grid);
+    }
+    let mut grid = Grid::new(&["name", "kind", "grain"]);
+    relations.iter().for_each(|relation| grid.row([relation.name, relation.kind, relation.grain]));
+    page.grid(&grid)?;
+    page.line("")?;
+    page.line("`kernlake tables NAME` lists the columns and their meaning.")
+}

@@ -1,0 +1,163 @@
+//! Prose that fits the terminal. Off a terminal nothing is wrapped, so that lines can be searched.
+
+use std::io::{BufWriter, IsTerminal, Stdout, Write};
+
+use console::{Term, measure_text_width, style};
+use serde::Serialize;
+
+use super::grid::Grid;
+use crate::error::Result;
+use crate::progress::say;
+use crate::words::printable;
+
+fn width_of(terminal: &Term) -> usize {
+    terminal.size_checked().map_or(80, |(_, columns)| usize::from(columns).max(20))
+}
+
+pub fn stdout_width() -> usize {
+    if std::io::stdout().is_terminal() { width_of(&Term::stdout()) } else { usize::MAX }
+}
+
+/// Breaks at spaces, else after punctuation, else anywhere.
+pub fn wrap(text: &str, width: usize) -> Vec<&str> {
+    let (mut lines, mut rest) = (Vec::new(), text);
+    while rest.len() > width {
+        let mut used = 0;
+        let over = rest.char_indices().skip_while(|(at, character)| {
+            used += measure_text_width(character.encode_utf8(&mut [0; 4]));
+            used <= width || *at == 0
+        });
+        let Some(end) = over.map(|(at, _)| at).next() else { break };
+        let space = if rest[end..].starts_with(' ') {
+            Some(end)
+        } else {
+            rest[..end].rfind(' ').filter(|at| *at > 0)
+        };
+        let punctuation =
+            || rest[..end].rfind(['/', '_', '-', ',']).map(|at| at + 1).filter(|at| *at > end / 3);
+        let (line, after) = rest.split_at(space.or_else(punctuation).unwrap_or(end));
+        lines.push(line);
+        rest = after.trim_start_matches(' ');
+    }
+    lines.push(rest);
+    lines
+}
+
+/// Lines after the first are indented as far as `lead` is long.
+fn hanging(lead: &str, text: &str, width: usize) -> String {
+    let indent = measure_text_width(lead);
+    let text = printable(text);
+    let lines = wrap(&text, width.saturating_sub(indent).max(10));
+    format!("{lead}{}", lines.join(&format!("\n{:indent$}", "")))
+}
+
+/// A line on standard error, after `lead`.
+pub fn aside(lead: &str, text: &str) {
+    let width = if std::io::stderr().is_terminal() { width_of(&Term::stderr()) } else { usize::MAX };
+    say(&hanging(lead, &crate::secrets::redact(text), width));
+}
+
+pub fn remark(severity: &str, text: &str) {
+    aside(&format!("{severity}: "), text);
+}
+
+/// Results, on standard output.
+pub struct Page {
+    out: BufWriter<Stdout>,
+    width: usize,
+}
+
+impl Page {
+    pub fn new() -> Self {
+        Self { out: BufWriter::new(std::io::stdout()), width: stdout_width() }
+    }
+
+    pub fn line(&mut self, text: impl AsRef<str>) -> Result<()> {
+        self.after("", text)
+    }
+
+    pub fn after(&mut self, lead: &str, text: impl AsRef<str>) -> Result<()> {
+        Ok(writeln!(self.out, "{}", hanging(lead, text.as_ref(), self.width))?)
+    }
+
+    /// For text that must survive being copied.
+    pub fn unbroken(&mut self, text: &str) -> Result<()> {
+        Ok(writeln!(self.out, "{}", printable(text))?)
+    }
+
+    pub fn title(&mut self, text: impl AsRef<str>) -> Result<()> {
+        Ok(writeln!(self.out, "{}", style(hanging("", text.as_ref(), self.width)).bold())?)
+    }
+
+    pub fn heading(&mut self, text: impl AsRef<str>) -> Result<()> {
+        self.line("")?;
+        self.title(text)
+    }
+
+    /// Labels in one column and their values in the next. A digest is never cut in two if it fits a line.
+    pub fn facts<L: AsRef<str>, V: AsRef<str>>(&mut self, facts: &[(L, V)]) -> Result<()> {
+        let widest =
+            facts.iter().map(|(label, _)| measure_text_width(label.as_ref())).max().unwrap_or_default();
+        for (label, value) in facts {
+            let (lead, value) = (format!("  {:widest$}  ", printable(label.as_ref())), value.as_ref());
+            if !value.contains(' ') && lead.len() + value.len() > self.width && value.len() + 4 <= self.width
+            {
+                self.line(lead.trim_end())?;
+                self.after("    ", value)?;
+            } else {
+                self.after(&lead, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn grid(&mut self, grid: &Grid) -> Result<()> {
+        Ok(grid.write(&mut self.out, self.width)?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.out.flush()?)
+    }
+}
+
+fn json(value: &impl Serialize) -> Result<()> {
+    let mut text = serde_json::to_string_pretty(value)?;
+    text.push('\n');
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}
+
+/// Prints a result as JSON or as a page. A closed pipe is no error, so that a check's exit code stands.
+pub fn present<T: Serialize>(
+    result: &T,
+    as_json: bool,
+    write: impl FnOnce(&mut Page, &T) -> Result<()>,
+) -> Result<()> {
+    let mut page = Page::new();
+    match if as_json { json(result) } else { write(&mut page, result).and_then(|()| page.finish()) } {
+        Err(crate::error::Error::ClosedPipe) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// `1.26×`, or a dash.
+pub fn times(ratio: Option<f64>) -> String {
+    ratio.map_or("–".into(), |ratio| format!("{}×", crate::words::three_digits(ratio)))
+}
+
+/// Three digits, or a dash.
+pub fn digits(value: Option<f64>) -> String {
+    value.map_or("–".into(), crate::words::three_digits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wrap;
+
+    #[test]
+    fn wrapping_loses_nothing_and_minds_wide_characters() {
+        assert_eq!(wrap("one two three", 7), ["one two", "three"]);
+        assert_eq!(wrap("level1/19_ReLU.py", 10), ["level1/19_", "ReLU.py"]);
+        assert_eq!(wrap("层层层", 4), ["层层", "层"]);
+        assert_eq!(wrap("层层", 1), ["层", "层"]);
+    }
+}

@@ -1,0 +1,57 @@
+//! `kernlake verify`
+
+use super::reading::AtSnapshot;
+use super::{Place, location, terminal};
+use crate::error::{Error, Result};
+use crate::progress::Progress;
+use crate::verify;
+use crate::words::{count, grouped};
+
+/// One lost object breaks many references. JSON has them all.
+const MOST_FAULTS: usize = 30;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An export to check, in place of the dataset
+    #[arg(value_name = "EXPORT", conflicts_with = "snapshot")]
+    export: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    at: AtSnapshot,
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let found = match &self.export {
+            Some(export) => verify::export(&location(export)?).await?,
+            None => {
+                let (dataset, progress) = (place.open()?, Progress::on_stderr());
+                let found = verify::dataset(&dataset, self.at.snapshot, &progress).await;
+                progress.finish();
+                found?
+            }
+        };
+        found.notices.iter().for_each(|notice| terminal::remark("notice", notice));
+        terminal::present(&found, self.json, |page, found| {
+            found.faults.iter().take(MOST_FAULTS).try_for_each(|fault| page.unbroken(fault))?;
+            if found.faults.len() > MOST_FAULTS {
+                page.line(format!("and {} more", grouped(found.faults.len() - MOST_FAULTS)))?;
+            }
+            let verdict = if found.faults.is_empty() { ": all is sound" } else { "" };
+            page.line(format!(
+                "Checked {} and {}{verdict}.",
+                count(found.files, "file"),
+                count(found.manifests, "manifest")
+            ))
+        })?;
+        match found.faults.first() {
+            Some(first) => Err(Error::Check(format!(
+                "found {}, starting with: {first}",
+                count(found.faults.len(), "fault")
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! What a snapshot and a partition record. These types are the on-disk format.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use arrow::array::RecordBatch;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::FORMAT_VERSION;
+use crate::declarations::Declarations;
+use crate::digest::Digest;
+use crate::error::{Result, failed};
+use crate::source::{Commit, History};
+use crate::tables::{Table, rows};
+use crate::words;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DataFile {
+    pub path: String,
+    pub digest: Digest,
+    pub bytes: u64,
+    pub rows: u64,
+    /// For runs, the least and the greatest path among the timing files that they come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing_files: Option<[String; 2]>,
+}
+
+/// One revision's files, and the declarations that they were derived under.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Partition {
+    pub source: String,
+    pub revision: String,
+    pub declarations: Declarations,
+    pub tables: BTreeMap<Table, Vec<DataFile>>,
+}
+
+impl Partition {
+    pub fn files(&self, table: Table) -> &[DataFile] {
+        self.tables.get(&table).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all_files(&self) -> impl Iterator<Item = &DataFile> {
+        self.tables.values().flatten()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub hosts: u64,
+    pub runs: u64,
+    pub passed: u64,
+    pub failed: u64,
+    pub incomplete: u64,
+    pub invalid: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub id: String,
+    pub is_in_git: bool,
+    pub seq: u64,
+    pub parent: Option<String>,
+    /// Known to have no parent, as against a parent that cannot be known.
+    pub is_root: bool,
+    pub on_head: bool,
+    pub observed_at: DateTime<Utc>,
+    pub ingested_at: DateTime<Utc>,
+    /// Of its files' paths and bytes.
+    pub content: Digest,
+    pub declarations: Digest,
+    /// Of all that the partition was derived from. The partition is stale when this would differ.
+    pub recipe: Digest,
+    pub counts: Counts,
+    pub partition: DataFile,
+}
+
+impl Revision {
+    pub fn commit(&self) -> Commit {
+        Commit { id: self.id.clone(), is_in_git: self.is_in_git, observed_at: self.observed_at }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceState {
+    pub origin: String,
+    pub timing_folder: String,
+    pub problems: Option<PathBuf>,
+    /// For revisions to come.
+    pub declarations: Declarations,
+    /// The head and its ancestors, held or not. The head is the last.
+    pub history: History,
+    /// Those that are held: the head's line oldest first, then the ones left behind.
+    pub revisions: Vec<Revision>,
+}
+
+impl SourceState {
+    pub fn revision(&self, id: &str) -> Option<&Revision> {
+        self.revisions.iter().rfind(|revision| revision.id == id)
+    }
+
+    pub fn head(&self) -> Option<&Revision> {
+        self.revision(&self.history.commits.last()?.id)
+    }
+
+    /// The head's line from the head back, then the revisions left behind.
+    pub fn newest_first(&self) -> Vec<&Revision> {
+        let mut revisions: Vec<&Revision> = self.revisions.iter().collect();
+        revisions.sort_by_key(|revision| std::cmp::Reverse((revision.on_head, revision.seq)));
+        revisions
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub number: u64,
+    pub parent: Option<u64>,
+    /// Tells a writer whose reply was lost that the commit is its own.
+    pub writer: String,
+    pub committed_at: DateTime<Utc>,
+    /// What changed, in words.
+    pub summary: String,
+    /// `gc` may have deleted the uncommitted files of any writer that started before this.
+    pub swept_before: Option<DateTime<Utc>>,
+    /// The `revisions` table.
+    pub revisions: Option<DataFile>,
+    pub sources: BTreeMap<String, SourceState>,
+}
+
+pub fn tombstone(number: u64) -> String {
+    format!("{}\n", json!({ "format_version": FORMAT_VERSION, "number": number, "dropped": true }))
+}
+
+impl Snapshot {
+    pub fn heads(&self) -> Vec<&Revision> {
+        self.sources.values().filter_map(SourceState::head).collect()
+    }
+
+    pub fn all_revisions(&self) -> Vec<&Revision> {
+        self.sources.values().flat_map(|source| &source.revisions).collect()
+    }
+
+    pub fn source(&self, name: &str) -> Result<&SourceState> {
+        self.sources.get(name).ok_or_else(|| match words::some_of(self.sources.keys(), 10) {
+            none if none.is_empty() => failed!("there is no source {name:?}: the dataset has none"),
+            names => failed!("there is no source {name:?}; the dataset has {names}"),
+        })
+    }
+
+    /// The `revisions` table, whole or with only the heads.
+    pub fn revisions_table(&self, only_heads: bool) -> Result<RecordBatch> {
+        #[derive(Serialize)]
+        struct Row<'a> {
+            source: &'a str,
+            revision: &'a str,
+            seq: u64,
+            parent_revision: &'a Option<String>,
+            on_head: bool,
+            is_head: bool,
+            observed_at: i64,
+            ingested_at: i64,
+            runs: u64,
+            passed: u64,
+        }
+        let rows = self.sources.iter().flat_map(|(source, state)| {
+            let head = state.head().map(|head| &head.id);
+            state.revisions.iter().map(move |revision| Row {
+                source,
+                revision: &revision.id,
+                seq: revision.seq,
+                parent_revision: &revision.parent,
+                on_head: revision.on_head,
+                is_head: head == Some(&revision.id),
+                observed_at: revision.observed_at.timestamp_micros(),
+                ingested_at: revision.ingested_at.timestamp_micros(),
+                runs: revision.counts.runs,
+                passed: revision.counts.passed,
+            })
+        });
+        rows::to_batch(
+            Table::Revisions.schema(),
+            &rows.filter(|row| row.is_head || !only_heads).collect::<Vec<_>>(),
+        )
+    }
+}

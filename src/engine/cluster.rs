@@ -1,0 +1,36 @@
+//! Hands queries to an Apache DataFusion Ballista cluster, in a build with the `cluster` feature.
+
+use datafusion::prelude::SessionContext;
+
+use crate::error::{Result, usage};
+use crate::store::Location;
+
+#[cfg(feature = "cluster")]
+pub async fn connect(scheduler: &str, local: &SessionContext, dataset: &Location) -> Result<SessionContext> {
+    use std::time::Duration;
+
+    use ballista::prelude::SessionContextExt;
+
+    use crate::error::{Context, failed};
+
+    let url = url::Url::parse(scheduler).ok().filter(|url| url.scheme() == "df");
+    let address = url.and_then(|url| Some(format!("{}:{}", url.host()?, url.port()?)));
+    let address = address.ok_or_else(|| usage!("--cluster takes df://HOST:PORT"))?;
+    if matches!(dataset, Location::Cloud(url) if url.scheme() != "s3") {
+        return Err(failed!("Ballista's servers read only shared files and s3://, not {dataset}"));
+    }
+    // Ballista connects only at the first query, and then says little about why it could not.
+    let doing = format!("cannot reach the scheduler at {address}");
+    let connecting = tokio::time::timeout(Duration::from_secs(10), tokio::net::TcpStream::connect(&address));
+    connecting.await.context(&doing)?.context(&doing)?;
+    Ok(SessionContext::remote_with_state(&format!("df://{address}"), local.state()).await?)
+}
+
+#[cfg(not(feature = "cluster"))]
+pub async fn connect(
+    _scheduler: &str,
+    _local: &SessionContext,
+    _dataset: &Location,
+) -> Result<SessionContext> {
+    Err(usage!("this kernlake was built without --cluster; install it again with `--features cluster`"))
+}

@@ -1,0 +1,95 @@
+//! SQL functions that are inlined into the query that calls them.
+
+use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, internal_err};
+use datafusion::error::Result;
+use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion::logical_expr::{
+    ColumnarValue, DdlStatement, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
+    cast, lit,
+};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::DFParser;
+
+use super::query;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Inlined {
+    name: String,
+    parameters: Vec<String>,
+    signature: Signature,
+    returns: DataType,
+    body: Expr,
+}
+
+impl Inlined {
+    fn new(name: &str, parameters: Vec<(String, DataType)>, returns: DataType, body: Expr) -> Self {
+        let (parameters, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+        // "Volatile" only keeps the optimiser from calling the function before it is inlined.
+        let signature = match types.is_empty() {
+            true => Signature::nullary(Volatility::Volatile),
+            false => Signature::exact(types, Volatility::Volatile),
+        };
+        Self { name: name.into(), parameters, signature, body: cast(body, returns.clone()), returns }
+    }
+
+    fn argument<'a>(&self, placeholder: &str, arguments: &'a [Expr]) -> Option<&'a Expr> {
+        let name = placeholder.strip_prefix('$')?;
+        let by_number = || name.parse::<usize>().ok()?.checked_sub(1);
+        arguments.get(self.parameters.iter().position(|parameter| parameter == name).or_else(by_number)?)
+    }
+}
+
+impl ScalarUDFImpl for Inlined {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _arguments: &[DataType]) -> Result<DataType> {
+        Ok(self.returns.clone())
+    }
+
+    fn invoke_with_args(&self, _arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        internal_err!("{}() was not inlined", self.name)
+    }
+
+    fn simplify(&self, arguments: Vec<Expr>, _context: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        let inlined = self.body.clone().transform_up(|expression| {
+            let argument = match &expression {
+                Expr::Placeholder(placeholder) => self.argument(&placeholder.id, &arguments),
+                _ => None,
+            };
+            Ok(argument.cloned().map_or(Transformed::no(expression), Transformed::yes))
+        });
+        Ok(ExprSimplifyResult::Simplified(inlined?.data))
+    }
+}
+
+/// Defines `min_effect()` and the functions of `queries/functions.sql`.
+pub async fn define(context: &SessionContext, min_effect: f64) -> Result<()> {
+    context.register_udf(Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into());
+    let coercer = ExprSimplifier::new(SimplifyContext::default());
+    for statement in DFParser::parse_sql(query!("functions"))? {
+        let LogicalPlan::Ddl(DdlStatement::CreateFunction(function)) =
+            context.state().statement_to_plan(statement).await?
+        else {
+            return internal_err!("functions.sql may only create functions");
+        };
+        let (Some(returns), Some(body)) = (function.return_type, function.params.function_body) else {
+            return internal_err!("{}() needs a type and a body", function.name);
+        };
+        let parameters = function.args.into_iter().flatten();
+        let parameters =
+            parameters.map(|arg| (arg.name.map(|name| name.value).unwrap_or_default(), arg.data_type));
+        // Inlining comes after the planner has made types agree, so that is done here.
+        let body = coercer.coerce(body, &DFSchema::empty())?;
+        context.register_udf(Inlined::new(&function.name, parameters.collect(), returns, body).into());
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! Runs a built-in query over batches in memory. Each query is planned once, then run for each group.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::{cast, concat_batches};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::internal_err;
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
+use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use tokio::sync::OnceCell;
+
+use super::{DEFAULT_MIN_EFFECT, functions};
+use crate::error::Result;
+
+pub struct Transform {
+    sql: &'static str,
+    plan: OnceCell<LogicalPlan>,
+}
+
+/// One run's batches, which travel in the session's configuration.
+struct Inputs(HashMap<&'static str, RecordBatch>);
+
+/// A table that stands for whichever batch has its name when the plan is run.
+#[derive(Debug)]
+struct Input {
+    name: &'static str,
+    schema: SchemaRef,
+}
+
+#[async_trait]
+impl TableProvider for Input {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let inputs = session.config().get_extension::<Inputs>();
+        let Some(batch) = inputs.as_ref().and_then(|inputs| inputs.0.get(self.name)) else {
+            return internal_err!("the input {} was not given", self.name);
+        };
+        let schema =
+            projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
+        let columns = schema
+            .fields()
+            .iter()
+            .map(|field| cast(batch.column(batch.schema_ref().index_of(field.name())?), field.data_type()));
+        let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let batch =
+            RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_, _>>()?, &rows)?;
+        Ok(MemorySourceConfig::try_new_exec(&[vec![batch]], schema, None)?)
+    }
+}
+
+/// Queries see all text as one type, however a batch happens to hold it.
+fn plain_schema(batch: &RecordBatch) -> SchemaRef {
+    let fields = batch.schema_ref().fields().iter().map(|field| match field.data_type() {
+        DataType::Dictionary(..) | DataType::Utf8 => Field::new(field.name(), DataType::Utf8View, true),
+        other => Field::new(field.name(), other.clone(), true),
+    });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+/// One partition, since groups already fill the cores. It also keeps rows in order.
+async fn shared_state() -> Result<&'static SessionState> {
+    static STATE: OnceCell<SessionState> = OnceCell::const_new();
+    let create = async || {
+        let config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 17);
+        let context = SessionContext::new_with_config(config);
+        functions::define(&context, DEFAULT_MIN_EFFECT).await?;
+        Ok(context.state())
+    };
+    STATE.get_or_try_init(create).await
+}
+
+impl Transform {
+    pub const fn new(sql: &'static str) -> Self {
+        Self { sql, plan: OnceCell::const_new() }
+    }
+
+    /// Every call must give inputs of the same names and columns.
+    pub async fn run(&self, inputs: &[(&'static str, &RecordBatch)]) -> Result<RecordBatch> {
+        let mut state = shared_state().await?.clone();
+        let plan = self.plan.get_or_try_init(|| self.prepare(state.clone(), inputs)).await?;
+        let batches = inputs.iter().map(|(name, batch)| (*name, (*batch).clone()));
+        state.config_mut().set_extension(Arc::new(Inputs(batches.collect())));
+        let physical = state.query_planner().create_physical_plan(plan, &state).await?;
+        let schema = physical.schema();
+        Ok(concat_batches(&schema, &collect(physical, state.task_ctx()).await?)?)
+    }
+
+    async fn prepare(
+        &self,
+        state: SessionState,
+        inputs: &[(&'static str, &RecordBatch)],
+    ) -> Result<LogicalPlan> {
+        // A catalog of its own, since queries use the same names for different inputs.
+        let config = state.config().clone().with_create_default_catalog_and_schema(true);
+        let catalogs = Arc::new(datafusion::catalog::MemoryCatalogProviderList::new());
+        let state =
+            SessionStateBuilder::new_from_existing(state).with_config(config).with_catalog_list(catalogs);
+        let context = SessionContext::new_with_state(state.build());
+        for (name, batch) in inputs {
+            context.register_table(*name, Arc::new(Input { name, schema: plain_schema(batch) }))?;
+        }
+        Ok(context.sql(self.sql).await?.into_optimized_plan()?)
+    }
+}

@@ -1,0 +1,7 @@
+/// An ingest frees large buffers all the time, which the system's allocator gives back page by page.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    kernlake::main()
+}

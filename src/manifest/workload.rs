@@ -1,0 +1,125 @@
+//! What a problem's module feeds its model.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dtype {
+    Bool,
+    Int32,
+    Int64,
+    Fp16,
+    Bf16,
+    Fp32,
+    Fp64,
+}
+
+impl Dtype {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::Int32 => "int32",
+            Self::Int64 => "int64",
+            Self::Fp16 => "fp16",
+            Self::Bf16 => "bf16",
+            Self::Fp32 => "fp32",
+            Self::Fp64 => "fp64",
+        }
+    }
+
+    pub fn is_floating(self) -> bool {
+        matches!(self, Self::Fp16 | Self::Bf16 | Self::Fp32 | Self::Fp64)
+    }
+
+    pub fn bytes(self) -> i64 {
+        match self {
+            Self::Bool => 1,
+            Self::Fp16 | Self::Bf16 => 2,
+            Self::Int32 | Self::Fp32 => 4,
+            Self::Int64 | Self::Fp64 => 8,
+        }
+    }
+}
+
+/// Parses a declared precision, which is always a floating type.
+impl FromStr for Dtype {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        [Self::Fp16, Self::Bf16, Self::Fp32, Self::Fp64]
+            .into_iter()
+            .find(|dtype| dtype.name() == name)
+            .ok_or_else(|| format!("{name:?} is no precision; use fp16, bf16, fp32 or fp64"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Dim {
+    pub size: i64,
+    /// The constant that the dimension was written as.
+    pub axis: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Input {
+    pub name: String,
+    pub dims: Vec<Dim>,
+    pub dtype: Dtype,
+}
+
+impl Input {
+    pub fn shape(&self) -> Vec<i64> {
+        self.dims.iter().map(|dim| dim.size).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Scalar {
+    pub name: String,
+    pub value: f64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Workload {
+    pub inputs: Vec<Input>,
+    pub scalars: Vec<Scalar>,
+}
+
+impl Workload {
+    /// The axes that the inputs use, in order of first use.
+    pub fn axes(&self) -> Vec<(&str, i64)> {
+        let mut axes = Vec::new();
+        for dim in self.inputs.iter().flat_map(|input| &input.dims) {
+            if let Some(axis) = dim.axis.as_deref()
+                && !axes.contains(&(axis, dim.size))
+            {
+                axes.push((axis, dim.size));
+            }
+        }
+        axes
+    }
+
+    /// The shapes and dtypes alone, as `fp32[64,128] int64[64]`. Drift compares these.
+    pub fn signature(&self) -> String {
+        let one = |input: &Input| format!("{}{:?}", input.dtype.name(), input.shape()).replace(' ', "");
+        self.inputs.iter().map(one).collect::<Vec<_>>().join(" ")
+    }
+
+    /// `None` when the size does not fit 64 bits.
+    pub fn input_bytes(&self) -> Option<i64> {
+        self.inputs.iter().try_fold(0i64, |total, input| {
+            let mut sizes = input.dims.iter().map(|dim| dim.size);
+            total.checked_add(sizes.try_fold(input.dtype.bytes(), i64::checked_mul)?)
+        })
+    }
+
+    pub fn in_precision(&self, precision: Option<Dtype>) -> Self {
+        let mut workload = self.clone();
+        for input in workload.inputs.iter_mut().filter(|input| input.dtype.is_floating()) {
+            input.dtype = precision.unwrap_or(input.dtype);
+        }
+        workload
+    }
+}

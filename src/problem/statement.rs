@@ -1,0 +1,284 @@
+//! Runs statements: the module's top level once, then the body of one function at a time.
+
+use std::collections::{HashMap, HashSet};
+
+use ruff_python_ast::{CmpOp, Expr, Stmt, StmtAugAssign, StmtIf};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+use super::arithmetic;
+use super::survey::{Survey, bound_by};
+use super::value::{Fault, Item, Value};
+
+const ENTRY_POINTS: [&str; 2] = ["get_inputs", "get_init_inputs"];
+const BUILT_INS: [&str; 11] =
+    ["int", "float", "bool", "len", "min", "max", "abs", "sum", "tuple", "list", "print"];
+
+/// The function being run.
+pub struct Frame<'a> {
+    /// Python makes a name local throughout a function that binds it anywhere.
+    names: HashSet<&'a str>,
+    values: HashMap<&'a str, Value>,
+    /// Where its constructor calls start, in source order.
+    pub constructors: Vec<TextSize>,
+}
+
+pub struct Interpreter<'a> {
+    source: &'a str,
+    module: &'a [Stmt],
+    constants: HashMap<&'a str, Value>,
+    /// Names that a function may assign through `global`, at a time that cannot be told.
+    volatile: HashMap<&'a str, Fault>,
+    /// Names that other functions and classes use. They may change a list in place.
+    shared: HashMap<&'a str, TextSize>,
+    pub frame: Option<Frame<'a>>,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn run_module(source: &'a str, module: &'a [Stmt]) -> Result<Self, Fault> {
+        let mut this = Self {
+            source,
+            module,
+            constants: HashMap::new(),
+            volatile: HashMap::new(),
+            shared: HashMap::new(),
+            frame: None,
+        };
+        let statements = || module.iter().enumerate().filter(|(_, statement)| !is_main_guard(statement));
+        let mut assigned_into = Vec::new();
+        for (_, statement) in statements() {
+            assigned_into.extend(this.survey_ahead(statement)?);
+        }
+        for (index, statement) in statements() {
+            match statement {
+                Stmt::FunctionDef(function) if function.decorator_list.is_empty() && !function.is_async => {
+                    this.bind(function.name.as_str(), Value::Function(index));
+                }
+                Stmt::FunctionDef(function) => this.bind_unknown(function.name.as_str(), statement),
+                Stmt::ClassDef(class) => this.bind_unknown(class.name.as_str(), statement),
+                other => this.execute(other),
+            }
+        }
+        for (path, offset) in assigned_into {
+            // `torch.rand = …` changes a constructor; `torch.backends.….allow_tf32 = …` does not.
+            let is_setting = this.source[usize::from(offset) + path.len()..].starts_with(".backends.");
+            if matches!(this.constants.get(path), Some(Value::Import(_))) && !is_setting {
+                this.volatile.insert(path, Fault::at(offset, format!("`{path}` is patched")));
+            }
+        }
+        Ok(this)
+    }
+
+    /// Notes what a statement could do from afar, and returns the names that it assigns into.
+    fn survey_ahead(&mut self, statement: &'a Stmt) -> Result<Vec<(&'a str, TextSize)>, Fault> {
+        let survey = Survey::of_statements(std::slice::from_ref(statement));
+        if let Some((name, offset)) = survey.wild.first() {
+            return Err(Fault::at(
+                *offset,
+                format!("`{name}` can change the inputs in ways that are not followed"),
+            ));
+        }
+        for (name, offset) in &survey.global {
+            self.volatile.insert(name, Fault::at(*offset, format!("`{name}` is changed through `global`")));
+        }
+        let runs_later = match statement {
+            Stmt::FunctionDef(function) => !ENTRY_POINTS.contains(&function.name.as_str()),
+            _ => survey.leaves_or_captures.is_some(),
+        };
+        if runs_later {
+            self.shared.extend(survey.read.iter().map(|name| (*name, statement.start())));
+        }
+        Ok(survey.mutated)
+    }
+
+    /// Gives the place of the function's `return` and its items, or `None` if it is not defined.
+    pub fn run_function(&mut self, name: &str) -> Result<Option<(TextSize, Vec<Item>)>, Fault> {
+        let function = match self.constant(name) {
+            None => return Ok(None),
+            Some(Value::Function(index)) => self.module[index].as_function_def_stmt(),
+            Some(other) => return Err(other.is_not("a plain function")),
+        };
+        let function = function.ok_or_else(|| Fault::anywhere(format!("`{name}` is no function")))?;
+        if !function.parameters.is_empty() {
+            return Err(Fault::at(function.start(), format!("`{name}()` takes parameters")));
+        }
+        let Survey { bound, mut constructors, .. } = Survey::of_statements(&function.body);
+        constructors.sort();
+        self.frame = Some(Frame { names: bound.into_iter().collect(), values: HashMap::new(), constructors });
+        for statement in &function.body {
+            if let Stmt::Return(returned) = statement {
+                let Some(expression) = &returned.value else { break };
+                let value = self.evaluate(expression);
+                let items = value.items().map_err(|fault| fault.or_at(returned.start()))?;
+                return Ok(Some((returned.start(), items.to_vec())));
+            }
+            if Survey::of_statements(std::slice::from_ref(statement)).leaves_or_captures.is_some() {
+                return Err(self.not_evaluated(statement.range()));
+            }
+            self.execute(statement);
+        }
+        Err(Fault::at(function.start(), format!("`{name}()` returns no list")))
+    }
+
+    pub fn is_axis(&self, name: &str, size: i64) -> bool {
+        size > 0 && matches!(self.constant(name), Some(Value::Int(value)) if value == size)
+    }
+
+    pub fn is_local(&self, name: &str) -> bool {
+        self.frame.as_ref().is_some_and(|frame| frame.names.contains(name))
+    }
+
+    fn constant(&self, name: &str) -> Option<Value> {
+        match self.volatile.get(name) {
+            Some(fault) => Some(Value::Unknown(fault.clone())),
+            None => self.constants.get(name).cloned(),
+        }
+    }
+
+    pub fn look_up(&self, name: &str) -> Result<Value, Fault> {
+        if let Some(frame) = &self.frame
+            && frame.names.contains(name)
+            && !self.volatile.contains_key(name)
+        {
+            let unassigned = || Fault::anywhere(format!("the local `{name}` is read before it is assigned"));
+            return frame.values.get(name).cloned().ok_or_else(unassigned);
+        }
+        self.constant(name)
+            .or_else(|| BUILT_INS.contains(&name).then(|| Value::Import(format!("builtins.{name}").into())))
+            .ok_or_else(|| Fault::anywhere(format!("`{name}` is not defined")))
+    }
+
+    fn bind(&mut self, name: &'a str, value: Value) {
+        match &mut self.frame {
+            Some(frame) => drop(frame.values.insert(name, value)),
+            None => {
+                if let Some(offset) = self.shared.get(name) {
+                    value.spoil(&Fault::at(*offset, format!("the list `{name}` may be changed here")));
+                }
+                self.constants.insert(name, value);
+            }
+        }
+    }
+
+    fn bind_unknown(&mut self, name: &'a str, statement: &Stmt) {
+        self.bind(name, Value::Unknown(self.not_evaluated(statement.range())));
+    }
+
+    pub fn not_evaluated(&self, range: TextRange) -> Fault {
+        let line = self.source[range].lines().next().unwrap_or_default().trim_end_matches(':');
+        let shown: String = line.chars().take(60).collect();
+        let cut = if shown.len() < line.len() { "…" } else { "" };
+        Fault::at(range.start(), format!("`{shown}{cut}` is not evaluated"))
+    }
+
+    /// Gives up on all that some code could have changed.
+    pub fn forget(&mut self, survey: &Survey<'a>, fault: &Fault) {
+        for name in &survey.read {
+            if let Ok(value) = self.look_up(name) {
+                value.spoil(fault);
+            }
+        }
+        for name in &survey.bound {
+            self.bind(name, Value::Unknown(fault.clone()));
+        }
+    }
+
+    fn execute(&mut self, statement: &'a Stmt) {
+        if let Err(fault) = self.try_execute(statement) {
+            let survey = Survey::of_statements(std::slice::from_ref(statement));
+            let fault = fault.or_at(statement.start());
+            if survey.bound.contains(&"*") {
+                let hidden = self.constants.values_mut().filter(|value| !matches!(value, Value::Import(_)));
+                hidden.for_each(|value| *value = Value::Unknown(fault.clone()));
+            }
+            self.forget(&survey, &fault);
+        }
+    }
+
+    fn try_execute(&mut self, statement: &'a Stmt) -> Result<(), Fault> {
+        match statement {
+            Stmt::Assign(assign) => self.assign(&assign.targets, &assign.value)?,
+            Stmt::AnnAssign(assign) => {
+                if let Some(value) = &assign.value {
+                    self.assign(std::slice::from_ref(&assign.target), value)?;
+                }
+            }
+            Stmt::AugAssign(assign) => self.assign_in_place(assign)?,
+            Stmt::Expr(expression) => drop(self.evaluate(&expression.value)),
+            Stmt::Import(import) => {
+                for alias in &import.names {
+                    let path = if alias.asname.is_some() { alias.name.as_str() } else { bound_by(alias) };
+                    self.bind(bound_by(alias), Value::Import(path.into()));
+                }
+            }
+            Stmt::ImportFrom(import) if import.names.iter().all(|alias| alias.name.as_str() != "*") => {
+                let module = import.module.as_ref().map_or("", |module| module.as_str());
+                let dots = ".".repeat(import.level as usize);
+                for alias in &import.names {
+                    self.bind(
+                        bound_by(alias),
+                        super::torch::imported(&format!("{dots}{module}.{}", alias.name)),
+                    );
+                }
+            }
+            Stmt::Pass(_) | Stmt::Global(_) => {}
+            other => return Err(self.not_evaluated(other.range())),
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, targets: &'a [Expr], expression: &'a Expr) -> Result<(), Fault> {
+        let value = self.evaluate(expression);
+        if let (Value::Tensor(tensor), [Expr::Name(target), ..]) = (&value, targets)
+            && tensor.origin.offset == expression.start()
+        {
+            let _ = tensor.origin.assigned_to.set(target.id.to_lowercase());
+        }
+        targets.iter().try_for_each(|target| self.unpack(target, &value))
+    }
+
+    fn unpack(&mut self, target: &'a Expr, value: &Value) -> Result<(), Fault> {
+        let targets = match target {
+            Expr::Name(name) => {
+                self.bind(name.id.as_str(), value.clone());
+                return Ok(());
+            }
+            Expr::Tuple(tuple) => &tuple.elts,
+            Expr::List(list) => &list.elts,
+            other => return Err(self.not_evaluated(other.range())),
+        };
+        let items = value.items()?;
+        if items.len() != targets.len() {
+            return Err(self.not_evaluated(target.range()));
+        }
+        targets.iter().zip(items).try_for_each(|(target, item)| self.unpack(target, &item.value))
+    }
+
+    fn assign_in_place(&mut self, assign: &'a StmtAugAssign) -> Result<(), Fault> {
+        let Expr::Name(target) = &*assign.target else { return Err(self.not_evaluated(assign.range())) };
+        let before = self.look_up(&target.id)?;
+        let after = arithmetic::binary(&before, assign.op, &self.evaluate(&assign.value))?;
+        let after = match (&before, after) {
+            (Value::Tensor(tensor), Value::Tensor(result)) => {
+                Value::Tensor(tensor.updated_in_place(&result)?)
+            }
+            // Every other name of the same list sees the change too.
+            (Value::Sequence(sequence), after) if sequence.is_list => {
+                before.spoil(&self.not_evaluated(assign.range()));
+                after
+            }
+            (_, after) => after,
+        };
+        self.bind(target.id.as_str(), after);
+        Ok(())
+    }
+}
+
+/// `if __name__ == "__main__":` with no `else`, which KernelBench never enters.
+fn is_main_guard(statement: &Stmt) -> bool {
+    let Stmt::If(StmtIf { test, elif_else_clauses, .. }) = statement else { return false };
+    let Expr::Compare(compare) = &**test else { return false };
+    elif_else_clauses.is_empty()
+        && matches!(&*compare.left, Expr::Name(name) if name.id == "__name__")
+        && *compare.ops == [CmpOp::Eq]
+        && matches!(&*compare.comparators, [Expr::StringLiteral(text)] if text.value.to_str() == "__main__")
+}

@@ -1,0 +1,80 @@
+//! Maps values to positions along one side of a chart, and chooses its ticks.
+
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Tick {
+    at: f64,
+    label: String,
+}
+
+#[derive(Serialize)]
+pub struct Axis {
+    /// With its unit.
+    label: String,
+    ticks: Vec<Tick>,
+    #[serde(skip)]
+    values: [f64; 2],
+    #[serde(skip)]
+    positions: [f64; 2],
+    #[serde(skip)]
+    is_log: bool,
+}
+
+fn tick_label(value: f64) -> String {
+    // Through text, so that 0.30000000000000004 is 0.3.
+    let value: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+    if value == 0.0 || (1e-3..1e5).contains(&value) { value.to_string() } else { format!("{value:e}") }
+}
+
+impl Axis {
+    fn new(label: &str, values: [f64; 2], positions: [f64; 2], is_log: bool, ticks: Vec<f64>) -> Self {
+        let mut axis = Self { label: label.into(), ticks: Vec::new(), values, positions, is_log };
+        let ticks = ticks.into_iter().filter(|tick| (values[0] * 0.999..=values[1] * 1.001).contains(tick));
+        axis.ticks = ticks.map(|tick| Tick { at: axis.position(tick), label: tick_label(tick) }).collect();
+        axis
+    }
+
+    pub fn linear(label: &str, highest: f64, positions: [f64; 2]) -> Self {
+        let decade = 10f64.powf((highest / 5.0).log10().floor().max(0.0));
+        let step = [1.0, 2.0, 5.0]
+            .map(|step| step * decade)
+            .into_iter()
+            .find(|step| highest / step <= 6.0)
+            .unwrap_or(10.0 * decade);
+        Self::new(
+            label,
+            [0.0, highest],
+            positions,
+            false,
+            (0..=6).map(|index| f64::from(index) * step).collect(),
+        )
+    }
+
+    /// Spans `values`, which are positive.
+    pub fn log(label: &str, values: impl IntoIterator<Item = f64>, positions: [f64; 2]) -> Self {
+        let [low, high] = values
+            .into_iter()
+            .fold([f64::MAX, f64::MIN_POSITIVE], |[low, high], value| [low.min(value), high.max(value)]);
+        let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
+        let steps: &[f64] = match (high / low).log10() {
+            ..0.7 => &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
+            ..2.5 => &[1.0, 2.0, 5.0],
+            _ => &[1.0],
+        };
+        let decades = (first - 1..=last).step_by(((last - first).max(0) as usize / 8) + 1);
+        let ticks = decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
+        let margin = (high / low).powf(0.03).max(1.02);
+        // A narrow range is widened until it takes in a tick on either side.
+        let margin = if high / low < 1.5 { 1.55 } else { margin };
+        Self::new(label, [low / margin, high * margin], positions, true, ticks.collect())
+    }
+
+    /// To a tenth of a unit. A value outside the range lands on its edge.
+    pub fn position(&self, value: f64) -> f64 {
+        let scale = |value: f64| if self.is_log { value.ln() } else { value };
+        let ([low, high], [from, to]) = (self.values.map(scale), self.positions);
+        let share = ((scale(value) - low) / (high - low)).clamp(0.0, 1.0);
+        ((from + share * (to - from)) * 10.0).round() / 10.0
+    }
+}

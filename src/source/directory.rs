@@ -1,0 +1,184 @@
+//! Files as they lie: a checkout, a timing folder, one host's folder or one file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use async_trait::async_trait;
+use chrono::DateTime;
+use walkdir::WalkDir;
+
+use super::layout::{MODULE_FOLDER, is_timing_name};
+use super::{FileKind, FileSink, History, Identity, Layout, Listing, Source, SourceFile};
+use crate::error::{Context, Result, failed};
+use crate::limits;
+
+pub struct Directory {
+    identity: Identity,
+    places: Places,
+}
+
+#[derive(Clone)]
+struct Places {
+    /// The timing folder or a part of it.
+    timing: PathBuf,
+    /// What timing files' paths are given from.
+    base: PathBuf,
+    /// The folder that holds the modules' levels.
+    modules: Option<PathBuf>,
+}
+
+impl Directory {
+    pub fn open(given: &Path, timing_folder: &str, problems: Option<&Path>) -> Result<Self> {
+        let path = resolve(given).context(format_args!("cannot read {}", given.display()))?;
+        let timing =
+            Some(path.join(timing_folder)).filter(|inner| inner.is_dir()).unwrap_or_else(|| path.clone());
+        let checkout = timing.ancestors().find(|root| timing.starts_with(root.join(timing_folder)));
+        let (base, layout) = match checkout {
+            Some(root) => (root, Layout::of_checkout(timing_folder)),
+            None => {
+                let folder = timing.parent().filter(|_| !timing.is_dir()).unwrap_or(&timing);
+                (folder, Layout { timing_folder: String::new(), folder_name: last_component(folder) })
+            }
+        };
+        let modules = match problems {
+            Some(folder) => Some(levels_in(folder)?),
+            None => path.ancestors().map(|root| root.join(MODULE_FOLDER)).find(|folder| holds_levels(folder)),
+        };
+        let identity = Identity {
+            default_name: last_component(&path),
+            origin: path.display().to_string(),
+            repository: None,
+            layout,
+        };
+        Ok(Self { identity, places: Places { base: base.to_owned(), timing, modules } })
+    }
+}
+
+/// Resolves links, except a file's own: its name and its folder tell its mode and its host.
+fn resolve(path: &Path) -> std::io::Result<PathBuf> {
+    let absolute = std::path::absolute(path)?;
+    match (fs::metadata(path)?.is_dir(), absolute.parent(), absolute.file_name()) {
+        (false, Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
+        _ => path.canonicalize(),
+    }
+}
+
+fn last_component(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+fn holds_levels(folder: &Path) -> bool {
+    let is_level = |entry: fs::DirEntry| {
+        entry.file_name().to_string_lossy().starts_with("level") && entry.path().is_dir()
+    };
+    fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_level))
+}
+
+/// `--problems` may name a checkout or its `KernelBench` folder.
+fn levels_in(folder: &Path) -> Result<PathBuf> {
+    fs::metadata(folder).context(format_args!("cannot read the problems in {}", folder.display()))?;
+    [folder.join(MODULE_FOLDER), folder.to_owned()]
+        .into_iter()
+        .find(|folder| holds_levels(folder))
+        .ok_or_else(|| {
+            failed!(
+                "{} holds no problems: it has neither {MODULE_FOLDER}/level* nor level*",
+                folder.display()
+            )
+        })
+}
+
+#[async_trait]
+impl Source for Directory {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    async fn list(&self, _rev: Option<&str>, _known: &History) -> Result<Option<Listing>> {
+        Ok(None)
+    }
+
+    async fn read(&self, _commit: Option<&str>, sink: FileSink) -> Result<()> {
+        let places = self.places.clone();
+        tokio::task::spawn_blocking(move || {
+            for (kind, path, on_disk) in places.find_files()? {
+                if !super::send(&sink, read_file(kind, path, &on_disk)?) {
+                    break;
+                }
+            }
+            Ok(())
+        })
+        .await?
+    }
+}
+
+impl Places {
+    fn find_files(&self) -> Result<Vec<(FileKind, String, PathBuf)>> {
+        let mut files = Vec::new();
+        let is_one_file = !self.timing.is_dir();
+        for path in walk(&self.timing, usize::MAX, |name| is_one_file || is_timing_name(name))? {
+            files.push((FileKind::Timing, relative(&path, &self.base)?, path));
+        }
+        if files.is_empty() {
+            return Err(failed!("{} holds no timing file (baseline_time*.json)", self.timing.display()));
+        }
+        if let Some(modules) = &self.modules {
+            for path in walk(modules, 2, |name| name.ends_with(".py"))? {
+                let name = format!("{MODULE_FOLDER}/{}", relative(&path, modules)?);
+                files.extend(super::module_of(&name).is_some().then_some((FileKind::Module, name, path)));
+            }
+        }
+        Ok(files)
+    }
+}
+
+fn walk(root: &Path, depth: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+    let is_wanted = |path: &Path| is_wanted(&last_component(path));
+    let mut paths = Vec::new();
+    let entries = WalkDir::new(root).max_depth(depth).follow_links(true).sort_by_file_name();
+    for entry in entries.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+        match entry {
+            Ok(entry) if !entry.file_type().is_dir() && is_wanted(entry.path()) => {
+                paths.push(entry.into_path())
+            }
+            Ok(_) => {}
+            // A link back up leads only to files that are found anyway.
+            Err(error) if error.loop_ancestor().is_some() => {}
+            // So far as can be told, this was a passing file of another kind, such as an editor's.
+            Err(error) if error.path().is_some_and(|path| !is_wanted(path) && is_passing(path)) => {}
+            Err(error) => return Err(failed!("cannot list {}: {error}", root.display())),
+        }
+    }
+    Ok(paths)
+}
+
+/// A name that is gone or hidden. A broken link with a plain name may be a host that is not mounted.
+fn is_passing(path: &Path) -> bool {
+    last_component(path).starts_with('.')
+        || path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+}
+
+fn relative(path: &Path, base: &Path) -> Result<String> {
+    let parts = path.strip_prefix(base).unwrap_or(path).iter().map(|part| part.to_str());
+    let parts: Option<Vec<&str>> = parts.collect();
+    parts.map(|parts| parts.join("/")).ok_or_else(|| failed!("the name of {path:?} is not UTF-8; rename it"))
+}
+
+fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile> {
+    let doing = format!("cannot read {}", on_disk.display());
+    let metadata = fs::metadata(on_disk).context(&doing)?;
+    if !metadata.is_file() {
+        return Err(failed!("{doing}: it is not a regular file"));
+    }
+    let bytes = limits::read_within(on_disk, kind.limit()).context(&doing)?;
+    let since_epoch = metadata.modified().context(&doing)?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let modified = i64::try_from(since_epoch.as_millis()).ok().and_then(DateTime::from_timestamp_millis);
+    Ok(SourceFile {
+        path,
+        kind,
+        size: bytes.as_ref().map_or(metadata.len(), |bytes| bytes.len() as u64),
+        bytes: bytes.map(Into::into),
+        modified: modified.filter(super::is_plausible),
+    })
+}

@@ -1,0 +1,77 @@
+//! Takes the wanted files out of a commit's tarball. Nothing is unpacked to disk.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+
+use flate2::read::GzDecoder;
+use sha1::{Digest as _, Sha1};
+
+use super::client::Setback;
+use crate::limits;
+use crate::source::{FileKind, FileSink, SourceFile, send};
+
+/// The tar reader holds a long name in memory, so what comes between two files is bounded.
+const HEADER_BYTES: u64 = 1 << 20;
+
+pub struct Blob {
+    pub kind: FileKind,
+    pub id: String,
+    pub size: u64,
+}
+
+pub type Wanted = HashMap<String, Blob>;
+
+fn blob_id(bytes: &[u8]) -> String {
+    let hash = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes);
+    faster_hex::hex_string(&hash.finalize())
+}
+
+/// A reader with an allowance that its user tops up.
+struct Metered<'a, R>(R, &'a std::cell::Cell<u64>);
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.0.read(buffer)?;
+        let left = self.1.get().checked_sub(read as u64);
+        self.1.set(left.ok_or_else(|| io::Error::other("a header is too large"))?);
+        Ok(read)
+    }
+}
+
+/// Sends each wanted file that passes its blob check, and takes it out of `wanted`.
+pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Result<(), Setback> {
+    let damaged = |error: io::Error| Setback::Passing(format!("the archive is cut off or damaged: {error}"));
+    let allowance = std::cell::Cell::new(HEADER_BYTES);
+    let mut archive = tar::Archive::new(Metered(GzDecoder::new(archive), &allowance));
+    for entry in archive.entries().map_err(damaged)? {
+        let mut entry = entry.map_err(damaged)?;
+        if entry.raw_file_position().saturating_add(entry.size()) > limits::ARCHIVE_BYTES {
+            return Err(Setback::Final(format!(
+                "unpacked, the archive {}",
+                limits::too_large(limits::ARCHIVE_BYTES)
+            )));
+        }
+        allowance.set(entry.size() + HEADER_BYTES);
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let Some((_root, path)) = name.split_once('/') else { continue };
+        let Some(blob) = wanted.get(path) else { continue };
+        // Git keeps a link as a blob that holds its target.
+        let mut bytes = entry.link_name_bytes().map(Into::into).unwrap_or_else(Vec::new);
+        entry.by_ref().take(blob.kind.limit() + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        if blob_id(&bytes) != blob.id {
+            return Err(Setback::Passing(format!("{path} fails its check against the blob id {}", blob.id)));
+        }
+        let (kind, size) = (blob.kind, bytes.len() as u64);
+        if !send(
+            sink,
+            SourceFile { path: path.into(), kind, size, bytes: Some(bytes.into()), modified: None },
+        ) {
+            return Err(Setback::Final("the download was given up".into()));
+        }
+        wanted.remove(path);
+    }
+    match wanted.keys().min() {
+        Some(path) => Err(Setback::Passing(format!("the archive lacks {path}, which the commit has"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,256 @@
+//! HTTP by GitHub's rules: redirects, pages, retries and rate limits.
+
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use chrono::{DateTime, Utc};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LINK, LOCATION, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::error::{Context, Result, failed, usage};
+use crate::progress::Progress;
+use crate::{limits, words};
+
+const RETRIES: usize = 4;
+const MOST_REDIRECTS: usize = 5;
+/// A rate limit that lifts within this time is waited for.
+const SHORT_WAIT: Duration = Duration::from_secs(60);
+
+/// Why an attempt failed, which decides what comes next.
+pub enum Setback {
+    Passing(String),
+    RateLimited(Duration),
+    Final(String),
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    api: Url,
+    authorization: Option<HeaderValue>,
+    progress: Progress,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Client {
+    pub fn from_env(progress: Progress) -> Result<Self> {
+        let api = Url::parse(variable("GITHUB_API_URL").as_deref().unwrap_or("https://api.github.com"))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| usage!("GITHUB_API_URL is not an http or https URL"))?;
+        let mut authorization = variable("GITHUB_TOKEN")
+            .map(|token| HeaderValue::from_str(&format!("Bearer {token}")))
+            .transpose()
+            .map_err(|_| usage!("GITHUB_TOKEN holds characters that no token has"))?;
+        authorization.iter_mut().for_each(|header| header.set_sensitive(true));
+        let timeout = match variable("KERNLAKE_HTTP_TIMEOUT").map(|seconds| seconds.parse::<f64>()) {
+            None => Duration::from_secs(30),
+            Some(Ok(seconds)) if seconds > 0.0 && seconds <= 86_400.0 => Duration::from_secs_f64(seconds),
+            Some(_) => return Err(usage!("KERNLAKE_HTTP_TIMEOUT is not a number of seconds, up to a day")),
+        };
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("kernlake/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(timeout)
+            .read_timeout(timeout)
+            .build()
+            .context("cannot set up HTTP")?;
+        Ok(Self { http, api, authorization, progress })
+    }
+
+    pub fn url<'a>(&self, route: impl IntoIterator<Item = &'a str>) -> Url {
+        let mut url = self.api.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(route);
+        }
+        url
+    }
+
+    pub fn retries(&self) -> Retries<'_> {
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_jitter();
+        Retries { client: self, pauses: backoff.with_max_times(RETRIES).build() }
+    }
+
+    /// Gives the reply and the URL of its next page.
+    pub async fn json<T: DeserializeOwned>(&self, url: Url) -> Result<(T, Option<Url>)> {
+        let mut retries = self.retries();
+        loop {
+            match self.try_json(&url).await {
+                Ok(reply) => return Ok(reply),
+                Err(setback) => retries.wait_out(&url, setback).await?,
+            }
+        }
+    }
+
+    async fn try_json<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Option<Url>), Setback> {
+        let response = self.get(url.clone()).await?;
+        let next = next_page(response.headers()).and_then(|link| response.url().join(link).ok());
+        let mut body = Vec::new();
+        receive(response, limits::API_REPLY_BYTES, &mut body).await?;
+        let reply = serde_json::from_slice(&body);
+        Ok((
+            reply
+                .map_err(|error| Setback::Passing(format!("the reply is not the JSON expected: {error}")))?,
+            next,
+        ))
+    }
+
+    /// One attempt to download into a file that has no name and so leaves nothing behind.
+    pub async fn download(&self, url: Url) -> Result<File, Setback> {
+        let mut file = tempfile::tempfile().map_err(cannot_spool)?;
+        receive(self.get(url).await?, limits::ARCHIVE_BYTES, &mut file).await?;
+        file.rewind().map_err(cannot_spool)?;
+        Ok(file)
+    }
+
+    /// Follows redirects itself, so that the token goes to the API's origin and nowhere else.
+    async fn get(&self, mut url: Url) -> Result<Response, Setback> {
+        for _ in 0..=MOST_REDIRECTS {
+            let mut request = self.http.get(url.clone());
+            if url.origin() == self.api.origin() {
+                request = request.header("Accept", "application/vnd.github+json");
+                request = request.header("X-GitHub-Api-Version", "2022-11-28");
+                if let Some(authorization) = &self.authorization {
+                    request = request.header(AUTHORIZATION, authorization);
+                }
+            }
+            let response = request.send().await.map_err(broken)?;
+            let target =
+                header(response.headers(), LOCATION.as_str()).and_then(|target| url.join(target).ok());
+            match (response.status(), target) {
+                (status, _) if status.is_success() => return Ok(response),
+                (status, Some(target)) if status.is_redirection() => {
+                    if target.scheme() != "https" && target.scheme() != url.scheme() {
+                        return Err(Setback::Final("a redirect leads away from https".into()));
+                    }
+                    url = target;
+                }
+                _ => return Err(refusal(response).await),
+            }
+        }
+        Err(Setback::Final(format!("more than {MOST_REDIRECTS} redirects")))
+    }
+}
+
+pub struct Retries<'a> {
+    client: &'a Client,
+    pauses: ExponentialBackoff,
+}
+
+impl Retries<'_> {
+    /// Returns when another attempt is due, or fails when none is.
+    pub async fn wait_out(&mut self, url: &Url, setback: Setback) -> Result<()> {
+        let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
+        let (pause, cause) = match (setback, self.pauses.next()) {
+            (Setback::Final(cause), _) => return Err(failed!("{request}: {cause}")),
+            (Setback::Passing(cause), None) => {
+                return Err(failed!("{request}: {cause} (tried {} times)", RETRIES + 1));
+            }
+            (Setback::Passing(cause), Some(pause)) => (pause, cause),
+            (Setback::RateLimited(wait), Some(pause)) if wait <= SHORT_WAIT => {
+                (wait.max(pause), "GitHub's rate limit was reached".into())
+            }
+            (Setback::RateLimited(wait), _) => {
+                let hint = if self.client.authorization.is_none() { ", or set GITHUB_TOKEN" } else { "" };
+                let lifted = words::moment(Utc::now() + wait);
+                return Err(failed!("GitHub's rate limit was reached; run again after {lifted}{hint}"));
+            }
+        };
+        self.client.progress.note(format!("{cause}; trying again in {:.1} s", pause.as_secs_f64()));
+        tokio::time::sleep(pause).await;
+        Ok(())
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn next_page(headers: &HeaderMap) -> Option<&str> {
+    header(headers, LINK.as_str())?.split('<').find_map(|link| {
+        let (target, parameters) = link.split_once('>')?;
+        parameters.contains(r#"rel="next""#).then_some(target)
+    })
+}
+
+fn rate_limit_wait(headers: &HeaderMap) -> Option<Duration> {
+    let from_now = |epoch_seconds: i64| epoch_seconds.saturating_sub(Utc::now().timestamp());
+    let seconds = match header(headers, RETRY_AFTER.as_str()) {
+        Some(after) => {
+            let date = || DateTime::parse_from_rfc2822(after).ok().map(|date| from_now(date.timestamp()));
+            after.parse().ok().or_else(date)?
+        }
+        None if header(headers, "x-ratelimit-remaining") == Some("0") => {
+            let reset = header(headers, "x-ratelimit-reset").and_then(|reset| reset.parse().ok());
+            reset.map_or(3600, from_now)
+        }
+        None => return None,
+    };
+    Some(Duration::from_secs(seconds.clamp(0, 366 * 86_400) as u64))
+}
+
+async fn refusal(response: Response) -> Setback {
+    let status = response.status();
+    match (status, rate_limit_wait(response.headers())) {
+        (StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS, Some(wait)) => {
+            return Setback::RateLimited(wait);
+        }
+        // With no word on how long, GitHub asks for more than a minute.
+        (StatusCode::TOO_MANY_REQUESTS, None) => return Setback::RateLimited(2 * SHORT_WAIT),
+        _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
+            return Setback::Passing(format!("HTTP {status}"));
+        }
+        _ => {}
+    }
+    let mut body = Vec::new();
+    let _ = receive(response, 1 << 16, &mut body).await;
+    let reply: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+    let said: String = reply["message"].as_str().unwrap_or_default().chars().take(200).collect();
+    Setback::Final(match status {
+        StatusCode::NOT_FOUND => {
+            format!(
+                "HTTP {status}; check the repository and the revision, and set GITHUB_TOKEN if it is private"
+            )
+        }
+        StatusCode::UNAUTHORIZED => format!("HTTP {status}; check GITHUB_TOKEN"),
+        _ if said.is_empty() => format!("HTTP {status}"),
+        _ => format!("HTTP {status}: {said}"),
+    })
+}
+
+async fn receive(mut response: Response, limit: u64, out: &mut (impl Write + Send)) -> Result<(), Setback> {
+    let too_large = || Setback::Final(format!("the reply {}", limits::too_large(limit)));
+    if response.content_length().is_some_and(|length| length > limit) {
+        return Err(too_large());
+    }
+    let mut room = limit;
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        room = room.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+        out.write_all(&chunk).map_err(cannot_spool)?;
+    }
+    Ok(())
+}
+
+fn cannot_spool(error: std::io::Error) -> Setback {
+    Setback::Final(format!("cannot keep the download in {}: {error}", std::env::temp_dir().display()))
+}
+
+/// Leaves out the URL: a download's carries a token of its own.
+fn broken(error: reqwest::Error) -> Setback {
+    let error = error.without_url();
+    let mut cause: &dyn std::error::Error = &error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    Setback::Passing(match () {
+        () if error.is_timeout() => "the request timed out".into(),
+        () if error.is_body() || error.is_decode() => format!("the download was cut off: {cause}"),
+        () => format!("the connection failed: {cause}"),
+    })
+}

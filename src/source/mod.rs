@@ -1,0 +1,159 @@
+//! Where timing files and modules come from: GitHub, a local clone or a directory.
+
+mod directory;
+mod git;
+mod github;
+mod layout;
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use chrono::{DateTime, Datelike, Utc};
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+pub use layout::{FileKind, Layout, file_name, module_of, module_path};
+
+use crate::error::{Result, usage};
+use crate::progress::Progress;
+
+pub const DEFAULT_TIMING_FOLDER: &str = "results/timing";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    /// A commit's id, or a directory's revision's.
+    pub id: String,
+    /// Only a real commit can be cited by a manifest.
+    pub is_in_git: bool,
+    pub observed_at: DateTime<Utc>,
+}
+
+/// The commits that touched the timing folder. Each one's parent is the one before it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    pub commits: Vec<Commit>,
+    /// What came before the first commit cannot be known.
+    pub is_shallow: bool,
+}
+
+impl History {
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.commits.iter().position(|commit| commit.id == id)
+    }
+}
+
+pub struct Listing {
+    pub history: History,
+    /// The user chose the newest commit, so it says nothing about where upstream's branch stands.
+    pub is_pinned: bool,
+}
+
+pub struct SourceFile {
+    pub path: String,
+    pub kind: FileKind,
+    pub size: u64,
+    /// `None` for a file over its size limit.
+    pub bytes: Option<Bytes>,
+    pub modified: Option<DateTime<Utc>>,
+}
+
+/// Files travel one at a time, so that a large revision is never whole in memory.
+pub type FileSink = mpsc::Sender<SourceFile>;
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    fn identity(&self) -> &Identity;
+
+    /// Lists history back from `rev`, or from the newest commit. A directory has none.
+    ///
+    /// `known` is the last listing, which may spare requests.
+    async fn list(&self, rev: Option<&str>, known: &History) -> Result<Option<Listing>>;
+
+    /// Sends each timing file and module of a listed commit, or of a directory as it is now.
+    async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()>;
+}
+
+pub struct Identity {
+    pub default_name: String,
+    /// The source in its one true spelling, which the dataset remembers.
+    pub origin: String,
+    /// The URL that manifests cite unless another is declared.
+    pub repository: Option<String>,
+    pub layout: Layout,
+}
+
+/// A source as the user wrote it.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Address {
+    GitHub { owner: String, repo: String },
+    Git(PathBuf),
+    Directory(PathBuf),
+}
+
+impl Address {
+    /// A relative path is taken from `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        let on_github = text.strip_prefix("github:").or_else(|| text.strip_prefix("https://github.com/"));
+        if let Some(name) = on_github {
+            let (owner, repo) = github::split_name(name)
+                .ok_or_else(|| usage!("a GitHub source is github:OWNER/REPO, not {text:?}"))?;
+            return Ok(Self::GitHub { owner, repo });
+        }
+        if text.contains("://") {
+            // The URL is not repeated, since it may hold a password.
+            return Err(usage!(
+                "the only URL that can be a source is https://github.com/OWNER/REPO; \
+                 clone any other repository and pass git:PATH"
+            ));
+        }
+        match (text.strip_prefix("git:"), text) {
+            (Some(""), _) | (_, "") => Err(usage!("a source needs a path")),
+            (Some(path), _) => Ok(Self::Git(local_path(path, base))),
+            (None, path) => Ok(Self::Directory(local_path(path, base))),
+        }
+    }
+
+    pub fn open(
+        &self,
+        timing_folder: &str,
+        problems: Option<&Path>,
+        progress: &Progress,
+    ) -> Result<Box<dyn Source>> {
+        Ok(match self {
+            Self::GitHub { owner, repo } => {
+                Box::new(github::GitHub::open(owner, repo, timing_folder, progress.clone())?)
+            }
+            Self::Git(path) => Box::new(git::LocalClone::open(path, timing_folder)?),
+            Self::Directory(path) => Box::new(directory::Directory::open(path, timing_folder, problems)?),
+        })
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::GitHub { owner, repo } => write!(f, "github:{owner}/{repo}"),
+            Self::Git(path) => write!(f, "git:{}", path.display()),
+            Self::Directory(path) => write!(f, "{}", path.display()),
+        }
+    }
+}
+
+/// Expands a leading `~/`, which no shell does after `git:` or inside a pipeline file.
+pub fn local_path(text: &str, base: &Path) -> PathBuf {
+    match (text.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => base.join(text),
+    }
+}
+
+/// Whether a manifest can spell this time, which needs a year of four digits.
+pub fn is_plausible(time: &DateTime<Utc>) -> bool {
+    (1..=9999).contains(&time.year())
+}
+
+/// Hands a file over from a blocking thread. `false` once the receiver has given up.
+fn send(sink: &FileSink, file: SourceFile) -> bool {
+    sink.blocking_send(file).is_ok()
+}

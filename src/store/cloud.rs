@@ -1,0 +1,108 @@
+//! Connects to a bucket, but only with credentials that the user gave.
+//!
+//! Without any, object_store's builders fall back to the cloud's metadata address. Each check here
+//! mirrors the branches of a builder that do not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Aws};
+use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
+use object_store::{ObjectStore, RetryConfig};
+use url::Url;
+
+use crate::error::{Context, Result, failed};
+
+const OPT_IN: &str = "KERNLAKE_INSTANCE_CREDENTIALS";
+
+fn is_set(value: Option<String>) -> bool {
+    value.is_some_and(|value| !value.is_empty())
+}
+
+fn is_true(value: Option<String>) -> bool {
+    value.is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+}
+
+fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
+    if has_credentials || is_true(std::env::var(OPT_IN).ok()) {
+        return Ok(());
+    }
+    Err(failed!("no credentials for {url}: set {variables}, or {OPT_IN}=1 to use this machine's own"))
+}
+
+pub fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
+    let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(60), ..Default::default() };
+    let doing = format!("cannot use {url}");
+    let bucket = url.host_str().unwrap_or_default();
+    Ok(match url.scheme() {
+        "s3" => {
+            let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+            let get = |key| builder.get_config_value(&key);
+            let has_credentials = (is_set(get(Aws::AccessKeyId)) && is_set(get(Aws::SecretAccessKey)))
+                || (is_set(get(Aws::WebIdentityTokenFile)) && is_set(get(Aws::RoleArn)))
+                || is_true(get(Aws::SkipSignature));
+            require(url, has_credentials, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?;
+            let is_plain = check_endpoint(get(Aws::S3Endpoint).or(get(Aws::Endpoint)), "AWS_ENDPOINT_URL")?;
+            check_header_values(&[
+                "AWS_ACCESS_KEY_ID",
+                "AWS_SESSION_TOKEN",
+                "AWS_REGION",
+                "AWS_DEFAULT_REGION",
+            ])?;
+            Arc::new(builder.with_allow_http(is_plain).build().context(doing)?)
+        }
+        "gs" => {
+            let builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket).with_retry(retry);
+            let get = |key| builder.get_config_value(&key);
+            let keys = [Google::ServiceAccount, Google::ServiceAccountKey, Google::ApplicationCredentials];
+            let has_credentials =
+                keys.into_iter().any(|key| is_set(get(key))) || is_true(get(Google::SkipSignature));
+            require(url, has_credentials, "GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_SERVICE_ACCOUNT_KEY")?;
+            check_endpoint(get(Google::BaseUrl), "GOOGLE_BASE_URL")?;
+            // The parser's message could quote a key.
+            let unusable =
+                |_| failed!("{doing}: the Google credentials cannot be read, or are not a key file");
+            Arc::new(builder.build().map_err(unusable)?)
+        }
+        _ => {
+            let builder = MicrosoftAzureBuilder::from_env().with_container_name(bucket).with_retry(retry);
+            let get = |key| builder.get_config_value(&key);
+            let is_app = is_set(get(Azure::ClientId)) && is_set(get(Azure::AuthorityId));
+            let has_credentials = [Azure::AccessKey, Azure::SasKey, Azure::Token]
+                .into_iter()
+                .any(|key| is_set(get(key)))
+                || (is_app && (is_set(get(Azure::ClientSecret)) || is_set(get(Azure::FederatedTokenFile))))
+                || [Azure::UseEmulator, Azure::UseAzureCli, Azure::SkipSignature]
+                    .into_iter()
+                    .any(|key| is_true(get(key)));
+            let variables =
+                "AZURE_STORAGE_ACCOUNT_NAME with AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN";
+            require(url, has_credentials, variables)?;
+            let is_plain = check_endpoint(get(Azure::Endpoint), "AZURE_STORAGE_ENDPOINT")?;
+            check_header_values(&["AZURE_STORAGE_TOKEN", "AZURE_STORAGE_ACCOUNT_NAME"])?;
+            Arc::new(builder.with_allow_http(is_plain).build().context(doing)?)
+        }
+    })
+}
+
+/// Whether the user asked for plain http. object_store panics on an endpoint that is no URL.
+fn check_endpoint(endpoint: Option<String>, variable: &str) -> Result<bool> {
+    let Some(endpoint) = endpoint else { return Ok(false) };
+    match Url::parse(&endpoint).ok().filter(|_| !endpoint.contains(char::is_whitespace)) {
+        Some(url) if matches!(url.scheme(), "http" | "https") => Ok(url.scheme() == "http"),
+        _ => Err(failed!("{variable} is not an http or https URL")),
+    }
+}
+
+/// It also panics on a value that no header can hold, such as a key pasted with its newline.
+fn check_header_values(variables: &[&str]) -> Result<()> {
+    let is_unfit =
+        |name: &&&str| std::env::var(name).is_ok_and(|value| !value.bytes().all(|b| b.is_ascii_graphic()));
+    match variables.iter().find(is_unfit) {
+        Some(name) => {
+            Err(failed!("{name} holds a space, a line break or another character that it cannot have"))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,82 @@
+//! A path or a URL, as the user wrote it.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use url::Url;
+
+use crate::error::{Result, usage};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Location {
+    Local(PathBuf),
+    Cloud(Url),
+}
+
+impl Location {
+    /// A relative path is taken from `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        let Some((scheme, _)) = text.split_once("://") else {
+            return match text {
+                "" => Err(usage!("a location cannot be empty")),
+                path => Ok(Self::Local(crate::source::local_path(path, base))),
+            };
+        };
+        // No message repeats the URL, since it may hold a secret.
+        let url = Url::parse(text).map_err(|error| usage!("the {scheme}:// URL is not valid: {error}"))?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().or(url.fragment()).is_some()
+        {
+            return Err(usage!(
+                "a {scheme}:// URL takes no user, password or query; credentials go in variables"
+            ));
+        }
+        match url.scheme() {
+            "file" => {
+                url.to_file_path().map(Self::Local).map_err(|()| usage!("write a file URL as file:///PATH"))
+            }
+            "s3" | "gs" | "az" if url.has_host() => Ok(Self::Cloud(url)),
+            "s3" | "gs" | "az" => Err(usage!("the {scheme}:// URL names no bucket")),
+            _ => Err(usage!("{scheme}:// is not supported; use a path, or s3://, gs://, az:// or file://")),
+        }
+    }
+
+    pub fn local(&self) -> Option<&Path> {
+        match self {
+            Self::Local(path) => Some(path),
+            Self::Cloud(_) => None,
+        }
+    }
+
+    /// Whether this is `other`, or lies inside it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Local(inner), Self::Local(outer)) => {
+                matches!((resolve(inner), resolve(outer)), (Ok(inner), Ok(outer)) if inner.starts_with(&outer))
+            }
+            (Self::Cloud(_), Self::Cloud(_)) => format!("{self}/").starts_with(&format!("{other}/")),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(path) => path.components().as_path().display().fmt(f),
+            Self::Cloud(url) => f.write_str(url.as_str().trim_end_matches('/')),
+        }
+    }
+}
+
+/// An absolute path without links or `..`, whether or not it exists yet.
+pub fn resolve(path: &Path) -> std::io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in std::path::absolute(path)?.components() {
+        match component {
+            Component::ParentDir => drop(resolved.pop()),
+            other => resolved.push(other),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    Ok(resolved)
+}

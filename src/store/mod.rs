@@ -1,0 +1,205 @@
+//! A folder on disk or in a bucket, with errors that name the file.
+
+mod cloud;
+mod durable;
+mod location;
+mod upload;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use url::Url;
+
+pub use durable::STAGING;
+pub use location::Location;
+pub use upload::{Upload, Uploaded};
+
+use self::durable::DurableFs;
+use crate::digest::{Digest, Hasher};
+use crate::error::{Context, Error, Result, failed};
+
+/// How many files to have in flight, where each waits on a disk or a network.
+pub const IN_FLIGHT: usize = 16;
+
+#[derive(Debug)]
+pub struct Listed {
+    /// Relative to the store's folder.
+    pub path: String,
+    pub size: u64,
+    pub e_tag: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    objects: Arc<dyn ObjectStore>,
+    /// The scheme and the bucket.
+    root: Url,
+    folder: Path,
+    location: Location,
+}
+
+impl Store {
+    /// Nothing is created until the first write. Local writes are synced to disk.
+    pub fn open(location: &Location) -> Result<Self> {
+        Self::open_with(location, |folder| Arc::new(DurableFs::new(folder)))
+    }
+
+    /// For files that can be made again, which are not worth a sync each.
+    pub fn open_unsynced(location: &Location) -> Result<Self> {
+        Self::open_with(location, |_| Arc::new(LocalFileSystem::new()))
+    }
+
+    fn open_with(
+        location: &Location,
+        local: impl Fn(&std::path::Path) -> Arc<dyn ObjectStore>,
+    ) -> Result<Self> {
+        let doing = format!("cannot use {location}");
+        let (objects, mut root, folder) = match location {
+            Location::Local(path) => {
+                let path = location::resolve(path).context(&doing)?;
+                if path.exists() && !path.is_dir() {
+                    return Err(failed!("{doing}: it is not a folder"));
+                }
+                (local(&path), Url::parse("file:///").context(&doing)?, Path::from_absolute_path(&path))
+            }
+            Location::Cloud(url) => (cloud::connect(url)?, url.clone(), Path::from_url_path(url.path())),
+        };
+        root.set_path("/");
+        Ok(Self { objects, root, folder: folder.context(&doing)?, location: location.clone() })
+    }
+
+    /// The same folder, reached through another implementation.
+    #[cfg(test)]
+    pub fn through(&self, wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>) -> Self {
+        Self { objects: wrap(self.objects.clone()), ..self.clone() }
+    }
+
+    pub fn in_memory() -> Self {
+        let root = Url::parse("memory://scratch/").expect("the URL is fixed");
+        let objects = Arc::new(object_store::memory::InMemory::new());
+        Self { objects, location: Location::Cloud(root.clone()), root, folder: Path::from("lake") }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// What the query engine needs to read [`Self::url`]s.
+    pub fn for_engine(&self) -> (&Url, Arc<dyn ObjectStore>) {
+        (&self.root, self.objects.clone())
+    }
+
+    pub fn url(&self, path: &str) -> Result<Url> {
+        let mut url = self.root.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.clear().extend(self.key(path)?.as_ref().split('/'));
+        }
+        Ok(url)
+    }
+
+    /// Refuses `..`, so that no name from a file leads outside the folder.
+    fn key(&self, path: &str) -> Result<Path> {
+        let relative =
+            Path::parse(path).map_err(|_| failed!("{path:?} is not a path inside {}", self.location))?;
+        Ok(self.folder.parts().chain(relative.parts()).collect())
+    }
+
+    fn failure(&self, doing: &str, path: &str, error: &object_store::Error) -> Error {
+        let mut cause: &dyn std::error::Error = error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        failed!("cannot {doing} {}/{path}: {cause}", self.location)
+    }
+
+    fn if_present<T>(&self, path: &str, found: object_store::Result<T>) -> Result<Option<T>> {
+        match found {
+            Ok(found) => Ok(Some(found)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failure("read", path, &error)),
+        }
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+        let key = self.key(path)?;
+        self.if_present(path, async { self.objects.get(&key).await?.bytes().await }.await)
+    }
+
+    /// Shows a file to `each` piece by piece, and gives its digest. `None` when it is missing.
+    pub async fn scan(
+        &self,
+        path: &str,
+        mut each: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Option<Digest>> {
+        const PIECE: u64 = 8 << 20;
+        let Some(size) = self.size(path).await? else { return Ok(None) };
+        let (key, mut hasher) = (self.key(path)?, Hasher::default());
+        for start in (0..size).step_by(PIECE as usize) {
+            let piece = self.objects.get_range(&key, start..size.min(start + PIECE)).await;
+            let Some(piece) = self.if_present(path, piece)? else { return Ok(None) };
+            hasher.update(&piece);
+            each(&piece)?;
+        }
+        Ok(Some(hasher.finish()))
+    }
+
+    pub async fn size(&self, path: &str) -> Result<Option<u64>> {
+        Ok(self.if_present(path, self.objects.head(&self.key(path)?).await)?.map(|meta| meta.size))
+    }
+
+    /// Replaces a file atomically, and gives its ETag.
+    pub async fn put(&self, path: &str, bytes: Bytes) -> Result<Option<String>> {
+        let put = self.objects.put(&self.key(path)?, bytes.into()).await;
+        put.map(|put| put.e_tag).map_err(|error| self.failure("write", path, &error))
+    }
+
+    /// `false` when the store says that the name is taken.
+    pub async fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
+        match self.objects.put_opts(&self.key(path)?, bytes.into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
+                Ok(false)
+            }
+            Err(error) => Err(self.failure("write", path, &error)),
+        }
+    }
+
+    /// Replaces a file that may be too large to hold in memory.
+    pub fn upload(&self, path: &str) -> Upload<'_> {
+        Upload::new(self, path)
+    }
+
+    /// A file that is already gone is no error.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        match self.objects.delete(&self.key(path)?).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(self.failure("delete", path, &error)),
+        }
+    }
+
+    /// Every file below a folder, in no order.
+    pub fn list<'a>(
+        &'a self,
+        folder: &'a str,
+    ) -> Result<impl futures::Stream<Item = Result<Listed>> + Send + 'a> {
+        let listed = |meta: ObjectMeta| {
+            let path = meta.location.as_ref().strip_prefix(self.folder.as_ref()).unwrap_or_default();
+            Listed { path: path.trim_start_matches('/').to_owned(), size: meta.size, e_tag: meta.e_tag }
+        };
+        let files = self.objects.list(Some(&self.key(folder)?));
+        Ok(files.map_ok(listed).map_err(move |error| self.failure("list", folder, &error)))
+    }
+
+    pub async fn list_all(&self, folder: &str) -> Result<Vec<Listed>> {
+        self.list(folder)?.try_collect().await
+    }
+
+    /// Removes what killed writers left half written on a local disk, and gives its size.
+    pub fn sweep_staging(&self) -> u64 {
+        self.location.local().map_or(0, durable::sweep)
+    }
+}

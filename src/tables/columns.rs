@@ -1,0 +1,57 @@
+//! Builds and reads columns by name.
+
+use std::sync::Arc;
+
+use ahash::RandomState;
+use arrow::array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow::datatypes::UInt32Type;
+use indexmap::IndexSet;
+
+use crate::error::{Result, failed};
+
+/// Gives each distinct value a small number, in order of first sight.
+pub type Interner<T> = IndexSet<T, RandomState>;
+
+/// A key that stands for no value.
+pub const NO_KEY: u32 = u32::MAX;
+
+/// The text column whose row `i` is `values[keys[i]]`, as a dictionary without repeats.
+pub fn spread<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>, keys: &[u32]) -> ArrayRef {
+    let values: Vec<Option<S>> = values.into_iter().collect();
+    let mut distinct = Interner::default();
+    let mut renumbered = vec![None; values.len()];
+    let keys = keys.iter().map(|key| {
+        let value = values.get(*key as usize)?.as_ref()?;
+        Some(*renumbered[*key as usize].get_or_insert_with(|| distinct.insert_full(value.as_ref()).0 as u32))
+    });
+    let keys: UInt32Array = keys.collect();
+    Arc::new(DictionaryArray::<UInt32Type>::new(keys, Arc::new(StringArray::from_iter_values(distinct))))
+}
+
+/// A batch whose columns may all hold nulls, so that its schema does not depend on its rows.
+pub fn batch<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter_with_nullable(
+        columns.into_iter().map(|(name, array)| (name, array, true)),
+    )?)
+}
+
+pub fn any<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
+    batch.column_by_name(name).ok_or_else(|| failed!("a table lacks the column {name}"))
+}
+
+pub fn typed<'a, A: Array + 'static>(batch: &'a RecordBatch, name: &str) -> Result<&'a A> {
+    any(batch, name)?.as_any().downcast_ref().ok_or_else(|| failed!("the column {name} has the wrong type"))
+}
+
+pub fn several<'a, A: Array + 'static, const N: usize>(
+    batch: &'a RecordBatch,
+    names: [&str; N],
+) -> Result<[&'a A; N]> {
+    let columns = names.iter().map(|name| typed(batch, name)).collect::<Result<Vec<&A>>>()?;
+    Ok(std::array::from_fn(|index| columns[index]))
+}
+
+/// One cell, or `None` for a null.
+pub fn cell<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option<A::Item> {
+    array.is_valid(row).then(|| array.value(row))
+}

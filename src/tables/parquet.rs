@@ -1,0 +1,108 @@
+//! Encodes, decodes and joins the tables' Parquet files.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, ProjectionMask};
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::Result;
+use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
+
+use super::Table;
+
+/// Text that differs in every row, for which a dictionary is wasted work.
+const UNIQUE_TEXT: [&str; 4] = ["external_id", "run_digest", "manifest", "bytes"];
+/// Columns that queries look rows up by. Other columns' bounds would prune nothing.
+const LOOKED_UP_BY: [&str; 7] =
+    ["source", "revision", "observed_at", "host", "external_id", "status", "drift"];
+
+/// Arrow's own schema is left out of every file, so that each reader sees plain strings.
+pub fn writer_options(properties: WriterPropertiesBuilder) -> ArrowWriterOptions {
+    let properties = properties.set_compression(Compression::ZSTD(ZstdLevel::default())).build();
+    ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true)
+}
+
+fn properties() -> WriterPropertiesBuilder {
+    let mut properties = WriterProperties::builder()
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_data_page_row_count_limit(1 << 17)
+        .set_write_batch_size(8192);
+    for name in UNIQUE_TEXT {
+        properties = properties.set_column_dictionary_enabled(name.into(), false);
+    }
+    for name in LOOKED_UP_BY {
+        properties = properties.set_column_statistics_enabled(name.into(), EnabledStatistics::Chunk);
+    }
+    properties
+}
+
+pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
+    let mut writer =
+        ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), writer_options(properties()))?;
+    writer.write(batch)?;
+    Ok(writer.into_inner()?.into())
+}
+
+/// Reads the named columns, or all of them, in the types of the table's schema.
+pub fn decode(table: Table, bytes: Bytes, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReader> {
+    let found = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new())?;
+    let wanted = table.schema();
+    let fields =
+        found.schema().fields().iter().map(|field| wanted.field_with_name(field.name()).unwrap_or(field));
+    let options =
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.cloned().collect::<Vec<_>>())));
+    let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
+    let mask = match columns {
+        Some(names) => ProjectionMask::columns(metadata.parquet_schema(), names.iter().copied()),
+        None => ProjectionMask::all(),
+    };
+    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
+    reader.with_projection(mask).with_batch_size(1 << 17).build()
+}
+
+/// Joins files of one table into one, by copying their row groups without decoding them.
+pub struct Joiner(SerializedFileWriter<Vec<u8>>);
+
+impl Joiner {
+    pub fn new(table: Table) -> Result<Self> {
+        let schema = ArrowSchemaConverter::new().convert(&table.schema())?.root_schema_ptr();
+        Ok(Self(SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties().build()))?))
+    }
+
+    /// Gives the next bytes of the joined file.
+    pub fn append(&mut self, file: &Bytes) -> Result<Vec<u8>> {
+        self.0.inner_mut().reserve(file.len());
+        for group in ParquetMetaDataReader::new().parse_and_finish(file)?.row_groups() {
+            let mut joined = self.0.next_row_group()?;
+            for column in group.columns() {
+                let chunk = ColumnCloseResult {
+                    bytes_written: column.compressed_size() as u64,
+                    rows_written: group.num_rows() as u64,
+                    metadata: column.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                joined.append_column(file, chunk)?;
+            }
+            joined.close()?;
+        }
+        self.0.flush()?;
+        Ok(std::mem::take(self.0.inner_mut()))
+    }
+
+    /// Gives its last bytes.
+    pub fn finish(self) -> Result<Vec<u8>> {
+        self.0.into_inner()
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads stored runs back as what their manifests are made of.
+
+use arrow::array::{Float64Array, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray};
+use chrono::{DateTime, Utc};
+
+use super::columns::{cell, several, typed};
+use crate::error::{Result, failed};
+use crate::manifest::{RunFacts, RunMetadata, observed_text};
+use crate::source::file_name;
+
+/// The runs of one revision.
+pub struct RunRows<'a> {
+    pub external_id: &'a StringViewArray,
+    pub host: &'a StringViewArray,
+    pub status: &'a StringViewArray,
+    pub hardware: &'a StringViewArray,
+    pub run_digest: &'a StringViewArray,
+    pub comparison_key: &'a StringViewArray,
+    pub drift: &'a StringViewArray,
+    recorded_at: &'a TimestampMicrosecondArray,
+    /// File, mode, level, problem and precision.
+    names: [&'a StringViewArray; 5],
+    /// Environment, implementation, protocol and workload.
+    digests: [&'a StringViewArray; 4],
+    milliseconds: [&'a Float64Array; 4],
+    nanoseconds: [&'a Int64Array; 4],
+    interval: [&'a Int64Array; 2],
+    samples: &'a Int64Array,
+    observed_at: String,
+}
+
+impl<'a> RunRows<'a> {
+    pub fn new(batch: &'a RecordBatch) -> Result<Self> {
+        let observed: &TimestampMicrosecondArray = typed(batch, "observed_at")?;
+        let observed_at = observed.iter().next().flatten().and_then(DateTime::from_timestamp_micros);
+        Ok(Self {
+            external_id: typed(batch, "external_id")?,
+            host: typed(batch, "host")?,
+            status: typed(batch, "status")?,
+            hardware: typed(batch, "hardware")?,
+            run_digest: typed(batch, "run_digest")?,
+            comparison_key: typed(batch, "comparison_key")?,
+            drift: typed(batch, "drift")?,
+            recorded_at: typed(batch, "recorded_at")?,
+            names: several(batch, ["file", "mode", "level", "problem", "precision"])?,
+            digests: several(
+                batch,
+                ["environment_digest", "implementation_digest", "protocol_digest", "workload_digest"],
+            )?,
+            milliseconds: several(batch, ["mean_ms", "std_ms", "min_ms", "max_ms"])?,
+            nanoseconds: several(batch, ["mean_ns", "std_ns", "min_ns", "max_ns"])?,
+            interval: several(batch, ["ci95_low_ns", "ci95_high_ns"])?,
+            samples: typed(batch, "samples")?,
+            observed_at: observed_at.map(observed_text).unwrap_or_default(),
+        })
+    }
+
+    pub fn recorded_at(&self, row: usize) -> Option<DateTime<Utc>> {
+        cell(self.recorded_at, row).and_then(DateTime::from_timestamp_micros)
+    }
+
+    /// `code` or `inputs`, for a run whose module changed after it was timed.
+    pub fn drifted(&self, row: usize) -> Option<&'a str> {
+        cell(self.drift, row).filter(|drift| matches!(*drift, "code" | "inputs"))
+    }
+
+    /// Meaningful only for a row that has a run digest.
+    pub fn facts(&self, row: usize) -> RunFacts<'_> {
+        let [environment, implementation, protocol, workload] = self.digests.map(|column| column.value(row));
+        RunFacts {
+            external_id: self.external_id.value(row),
+            host: self.host.value(row),
+            file_name: file_name(self.names[0].value(row)),
+            observed_at: &self.observed_at,
+            environment,
+            implementation,
+            protocol,
+            workload,
+            samples: self.samples.value(row),
+            milliseconds: self.milliseconds.map(|column| column.value(row)),
+            nanoseconds: self.nanoseconds.map(|column| column.value(row)),
+            interval_ns: self.interval.map(|column| column.value(row)),
+        }
+    }
+
+    pub fn metadata<'b>(&'b self, row: usize, host_label: &'b str) -> Result<RunMetadata<'b>> {
+        let [_, mode, level, problem, precision] = self.names;
+        let impossible =
+            |cause: String| failed!("the run {} is impossible: {cause}", self.external_id.value(row));
+        Ok(RunMetadata {
+            level: level.value(row),
+            problem: problem.value(row),
+            mode: mode.value(row).parse().map_err(impossible)?,
+            precision: cell(precision, row).map(str::parse).transpose().map_err(impossible)?,
+            host_label,
+            drift: self.drifted(row),
+        })
+    }
+}

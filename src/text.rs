@@ -1,0 +1,116 @@
+//! Turns a file's bytes into text, however an editor or a script saved them.
+//!
+//! Errors are phrases that follow the file's name: "is empty".
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use jiter::{JsonErrorType, LinePosition};
+
+use crate::limits;
+
+/// Decodes UTF-8 or UTF-16, with or without a byte order mark, and recognises impostors.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let text = match bytes {
+        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
+            return Err("is UTF-32; save it as UTF-8".into());
+        }
+        [0x1F, 0x8B, ..] | [b'P', b'K', 3, 4, ..] => {
+            return Err("is a compressed archive; unpack it first".into());
+        }
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
+        [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => utf8(rest)?,
+    };
+    match text.trim_start() {
+        "" => Err("is empty".into()),
+        start if start.starts_with("version https://git-lfs") => {
+            Err("is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`".into())
+        }
+        start if start.starts_with('<') => {
+            Err("is an HTML page, perhaps an error page saved by a download".into())
+        }
+        _ => Ok(text),
+    }
+}
+
+/// Reads and decodes a file that the user named.
+pub fn read(path: &Path, limit: u64) -> Result<String, String> {
+    let bytes = limits::read_within(path, limit)
+        .map_err(|error| format!("cannot be read: {error}"))?
+        .ok_or_else(|| limits::too_large(limit))?;
+    decode(&bytes).map(Cow::into_owned)
+}
+
+fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    std::str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
+        let place = place(bytes, error.valid_up_to());
+        match error.error_len() {
+            None => format!("is cut off at {place}"),
+            Some(_) => format!("is not UTF-8 at {place}; save it as UTF-8"),
+        }
+    })
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, String> {
+    let (pairs, rest) = bytes.as_chunks::<2>();
+    if !rest.is_empty() {
+        return Err("is cut off in the middle of a UTF-16 character".into());
+    }
+    char::decode_utf16(pairs.iter().copied().map(unit))
+        .collect::<Result<String, _>>()
+        .map(Cow::Owned)
+        .map_err(|_| "is not valid UTF-16; save it as UTF-8".into())
+}
+
+pub fn place(bytes: &[u8], index: usize) -> String {
+    let LinePosition { line, column } = LinePosition::find(bytes, index);
+    format!("line {line}, column {column}")
+}
+
+/// Describes a JSON syntax error at a byte of `text`.
+pub fn json_fault(text: &str, index: usize, kind: &JsonErrorType) -> String {
+    use JsonErrorType as Kind;
+    let place = place(text.as_bytes(), index);
+    match kind {
+        Kind::EofWhileParsingList
+        | Kind::EofWhileParsingObject
+        | Kind::EofWhileParsingString
+        | Kind::EofWhileParsingValue => format!("is cut off: its JSON ends early at {place}"),
+        Kind::RecursionLimitExceeded => format!("is nested deeper than the limit of 200 at {place}"),
+        other => format!("is not JSON: {other} at {place}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_unicode_form_gives_the_same_text() {
+        let text = "{\"层\": 1}";
+        let marked = format!("\u{feff}{text}");
+        assert_eq!(decode(marked.as_bytes()).unwrap(), text);
+        for form in [text, &marked] {
+            for order in [u16::to_le_bytes, u16::to_be_bytes] {
+                let bytes: Vec<u8> = form.encode_utf16().flat_map(order).collect();
+                assert_eq!(decode(&bytes).unwrap(), text);
+            }
+        }
+    }
+
+    #[test]
+    fn impostors_are_named() {
+        for (bytes, cause) in [
+            (&b" \r\n"[..], "is empty"),
+            (b"<!DOCTYPE html>", "HTML page"),
+            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+            (b"{\n\"caf\xe9\": 1}", "not UTF-8 at line 2, column 5"),
+            (b"\xff\xfe{", "cut off"),
+        ] {
+            assert!(decode(bytes).unwrap_err().contains(cause), "{cause}");
+        }
+    }
+}
