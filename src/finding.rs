@@ -201,3 +201,40 @@ pub fn by_code(findings: &[Finding]) -> impl Iterator<Item = (Code, Vec<&Finding
     }
     groups.into_iter()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_gives_each_code_with_its_remedy() {
+        let manual = include_str!("../docs/findings.md");
+        for code in Code::ALL {
+            let row = format!(
+                "| `{}` | {} | {} | {} |",
+                code.name(),
+                code.severity().name(),
+                code.meaning(),
+                code.remedy()
+            );
+            assert!(manual.contains(&row), "docs/findings.md lacks this row:\n{row}");
+        }
+        assert_eq!(manual.matches("\n| `").count(), Code::ALL.len());
+    }
+
+    #[test]
+    fn entries_that_share_a_cause_are_one_finding_and_none_is_lost() {
+        let mut findings = FileFindings::new("f.json");
+        (0..240)
+            .for_each(|id| findings.about_entry(Code::FailedEntry, "level1", &format!("{id}.py"), "null"));
+        (0..5000).for_each(|id| {
+            findings.about_entry(Code::InvalidEntry, "level2", "x.py", &format!("cause {id}"))
+        });
+        let findings = findings.finish();
+        assert_eq!(findings[0].line(), "f.json: level1/0.py and 239 more: null");
+        assert_eq!(
+            (findings.len(), findings.iter().filter_map(|finding| finding.entries).sum()),
+            (101, 5240i64)
+        );
+    }
+}

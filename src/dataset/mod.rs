@@ -213,6 +213,3 @@ impl Dataset {
         stream::iter(reads).buffered(IN_FLIGHT).try_collect().await
     }
 }
-
-#[cfg(test)]
-mod tests;

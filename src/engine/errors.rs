@@ -40,7 +40,8 @@ impl From<DataFusionError> for Error {
                     let hint = if hint.is_empty() { "; `kernlake tables` lists them".into() } else { hint };
                     failed!("there is no table {name}{hint}")
                 }
-                None => failed!("{cause}"),
+                // Some of these quote a whole plan.
+                None => failed!("{}", cause.chars().take(600).collect::<String>()),
             },
             other => failed!("{}", other.strip_backtrace()),
         }

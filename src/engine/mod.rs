@@ -5,6 +5,7 @@ pub mod checks;
 mod cluster;
 mod errors;
 mod functions;
+mod orderable;
 pub mod transform;
 
 use std::ops::ControlFlow;
@@ -69,6 +70,8 @@ pub struct Engine {
 impl Engine {
     pub async fn new(dataset: Dataset, snapshot: Snapshot, options: &Options) -> Result<Self> {
         let mut config = SessionConfig::new().with_information_schema(true);
+        // Without this, a view would lose its ORDER BY.
+        config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
         // Each partition holds this much back for merging what it spills.
         config.options_mut().execution.sort_spill_reservation_bytes =
             (options.memory_limit / 64).min(10 << 20);
@@ -80,6 +83,7 @@ impl Engine {
         }
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
+        orderable::replace_built_ins(&context)?;
         functions::define(&context, options.min_effect).await?;
         Ok(Self { context, dataset, snapshot, min_effect: options.min_effect })
     }

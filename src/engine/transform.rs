@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::compute::{cast, concat_batches};
+use arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
+use arrow::compute::{cast, concat_batches, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -57,10 +57,16 @@ impl TableProvider for Input {
         };
         let schema =
             projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
-        let columns = schema
-            .fields()
-            .iter()
-            .map(|field| cast(batch.column(batch.schema_ref().index_of(field.name())?), field.data_type()));
+        let columns = schema.fields().iter().map(|field| {
+            let column = batch.column(batch.schema_ref().index_of(field.name())?);
+            match column.as_any_dictionary_opt() {
+                // Casting only the distinct values is much the quicker.
+                Some(dictionary) => {
+                    take(&cast(dictionary.values(), field.data_type())?, dictionary.keys(), None)
+                }
+                None => cast(column, field.data_type()),
+            }
+        });
         let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         let batch =
             RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_, _>>()?, &rows)?;
@@ -81,12 +87,17 @@ fn plain_schema(batch: &RecordBatch) -> SchemaRef {
 async fn shared_state() -> Result<&'static SessionState> {
     static STATE: OnceCell<SessionState> = OnceCell::const_new();
     let create = async || {
-        let config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 17);
+        let config = SessionConfig::new().with_target_partitions(1);
         let context = SessionContext::new_with_config(config);
         functions::define(&context, DEFAULT_MIN_EFFECT).await?;
         Ok(context.state())
     };
     STATE.get_or_try_init(create).await
+}
+
+/// Sets up the session in the background, while there are still files to read.
+pub fn warm_up() {
+    tokio::spawn(async { drop(shared_state().await) });
 }
 
 impl Transform {

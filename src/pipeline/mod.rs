@@ -6,6 +6,8 @@ mod keep;
 mod lineage;
 mod refresh;
 mod run;
+#[cfg(test)]
+mod store_suite;
 mod sync;
 
 use std::path::PathBuf;

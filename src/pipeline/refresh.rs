@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
 use arrow::compute::{concat_batches, filter_record_batch};
 
-use crate::dataset::{self, CURRENT_FOLDER, Current, CurrentFile, Dataset, Snapshot};
+use futures::{StreamExt, stream};
+
+use crate::dataset::{self, CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, Snapshot};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::parallel;
@@ -127,11 +129,18 @@ async fn write_table(
             .write(parquet::encode(&without_repeats(table, &concat_batches(&table.schema(), &batches)?)?)?)
             .await;
     }
-    let mut joiner = Joiner::new(table)?;
-    for head in &heads {
-        for file in head.files(table) {
-            upload.write(joiner.append(&dataset.read(file).await?)?).await?;
-        }
+    let files: Vec<DataFile> = heads.iter().flat_map(|head| head.files(table)).cloned().collect();
+    if let [only] = &files[..] {
+        return upload.write(dataset.read(only).await?).await;
+    }
+    // The next file is read and checked while this one is copied.
+    let read = |file: DataFile| {
+        let dataset = dataset.clone();
+        tokio::spawn(async move { dataset.read(&file).await })
+    };
+    let (mut joiner, mut files) = (Joiner::new(table)?, stream::iter(files).map(read).buffered(2));
+    while let Some(bytes) = files.next().await {
+        upload.write(joiner.append(&bytes??)?).await?;
     }
     upload.write(joiner.finish()?).await
 }

@@ -9,6 +9,7 @@ use super::{Refresh, RunOptions, SourceJob, refresh};
 use crate::analysis::select;
 use crate::dataset::{Dataset, Draft, Snapshot, SourceState, Writer};
 use crate::digest::Digest;
+use crate::engine::transform;
 use crate::error::{Context, Error, Result, failed, usage};
 use crate::source::{DEFAULT_TIMING_FOLDER, Source};
 use crate::words::count;
@@ -34,6 +35,7 @@ struct Work {
 }
 
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
+    transform::warm_up();
     let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
     let (mut writer, head) = Writer::open(&target).await?;
     let summary = commit_sources(&target, &mut writer, head, jobs, options).await;

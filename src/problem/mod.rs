@@ -42,13 +42,19 @@ impl fmt::Display for Unreadable {
     }
 }
 
-/// Reads modules on a thread whose stack is deep enough for any of them.
+/// Reads modules on every core, on threads whose stacks are deep enough for any of them.
 pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Result<Workload, Unreadable>>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
-        let reader = std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, || modules.iter().map(|bytes| read(bytes.as_ref())).collect())?;
-        reader.join().map_err(|_| std::io::Error::other("the module reader stopped"))
+        let readers = modules.chunks(modules.len().div_ceil(cores).max(32)).map(|share| {
+            let read_share = || share.iter().map(|bytes| read(bytes.as_ref())).collect::<Vec<_>>();
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read_share)
+        });
+        let mut workloads = Vec::new();
+        for reader in readers.collect::<Result<Vec<_>, _>>()? {
+            workloads.extend(reader.join().map_err(|_| std::io::Error::other("the module reader stopped"))?);
+        }
+        Ok(workloads)
     })
 }
 
@@ -56,6 +62,8 @@ fn read(bytes: &[u8]) -> Result<Workload, Unreadable> {
     let source = syntax::decode(bytes)?;
     let module = syntax::parse(&source)?;
     let workload = Interpreter::run_module(&source, &module.body).and_then(|mut interpreter| {
+        // KernelBench calls the two in either order, and each could change a list that the other uses.
+        interpreter.run_function("get_init_inputs").ok();
         let (returned_at, returned) = interpreter
             .run_function("get_inputs")?
             .ok_or_else(|| Fault::anywhere("the module defines no `get_inputs()`"))?;

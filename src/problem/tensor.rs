@@ -193,7 +193,10 @@ pub fn combine(left: &Value, operator: Operator, right: &Value) -> Result<Tensor
         Operator::Sub | Operator::Pow | Operator::FloorDiv | Operator::Mod if !has_bool => dtype,
         Operator::BitAnd | Operator::BitOr | Operator::BitXor if !dtype.is_floating() => dtype,
         _ => {
-            return Err(Fault::anywhere(format!("`{}` is not evaluated on these tensors", operator.as_str())));
+            return Err(Fault::anywhere(format!(
+                "`{}` is not evaluated on these tensors",
+                operator.as_str()
+            )));
         }
     };
     Ok(broadcast(left, right)?.with_dtype(dtype))

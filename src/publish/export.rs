@@ -62,7 +62,13 @@ pub async fn write_manifests(dataset: &Dataset, snapshot: &Snapshot, upload: &mu
     let parts: Vec<Part<'_>> = select::heads(snapshot).map(whole).collect();
     let (filter, mut lines) = (Filter::default(), Lines::default());
     let mut records = Records::new(dataset, &parts, &filter);
-    while records.advance(|record| Ok(lines.add(record))).await? {
+    while records
+        .advance(|record| {
+            lines.add(record);
+            Ok(())
+        })
+        .await?
+    {
         upload.write(lines.take()).await?;
     }
     Ok(())

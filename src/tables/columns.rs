@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ahash::RandomState;
 use arrow::array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt32Type;
 use indexmap::IndexSet;
 
@@ -19,13 +20,26 @@ pub const NO_KEY: u32 = u32::MAX;
 pub fn spread<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>, keys: &[u32]) -> ArrayRef {
     let values: Vec<Option<S>> = values.into_iter().collect();
     let mut distinct = Interner::default();
-    let mut renumbered = vec![None; values.len()];
-    let keys = keys.iter().map(|key| {
-        let value = values.get(*key as usize)?.as_ref()?;
-        Some(*renumbered[*key as usize].get_or_insert_with(|| distinct.insert_full(value.as_ref()).0 as u32))
-    });
-    let keys: UInt32Array = keys.collect();
+    let mut renumbered = vec![NO_KEY; values.len()];
+    let mut renumber = |key: &u32| match renumbered.get_mut(*key as usize) {
+        None => NO_KEY,
+        Some(number) => {
+            if let (NO_KEY, Some(value)) = (*number, &values[*key as usize]) {
+                *number = distinct.insert_full(value.as_ref()).0 as u32;
+            }
+            *number
+        }
+    };
+    let keys = key_column(keys.iter().map(&mut renumber).collect());
     Arc::new(DictionaryArray::<UInt32Type>::new(keys, Arc::new(StringArray::from_iter_values(distinct))))
+}
+
+/// Has a null for each [`NO_KEY`].
+pub fn key_column(mut keys: Vec<u32>) -> UInt32Array {
+    let nulls =
+        keys.contains(&NO_KEY).then(|| BooleanBuffer::collect_bool(keys.len(), |row| keys[row] != NO_KEY));
+    keys.iter_mut().for_each(|key| *key = if *key == NO_KEY { 0 } else { *key });
+    UInt32Array::new(keys.into(), nulls.map(Into::into))
 }
 
 /// A batch whose columns may all hold nulls, so that its schema does not depend on its rows.

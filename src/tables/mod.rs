@@ -1,6 +1,7 @@
 //! The stored tables: their schemas, their rows, and their Parquet files.
 
 pub mod columns;
+mod dictionary;
 pub mod parquet;
 pub mod rows;
 mod runs;

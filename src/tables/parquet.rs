@@ -8,22 +8,33 @@ use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::arrow_writer::{ArrowWriterOptions, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::Table;
+use super::dictionary::TextDictionary;
 
-/// Text that differs in every row, for which a dictionary is wasted work.
-const UNIQUE_TEXT: [&str; 4] = ["external_id", "run_digest", "manifest", "bytes"];
-/// Columns that queries look rows up by. Other columns' bounds would prune nothing.
-const LOOKED_UP_BY: [&str; 7] =
-    ["source", "revision", "observed_at", "host", "external_id", "status", "drift"];
+/// Columns whose values seldom repeat, for which a dictionary is wasted work.
+const SELDOM_REPEATED: [&str; 10] = [
+    "external_id",
+    "run_digest",
+    "ci95_low_ns",
+    "ci95_high_ns",
+    "speedup",
+    "speedup_low",
+    "speedup_high",
+    "digest",
+    "manifest",
+    "bytes",
+];
+/// Columns that queries look rows up by, besides the dictionaries, whose bounds cost nothing.
+const LOOKED_UP_BY: [&str; 3] = ["observed_at", "external_id", "carried_over"];
 
 /// Arrow's own schema is left out of every file, so that each reader sees plain strings.
 pub fn writer_options(properties: WriterPropertiesBuilder) -> ArrowWriterOptions {
@@ -37,7 +48,7 @@ fn properties() -> WriterPropertiesBuilder {
         .set_offset_index_disabled(true)
         .set_data_page_row_count_limit(1 << 17)
         .set_write_batch_size(8192);
-    for name in UNIQUE_TEXT {
+    for name in SELDOM_REPEATED {
         properties = properties.set_column_dictionary_enabled(name.into(), false);
     }
     for name in LOOKED_UP_BY {
@@ -46,11 +57,42 @@ fn properties() -> WriterPropertiesBuilder {
     properties
 }
 
+/// One row group.
 pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
-    let mut writer =
-        ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), writer_options(properties()))?;
-    writer.write(batch)?;
-    Ok(writer.into_inner()?.into())
+    let writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), writer_options(properties()))?;
+    let (mut file, factory) = writer.into_serialized_writer()?;
+    if batch.num_rows() > 0 {
+        let mut leaf_writers =
+            factory.create_column_writers(0)?.into_iter().zip(file.schema_descr().columns().to_vec());
+        let (mut group, mut compressor) = (file.next_row_group()?, zstd::bulk::Compressor::new(1)?);
+        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            if let Some(dictionary) = TextDictionary::of(column)
+                && let Some((_, descriptor)) = leaf_writers.next()
+            {
+                let (bytes, chunk) = dictionary.encode(descriptor, &mut compressor)?;
+                group.append_column(&bytes, chunk)?;
+                continue;
+            }
+            for (leaf, (mut writer, _)) in compute_leaves(field, column)?.iter().zip(&mut leaf_writers) {
+                writer.write(leaf)?;
+                writer.close()?.append_to_row_group(&mut group)?;
+            }
+        }
+        group.close()?;
+    }
+    Ok(file.into_inner()?.into())
+}
+
+pub(super) fn finished_chunk(metadata: ColumnChunkMetaData, rows_written: u64) -> ColumnCloseResult {
+    let bytes_written = metadata.compressed_size() as u64;
+    ColumnCloseResult {
+        bytes_written,
+        rows_written,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    }
 }
 
 /// Reads the named columns, or all of them, in the types of the table's schema.
@@ -85,15 +127,7 @@ impl Joiner {
         for group in ParquetMetaDataReader::new().parse_and_finish(file)?.row_groups() {
             let mut joined = self.0.next_row_group()?;
             for column in group.columns() {
-                let chunk = ColumnCloseResult {
-                    bytes_written: column.compressed_size() as u64,
-                    rows_written: group.num_rows() as u64,
-                    metadata: column.clone(),
-                    bloom_filter: None,
-                    column_index: None,
-                    offset_index: None,
-                };
-                joined.append_column(file, chunk)?;
+                joined.append_column(file, finished_chunk(column.clone(), group.num_rows() as u64))?;
             }
             joined.close()?;
         }

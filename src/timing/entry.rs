@@ -63,6 +63,7 @@ pub fn number(value: &JsonValue<'_>) -> Option<f64> {
 }
 
 enum Field {
+    /// An index into [`NUMBER_FIELDS`].
     Number(usize),
     Hardware,
     Device,
@@ -74,10 +75,12 @@ impl Field {
         match key {
             "hardware" => Self::Hardware,
             "device" => Self::Device,
-            _ => match NUMBER_FIELDS.iter().position(|name| *name == key) {
-                Some(index) => Self::Number(index),
-                None => Self::Other(key.to_owned()),
-            },
+            "mean" => Self::Number(0),
+            "std" => Self::Number(1),
+            "min" => Self::Number(2),
+            "max" => Self::Number(3),
+            "num_trials" => Self::Number(4),
+            other => Self::Other(other.to_owned()),
         }
     }
 }
@@ -185,7 +188,13 @@ impl<'a> Entry<'a> {
         if json.peek()? == Peek::Object {
             let mut next = json.known_object()?.map(Field::named);
             while let Some(field) = next {
-                fields.add(field, json.next_value()?);
+                match (field, json.peek()?) {
+                    // By far the most common, and quicker without a general value.
+                    (Field::Number(index), peek) if peek.is_num() => {
+                        fields.add_number(index, &json.known_float(peek).map(JsonValue::Float)?)
+                    }
+                    (field, peek) => fields.add(field, json.known_value(peek)?),
+                }
                 next = json.next_key()?.map(Field::named);
             }
         } else {

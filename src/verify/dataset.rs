@@ -217,11 +217,11 @@ async fn runs(
     timing_files: Option<&[FileRow]>,
 ) -> Result<(u64, References)> {
     let batch = read(dataset, Table::Runs, file).await?;
-    let (rows, mut scratch, mut manifests) = (RunRows::new(&batch)?, Vec::new(), 0);
+    let (rows, mut manifests) = (RunRows::new(&batch)?, 0);
     for row in 0..batch.num_rows() {
         let Some(stated) = cell(rows.run_digest, row) else { continue };
         manifests += 1;
-        if rows.facts(row).digest(&mut scratch).text() != stated.as_bytes() {
+        if rows.facts(row).digest().text() != stated.as_bytes() {
             return Err(Error::damaged(
                 &file.path,
                 format!("has a wrong digest for {}", rows.external_id.value(row)),

@@ -42,7 +42,23 @@ pub struct Entries {
 
 impl Entries {
     pub fn read(plan: &GroupPlan, loaded: &Loaded) -> Result<Self> {
-        let mut entries = Self::default();
+        // KernelBench's entries take at least this many bytes, so the columns seldom have to grow.
+        let rows = plan
+            .files
+            .iter()
+            .filter(|file| file.row.digest.is_some())
+            .map(|file| file.row.size as usize / 150)
+            .sum();
+        let [file, problem, hardware, device, extra] = [(); 5].map(|()| Vec::with_capacity(rows));
+        let mut entries = Self {
+            file,
+            problem,
+            hardware,
+            device,
+            extra,
+            numbers: Vec::with_capacity(rows),
+            ..Self::default()
+        };
         for (index, file) in plan.files.iter().enumerate() {
             let mut findings = FileFindings::new(&file.row.file);
             let text = loaded
@@ -84,11 +100,6 @@ impl Entries {
             }
         }
         usable
-    }
-
-    /// Frees the rows.
-    pub fn into_files_and_findings(self) -> (Vec<FileRow>, Vec<Finding>) {
-        (self.files, self.findings)
     }
 
     pub fn len(&self) -> usize {

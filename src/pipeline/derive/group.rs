@@ -46,57 +46,87 @@ pub struct Group {
     pub by_status: [u64; 4],
 }
 
+/// A group's rows, and what was learned on the way to them.
+struct Ranked {
+    runs: RecordBatch,
+    files: Vec<FileRow>,
+    findings: Vec<Finding>,
+    without_module: BTreeMap<(String, String), i64>,
+    by_status: [u64; 4],
+}
+
 pub async fn derive(shared: &Shared, index: usize, plan: GroupPlan) -> Result<Group> {
-    let draft = &shared.revision.draft;
+    let Ranked { runs, files, findings, without_module, by_status } = rank(shared, &plan).await?;
+    let write = |table: Table, batch: RecordBatch| {
+        let (draft, stem) = (shared.revision.draft.clone(), shared.stem.clone());
+        async move { draft.write(table, &stem, index, &batch).await }
+    };
+    let writing = tokio::spawn(write(Table::Runs, runs.clone()));
+    let speedups = async { write(Table::Speedups, check_and_pair(shared, &runs, &files).await?).await }.await;
+    let written = writing.await??;
+    let paths = || files.iter().map(|file| file.file.clone());
+    Ok(Group {
+        runs: DataFile { timing_files: paths().min().zip(paths().max()).map(Into::into), ..written },
+        speedups: speedups?,
+        references: References::of_runs(&runs)?,
+        files,
+        findings,
+        without_module,
+        by_status,
+    })
+}
+
+/// Takes an empty group through every query, so that another core plans them while the first real
+/// group is still being read.
+pub async fn plan_queries(shared: &Shared) -> Result<()> {
+    let empty = rank(shared, &GroupPlan::default()).await?;
+    check_and_pair(shared, &empty.runs, &empty.files).await?;
+    checks::of_revision(&BTreeMap::new(), &References::default()).await.map(drop)
+}
+
+async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<Ranked> {
     let rows: Vec<&FileRow> = plan.files.iter().map(|file| &file.row).collect();
-    let entries = Entries::read(&plan, &shared.revision.kept.load(draft.dataset(), rows).await?)?;
-    let identities = Identities::new(shared, &plan, &entries);
+    let entries =
+        Entries::read(plan, &shared.revision.kept.load(shared.revision.draft.dataset(), rows).await?)?;
+    let identities = Identities::new(shared, plan, &entries);
 
     let numbers = entries.number_columns();
-    let provenance = provenance::trace(shared, &plan, &entries, &identities, &numbers).await?;
+    let provenance = provenance::trace(shared, plan, &entries, &identities, &numbers).await?;
     let flags = [
         ("is_usable", Arc::new(entries.with_status(Status::has_usable_mean)) as ArrayRef),
         ("is_passed", Arc::new(entries.with_status(|status| status == Status::Passed))),
     ];
     let measured = columns::batch(numbers.iter().cloned().chain(flags))?;
     let intervals = INTERVALS.run(&[("entries", &measured)]).await?;
-    let external_ids = external_ids(&plan, &entries)?;
+    let external_ids = external_ids(plan, &entries)?;
 
-    let mut columns = text_columns(shared, &plan, &entries, &identities);
-    columns.push(("rank", ranks(&plan, &entries, &identities, &intervals).await?));
+    let mut columns = text_columns(shared, plan, &entries, &identities);
+    columns.push(("rank", ranks(plan, &entries, &identities, &intervals).await?));
     columns.push((
         "run_digest",
-        run_digests(shared, &plan, &entries, &identities, &external_ids, &measured, &intervals)?,
+        run_digests(shared, plan, &entries, &identities, &external_ids, &measured, &intervals)?,
     ));
     columns.push(("external_id", Arc::new(external_ids)));
     columns.extend(numbers.into_iter().chain(provenance.columns));
-    let runs = in_schema_order(columns, &intervals)?;
 
     let mut by_status = [0; 4];
     entries.status.iter().for_each(|status| by_status[*status as usize] += 1);
-    let Identities { findings: of_identities, without_module, .. } = identities;
-    let (files, of_entries) = entries.into_files_and_findings();
-    shared.must_hold(checks::of_group(&runs, &shared.table(Table::Files, &files)?).await?)?;
-
-    let speedups = SPEEDUPS.run(&[("runs", &runs)]).await?;
-    let speedups = columns::batch(
-        Table::Speedups.columns().iter().map(|column| column.name).zip(speedups.columns().to_vec()),
-    )?;
-    let (written, speedups) = tokio::join!(
-        draft.write(Table::Runs, &shared.stem, index, &runs),
-        draft.write(Table::Speedups, &shared.stem, index, &speedups)
-    );
-    let paths = || files.iter().map(|file| file.file.clone());
-    let timing_files = paths().min().zip(paths().max()).map(Into::into);
-    Ok(Group {
-        runs: DataFile { timing_files, ..written? },
-        speedups: speedups?,
-        references: References::of_runs(&runs)?,
-        findings: [of_entries, of_identities, provenance.findings].concat(),
-        files,
-        without_module,
+    Ok(Ranked {
+        runs: in_schema_order(columns, &intervals)?,
+        files: entries.files,
+        findings: [entries.findings, identities.findings, provenance.findings].concat(),
+        without_module: identities.without_module,
         by_status,
     })
+}
+
+/// Runs the data checks, and gives the group's rows of `speedups`.
+async fn check_and_pair(shared: &Shared, runs: &RecordBatch, files: &[FileRow]) -> Result<RecordBatch> {
+    shared.must_hold(checks::of_group(runs, &shared.table(Table::Files, files)?).await?)?;
+    let speedups = SPEEDUPS.run(&[("runs", runs)]).await?;
+    columns::batch(
+        Table::Speedups.columns().iter().map(|column| column.name).zip(speedups.columns().to_vec()),
+    )
 }
 
 fn in_schema_order(columns: Columns, intervals: &RecordBatch) -> Result<RecordBatch> {
@@ -215,7 +245,7 @@ fn run_digests(
     let observed_at = observed_text(shared.revision.commit.observed_at);
     let file_names: Vec<&str> = plan.files.iter().map(|file| file_name(&file.row.file)).collect();
     let mut digests = StringBuilder::with_capacity(entries.len(), entries.len() * Digest::TEXT_LEN);
-    let mut scratch = Vec::new();
+    let (mut starts, mut scratch) = (vec![None; identities.distinct.len()], Vec::new());
     for row in 0..entries.len() {
         let (file, identity) =
             (entries.file[row] as usize, &identities.distinct[identities.of_row[row] as usize]);
@@ -235,8 +265,10 @@ fn run_digests(
                 interval_ns: interval.map(|column| column.value(row)),
             })
         };
-        let text =
-            identities.has_manifest[row].then(facts).flatten().map(|facts| facts.digest(&mut scratch).text());
+        let text = identities.has_manifest[row].then(facts).flatten().map(|facts| {
+            let start = starts[identities.of_row[row] as usize].get_or_insert_with(|| facts.start());
+            facts.digest_after(start, &mut scratch).text()
+        });
         digests.append_option(text.as_ref().and_then(|text| std::str::from_utf8(text).ok()));
     }
     Ok(Arc::new(digests.finish()))

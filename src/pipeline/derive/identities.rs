@@ -67,7 +67,8 @@ struct Builder<'a, 'b> {
     shared: &'a Shared,
     entries: &'b Entries,
     keys: AHashMap<Key, u32>,
-    contests: AHashMap<(u32, Option<Dtype>, Digest, Digest), (u32, String)>,
+    /// By the key without its mode, each contest's number and comparison key.
+    contests: AHashMap<Key, (u32, String)>,
     comparison_keys: Interner<Digest>,
     out: Identities<'a>,
 }
@@ -207,23 +208,18 @@ impl Builder<'_, '_> {
 
         let contest =
             protocol.zip(environment).filter(|_| key.mode.is_some()).map(|(protocol, environment)| {
-                let contest =
-                    self.contests.entry((key.problem, key.precision, protocol, environment)).or_insert_with(
-                        || {
-                            let (level, problem) = self.entries.problem_name(key.problem);
-                            let [operation, workload] = match case {
-                                Some(case) => [&case.operation, &case.manifest]
-                                    .map(|manifest| manifest.digest.to_string()),
-                                None => [(); 2].map(|()| format!("{level}/{problem}")),
-                            };
-                            let comparison_key =
-                                manifest::comparison_key(&operation, &workload, protocol, environment);
-                            (
-                                self.comparison_keys.insert_full(comparison_key).0 as u32,
-                                comparison_key.to_string(),
-                            )
-                        },
-                    );
+                let contest = self.contests.entry(Key { mode: None, ..key }).or_insert_with(|| {
+                    let (level, problem) = self.entries.problem_name(key.problem);
+                    let [operation, workload] = match case {
+                        Some(case) => {
+                            [&case.operation, &case.manifest].map(|manifest| manifest.digest.to_string())
+                        }
+                        None => [(); 2].map(|()| format!("{level}/{problem}")),
+                    };
+                    let comparison_key =
+                        manifest::comparison_key(&operation, &workload, protocol, environment);
+                    (self.comparison_keys.insert_full(comparison_key).0 as u32, comparison_key.to_string())
+                });
                 contest.clone()
             });
         let (contest, comparison_key) = contest.unzip();

@@ -94,6 +94,12 @@ impl Derivation {
 
         let catalog = Catalog::new(&self, modules).await?;
         let shared = Arc::new(Shared { stem: self.draft.stem(), catalog, revision: self });
+        static PLANNING: std::sync::Once = std::sync::Once::new();
+        PLANNING.call_once(|| {
+            let shared = shared.clone();
+            // A query that cannot be planned fails the first real group too.
+            tokio::spawn(async move { drop(group::plan_queries(&shared).await) });
+        });
         let jobs = plans.into_iter().enumerate().map(|(index, plan)| {
             let (shared, progress) = (shared.clone(), progress.clone());
             async move { group::derive(&shared, index, plan).await.inspect(|_| progress.advance()) }

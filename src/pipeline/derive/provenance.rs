@@ -63,7 +63,7 @@ impl Texts {
 }
 
 fn key_column(keys: impl IntoIterator<Item = u32>) -> ArrayRef {
-    Arc::new(keys.into_iter().map(|key| (key != NO_KEY).then_some(key)).collect::<UInt32Array>())
+    Arc::new(columns::key_column(keys.into_iter().collect()))
 }
 
 fn flag_column(flags: impl IntoIterator<Item = bool>) -> ArrayRef {
