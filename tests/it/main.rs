@@ -1,0 +1,18 @@
+//! Tests of the `kernlake` command, run as a user runs it. They talk only to loopback.
+
+mod analysis;
+#[cfg(feature = "cluster-test")]
+mod cluster;
+mod declarations;
+mod docs;
+mod export;
+mod github;
+mod history;
+mod inputs;
+mod report;
+mod run;
+mod score;
+mod sql;
+mod storage;
+mod support;
+mod upstream;

@@ -1,0 +1,127 @@
+//! The real repository, from the clone that `KERNELBENCH_CLONE` names.
+
+use serde_json::json;
+
+use crate::support::github::GitHub;
+use crate::support::*;
+
+const HEAD: &str = "423217d9fda91e0c2d67e4a43bf62f96f6d104f1";
+const NAME: &str = "ScalingIntelligence/KernelBench";
+
+fn ingest(lab: &Lab, flags: &[&str]) {
+    let (source, repository) =
+        (format!("git:{}", required("KERNELBENCH_CLONE")), format!("https://github.com/{NAME}"));
+    lab.ingest(&source, &[&["--name", NAME, "--repository", &repository], flags].concat());
+}
+
+fn expected_rows(name: &str) -> Vec<String> {
+    std::fs::read_to_string(project(&format!("fixtures/expected/{name}")))
+        .unwrap()
+        .lines()
+        .skip(1)
+        .map(|line| line.replace('\t', ","))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs KERNELBENCH_CLONE"]
+fn the_newest_revision_equals_what_kernelindex_publishes() {
+    let lab = Lab::new();
+    ingest(&lab, &["--rev", HEAD, "--latest-only"]);
+    let mut ours = lab.rows(
+        "SELECT external_id, run_digest, workload_digest, implementation_digest, comparison_key, rank, ci95_low_ns, ci95_high_ns \
+         FROM runs WHERE run_digest IS NOT NULL",
+    );
+    let published = expected_rows("published_runs.tsv");
+    assert_eq!((ours.len(), published.len()), (1000, 988));
+    ours.retain(|row| !published.contains(row));
+    assert!(
+        ours.len() == 12
+            && ours.iter().all(|row| ["level1/93_", "level2/8_", "level2/13_"]
+                .iter()
+                .any(|dropped| row.contains(dropped)))
+    );
+
+    lab.ok(&["export", "--to", "out", "--format", "files"]);
+    let records: Vec<_> = contents(lab.path("out/runs"))
+        .into_keys()
+        .map(|name| read_json(lab.path("out/runs").join(name)))
+        .collect();
+    assert!(
+        read_json(project("fixtures/expected/published_records.json"))
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|record| records.contains(record))
+    );
+
+    let modules = read_lines(project("fixtures/expected/module_inputs.jsonl"));
+    let workloads = lab
+        .ok(&[
+            "sql",
+            "--format",
+            "json",
+            "SELECT concat('KernelBench/', level, '/', problem) AS path, * FROM workloads",
+        ])
+        .json();
+    assert_eq!(workloads.as_array().unwrap().len(), 250);
+    for workload in workloads.as_array().unwrap() {
+        let module = modules.iter().find(|module| module["path"] == workload["path"]).unwrap();
+        let inputs = workload["inputs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|input| json!({ "shape": input["shape"], "dtype": input["dtype"] }));
+        assert_eq!(
+            (&inputs.collect(), &workload["module_digest"]),
+            (&module["inputs"], &module["module_digest"])
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs KERNELBENCH_CLONE"]
+fn the_whole_history_gives_true_dates_drift_and_speedups() {
+    let mut lab = Lab::new();
+    let server = GitHub::serve(Tree(required("KERNELBENCH_CLONE").into()));
+    lab.variables.insert("GITHUB_API_URL", server.url.clone());
+    for requests in [40, 1] {
+        lab.ingest(&format!("github:{NAME}"), &["--rev", HEAD]);
+        assert_eq!(server.take_api_count(), requests);
+    }
+    let history = "SELECT revision, observed_at, count(DISTINCT file), count(*) FILTER (WHERE status = 'passed'), \
+                   count(*) FILTER (WHERE status = 'failed'), count(*) FILTER (WHERE recorded_revision = revision) \
+                   FROM run_history GROUP BY 1, 2 ORDER BY 2";
+    assert_eq!(lab.rows(history), expected_rows("history.tsv"));
+    assert_eq!(lab.rows("SELECT count(*) FROM measurements"), ["12723"]);
+    assert_eq!(lab.rows("SELECT level, problem_id, drift, count(*) FROM runs WHERE drift <> 'none' GROUP BY 1, 2, 3 ORDER BY 2"), ["level1,12,code,4", "level1,92,code,2", "level1,97,inputs,4"]);
+    assert_eq!(
+        lab.rows(
+            "SELECT left(revision, 7), count(*) FROM findings WHERE code = 'unreadable_module' GROUP BY 1"
+        ),
+        ["181539e,250"]
+    );
+    let speedups = "SELECT sum(faster), sum(same), sum(slower), round(exp(sum(paired * ln(geomean_speedup)) / sum(paired)), 6) FROM speedup_summary GROUP BY host ORDER BY host";
+    assert_eq!(lab.rows(speedups), ["120,105,25,1.262478", "120,102,28,1.284408"]);
+    lab.ok(&["compare", "T4_modal", "H100_Modal"])
+        .prints("Nothing can be paired")
+        .prints("the problems differ");
+    assert_eq!(lab.json(&["export", "--to", "out", "--revision", "7dd9cfa"])["runs"], 7486);
+
+    for step in [&["--rev", HEAD, "--latest-only"][..], &["--rev", "7dd9cfa"], &["--rev", HEAD]] {
+        ingest(&lab, &[step, &["--dataset", "in-steps"]].concat());
+        assert_eq!(lab.rows_in("in-steps", "SELECT DISTINCT revision FROM runs"), [HEAD]);
+    }
+    let everything = "SELECT * FROM run_history ORDER BY revision, external_id";
+    assert!(lab.rows(everything) == lab.rows_in("in-steps", everything));
+}
+
+#[test]
+#[ignore = "needs KERNELBENCH_CLONE and KERNELINDEX_SCHEMAS"]
+fn upstreams_manifests_fit_their_schemas() {
+    for revision in [HEAD, "7dd9cfa"] {
+        let lab = Lab::new();
+        ingest(&lab, &["--rev", revision, "--latest-only"]);
+        crate::export::assert_fits_the_schemas(&lab.path("lake/current/manifests.jsonl"));
+    }
+}
