@@ -16,10 +16,10 @@ use datafusion::catalog::TableProvider;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
 use datafusion::datasource::{MemTable, ViewTable};
-use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::SQLOptions;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
@@ -77,13 +77,18 @@ impl Engine {
             (options.memory_limit / 64).min(10 << 20);
         let runtime =
             RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(options.memory_limit)));
-        let mut context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(config)
+            .with_runtime_env(runtime.build_arc()?);
+        let mut context = SessionContext::new_with_state(
+            state.with_physical_optimizer_rules(orderable::physical_rules()).build(),
+        );
         if let Some(scheduler) = &options.cluster {
             context = cluster::connect(scheduler, &context, dataset.location()).await?;
         }
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
-        orderable::replace_built_ins(&context)?;
+
         functions::define(&context, options.min_effect).await?;
         Ok(Self { context, dataset, snapshot, min_effect: options.min_effect })
     }

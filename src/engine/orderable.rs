@@ -1,49 +1,65 @@
-//! Makes `ORDER BY ln(speedup)` work.
+//! Makes `ORDER BY ln(speedup)` and `ORDER BY -round(mean_ms)` work.
 //!
-//! DataFusion 55 asks such a function whether it keeps its input's order. It answers with an error
-//! unless the input is known to lie in its domain, and the plan is then rejected. These stand-ins
-//! compute the same, and answer "no".
+//! DataFusion 55 checks a finished plan by working out each sort key's range. That fails for many
+//! functions, and the plan is then rejected although it sorts by that very key. This is the same
+//! check, except that it takes such a sort at its word.
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::execution::FunctionRegistry;
-use datafusion::logical_expr::{
-    ColumnarValue, Documentation, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-};
-use datafusion::prelude::SessionContext;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_optimizer::sanity_checker::{SanityCheckPlan, check_plan_sanity};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-const WITH_A_DOMAIN: [&str; 8] = ["ln", "log2", "log10", "sqrt", "acos", "asin", "acosh", "atanh"];
+#[derive(Debug)]
+struct TrustingSorts;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Orderable(Arc<ScalarUDF>);
+fn is_input_sorted_as_asked(node: &Arc<dyn ExecutionPlan>) -> bool {
+    let (children, asked) = (node.children(), node.required_input_ordering());
+    let ([input], [Some(asked)]) = (&children[..], &asked[..]) else { return false };
+    input.output_ordering().is_some_and(|sorted| {
+        let asked = asked.first();
+        asked.len() <= sorted.len()
+            && sorted.iter().zip(asked.iter()).all(|(key, asked)| {
+                *key.expr == *asked.expr && asked.options.is_none_or(|options| options == key.options)
+            })
+    })
+}
 
-impl ScalarUDFImpl for Orderable {
+impl PhysicalOptimizerRule for TrustingSorts {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        plan.apply(|node| match check_plan_sanity(node, &config.optimizer) {
+            Err(error)
+                if !(error.message().contains("order requirements") && is_input_sorted_as_asked(node)) =>
+            {
+                Err(error)
+            }
+            _ => Ok(TreeNodeRecursion::Continue),
+        })?;
+        Ok(plan)
+    }
+
     fn name(&self) -> &str {
-        self.0.name()
+        "SanityCheckTrustingSorts"
     }
 
-    fn signature(&self) -> &Signature {
-        self.0.signature()
-    }
-
-    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        self.0.return_type(arguments)
-    }
-
-    fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        self.0.invoke_with_args(arguments)
-    }
-
-    fn documentation(&self) -> Option<&Documentation> {
-        self.0.documentation()
+    fn schema_check(&self) -> bool {
+        true
     }
 }
 
-pub fn replace_built_ins(context: &SessionContext) -> Result<()> {
-    for name in WITH_A_DOMAIN {
-        context.register_udf(Orderable(context.udf(name)?).into());
+/// DataFusion's own rules, with this check in place of its own.
+pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    let mut rules = PhysicalOptimizer::new().rules;
+    for rule in rules.iter_mut().filter(|rule| rule.name() == SanityCheckPlan::new().name()) {
+        *rule = Arc::new(TrustingSorts);
     }
-    Ok(())
+    rules
 }

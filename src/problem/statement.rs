@@ -164,7 +164,7 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn not_evaluated(&self, range: TextRange) -> Fault {
-        let line = self.source[range].lines().next().unwrap_or_default().trim_end_matches(':');
+        let line = self.source[range].split(['\n', '\r']).next().unwrap_or_default().trim_end_matches(':');
         let shown: String = line.chars().take(60).collect();
         let cut = if shown.len() < line.len() { "…" } else { "" };
         Fault::at(range.start(), format!("`{shown}{cut}` is not evaluated"))

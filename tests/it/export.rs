@@ -11,11 +11,11 @@ const FORMATS: [&str; 3] = ["jsonl", "files", "bundle"];
 #[test]
 fn each_format_is_complete_and_the_same_bytes_every_time() {
     let lab = Lab::new();
-    lab.tree("t").modules(150).means("h", EAGER, &[2.0; 150]).means("h", INDUCTOR, &[1.0; 150]);
+    lab.tree("t").modules(200).means("h", EAGER, &[2.0; 200]).means("h", INDUCTOR, &[1.0; 200]);
     lab.ingest("t", &[]);
     for format in FORMATS {
         for to in [format, "again"] {
-            lab.ok(&["export", "--format", format, "--to", to]).prints("Exported 300 runs");
+            lab.ok(&["export", "--format", format, "--to", to]).prints("Exported 400 runs");
         }
         assert!(contents(lab.path(format)) == contents(lab.path("again")), "{format}");
         lab.ok(&["verify", format, "--dataset", "nowhere"]).prints("all is sound");
@@ -86,7 +86,9 @@ fn an_export_chooses_runs_and_says_what_it_left_out() {
 fn exporting_again_leaves_nothing_stale_and_deletes_nothing_foreign() {
     let lab = Lab::with_sample();
     lab.ok(&["export", "--to", "out", "--format", "files"]);
-    ["out/notes.txt", "out/runs/mine.json"].map(|path| write(lab.path(path), "mine"));
+    for path in ["out/notes.txt", "out/runs/mine.json"] {
+        write(lab.path(path), "mine");
+    }
     // As a killed export leaves it: a file that only the journal knows.
     write(lab.path("out/objects/half.json"), "");
     write(lab.path("out/.kernlake-unfinished-index.json"), r#"["objects/half.json"]"#);

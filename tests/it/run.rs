@@ -240,7 +240,9 @@ fn several_groups_give_one_table_and_follow_their_parent() {
     pad("b");
     lab.ingest("t", &[]);
     tree.means("a", EAGER, &[5.0]);
-    ["a", "c"].map(pad);
+    for host in ["a", "c"] {
+        pad(host);
+    }
     lab.ingest("t", &[]);
 
     assert_eq!(read_json(lab.path("lake/current.json"))["tables"]["runs"].as_array().unwrap().len(), 4);

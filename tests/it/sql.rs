@@ -108,12 +108,23 @@ fn sorts_and_joins_spill_within_the_memory_limit() {
 }
 
 #[test]
-fn results_can_be_ordered_by_a_logarithm_and_summaries_come_in_order() {
+fn results_can_be_ordered_by_any_expression_and_summaries_come_in_order() {
     let lab = Lab::with_sample();
-    assert_eq!(
-        lab.rows("SELECT problem FROM speedups ORDER BY abs(ln(speedup)) DESC LIMIT 1"),
-        ["6_HingeLoss.py"]
-    );
+    for key in [
+        "ln(speedup)",
+        "abs(ln(speedup))",
+        "-round(speedup, 3)",
+        "round(speedup) > 1",
+        "exp(power(speedup, 2))",
+    ] {
+        let mut expected =
+            lab.rows(&format!("SELECT problem, {key} AS key FROM speedups ORDER BY key DESC, problem"));
+        expected.iter_mut().for_each(|row| row.truncate(row.find(',').unwrap()));
+        assert_eq!(lab.rows(&format!("SELECT problem FROM speedups ORDER BY {key} DESC, problem")), expected);
+        let numbered =
+            format!("SELECT problem FROM speedups ORDER BY row_number() OVER (ORDER BY {key} DESC, problem)");
+        assert_eq!(lab.rows(&numbered), expected);
+    }
     let summary = lab.rows("SELECT * FROM speedup_summary");
     assert!(summary.len() == 15 && summary.is_sorted());
 }
