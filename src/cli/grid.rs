@@ -64,12 +64,13 @@ impl Grid {
         let Some(widths) = self.widths_within(room) else { return self.write_records(out, room) };
         let rule: Vec<String> = widths.iter().map(|width| "─".repeat(*width)).collect();
         for row in [&self.headings, &rule].into_iter().chain(&self.rows) {
-            let cells: Vec<Vec<&str>> =
-                row.iter().zip(&widths).map(|(cell, width)| wrap(cell, *width)).collect();
+            let cells = row.iter().zip(&widths).enumerate();
+            let cells: Vec<Vec<String>> =
+                cells.map(|(column, (cell, width))| lines_of(cell, *width, column == 0)).collect();
             for index in 0..cells.iter().map(Vec::len).max().unwrap_or_default() {
                 let mut line = String::new();
                 for ((lines, width), is_number) in cells.iter().zip(&widths).zip(&self.is_number) {
-                    let text = lines.get(index).copied().unwrap_or_default();
+                    let text = lines.get(index).map_or("", String::as_str);
                     let padding = " ".repeat(width.saturating_sub(measure_text_width(text)));
                     line.extend(if *is_number { [&padding, text, GAP] } else { [text, &padding, GAP] });
                 }
@@ -100,6 +101,13 @@ impl Grid {
     }
 }
 
+/// In the first column later lines are indented, so that they do not look like rows of their own.
+fn lines_of(cell: &str, width: usize, is_first_column: bool) -> Vec<String> {
+    let indent = if is_first_column && measure_text_width(cell) > width { GAP } else { "" };
+    let lines = wrap(cell, width - indent.len()).into_iter().enumerate();
+    lines.map(|(index, line)| [if index == 0 { "" } else { indent }, line].concat()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::Grid;
@@ -115,7 +123,7 @@ mod tests {
     #[test]
     fn a_table_fits_its_room_and_keeps_every_character() {
         assert!(drawn(80).ends_with("level2/52_Conv2d_Activation.py  3.73\n"));
-        assert!(drawn(26).ends_with("level2/52_Conv2d_     3.73\nActivation.py\n"));
+        assert!(drawn(26).ends_with("level2/52_Conv2d_     3.73\n  Activation.py\n"));
         assert!(drawn(20).ends_with(
             "problem  level2/52_\n         Conv2d_\n         Activation.\n         py\nms       3.73\n"
         ));

@@ -26,7 +26,7 @@ use clap::{Parser, Subcommand};
 
 use crate::dataset::Dataset;
 use crate::error::{Context, Error, Result};
-use crate::progress::say;
+
 use crate::store::Location;
 
 /// Planning SQL recurses once for each level of a query.
@@ -136,7 +136,7 @@ pub fn main() -> ExitCode {
     match run_on_own_thread(Cli::parse()) {
         Ok(()) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
         Err(error) => {
-            say(&format!("error: {error}"));
+            terminal::error(&error);
             ExitCode::from(error.exit_code())
         }
     }

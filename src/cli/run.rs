@@ -178,7 +178,7 @@ impl Arguments {
         // Wrong usage comes before a failure, and a failure before a check, whatever their order.
         failures.sort_by_key(|error| [3, 1, 2].iter().position(|code| *code == error.exit_code()));
         let gravest = failures.pop();
-        failures.iter().for_each(|error| terminal::remark("error", &error.to_string()));
+        failures.iter().for_each(terminal::error);
         gravest.map_or(Ok(()), Err)
     }
 }

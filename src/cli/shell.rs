@@ -129,7 +129,7 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
         };
         match outcome {
             Err(Error::ClosedPipe) => return Ok(()),
-            Err(error) => terminal::remark("error", &error.to_string()),
+            Err(error) => terminal::error(&error),
             Ok(()) => {}
         }
         if editor.add_history_entry(pending.trim()).unwrap_or(false) {

@@ -6,7 +6,7 @@ use console::{Term, measure_text_width, style};
 use serde::Serialize;
 
 use super::grid::Grid;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::progress::say;
 use crate::words::printable;
 
@@ -59,6 +59,12 @@ pub fn aside(lead: &str, text: &str) {
 
 pub fn remark(severity: &str, text: &str) {
     aside(&format!("{severity}: "), text);
+}
+
+pub fn error(error: &Error) {
+    for (index, line) in crate::secrets::redact(&error.to_string()).lines().enumerate() {
+        aside(if index == 0 { "error: " } else { "  " }, line);
+    }
 }
 
 /// Results, on standard output.

@@ -1,6 +1,6 @@
 //! Renders pages. Every value is escaped, and no name from a file becomes a file name as it is.
 
-use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
+use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
 use crate::digest::Digest;
@@ -49,6 +49,13 @@ pub fn run_json(source: &str, external_id: &str) -> String {
     page_name("runs", source, external_id) + ".json"
 }
 
+/// Lets a long name break after an underscore or a slash, rather than inside a word.
+fn wrappable(name: &str) -> Value {
+    let parts: Vec<String> =
+        name.split_inclusive(['_', '/']).map(|part| HtmlEscape(part).to_string()).collect();
+    Value::from_safe_string(parts.join("<wbr>"))
+}
+
 pub fn environment() -> Result<Environment<'static>> {
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
@@ -65,6 +72,7 @@ pub fn environment() -> Result<Environment<'static>> {
     environment.add_filter("day", |time: Option<&str>| {
         time.and_then(|time| time.get(..10)).unwrap_or("not known").to_owned()
     });
+    environment.add_filter("wrappable", wrappable);
     // These are plain ASCII by construction, and escaping would spell their slashes as entities.
     for (name, page) in [
         ("host_page", host_page as fn(&str, &str) -> String),
