@@ -1,6 +1,7 @@
 //! Runs statements: the module's top level once, then the body of one function at a time.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use ruff_python_ast::{CmpOp, Expr, Stmt, StmtAugAssign, StmtIf};
 use ruff_text_size::{Ranged, TextRange, TextSize};
@@ -261,10 +262,9 @@ impl<'a> Interpreter<'a> {
             (Value::Tensor(tensor), Value::Tensor(result)) => {
                 Value::Tensor(tensor.updated_in_place(&result)?)
             }
-            // Every other name of the same list sees the change too.
-            (Value::Sequence(sequence), after) if sequence.is_list => {
-                before.spoil(&self.not_evaluated(assign.range()));
-                after
+            // A list that more than the target and `before` hold changes under its other names too.
+            (Value::Sequence(sequence), _) if sequence.is_list && Rc::strong_count(sequence) > 2 => {
+                return Err(self.not_evaluated(assign.range()));
             }
             (_, after) => after,
         };
