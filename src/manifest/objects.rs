@@ -37,7 +37,7 @@ pub fn project() -> Manifest {
         "repository": "https://github.com/pytorch/pytorch",
         "host": { "kind": "github", "id": "pytorch/pytorch" },
     });
-    Manifest::new("SoftwareProject", &json!({ "name": "pytorch" }), &spec)
+    Manifest::new("SoftwareProject", json!({ "name": "pytorch" }), spec)
 }
 
 /// The protocol's harness, timer and statistic.
@@ -58,7 +58,7 @@ pub fn protocol(samples: i64) -> Manifest {
         "comparability": { "family": "kernelbench_baseline_timing", "notes": notes },
     });
     let metadata = metadata("kernelbench-timing-v1", "KernelBench baseline timing");
-    Manifest::new("BenchmarkProtocol", &metadata, &spec)
+    Manifest::new("BenchmarkProtocol", metadata, spec)
 }
 
 /// Runs with one key compete. A run without a module gives `<level>/<problem>` for the first two.
@@ -110,7 +110,7 @@ impl Environment {
         });
         let gpu = spelled.unwrap_or("unknown");
         let title = format!("KernelBench host · {} ({label})", gpu.strip_prefix("NVIDIA ").unwrap_or(gpu));
-        Manifest::new("ExecutionEnvironment", &metadata(&format!("kernelbench-{host}"), &title), &spec)
+        Manifest::new("ExecutionEnvironment", metadata(&format!("kernelbench-{host}"), &title), spec)
     }
 }
 
@@ -167,7 +167,7 @@ impl Problem<'_> {
             "semantics": { "mutation": "none", "determinism": "unspecified" },
             "reference": { "language": "python", "artifact": { "uri": uri, "digest": self.module_digest } },
         });
-        Manifest::new("OperationSpec", &self.citing_module(self.metadata("", "")), &spec)
+        Manifest::new("OperationSpec", self.citing_module(self.metadata("", "")), spec)
     }
 
     pub fn case(&self, operation: Digest) -> Manifest {
@@ -189,7 +189,7 @@ impl Problem<'_> {
             "correctness": correctness(),
         }));
         let sizes: Vec<String> = axes.iter().map(|(name, size)| format!("{name}={size}")).collect();
-        Manifest::new("WorkloadCase", &self.metadata("case", &sizes.join(", ")), &spec)
+        Manifest::new("WorkloadCase", self.metadata("case", &sizes.join(", ")), spec)
     }
 
     pub fn implementation(&self, operation: Digest, mode: Mode) -> Manifest {
@@ -209,6 +209,6 @@ impl Problem<'_> {
             },
             "licensing": { "declared": "MIT", "concluded": "MIT" },
         });
-        Manifest::new("ImplementationRevision", &metadata, &spec)
+        Manifest::new("ImplementationRevision", metadata, spec)
     }
 }

@@ -155,8 +155,29 @@ fn time() -> impl Strategy<Value = f64> {
     ]
 }
 
+fn any_json() -> impl Strategy<Value = Value> {
+    let text = "(?s)[\\x00-\\x7f]{0,3}|[a\u{ff61}😀]{0,2}";
+    let leaf = prop_oneof![
+        text.prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        (0..99).prop_map(Value::from),
+        time().prop_map(Value::from)
+    ];
+    leaf.prop_recursive(3, 12, 3, move |inner| {
+        prop_oneof![
+            proptest::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            proptest::collection::vec((text, inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_quick_canonical_form_equals_the_general_one(value in any_json()) {
+        prop_assert_eq!(canonical(&value), canonical_quickly(value));
+    }
 
     #[test]
     fn the_direct_writer_equals_the_general_canonicaliser(

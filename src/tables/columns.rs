@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ahash::RandomState;
-use arrow::array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt32Type;
 use indexmap::IndexSet;
@@ -32,6 +32,25 @@ pub fn spread<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>, keys: 
     };
     let keys = key_column(keys.iter().map(&mut renumber).collect());
     Arc::new(DictionaryArray::<UInt32Type>::new(keys, Arc::new(StringArray::from_iter_values(distinct))))
+}
+
+/// Makes a dictionary again of text that went through SQL, where repeats mostly share one view.
+pub fn gather(column: &ArrayRef) -> ArrayRef {
+    let Some(texts) = column.as_string_view_opt() else { return column.clone() };
+    let (mut values, mut key_of_view, mut last) = (Vec::new(), ahash::AHashMap::new(), None);
+    let keys = texts.views().iter().enumerate().map(|(row, view)| match last {
+        _ if texts.is_null(row) => NO_KEY,
+        Some((last_view, key)) if last_view == view => key,
+        _ => {
+            let key = *key_of_view.entry(view).or_insert_with(|| {
+                values.push(Some(texts.value(row)));
+                values.len() as u32 - 1
+            });
+            last.insert((view, key)).1
+        }
+    });
+    let keys: Vec<u32> = keys.collect();
+    spread(values, &keys)
 }
 
 /// Has a null for each [`NO_KEY`].

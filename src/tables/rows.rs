@@ -63,11 +63,10 @@ pub struct EnvironmentRow {
     pub environment: Environment,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ObjectRow<S = String> {
+#[derive(Debug, Clone, Deserialize)]
+pub struct ObjectRow {
     pub digest: Digest,
-    pub kind: S,
-    pub manifest: S,
+    pub manifest: String,
 }
 
 #[derive(Serialize)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use serde_json::json;
 
 use super::Derivation;
@@ -12,8 +12,8 @@ use crate::error::{Context, Result};
 use crate::manifest::{self, Dtype, Environment, Manifest, Mode, PROTOCOL_FACTS, Problem, Workload, names};
 use crate::problem::{self, Unreadable};
 use crate::source::{FileKind, module_of};
-use crate::tables::Table;
-use crate::tables::rows::{self, EnvironmentRow, FileRow, ObjectRow};
+use crate::tables::rows::{self, EnvironmentRow, FileRow};
+use crate::tables::{Table, columns};
 use crate::{limits, source};
 
 /// What a module's bytes say, wherever they lie.
@@ -171,11 +171,7 @@ impl Catalog {
         let (mut objects, mut seen) = (Vec::new(), HashSet::new());
         let mut is_new = |manifest: &Manifest| {
             let is_new = seen.insert(manifest.digest);
-            objects.extend(is_new.then(|| ObjectRow {
-                digest: manifest.digest,
-                kind: manifest.kind.into(),
-                manifest: manifest.text.clone(),
-            }));
+            objects.extend(is_new.then(|| manifest.clone()));
             is_new
         };
 
@@ -220,9 +216,18 @@ impl Catalog {
             (Table::Implementations, rows::to_batch(Table::Implementations.schema(), &implementations)?),
             (Table::Protocols, rows::to_batch(Table::Protocols.schema(), &protocol_rows)?),
             (Table::Environments, rows::to_batch(Table::Environments.schema(), &environments)?),
-            (Table::Objects, rows::to_batch(Table::Objects.schema(), &objects)?),
+            (Table::Objects, objects_table(&objects)?),
         ]))
     }
+}
+
+fn objects_table(objects: &[Manifest]) -> Result<RecordBatch> {
+    let digests = objects.iter().map(|object| object.digest.to_string());
+    columns::batch([
+        ("digest", Arc::new(StringViewArray::from_iter_values(digests)) as ArrayRef),
+        ("kind", Arc::new(StringViewArray::from_iter_values(objects.iter().map(|object| object.kind)))),
+        ("manifest", Arc::new(StringViewArray::from_iter_values(objects.iter().map(|object| &object.text)))),
+    ])
 }
 
 fn workload_row(module: &Module, case: &Case, title: &str) -> serde_json::Value {

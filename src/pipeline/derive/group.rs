@@ -125,7 +125,11 @@ async fn check_and_pair(shared: &Shared, runs: &RecordBatch, files: &[FileRow]) 
     shared.must_hold(checks::of_group(runs, &shared.table(Table::Files, files)?).await?)?;
     let speedups = SPEEDUPS.run(&[("runs", runs)]).await?;
     columns::batch(
-        Table::Speedups.columns().iter().map(|column| column.name).zip(speedups.columns().to_vec()),
+        Table::Speedups
+            .columns()
+            .iter()
+            .map(|column| column.name)
+            .zip(speedups.columns().iter().map(columns::gather)),
     )
 }
 
