@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use jiter::{JsonErrorType, LinePosition};
+use jiter::JsonErrorType;
 
 use crate::limits;
 
@@ -65,9 +65,11 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, St
         .map_err(|_| "is not valid UTF-16; save it as UTF-8".into())
 }
 
+/// The line and column of a byte, or of the last one. Columns count characters, as editors do.
 pub fn place(bytes: &[u8], index: usize) -> String {
-    let LinePosition { line, column } = LinePosition::find(bytes, index);
-    format!("line {line}, column {column}")
+    let mut lines = bytes[..index.min(bytes.len().saturating_sub(1))].rsplit(|byte| *byte == b'\n');
+    let column = String::from_utf8_lossy(lines.next().unwrap_or_default()).chars().count() + 1;
+    format!("line {}, column {column}", lines.count() + 1)
 }
 
 /// Describes a JSON syntax error at a byte of `text`.
@@ -99,6 +101,12 @@ mod tests {
                 assert_eq!(decode(&bytes).unwrap(), text);
             }
         }
+    }
+
+    #[test]
+    fn a_place_counts_characters_and_a_line_holds_its_own_end() {
+        let places = [0, 3, 4, 6, 99].map(|index| place("key\né?".as_bytes(), index));
+        assert_eq!(places, ["1, column 1", "1, column 4", "2, column 1", "2, column 2", "2, column 2"].map(|at| format!("line {at}")));
     }
 
     #[test]
