@@ -106,7 +106,11 @@ mod tests {
     #[test]
     fn a_place_counts_characters_and_a_line_holds_its_own_end() {
         let places = [0, 3, 4, 6, 99].map(|index| place("key\né?".as_bytes(), index));
-        assert_eq!(places, ["1, column 1", "1, column 4", "2, column 1", "2, column 2", "2, column 2"].map(|at| format!("line {at}")));
+        assert_eq!(
+            places,
+            ["1, column 1", "1, column 4", "2, column 1", "2, column 2", "2, column 2"]
+                .map(|at| format!("line {at}"))
+        );
     }
 
     #[test]

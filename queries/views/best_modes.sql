@@ -10,48 +10,36 @@ WITH timed AS (
     FROM runs
 ),
 
--- Only runs on the hardware and module of the eager run compete, or of the first mode without one.
-anchors AS (
-    SELECT DISTINCT ON (source, host, level, problem) source, host, level, problem, hardware, timed_module_digest
-    FROM timed
-    WHERE rank IS NOT NULL
-    ORDER BY source, host, level, problem, mode
-),
-
-entrants AS (
+-- Each ranked run beside every run of its problem, itself included.
+pairs AS (
     SELECT
-        timed.*,
-        timed.rank IS NOT NULL
-            AND (timed.hardware IS NOT DISTINCT FROM anchors.hardware)
-            AND (timed.timed_module_digest IS NOT DISTINCT FROM anchors.timed_module_digest) AS competes
-    FROM anchors
-    JOIN timed USING (source, host, level, problem)
-),
-
-best AS (
-    SELECT DISTINCT ON (source, host, level, problem) source, host, level, problem, mode, hardware, mean_ms, margin_ms
-    FROM entrants
-    WHERE competes
-    ORDER BY source, host, level, problem, mean_ms, mode
+        own.*,
+        other.mode AS other_mode,
+        other.rank IS NOT NULL AS is_ranked,
+        other.rank IS NOT NULL
+            AND (own.hardware IS NOT DISTINCT FROM other.hardware)
+            AND (own.timed_module_digest IS NOT DISTINCT FROM other.timed_module_digest) AS competes,
+        other.mean_ms < own.mean_ms OR (other.mean_ms = own.mean_ms AND other.mode < own.mode) AS is_ahead,
+        verdict(other.mean_ms, other.margin_ms, own.mean_ms, own.margin_ms) = 'same' AS is_same
+    FROM timed AS own
+    JOIN timed AS other USING (source, host, level, problem)
+    WHERE own.rank IS NOT NULL
 )
 
 SELECT
-    best.source,
-    best.host,
-    best.level,
-    entrants.problem_id,
-    best.problem,
-    best.hardware,
-    best.mode AS best_mode,
-    best.mean_ms,
-    array_sort(array_remove(
-        array_agg(entrants.mode) FILTER (
-            WHERE competes AND verdict(entrants.mean_ms, entrants.margin_ms, best.mean_ms, best.margin_ms) = 'same'
-        ),
-        best.mode
-    )) AS same_modes,
+    source,
+    host,
+    level,
+    problem_id,
+    problem,
+    hardware,
+    mode AS best_mode,
+    mean_ms,
+    array_sort(array_remove(array_agg(other_mode) FILTER (WHERE competes AND is_same), mode)) AS same_modes,
     count(*) FILTER (WHERE competes) AS modes,
     count(*) FILTER (WHERE NOT competes) AS left_out
-FROM best
-JOIN entrants USING (source, host, level, problem)
-GROUP BY best.source, best.host, best.level, entrants.problem_id, best.problem, best.hardware, best.mode, best.mean_ms
+FROM pairs
+GROUP BY source, host, level, problem_id, problem, hardware, mode, mean_ms
+HAVING NOT bool_or(competes AND is_ahead)
+    -- The best must compete with the eager run, which sorts first, or without one with the first mode.
+    AND min(other_mode) FILTER (WHERE competes) = min(other_mode) FILTER (WHERE is_ranked)

@@ -42,6 +42,8 @@ macro_rules! query {
 pub(crate) use query;
 
 pub const DEFAULT_MIN_EFFECT: f64 = 0.05;
+/// With less memory each, partitions that sort side by side starve one another.
+const PARTITION_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Options {
@@ -70,6 +72,10 @@ pub struct Engine {
 impl Engine {
     pub async fn new(dataset: Dataset, snapshot: Snapshot, options: &Options) -> Result<Self> {
         let mut config = SessionConfig::new().with_information_schema(true);
+        let partitions = config.target_partitions().min(options.memory_limit / PARTITION_BYTES).max(1);
+        config.options_mut().execution.target_partitions = partitions;
+        // Our footers are far smaller than the half a MiB that would be fetched for each.
+        config.options_mut().execution.parquet.metadata_size_hint = Some(16 << 10);
         // Without this, a view would lose its ORDER BY.
         config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
         // Each partition holds this much back for merging what it spills.
@@ -191,7 +197,7 @@ impl Engine {
         Ok(plan)
     }
 
-    /// Runs one statement of a user's. A join that outgrows the pool is run again as one that spills.
+    /// Runs one statement of a user's. One that outgrows the pool is run again in the most frugal way.
     pub async fn stream(&self, statement: Statement) -> Result<SendableRecordBatchStream> {
         use datafusion::error::DataFusionError::ResourcesExhausted;
         use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -205,7 +211,11 @@ impl Engine {
         match batches.next().await {
             Some(Err(error)) if matches!(error.find_root(), ResourcesExhausted(_)) => {
                 drop(batches);
-                state.config_mut().options_mut().optimizer.prefer_hash_join = false;
+                let options = state.config_mut().options_mut();
+                // A hash join cannot spill.
+                options.optimizer.prefer_hash_join = false;
+                options.execution.target_partitions = 1;
+                options.set("datafusion.execution.batch_size", "1024")?;
                 Ok(DataFrame::new(state, plan).execute_stream().await?)
             }
             first => Ok(Box::pin(RecordBatchStreamAdapter::new(
