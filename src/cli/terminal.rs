@@ -63,7 +63,7 @@ pub fn remark(severity: &str, text: &str) {
 
 pub fn error(error: &Error) {
     for (index, line) in crate::secrets::redact(&error.to_string()).lines().enumerate() {
-        aside(if index == 0 { "error: " } else { "  " }, line);
+        aside(if index == 0 { "error: " } else { "  " }, line.trim_start());
     }
 }
 

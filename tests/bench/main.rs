@@ -23,12 +23,9 @@ struct Options {
     /// The length of the long history, or 0 to skip that part
     #[arg(long, default_value_t = 365)]
     revisions: u64,
-    /// A Python that has duckdb, to time `speedup_summary` in DuckDB too
+    /// The path of a Python that has duckdb, to time DuckDB beside ingests of up to 1,000 hosts and `speedup_summary`
     #[arg(long)]
     python: Option<PathBuf>,
-    /// A script for that Python, run as `SCRIPT TREE OUT.parquet` beside each ingest of up to 1,000 hosts
-    #[arg(long, requires = "python")]
-    peer: Option<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -64,6 +61,7 @@ fn main() -> Result<()> {
 
 /// The two sides take turns, so that a busy moment of the machine falls on both.
 fn fleet_of(hosts: u64, options: &Options, scratch: &Path) -> Result<()> {
+    const PEER: &str = "import duckdb, sys\nduckdb.execute(sys.argv[1], {'files': 'fleet/results/timing/*/baseline_time*.json'})";
     let (tree, lake, runs) = (scratch.join("fleet"), scratch.join("lake"), hosts * 1000);
     fleet::write(&tree, hosts)?;
     let [mut ours, mut peer, mut with_manifests]: [Series; 3] = Default::default();
@@ -75,12 +73,16 @@ fn fleet_of(hosts: u64, options: &Options, scratch: &Path) -> Result<()> {
     for _ in 0..rounds {
         clear(&lake)?;
         ours.measure(&mut ingest(&tree, &lake, &["--no-manifests"]))?;
-        if let (Some(python), Some(script), ..=1000) = (&options.python, &options.peer, hosts) {
-            peer.measure(Command::new(python).arg(script).arg(&tree).arg(scratch.join("peer.parquet")))?;
+        if let (Some(python), ..=1000) = (&options.python, hosts) {
+            peer.measure(
+                Command::new(std::path::absolute(python)?)
+                    .args(["-c", PEER, include_str!("peer.sql")])
+                    .current_dir(scratch),
+            )?;
         }
     }
     ours.report(&format!("ingest, {runs} runs"), None);
-    peer.report("the peer", Some(&ours));
+    peer.report("the DuckDB statement", Some(&ours));
     if hosts == 1000 {
         queries(options, &lake)?;
     }
