@@ -5,6 +5,7 @@ pub mod checks;
 mod cluster;
 mod errors;
 mod functions;
+mod memory;
 mod orderable;
 pub mod transform;
 
@@ -17,9 +18,8 @@ use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
 use datafusion::datasource::{MemTable, ViewTable};
 use datafusion::execution::context::SQLOptions;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
+
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
@@ -42,8 +42,6 @@ macro_rules! query {
 pub(crate) use query;
 
 pub const DEFAULT_MIN_EFFECT: f64 = 0.05;
-/// With less memory each, partitions that sort side by side starve one another.
-const PARTITION_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Options {
@@ -72,20 +70,11 @@ pub struct Engine {
 impl Engine {
     pub async fn new(dataset: Dataset, snapshot: Snapshot, options: &Options) -> Result<Self> {
         let mut config = SessionConfig::new().with_information_schema(true);
-        let partitions = config.target_partitions().min(options.memory_limit / PARTITION_BYTES).max(1);
-        config.options_mut().execution.target_partitions = partitions;
         // Our footers are far smaller than the half a MiB that would be fetched for each.
         config.options_mut().execution.parquet.metadata_size_hint = Some(16 << 10);
         // Without this, a view would lose its ORDER BY.
         config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
-        // Each partition holds this much back for merging what it spills.
-        config.options_mut().execution.sort_spill_reservation_bytes =
-            (options.memory_limit / 64).min(10 << 20);
-        let runtime =
-            RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(options.memory_limit)));
-        let state = SessionStateBuilder::new_with_default_features()
-            .with_config(config)
-            .with_runtime_env(runtime.build_arc()?);
+        let state = memory::limited(config, options.memory_limit)?;
         let mut context = SessionContext::new_with_state(
             state.with_physical_optimizer_rules(orderable::physical_rules()).build(),
         );
@@ -197,32 +186,12 @@ impl Engine {
         Ok(plan)
     }
 
-    /// Runs one statement of a user's. One that outgrows the pool is run again in the most frugal way.
+    /// Runs one statement of a user's.
     pub async fn stream(&self, statement: Statement) -> Result<SendableRecordBatchStream> {
-        use datafusion::error::DataFusionError::ResourcesExhausted;
-        use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-
         if !is_reading(&statement) {
             return Err(only_reads());
         }
-        let plan = self.plan(statement, &[]).await?;
-        let mut state = self.context.state();
-        let mut batches = DataFrame::new(state.clone(), plan.clone()).execute_stream().await?;
-        match batches.next().await {
-            Some(Err(error)) if matches!(error.find_root(), ResourcesExhausted(_)) => {
-                drop(batches);
-                let options = state.config_mut().options_mut();
-                // A hash join cannot spill.
-                options.optimizer.prefer_hash_join = false;
-                options.execution.target_partitions = 1;
-                options.set("datafusion.execution.batch_size", "1024")?;
-                Ok(DataFrame::new(state, plan).execute_stream().await?)
-            }
-            first => Ok(Box::pin(RecordBatchStreamAdapter::new(
-                batches.schema(),
-                stream::iter(first).chain(batches),
-            ))),
-        }
+        memory::execute(self.context.state(), self.plan(statement, &[]).await?).await
     }
 
     pub async fn batches(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<RecordBatch>> {

@@ -3,17 +3,20 @@
 //! Without any, object_store's builders fall back to the cloud's metadata address. Each check here
 //! mirrors the branches of a builder that do not.
 
+use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Aws};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
 use object_store::{ObjectStore, RetryConfig};
 use url::Url;
 
 use crate::error::{Context, Result, failed};
 
+const RETRIES: usize = 5;
 const OPT_IN: &str = "KERNLAKE_INSTANCE_CREDENTIALS";
 
 fn is_set(value: Option<String>) -> bool {
@@ -32,7 +35,8 @@ fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
 }
 
 pub fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
-    let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(60), ..Default::default() };
+    let retry =
+        RetryConfig { max_retries: RETRIES, retry_timeout: Duration::from_secs(60), ..Default::default() };
     let doing = format!("cannot use {url}");
     let bucket = url.host_str().unwrap_or_default();
     Ok(match url.scheme() {
@@ -84,6 +88,28 @@ pub fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
             Arc::new(builder.with_allow_http(is_plain).build().context(doing)?)
         }
     })
+}
+
+/// Repeats a request whose connection broke, as object_store does not for a delete or a conditional put.
+///
+/// MinIO closes the connection after it refuses a conditional put, and resets the next request on it.
+pub async fn despite_resets<T, F>(request: impl Fn() -> F) -> object_store::Result<T>
+where
+    F: Future<Output = object_store::Result<T>>,
+{
+    let is_reset = |error: &object_store::Error| {
+        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        causes.any(|cause| {
+            cause.downcast_ref::<HttpError>().is_some_and(|http| http.kind() == HttpErrorKind::Interrupted)
+        })
+    };
+    for _ in 0..RETRIES {
+        match request().await {
+            Err(error) if is_reset(&error) => {}
+            outcome => return outcome,
+        }
+    }
+    request().await
 }
 
 /// Whether the user asked for plain http. object_store panics on an endpoint that is no URL.

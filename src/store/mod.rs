@@ -157,9 +157,14 @@ impl Store {
         put.map(|put| put.e_tag).map_err(|error| self.failure("write", path, &error))
     }
 
-    /// `false` when the store says that the name is taken.
+    /// `false` when the store says that the name is taken, which may be by this call's own first try.
     pub async fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
-        match self.objects.put_opts(&self.key(path)?, bytes.into(), PutMode::Create.into()).await {
+        let key = self.key(path)?;
+        match cloud::despite_resets(|| {
+            self.objects.put_opts(&key, bytes.clone().into(), PutMode::Create.into())
+        })
+        .await
+        {
             Ok(_) => Ok(true),
             Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
                 Ok(false)
@@ -175,7 +180,8 @@ impl Store {
 
     /// A file that is already gone is no error.
     pub async fn delete(&self, path: &str) -> Result<()> {
-        match self.objects.delete(&self.key(path)?).await {
+        let key = self.key(path)?;
+        match cloud::despite_resets(|| self.objects.delete(&key)).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.failure("delete", path, &error)),
         }
