@@ -9,7 +9,8 @@ use crate::store::Location;
 pub async fn connect(scheduler: &str, local: &SessionContext, dataset: &Location) -> Result<SessionContext> {
     use std::time::Duration;
 
-    use ballista::prelude::SessionContextExt;
+    use ballista::prelude::{SessionConfigExt, SessionContextExt};
+    use datafusion::prelude::SessionConfig;
 
     use crate::error::{Context, failed};
 
@@ -23,7 +24,11 @@ pub async fn connect(scheduler: &str, local: &SessionContext, dataset: &Location
     let doing = format!("cannot reach the scheduler at {address}");
     let connecting = tokio::time::timeout(Duration::from_secs(10), tokio::net::TcpStream::connect(&address));
     connecting.await.context(&doing)?.context(&doing)?;
-    Ok(SessionContext::remote_with_state(&format!("df://{address}"), local.state()).await?)
+    // This machine's cores say nothing of the cluster's, so the work is split as Ballista would.
+    let mut state = local.state();
+    state.config_mut().options_mut().execution.target_partitions =
+        SessionConfig::new_with_ballista().target_partitions();
+    Ok(SessionContext::remote_with_state(&format!("df://{address}"), state).await?)
 }
 
 #[cfg(not(feature = "cluster"))]
