@@ -62,10 +62,22 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Local(path) => path.components().as_path().display().fmt(f),
+            Self::Local(path) => tidied(path).display().fmt(f),
             Self::Cloud(url) => f.write_str(url.as_str().trim_end_matches('/')),
         }
     }
+}
+
+/// `pipelines/../lake` is `lake`, unless `pipelines` is a link.
+fn tidied(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir if tidy.file_name().is_some() && !tidy.is_symlink() => drop(tidy.pop()),
+            other => tidy.push(other),
+        }
+    }
+    if tidy.as_os_str().is_empty() { ".".into() } else { tidy }
 }
 
 /// An absolute path without links or `..`, whether or not it exists yet.
@@ -79,4 +91,18 @@ pub fn resolve(path: &Path) -> std::io::Result<PathBuf> {
         resolved = resolved.canonicalize().unwrap_or(resolved);
     }
     Ok(resolved)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_shown_without_its_detours() {
+        let shown = |path: &str| Location::parse(path, Path::new("pipelines")).unwrap().to_string();
+        assert_eq!(
+            ["../lake/", "..", "../../../lake", "/lake"].map(shown),
+            ["lake", ".", "../../lake", "/lake"]
+        );
+    }
 }
