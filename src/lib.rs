@@ -4,33 +4,32 @@
 //! Its interface is the `kernlake` command and the files that it writes, which the README describes.
 //! The library offers only that command's entry point, [`main`].
 
-// A module uses only those of the groups above its own.
-mod digest;
-mod error;
-mod finding;
-mod limits;
-mod manifest;
-mod parallel;
-mod progress;
-mod secrets;
-mod text;
-mod words;
+// Each stage imports only those before it, which `tests/it/layers.rs` checks.
+mod base;
 
-mod declarations;
-mod problem;
+mod model;
+
+mod manifest;
+
 mod source;
+
+mod parse;
+
 mod store;
+
 mod tables;
-mod timing;
 
 mod dataset;
 
 mod engine;
 
+mod derive;
+
 mod analysis;
-mod pipeline;
+
 mod publish;
-mod verify;
+
+mod jobs;
 
 mod cli;
 

@@ -5,24 +5,20 @@
 -- same_modes: The other modes whose verdict against it is `same`.
 -- modes: How many modes were compared.
 -- left_out: How many were not: not ranked, or timed on other hardware or another module.
-WITH timed AS (
-    SELECT *, CASE WHEN rank IS NOT NULL THEN margin_ms(mean_ms, std_ms, samples) END AS margin_ms
-    FROM runs
-),
-
--- Each ranked run beside every run of its problem, itself included.
-pairs AS (
+WITH pairs AS (
+    -- Each ranked run beside every run of its problem, itself included.
     SELECT
         own.*,
         other.mode AS other_mode,
         other.rank IS NOT NULL AS is_ranked,
         other.rank IS NOT NULL
-            AND (own.hardware IS NOT DISTINCT FROM other.hardware)
-            AND (own.timed_module_digest IS NOT DISTINCT FROM other.timed_module_digest) AS competes,
+            AND own.code_key = other.code_key
+            AND own.precision_key = other.precision_key
+            AND (own.gpu_key IS NOT DISTINCT FROM other.gpu_key) AS competes,
         other.mean_ms < own.mean_ms OR (other.mean_ms = own.mean_ms AND other.mode < own.mode) AS is_ahead,
         verdict(other.mean_ms, other.margin_ms, own.mean_ms, own.margin_ms) = 'same' AS is_same
-    FROM timed AS own
-    JOIN timed AS other USING (source, host, level, problem)
+    FROM paired_runs AS own
+    JOIN paired_runs AS other USING (source, host, level, problem)
     WHERE own.rank IS NOT NULL
 )
 

@@ -7,17 +7,12 @@
 -- faster: How many paired problems are faster in this mode.
 -- same: How many are the same.
 -- slower: How many are slower.
-WITH timed AS (
-    SELECT *, CASE WHEN rank IS NOT NULL THEN margin_ms(mean_ms, std_ms, samples) END AS margin_ms
-    FROM runs
-),
-
-eager AS (
-    SELECT * FROM timed WHERE mode = 'torch'
+WITH eager AS (
+    SELECT * FROM paired_runs WHERE mode = 'torch'
 ),
 
 compiled AS (
-    SELECT * FROM timed WHERE mode LIKE 'torch-compile-%'
+    SELECT * FROM paired_runs WHERE mode LIKE 'torch-compile-%'
 ),
 
 -- The pairs of `speedups`, and beside them the runs that found no partner.
@@ -30,8 +25,9 @@ judged AS (
         eager.problem IS NULL AS lacks_eager,
         eager.mean_ms / compiled.mean_ms AS speedup,
         CASE
-            WHEN (compiled.hardware IS NOT DISTINCT FROM eager.hardware)
-                AND (compiled.timed_module_digest IS NOT DISTINCT FROM eager.timed_module_digest)
+            WHEN compiled.code_key = eager.code_key
+                AND compiled.precision_key = eager.precision_key
+                AND (compiled.gpu_key IS NOT DISTINCT FROM eager.gpu_key)
                 THEN verdict(compiled.mean_ms, compiled.margin_ms, eager.mean_ms, eager.margin_ms)
         END AS verdict
     FROM eager

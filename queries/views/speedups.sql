@@ -1,18 +1,15 @@
 -- One row per ranked run of another mode, beside its host's `torch` run on the same hardware.
 WITH ranked AS (
-    SELECT *, margin_ms(mean_ms, std_ms, samples) AS margin_ms
-    FROM runs
-    WHERE rank IS NOT NULL
+    SELECT * FROM paired_runs WHERE rank IS NOT NULL
 ),
 
 pairs AS (
     SELECT other.*, eager.mean_ms AS eager_ms, eager.margin_ms AS eager_margin_ms
     FROM ranked AS eager
-    JOIN ranked AS other USING (source, host, level, problem)
+    JOIN ranked AS other USING (source, host, level, problem, code_key, precision_key)
     WHERE eager.mode = 'torch'
         AND other.mode <> 'torch'
-        AND (other.hardware IS NOT DISTINCT FROM eager.hardware)
-        AND (other.timed_module_digest IS NOT DISTINCT FROM eager.timed_module_digest)
+        AND (other.gpu_key IS NOT DISTINCT FROM eager.gpu_key)
 )
 
 SELECT

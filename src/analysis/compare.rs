@@ -5,11 +5,24 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::select::Selected;
-use crate::engine::{Engine, query};
-use crate::error::{Result, failed};
-use crate::tables::Table;
-use crate::words::{self, count, short};
+use crate::base::error::{Result, failed};
+use crate::base::words;
+use crate::base::words::{count, short};
+use crate::dataset::select::Selected;
+use crate::engine::{Engine, Query, Relation, query};
+use crate::model::states::Verdict;
+
+const HOST_HARDWARE: Query<ModeOnHardware> = query!("commands/host_hardware");
+pub const HOST_RUNS: Query = query!("commands/host_runs");
+const PAIRS: Query = query!("commands/compare_pairs");
+const PAIR_LIST: Query<Pair> = query!("commands/pair_list");
+const PAIR_TOTALS: Query<Totals> = query!("commands/pair_totals");
+
+#[derive(Deserialize)]
+struct ModeOnHardware {
+    mode: String,
+    hardware: Option<String>,
+}
 
 #[derive(Debug, Serialize)]
 pub struct Side {
@@ -22,7 +35,7 @@ pub struct Side {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum LeftOut {
+pub enum Unpaired {
     OtherModule,
     OtherPrecision,
     NoModule,
@@ -35,7 +48,7 @@ pub enum LeftOut {
 pub struct Pair {
     pub level: String,
     pub problem: String,
-    pub left_out: Option<LeftOut>,
+    pub left_out: Option<Unpaired>,
     pub a_ms: Option<f64>,
     pub b_ms: Option<f64>,
     /// How many times as fast A is as B.
@@ -43,7 +56,7 @@ pub struct Pair {
     pub speedup_low: Option<f64>,
     pub speedup_high: Option<f64>,
     /// Of A against B.
-    pub verdict: Option<String>,
+    pub verdict: Option<Verdict>,
     pub is_assumed: Option<bool>,
 }
 
@@ -67,44 +80,38 @@ pub struct Comparison {
     #[serde(flatten)]
     pub totals: Totals,
     pub levels: Vec<Totals>,
-    pub left_out_by_reason: BTreeMap<LeftOut, usize>,
+    pub left_out_by_reason: BTreeMap<Unpaired, usize>,
     pub notes: Vec<String>,
     pub problems: Vec<Pair>,
 }
 
 impl Comparison {
-    pub fn reason(&self, left_out: LeftOut) -> String {
+    pub fn reason(&self, left_out: Unpaired) -> String {
         match left_out {
-            LeftOut::OtherModule => "the problems differ: same name, but another module was timed".into(),
-            LeftOut::OtherPrecision => "timed in different precisions".into(),
-            LeftOut::NoModule => {
+            Unpaired::OtherModule => "the problems differ: same name, but another module was timed".into(),
+            Unpaired::OtherPrecision => "timed in different precisions".into(),
+            Unpaired::NoModule => {
                 "no module to tell whether the problem is the same; run with --problems".into()
             }
-            LeftOut::NotPassed => "did not pass on both hosts".into(),
-            LeftOut::OnlyA => format!("only on {}", self.a.host),
-            LeftOut::OnlyB => format!("only on {}", self.b.host),
+            Unpaired::NotPassed => "did not pass on both hosts".into(),
+            Unpaired::OnlyA => format!("only on {}", self.a.host),
+            Unpaired::OnlyB => format!("only on {}", self.b.host),
         }
     }
 }
 
-/// Makes `name` the runs of one host in one mode, which it must have.
-pub async fn bind_host(
+/// The paired runs of one host in one mode, which it must have.
+pub async fn host_in_mode(
     engine: &Engine,
-    name: &str,
     at: Selected<'_>,
     host: &str,
     mode: &str,
-) -> Result<Side> {
-    #[derive(Deserialize)]
-    struct Row {
-        mode: String,
-        hardware: Option<String>,
-    }
-    engine.bind("chosen", Table::Runs, &[at.revision]).await?;
-    let parameters = [("host", Some(host)), ("mode", Some(mode))];
-    let rows: Vec<Row> = engine
-        .rows("SELECT DISTINCT mode, hardware FROM chosen WHERE host = $host ORDER BY 1, 2", &parameters)
-        .await?;
+) -> Result<(Side, Relation)> {
+    let revision = engine.runs_at(&[at.revision]).await?;
+    let of_host = |mode: Option<&str>| {
+        engine.query(&HOST_RUNS).with("runs", &revision).set("host", host).set("mode", mode).view()
+    };
+    let rows = engine.query(&HOST_HARDWARE).with("runs", &of_host(None).await?).rows().await?;
     if !rows.iter().any(|row| row.mode == mode) {
         let mut modes: Vec<&str> = rows.iter().map(|row| &*row.mode).collect();
         modes.dedup();
@@ -114,14 +121,14 @@ pub async fn bind_host(
             short(&at.revision.id)
         ));
     }
-    engine.bind_query(name, "SELECT * FROM chosen WHERE host = $host AND mode = $mode", &parameters).await?;
-    Ok(Side {
+    let side = Side {
         source: at.source.into(),
         host: host.into(),
         revision: at.revision.id.clone(),
         observed_at: at.revision.observed_at,
         hardware: rows.into_iter().filter(|row| row.mode == mode).filter_map(|row| row.hardware).collect(),
-    })
+    };
+    Ok((side, engine.paired(&of_host(Some(mode)).await?).await?))
 }
 
 pub async fn compare(
@@ -130,19 +137,18 @@ pub async fn compare(
     b: (Selected<'_>, &str),
     mode: &str,
 ) -> Result<Comparison> {
-    let a = bind_host(engine, "a_runs", a.0, a.1, mode).await?;
-    let b = bind_host(engine, "b_runs", b.0, b.1, mode).await?;
-    engine.bind_result("pairs", query!("analysis/compare_pairs"), &[]).await?;
-    let problems: Vec<Pair> =
-        engine.rows("SELECT * FROM pairs ORDER BY level, problem_id, problem", &[]).await?;
-    let mut levels: Vec<Totals> = engine.rows(query!("analysis/pair_totals"), &[]).await?;
+    let (a, a_runs) = host_in_mode(engine, a.0, a.1, mode).await?;
+    let (b, b_runs) = host_in_mode(engine, b.0, b.1, mode).await?;
+    let pairs = engine.query(&PAIRS).with("a_runs", &a_runs).with("b_runs", &b_runs).result().await?;
+    let problems = engine.query(&PAIR_LIST).with("pairs", &pairs).rows().await?;
+    let mut levels = engine.query(&PAIR_TOTALS).with("pairs", &pairs).rows().await?;
     let totals = levels.pop().unwrap_or_default();
 
     let mut left_out_by_reason = BTreeMap::new();
     for reason in problems.iter().filter_map(|pair| pair.left_out) {
         *left_out_by_reason.entry(reason).or_default() += 1;
     }
-    if totals.paired == 0 && left_out_by_reason.keys().next() == Some(&LeftOut::NoModule) {
+    if totals.paired == 0 && left_out_by_reason.keys().next() == Some(&Unpaired::NoModule) {
         return Err(failed!(
             "{} and {} cannot be compared without their modules, since one name can stand for different problems; \
              run their source again with --problems DIR",

@@ -5,11 +5,22 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::select::{self, Selected};
-use crate::dataset::{Revision, Snapshot};
-use crate::engine::{Engine, query};
-use crate::error::{Result, failed};
-use crate::tables::Table;
+use crate::base::error::{Result, failed};
+use crate::dataset::select::Selected;
+use crate::dataset::{Revision, Snapshot, select};
+use crate::engine::{Engine, Query, query};
+use crate::model::states::Status;
+
+const CLASSIFIED: Query = query!("commands/diff");
+const COUNTS: Query<Count> = query!("commands/diff_counts");
+const CHANGES: Query<ChangedRun> = query!("commands/diff_changes");
+
+#[derive(Deserialize)]
+struct Count {
+    change: Change,
+    runs: i64,
+    assumed: i64,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,8 +58,8 @@ impl Change {
 pub struct ChangedRun {
     pub external_id: String,
     pub change: Change,
-    pub old_status: Option<String>,
-    pub new_status: Option<String>,
+    pub old_status: Option<Status>,
+    pub new_status: Option<Status>,
     pub old_ms: Option<f64>,
     pub new_ms: Option<f64>,
     /// New over old, where the two can be compared and differ.
@@ -96,24 +107,12 @@ pub fn choose<'a>(
 }
 
 pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<Diff> {
-    #[derive(Deserialize)]
-    struct Count {
-        change: Change,
-        runs: i64,
-        assumed: i64,
-    }
-    engine.bind("old_runs", Table::Runs, &[old]).await?;
-    engine.bind("new_runs", Table::Runs, &[new.revision]).await?;
-    engine.bind_query("changes", query!("analysis/diff"), &[]).await?;
-    let found: Vec<Count> = engine
-        .rows("SELECT change, count(*) AS runs, count(*) FILTER (WHERE is_assumed) AS assumed FROM changes GROUP BY change", &[])
-        .await?;
-    let mut changes: Vec<ChangedRun> = engine
-        .rows(
-            "SELECT * FROM changes WHERE change <> 'same' ORDER BY abs(ln(time_ratio)) DESC, external_id",
-            &[],
-        )
-        .await?;
+    let old_runs = engine.paired(&engine.runs_at(&[old]).await?).await?;
+    let new_runs = engine.paired(&engine.runs_at(&[new.revision]).await?).await?;
+    let classified =
+        engine.query(&CLASSIFIED).with("old_runs", &old_runs).with("new_runs", &new_runs).view().await?;
+    let found = engine.query(&COUNTS).with("classified", &classified).rows().await?;
+    let mut changes = engine.query(&CHANGES).with("classified", &classified).rows().await?;
     changes.sort_by_key(|run| run.change);
 
     let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();

@@ -2,10 +2,10 @@
 
 pub mod compare;
 pub mod diff;
-mod eval_file;
+
 pub mod record;
 pub mod score;
-pub mod select;
+
 pub mod show;
 
 /// `3` or `level3`.

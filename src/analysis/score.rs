@@ -8,14 +8,28 @@ use arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{compare, eval_file, select};
-use crate::engine::{Engine, query};
-use crate::error::{Result, failed};
-use crate::finding::FileFindings;
+use super::compare;
+use crate::base::error::{Result, failed};
+use crate::base::words::{count, short};
+use crate::base::{limits, text, words};
+use crate::dataset::select;
+use crate::engine::{Engine, Query, Relation, query};
+use crate::model::finding::FileFindings;
+use crate::model::states::{Drift, Status};
+use crate::parse::{eval, timing};
 use crate::tables::{Table, columns, rows};
-use crate::timing::{self, Status};
-use crate::words::{self, count, short};
-use crate::{limits, text};
+
+const LEVELS: Query<Name> = query!("commands/score/levels");
+const BASELINE: Query = query!("commands/score/baseline");
+const REPEATED_IDS: Query<Id> = query!("commands/score/repeated_ids");
+const UNUSABLE_BASELINES: Query<Name> = query!("commands/score/unusable_baselines");
+const SCORED: Query = query!("commands/score/scored");
+const TOTALS: Query<Totals> = query!("commands/score/totals");
+const WITHOUT_BASELINE: Query<Id> = query!("commands/score/without_baseline");
+const OTHER_HARDWARE: Query<OtherHardware> = query!("commands/score/other_hardware");
+const FAST_P: Query<Share> = query!("commands/score/fast_p");
+const PASS_AT_K: Query<Chance> = query!("commands/score/pass_at_k");
+const SUSPICIOUS: Query<Suspicious> = query!("commands/score/suspicious");
 
 const THRESHOLDS: [f64; 6] = [0.0, 0.5, 0.8, 1.0, 1.5, 2.0];
 
@@ -49,8 +63,11 @@ pub struct Suspicious {
     pub speedup: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 pub struct Score {
+    /// Each sample beside its baseline.
+    #[serde(skip)]
+    scored: Relation,
     pub level: String,
     pub baseline: String,
     #[serde(flatten)]
@@ -75,6 +92,25 @@ struct Name {
     name: String,
 }
 
+#[derive(Deserialize)]
+struct OtherHardware {
+    hardware: String,
+    baseline_hardware: String,
+}
+
+#[derive(Deserialize)]
+struct Share {
+    p: f64,
+    share: f64,
+}
+
+#[derive(Deserialize)]
+struct Chance {
+    n: i64,
+    k: i64,
+    chance: f64,
+}
+
 pub async fn score(
     engine: &Engine,
     eval: &Path,
@@ -82,66 +118,54 @@ pub async fn score(
     baseline: &Baseline<'_>,
     allow_other_hardware: bool,
 ) -> Result<Score> {
-    bind_samples(engine, eval)?;
-    let baseline = bind_baseline(engine, baseline, level).await?;
-    engine.bind_result("scored", query!("analysis/scored"), &[]).await?;
-    let totals: Totals = engine.row(query!("analysis/score_totals"), &[]).await?;
+    let samples = read_samples(eval)?;
+    let (name, baseline) = baseline_at_level(engine, baseline, level).await?;
+    let scored = engine.query(&SCORED).with("baseline", &baseline).with("samples", &samples).result().await?;
+    let totals = engine.query(&TOTALS).with("scored", &scored).row().await?;
     if totals.problems == 0 {
-        return Err(failed!("{baseline} has no passed baseline in {level}"));
+        return Err(failed!("{name} has no passed baseline in {level}"));
     }
-    let without_baseline: Vec<Id> = engine
-        .rows(
-            "SELECT DISTINCT problem_id FROM samples LEFT ANTI JOIN scored USING (problem_id) ORDER BY 1",
-            &[],
-        )
-        .await?;
+    let without_baseline =
+        engine.query(&WITHOUT_BASELINE).with("samples", &samples).with("scored", &scored).rows().await?;
     let without_baseline: Vec<i64> = without_baseline.iter().map(|id| id.problem_id).collect();
-    let mut warnings = Vec::from_iter(other_hardware(engine, allow_other_hardware).await?);
-    warnings.extend(caveats(engine, &totals, &without_baseline).await?);
+    let unusable = engine.query(&UNUSABLE_BASELINES).with("baseline", &baseline).rows().await?;
+    let mut warnings = Vec::from_iter(other_hardware(engine, &scored, allow_other_hardware).await?);
+    warnings.extend(caveats(&totals, &unusable, &without_baseline));
 
-    #[derive(Deserialize)]
-    struct Chance {
-        n: i64,
-        k: i64,
-        chance: f64,
-    }
-    let chances: Vec<Chance> = engine.rows(query!("analysis/pass_at_k"), &[]).await?;
+    let shares = fast_p(engine, &scored, &THRESHOLDS).await?;
+    let chances = engine.query(&PASS_AT_K).with("scored", &scored).rows().await?;
     Ok(Score {
         level: level.into(),
-        baseline,
+        baseline: name,
         totals,
-        fast_p: fast_p(engine, &THRESHOLDS)
-            .await?
-            .into_iter()
-            .map(|(p, share)| (p.to_string(), json!(share)))
-            .collect(),
+        fast_p: shares.into_iter().map(|(p, share)| (p.to_string(), json!(share))).collect(),
         samples_per_problem: chances.first().map_or(1, |chance| chance.n),
         pass_at_k: chances.iter().map(|chance| (chance.k.to_string(), json!(chance.chance))).collect(),
-        speedups_over_10: engine
-            .rows("SELECT * FROM scored WHERE speedup > 10 ORDER BY speedup DESC, problem_id", &[])
-            .await?,
+        speedups_over_10: engine.query(&SUSPICIOUS).with("scored", &scored).rows().await?,
         without_baseline,
         warnings,
+        scored,
     })
 }
 
-/// Each threshold with its share, for the samples that were last scored.
-pub async fn fast_p(engine: &Engine, thresholds: &[f64]) -> Result<Vec<(f64, f64)>> {
-    #[derive(Deserialize)]
-    struct Point {
-        p: f64,
-        share: f64,
+impl Score {
+    /// Each threshold with its share.
+    pub async fn curve(&self, engine: &Engine, thresholds: &[f64]) -> Result<Vec<(f64, f64)>> {
+        fast_p(engine, &self.scored, thresholds).await
     }
-    engine.bind_rows(
-        "thresholds",
-        columns::batch([("p", Arc::new(Float64Array::from(thresholds.to_vec())) as ArrayRef)])?,
-    )?;
-    let points: Vec<Point> = engine.rows(query!("analysis/fast_p"), &[]).await?;
-    Ok(points.into_iter().map(|point| (point.p, point.share)).collect())
 }
 
-fn bind_samples(engine: &Engine, eval: &Path) -> Result<()> {
-    let samples = text::read(eval, limits::EVAL_FILE_BYTES).and_then(|source| eval_file::parse(&source));
+async fn fast_p(engine: &Engine, scored: &Relation, thresholds: &[f64]) -> Result<Vec<(f64, f64)>> {
+    let thresholds = Relation::of_batch(columns::batch([(
+        "p",
+        Arc::new(Float64Array::from(thresholds.to_vec())) as ArrayRef,
+    )])?)?;
+    let shares = engine.query(&FAST_P).with("scored", scored).with("thresholds", &thresholds).rows().await?;
+    Ok(shares.into_iter().map(|row| (row.p, row.share)).collect())
+}
+
+fn read_samples(eval: &Path) -> Result<Relation> {
+    let samples = text::read(eval, limits::EVAL_FILE_BYTES).and_then(|source| eval::parse(&source));
     let samples = samples.map_err(|cause| failed!("{} {cause}", eval.display()))?;
     let fields = [
         ("problem_id", DataType::Int64),
@@ -152,77 +176,79 @@ fn bind_samples(engine: &Engine, eval: &Path) -> Result<()> {
         ("hardware", DataType::Utf8View),
     ];
     let schema = Schema::new(fields.map(|(name, data_type)| Field::new(name, data_type, true)).to_vec());
-    engine.bind_rows("samples", rows::to_batch(Arc::new(schema), &samples)?)
+    Relation::of_batch(rows::to_batch(Arc::new(schema), &samples)?)
 }
 
-/// Gives the baseline's name.
-async fn bind_baseline(engine: &Engine, baseline: &Baseline<'_>, level: &str) -> Result<String> {
-    let name = match *baseline {
+/// The baseline's name, and its rows.
+async fn baseline_at_level(
+    engine: &Engine,
+    baseline: &Baseline<'_>,
+    level: &str,
+) -> Result<(String, Relation)> {
+    let (name, timings) = match *baseline {
         Baseline::Host { host, mode } => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
-            compare::bind_host(engine, "timings", at, &host, mode).await?;
-            format!("{host} ({mode}, at {})", short(&at.revision.id))
+            let (_, runs) = compare::host_in_mode(engine, at, &host, mode).await?;
+            (format!("{host} ({mode}, at {})", short(&at.revision.id)), runs)
         }
         Baseline::File(path) => {
             let rows = read_baseline(path).map_err(|cause| failed!("{} {cause}", path.display()))?;
-            engine.bind_rows("timings", rows::to_batch(Table::Runs.schema(), &rows)?)?;
-            path.display().to_string()
+            (path.display().to_string(), Relation::of_batch(rows::to_batch(Table::Runs.schema(), &rows)?)?)
         }
     };
-    let levels: Vec<Name> = engine.rows("SELECT DISTINCT level AS name FROM timings ORDER BY 1", &[]).await?;
+    let levels = engine.query(&LEVELS).with("timings", &timings).rows().await?;
     if !levels.iter().any(|found| found.name == level) {
-        return Err(failed!(
-            "{name} has no {level}; it has {}",
-            words::some_of(levels.iter().map(|level| &level.name), 8)
-        ));
+        let levels = words::some_of(levels.iter().map(|level| &level.name), 8);
+        return Err(failed!("{name} has no {level}; it has {levels}"));
     }
-    engine
-        .bind_query("in_level", "SELECT * FROM timings WHERE level = $level", &[("level", Some(level))])
-        .await?;
-    engine.bind_result("baseline", "SELECT problem_id, problem, status, mean_ms, hardware, drift FROM in_level WHERE problem_id IS NOT NULL", &[]).await?;
-    let repeated: Vec<Id> = engine.rows("SELECT problem_id FROM baseline WHERE status = 'passed' GROUP BY 1 HAVING count(*) > 1 ORDER BY 1", &[]).await?;
-    match repeated.first() {
-        Some(id) => Err(failed!(
-            "{name} has two problems with the id {} in {level}, so samples cannot be joined",
-            id.problem_id
+    let baseline = engine.query(&BASELINE).with("timings", &timings).set("level", level).result().await?;
+    match engine.query(&REPEATED_IDS).with("baseline", &baseline).rows().await?.first() {
+        Some(Id { problem_id }) => Err(failed!(
+            "{name} has two problems with the id {problem_id} in {level}, so samples cannot be joined"
         )),
-        None => Ok(name),
+        None => Ok((name, baseline)),
     }
 }
 
-fn read_baseline(path: &Path) -> Result<Vec<Value>, String> {
+#[derive(Serialize)]
+struct BaselineRow {
+    level: String,
+    problem_id: Option<i64>,
+    problem: String,
+    status: Status,
+    mean_ms: Option<f64>,
+    hardware: Option<String>,
+    drift: Drift,
+}
+
+fn read_baseline(path: &Path) -> Result<Vec<BaselineRow>, String> {
     let source = text::read(path, limits::TIMING_FILE_BYTES)?;
-    let file = timing::parse(&source, &mut FileFindings::new(""))?;
-    let rows = file.levels.iter().flat_map(|(level, problems)| {
-        problems.iter().map(move |timed| {
-            json!({
-                "level": level,
-                "problem_id": timed.problem_id,
-                "problem": timed.problem,
-                "status": Status::NAMES[timed.entry.status as usize],
-                "mean_ms": timed.entry.numbers.mean,
-                "hardware": timed.entry.hardware,
-                "drift": "unknown",
-            })
-        })
-    });
-    Some(rows.collect::<Vec<_>>()).filter(|rows| !rows.is_empty()).ok_or_else(|| "holds no timings".into())
-}
-
-async fn other_hardware(engine: &Engine, is_allowed: bool) -> Result<Option<String>> {
-    let sql = "SELECT DISTINCT concat('the samples ran on ', hardware, ' but the baseline on ', baseline_hardware) AS name \
-               FROM scored WHERE hardware <> baseline_hardware ORDER BY 1";
-    match engine.rows::<Name>(sql, &[]).await?.first() {
-        None => Ok(None),
-        Some(first) if is_allowed => Ok(Some(format!("{}, so speedups mix kernel and hardware", first.name))),
-        Some(first) => {
-            Err(failed!("{}; time a baseline on the same GPU, or pass --allow-other-hardware", first.name))
-        }
+    let mut rows = Vec::new();
+    for (level, problems) in timing::parse(&source, &mut FileFindings::new(""))?.levels {
+        rows.extend(problems.into_iter().map(|timed| BaselineRow {
+            level: level.clone(),
+            problem_id: timed.problem_id,
+            problem: timed.problem,
+            status: timed.entry.status,
+            mean_ms: timed.entry.numbers.mean,
+            hardware: timed.entry.hardware.map(String::from),
+            drift: Drift::Unknown,
+        }));
     }
+    if rows.is_empty() { Err("holds no timings".into()) } else { Ok(rows) }
 }
 
-async fn caveats(engine: &Engine, totals: &Totals, without_baseline: &[i64]) -> Result<Vec<String>> {
-    let unscored: Vec<Name> = engine.rows("SELECT problem AS name FROM in_level WHERE status <> 'passed' OR problem_id IS NULL ORDER BY problem_id", &[]).await?;
+async fn other_hardware(engine: &Engine, scored: &Relation, is_allowed: bool) -> Result<Option<String>> {
+    let differing = engine.query(&OTHER_HARDWARE).with("scored", scored).rows().await?;
+    let Some(OtherHardware { hardware, baseline_hardware }) = differing.first() else { return Ok(None) };
+    let difference = format!("the samples ran on {hardware} but the baseline on {baseline_hardware}");
+    if !is_allowed {
+        return Err(failed!("{difference}; time a baseline on the same GPU, or pass --allow-other-hardware"));
+    }
+    Ok(Some(format!("{difference}, so speedups mix kernel and hardware")))
+}
+
+fn caveats(totals: &Totals, unscored: &[Name], without_baseline: &[i64]) -> Vec<String> {
     let unscored_names = words::some_of(unscored.iter().map(|problem| &problem.name), 3);
     let caveats = [
         (
@@ -256,9 +282,9 @@ async fn caveats(engine: &Engine, totals: &Totals, without_baseline: &[i64]) -> 
             "with unknown drift: the module is only assumed to be the one that was timed".into(),
         ),
     ];
-    Ok(caveats
+    caveats
         .into_iter()
         .filter(|(number, ..)| *number > 0)
         .map(|(number, noun, what): (_, _, String)| format!("{} {what}", count(number, noun)))
-        .collect())
+        .collect()
 }

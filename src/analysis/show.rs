@@ -3,13 +3,20 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::record::{self, Record};
-use super::{level_name, select};
-use crate::dataset::Revision;
-use crate::engine::{Engine, query};
-use crate::error::{Result, failed};
-use crate::tables::Table;
-use crate::words::short;
+use super::compare::HOST_RUNS;
+use super::record::{Inputs, Record};
+use super::{level_name, record};
+use crate::base::error::{Result, failed};
+use crate::base::words::short;
+use crate::dataset::{Revision, select};
+use crate::engine::{Engine, Query, query};
+use crate::model::states::Status;
+
+const BY_DIGEST: Query<Found> = query!("commands/run_by_digest");
+const BY_ID: Query<Found> = query!("commands/run_by_id");
+const RUNS_IN_MODE: Query = query!("commands/runs_in_mode");
+const PROBLEM_RUNS: Query = query!("commands/problem_runs");
+pub const PROBLEM_HISTORY: Query<Measurement> = query!("commands/problem_history");
 
 pub enum Shown {
     Run(Box<Record>),
@@ -27,7 +34,7 @@ pub struct Measurement {
     pub mode: String,
     pub level: String,
     pub problem: String,
-    pub status: String,
+    pub status: Status,
     pub hardware: Option<String>,
     pub precision: Option<String>,
     pub mean_ms: Option<f64>,
@@ -41,12 +48,14 @@ struct Found {
     source: String,
     revision: String,
     external_id: String,
+    host: String,
+    mode: String,
 }
 
 pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
     let hex = argument.strip_prefix("sha256:").unwrap_or(argument).to_ascii_lowercase();
     let found = if !hex.is_empty() && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        by_digest(engine, &hex).await?
+        engine.query(&BY_DIGEST).set("prefix", &*format!("sha256:{hex}")).rows().await?
     } else {
         by_external_id(engine, argument).await?
     };
@@ -69,13 +78,6 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
     Ok(Shown::Problem(measurements))
 }
 
-async fn by_digest(engine: &Engine, hex: &str) -> Result<Vec<Found>> {
-    // One digest in several sources or revisions is one run, and the newest row stands for it.
-    let sql = "SELECT DISTINCT ON (run_digest) source, revision, external_id FROM run_history \
-               WHERE starts_with(run_digest, $prefix) ORDER BY run_digest, observed_at DESC, source LIMIT 9";
-    engine.rows(sql, &[("prefix", Some(&format!("sha256:{hex}")))]).await
-}
-
 /// `[SOURCE:]ID[@REV]`. The heads are tried first, and history only if none has the run.
 async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
     let mut found = Vec::new();
@@ -88,9 +90,12 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
                 (None, true) => Vec::from_iter(state.head()),
                 (None, false) => state.newest_first(),
             };
-            engine.bind("chosen", Table::Runs, &revisions).await?;
-            let sql = "SELECT source, revision, external_id FROM chosen WHERE external_id = $id";
-            let rows: Vec<Found> = engine.rows(sql, &[("id", Some(id))]).await?;
+            let rows = engine
+                .query(&BY_ID)
+                .with("runs", &engine.runs_at(&revisions).await?)
+                .set("id", id)
+                .rows()
+                .await?;
             found.extend(
                 rows.into_iter()
                     .min_by_key(|row| revisions.iter().position(|revision| revision.id == row.revision)),
@@ -104,49 +109,27 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
 }
 
 async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
-    #[derive(Deserialize)]
-    struct Keys {
-        host: String,
-        mode: String,
-        timed_module_digest: Option<String>,
-    }
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
-    engine.bind("chosen", Table::Runs, &[at.revision]).await?;
-    engine
-        .bind_result(
-            "subjects",
-            "SELECT * FROM chosen WHERE external_id = $id",
-            &[("id", Some(&found.external_id))],
-        )
-        .await?;
-    // These go in as literals, so that row groups and rows that cannot match are skipped.
-    let keys: Keys = engine.row("SELECT host, mode, timed_module_digest FROM subjects", &[]).await?;
-    let keys = [
-        ("host", Some(&*keys.host)),
-        ("mode", Some(&*keys.mode)),
-        ("module", keys.timed_module_digest.as_deref()),
-    ];
-    engine.bind_query("peers", "SELECT * FROM chosen WHERE host = $host", &keys).await?;
-    let candidates = "SELECT * FROM run_history WHERE timed_module_digest = $module AND mode = $mode AND status = 'passed' AND NOT carried_over";
-    engine.bind_query("candidates", candidates, &keys).await?;
-    record::of_subjects(engine, &[at])
-        .await?
-        .pop()
-        .ok_or_else(|| failed!("the run {} cannot be read", found.external_id))
+    let runs = engine.runs_at(&[at.revision]).await?;
+    // The host and the mode go in as literals, so that row groups and rows that cannot match are skipped.
+    let inputs = Inputs {
+        subjects: &engine.query(&BY_ID).with("runs", &runs).set("id", &*found.external_id).result().await?,
+        peers: &engine
+            .query(&HOST_RUNS)
+            .with("runs", &runs)
+            .set("host", &*found.host)
+            .set("mode", None)
+            .view()
+            .await?,
+        history: &engine.query(&RUNS_IN_MODE).set("mode", &*found.mode).view().await?,
+    };
+    let record = record::of_subjects(engine, inputs, &[at]).await?.pop();
+    record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))
 }
 
 async fn of_problem(engine: &Engine, level: &str, problem: &str) -> Result<Vec<Measurement>> {
-    let id = problem.parse::<i64>().ok().map(|id| id.to_string());
-    let sql = "SELECT * FROM run_history WHERE level = $level \
-               AND (problem_id = CAST($id AS BIGINT) OR problem = $problem OR problem = concat($problem, '.py'))";
-    engine
-        .bind_query(
-            "candidates",
-            sql,
-            &[("level", Some(level)), ("id", id.as_deref()), ("problem", Some(problem))],
-        )
-        .await?;
-    engine.rows(query!("analysis/problem_history"), &[]).await
+    let runs = engine.query(&PROBLEM_RUNS).set("level", level).set("problem", problem).view().await?;
+    engine.query(&PROBLEM_HISTORY).with("candidates", &runs).rows().await
 }
 
 /// Measurements by the module that was timed, as only those of one module compare. Order is kept.

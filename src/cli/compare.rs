@@ -1,13 +1,16 @@
 //! `kernlake compare`
 
 use super::Place;
-use super::grid::Grid;
+use super::output::grid::Grid;
+use super::output::terminal;
+use super::output::terminal::{Page, digits, times};
 use super::reading::Judging;
-use super::terminal::{self, Page, digits, times};
-use crate::analysis::compare::{self, Comparison, Pair};
-use crate::analysis::select;
-use crate::error::Result;
-use crate::words::{self, count, day, short};
+use crate::analysis::compare;
+use crate::analysis::compare::{Comparison, Pair};
+use crate::base::error::Result;
+use crate::base::words;
+use crate::base::words::{count, day, short};
+use crate::dataset::select;
 
 /// How many problems are listed at either end without `--all`.
 const EXTREMES: usize = 8;
@@ -107,8 +110,10 @@ fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()
     }
     let mut grid = Grid::new(&["problem", ">A ms", ">B ms", ">speedup", "verdict"]);
     for pair in pairs {
-        let (problem, verdict) =
-            (format!("{}/{}", pair.level, pair.problem), pair.verdict.clone().unwrap_or_default());
+        let (problem, verdict) = (
+            format!("{}/{}", pair.level, pair.problem),
+            pair.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
+        );
         grid.row([problem, digits(pair.a_ms), digits(pair.b_ms), times(pair.speedup), verdict]);
     }
     page.grid(&grid)

@@ -3,12 +3,15 @@
 use serde::Serialize;
 
 use super::Place;
-use super::grid::Grid;
+use super::output::grid::Grid;
+use super::output::terminal;
+use super::output::terminal::{Page, digits, times};
 use super::reading::Judging;
-use super::terminal::{self, Page, digits, times};
-use crate::analysis::diff::{self, Change, Diff};
-use crate::error::{Error, Result};
-use crate::words::{count, day, grouped, short};
+use crate::analysis::diff;
+use crate::analysis::diff::{Change, Diff};
+use crate::base::error::{Error, Result};
+use crate::base::words::{count, day, grouped, short};
+use crate::model::states::Status;
 
 /// Rows for each kind of change without `--all`.
 const MOST_ROWS: usize = 10;
@@ -49,10 +52,13 @@ impl Arguments {
         }
         let diffs = Diffs { regressions: sources.iter().map(|diff| diff.regressions).sum(), sources };
         terminal::present(&diffs, self.json, |page, diffs| {
-            diffs.sources.iter().enumerate().try_for_each(|(index, diff)| {
-                (0..index.min(1)).try_for_each(|_| page.line(""))?;
-                write(page, diff, if self.all { usize::MAX } else { MOST_ROWS })
-            })
+            for (index, diff) in diffs.sources.iter().enumerate() {
+                if index > 0 {
+                    page.line("")?;
+                }
+                write(page, diff, if self.all { usize::MAX } else { MOST_ROWS })?;
+            }
+            Ok(())
         })?;
         match diffs.regressions {
             found @ 1.. if self.fail_on_regression => {
@@ -89,14 +95,12 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         let has_ratio = matches!(change, Change::Slower | Change::Faster);
         let mut grid = Grid::new(&["run", ">old ms", ">new ms", ">time"][..if has_ratio { 4 } else { 3 }]);
         for run in runs.iter().take(most_rows) {
-            let time = |status: &Option<String>, mean| {
-                status.clone().filter(|status| status != "passed").unwrap_or(digits(mean))
+            let time = |status: Option<Status>, mean| match status {
+                None | Some(Status::Passed) => digits(mean),
+                Some(status) => status.to_string(),
             };
-            let cells = [
-                run.external_id.clone(),
-                time(&run.old_status, run.old_ms),
-                time(&run.new_status, run.new_ms),
-            ];
+            let cells =
+                [run.external_id.clone(), time(run.old_status, run.old_ms), time(run.new_status, run.new_ms)];
             grid.row(cells.into_iter().chain(has_ratio.then(|| times(run.time_ratio))));
         }
         page.grid(&grid)?;

@@ -2,13 +2,15 @@
 
 use chrono::{DateTime, Utc};
 
+use super::output::terminal;
+use super::output::terminal::Page;
 use super::reading::AtSnapshot;
-use super::terminal::{self, Page};
 use super::{Place, location};
-use crate::error::Result;
-use crate::pipeline::parse_time;
-use crate::publish::{self, ExportJob, Exported, Filter, Format};
-use crate::words::{count, grouped, short};
+use crate::base::error::Result;
+use crate::base::time::parse_time;
+use crate::base::words::{count, grouped, short};
+use crate::publish;
+use crate::publish::export::{ExportFormat, ExportJob, Exported, Filter};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,7 +18,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH_OR_URL")]
     to: String,
     #[arg(long, default_value = "jsonl")]
-    format: Format,
+    format: ExportFormat,
     /// Only this source
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -46,7 +48,8 @@ impl Arguments {
         let job = ExportJob { to: location(&self.to)?, format, source, revision, hosts, filter };
         let dataset = place.open()?;
         let exported =
-            publish::export(&dataset, &dataset.snapshot(self.at.snapshot).await?, &job, false).await?;
+            publish::export::export(&dataset, &dataset.snapshot(self.at.snapshot).await?, &job, false)
+                .await?;
         exported.inspect(warn).map_or(Ok(()), |exported| terminal::present(&exported, self.json, write))
     }
 }

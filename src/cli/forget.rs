@@ -1,9 +1,9 @@
 //! `kernlake forget`
 
 use super::Place;
-use super::terminal::Page;
-use crate::error::Result;
-use crate::pipeline;
+use super::output::terminal::Page;
+use crate::base::error::Result;
+use crate::jobs;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -13,7 +13,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let snapshot = pipeline::forget(&place.open()?, &self.source).await?;
+        let snapshot = jobs::forget(&place.open()?, &self.source).await?;
         let mut page = Page::new();
         page.line(format!(
             "Committed snapshot {snapshot} without {}. Older snapshots hold it until `gc` drops them.",

@@ -2,11 +2,13 @@
 
 use chrono::TimeDelta;
 
-use super::{Place, terminal};
-use crate::dataset::gc::{self, Policy};
-use crate::error::Result;
-use crate::pipeline::{self, Refresh};
-use crate::words::{self, count};
+use super::Place;
+use super::output::terminal;
+use crate::base::error::Result;
+use crate::base::words;
+use crate::base::words::count;
+use crate::dataset::gc::Policy;
+use crate::jobs;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,32 +26,15 @@ pub struct Arguments {
     json: bool,
 }
 
-fn duration(text: &str) -> Result<TimeDelta, String> {
-    let in_unit = |(unit, seconds): (char, i64)| {
-        Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
-    };
-    let seconds = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)].into_iter().find_map(in_unit);
-    seconds
-        .or((text == "0").then_some(0))
-        .and_then(TimeDelta::try_seconds)
-        .ok_or_else(|| "give a time such as 90s, 30m, 24h or 7d".into())
+fn duration(text: &str) -> Result<TimeDelta, &'static str> {
+    let duration = humantime::parse_duration(text).ok().and_then(|time| TimeDelta::from_std(time).ok());
+    duration.ok_or("give a time such as 90s, 30m, 24h or 7d")
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let dataset = place.open()?;
-        if !self.dry_run {
-            // After a crash, `current.json` may still list the files of a snapshot that is about to go.
-            pipeline::refresh(&dataset, &Refresh::default(), &Default::default()).await?;
-        }
-        let collected = gc::collect(
-            &dataset,
-            &Policy { keep: self.keep as usize, grace: self.grace, dry_run: self.dry_run },
-        )
-        .await?;
-        if collected.committed_snapshot {
-            pipeline::refresh(&dataset, &Refresh::default(), &Default::default()).await?;
-        }
+        let policy = Policy { keep: self.keep as usize, grace: self.grace, dry_run: self.dry_run };
+        let collected = jobs::gc(&place.open()?, &policy).await?;
         terminal::present(&collected, self.json, |page, collected| {
             let (drop, delete) =
                 if self.dry_run { ("Dry run: would drop", "delete") } else { ("Dropped", "deleted") };

@@ -7,13 +7,14 @@ use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
 use super::Place;
-use super::grid::Grid;
+use super::output::grid::Grid;
+use super::output::terminal;
+use super::output::terminal::Page;
 use super::reading::AtSnapshot;
-use super::terminal::{self, Page};
-use crate::analysis::select;
-use crate::dataset::{Current, Snapshot};
-use crate::error::{Error, Result};
-use crate::words::{self, grouped};
+use crate::base::error::{Error, Result};
+use crate::base::words;
+use crate::base::words::grouped;
+use crate::dataset::{Current, Snapshot, select};
 
 #[derive(clap::Args)]
 pub struct Arguments {

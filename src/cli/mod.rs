@@ -4,10 +4,11 @@ mod compare;
 mod diff;
 mod export;
 mod forget;
-mod formats;
+
 mod gc;
-mod grid;
+
 mod log;
+mod output;
 mod reading;
 mod report;
 mod run;
@@ -16,17 +17,18 @@ mod shell;
 mod show;
 mod sql;
 mod tables;
-mod terminal;
+
 mod verify;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing::debug;
 
+use self::output::terminal;
+use crate::base::error::{Context, Error, Result, causes};
 use crate::dataset::Dataset;
-use crate::error::{Context, Error, Result};
-
 use crate::store::Location;
 
 /// Planning SQL recurses once for each level of a query.
@@ -40,6 +42,9 @@ struct Cli {
     /// The dataset [default: $KERNLAKE_DATASET, else the pipeline's, else ./lake]
     #[arg(long, global = true, value_name = "PATH_OR_URL", display_order = 100)]
     dataset: Option<String>,
+    /// Trace each request, query and file on standard error, and give an error's causes
+    #[arg(long, short, global = true, display_order = 103)]
+    verbose: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -133,10 +138,17 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
 
 /// Runs the command that the process's arguments name, and gives its exit code.
 pub fn main() -> ExitCode {
-    match run_on_own_thread(Cli::parse()) {
+    let cli = Cli::parse();
+    if cli.verbose {
+        output::trace::start();
+    }
+    match run_on_own_thread(cli) {
         Ok(()) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(&error);
+            for cause in causes(&error).skip(1) {
+                debug!("caused by: {cause}");
+            }
             ExitCode::from(error.exit_code())
         }
     }

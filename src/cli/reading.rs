@@ -1,8 +1,9 @@
 //! The flags that reading commands share.
 
-use super::{Place, terminal};
+use super::Place;
+use super::output::terminal;
+use crate::base::error::Result;
 use crate::engine::{DEFAULT_MIN_EFFECT, Engine, Options};
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct AtSnapshot {

@@ -1,11 +1,13 @@
 //! `kernlake report`
 
+use super::output::terminal;
+use super::output::terminal::Page;
 use super::reading::Judging;
-use super::terminal::{self, Page};
 use super::{Place, location};
-use crate::error::Result;
-use crate::publish::report::{self, MOST_RUN_PAGES, ReportJob, Reported};
-use crate::words::{count, grouped};
+use crate::base::error::Result;
+use crate::base::words::{count, grouped};
+use crate::publish::report;
+use crate::publish::report::{MOST_RUN_PAGES, ReportJob, Reported};
 
 #[derive(clap::Args)]
 pub struct Arguments {

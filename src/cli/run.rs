@@ -6,20 +6,26 @@ use std::time::Instant;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::terminal::{self, Page};
+use super::output::terminal;
+use super::output::terminal::Page;
 use super::{Place, export, report};
+use crate::base::error::{Error, Result, usage};
+use crate::base::progress::Progress;
+use crate::base::time::parse_time;
+use crate::base::words;
+use crate::base::words::{count, grouped, short};
 use crate::dataset::Dataset;
-use crate::declarations::Declarations;
 use crate::engine::Engine;
-use crate::error::{Error, Result, usage};
-use crate::finding::{self, Finding};
-use crate::manifest::{Dtype, Mode};
-use crate::pipeline::{self, Pipeline, RunOptions, SourceJob, SourceReport, Summary};
-use crate::progress::Progress;
+use crate::jobs::{Pipeline, RunOptions, SourceJob, SourceReport, Summary};
+use crate::model::declarations::Declarations;
+use crate::model::finding;
+use crate::model::finding::Finding;
+use crate::model::mode::Mode;
+use crate::model::workload::Dtype;
+use crate::publish::export::Exported;
 use crate::publish::report::Reported;
-use crate::publish::{self, Exported};
 use crate::source::Address;
-use crate::words::{self, count, grouped, short};
+use crate::{jobs, publish};
 
 const EXAMPLES: usize = 3;
 
@@ -72,13 +78,13 @@ struct SourceFlags {
     #[arg(long, value_name = "URL")]
     repository: Option<String>,
     /// Where timing files lie in a checkout [default: results/timing]
-    #[arg(long, value_name = "PATH", value_parser = pipeline::timing_folder)]
+    #[arg(long, value_name = "PATH", value_parser = jobs::timing_folder)]
     timing_folder: Option<String>,
     /// The KernelBench checkout whose modules were timed
     #[arg(long, value_name = "DIR")]
     problems: Option<PathBuf>,
     /// The date of a directory's new revision [default: its newest file's]
-    #[arg(long, value_name = "TIME", value_parser = pipeline::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     observed_at: Option<DateTime<Utc>>,
     /// Declare the host's name, in place of its folder's
     #[arg(long, value_name = "HOST")]
@@ -150,7 +156,7 @@ impl Arguments {
         let progress = Progress::on_stderr();
         let options =
             RunOptions { latest_only, dry_run, strict, keep_going, no_manifests, reapply, since, progress };
-        let summary = pipeline::run(&dataset, &pipeline.sources, &options).await;
+        let summary = jobs::run(&dataset, &pipeline.sources, &options).await;
         options.progress.finish();
         let summary = summary?;
 
@@ -202,7 +208,7 @@ async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) 
     }
     let snapshot = dataset.snapshot(None).await?;
     for job in &pipeline.exports {
-        match publish::export(dataset, &snapshot, job, true).await {
+        match publish::export::export(dataset, &snapshot, job, true).await {
             Ok(exported) => outcome.exports.extend(exported.inspect(export::warn)),
             Err(error) => failures.push(error.at(format!("the export to {}", job.to))),
         }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use super::Place;
-use super::grid::Grid;
+use super::output::grid::Grid;
+use super::output::terminal;
+use super::output::terminal::{Page, times};
 use super::reading::AtSnapshot;
-use super::terminal::{self, Page, times};
-use crate::analysis::level_name;
-use crate::analysis::score::{self, Baseline, Score};
+use crate::analysis::score::{Baseline, Score};
+use crate::analysis::{level_name, score};
+use crate::base::error::{Context, Result};
+use crate::base::words::count;
 use crate::engine::Engine;
-use crate::error::{Context, Result};
 use crate::publish::report::{FAST_P_RANGE, fast_p_svg};
-use crate::words::count;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("against").required(true).args(["host", "baseline"])))]
@@ -62,7 +63,7 @@ impl Arguments {
             let thresholds: Vec<f64> =
                 (0..=300).map(|step| low * (high / low).powf(f64::from(step) / 300.0)).collect();
             let title = format!("fast_p over {} of {}", count(score.totals.problems, "problem"), score.level);
-            let svg = fast_p_svg(&title, &score::fast_p(&engine, &thresholds).await?)?;
+            let svg = fast_p_svg(&title, &score.curve(&engine, &thresholds).await?)?;
             std::fs::write(path, svg).context(format_args!("cannot write {}", path.display()))?;
         }
         score.warnings.iter().for_each(|warning| terminal::remark("warning", warning));

@@ -12,12 +12,14 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
-use super::formats::Format;
-use super::terminal::{self, Page};
+use super::output::formats::Format;
+use super::output::terminal;
+use super::output::terminal::Page;
 use super::{sql, tables};
-use crate::engine::catalog::{self, Description};
-use crate::engine::{self, Engine};
-use crate::error::{Context, Error, Result, usage};
+use crate::base::error::{Context, Error, Result, usage};
+use crate::engine;
+use crate::engine::catalog::Description;
+use crate::engine::{Engine, catalog};
 
 const HELP: [(&str, &str); 6] = [
     ("SELECT …;", "A query ends with a semicolon, and may take several lines."),

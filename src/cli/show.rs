@@ -1,13 +1,15 @@
 //! `kernlake show`
 
 use super::Place;
-use super::grid::Grid;
+use super::output::grid::Grid;
+use super::output::terminal;
+use super::output::terminal::{Page, digits, times};
 use super::reading::Judging;
-use super::terminal::{self, Page, digits, times};
 use crate::analysis::record::{Record, Related, time_words};
-use crate::analysis::show::{self, Measurement, Shown};
-use crate::error::Result;
-use crate::words::{count, day, short};
+use crate::analysis::show;
+use crate::analysis::show::{Measurement, Shown};
+use crate::base::error::Result;
+use crate::base::words::{count, day, short};
 
 /// Rows for one module of a problem. JSON has them all.
 const MOST_ROWS: usize = 60;
@@ -113,7 +115,7 @@ fn write_problem(page: &mut Page, Problem { measurements }: &Problem) -> Result<
             let source = if has_several_sources { format!("{}:", row.source) } else { String::new() };
             let precision =
                 row.precision.as_ref().map(|precision| format!(" ({precision})")).unwrap_or_default();
-            let time = time_words(&row.status, row.mean_ms, row.half_interval_ms);
+            let time = time_words(row.status, row.mean_ms, row.half_interval_ms);
             grid.row([
                 day(row.observed_at),
                 format!("{source}{}{precision}", row.host),

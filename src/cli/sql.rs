@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use datafusion::sql::parser::Statement;
 
-use super::formats::{self, Format};
+use super::output::formats::Format;
+use super::output::{formats, terminal};
 use super::reading::Judging;
-use super::{Place, shell, terminal};
-use crate::engine::{self, Engine, Options};
-use crate::error::{Context, Result, failed, usage};
+use super::{Place, shell};
+use crate::base::error::{Context, Result, failed, usage};
+use crate::base::{limits, text};
+use crate::engine;
+use crate::engine::{Engine, Options};
 use crate::store::Location;
-use crate::{limits, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {

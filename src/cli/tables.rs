@@ -1,12 +1,14 @@
 //! `kernlake tables`
 
 use super::Place;
-use super::grid::Grid;
+use super::output::grid::Grid;
+use super::output::terminal;
+use super::output::terminal::Page;
 use super::reading::AtSnapshot;
-use super::terminal::{self, Page};
-use crate::engine::catalog::{self, Description, RELATIONS};
-use crate::error::{Result, failed};
-use crate::words;
+use crate::base::error::{Result, failed};
+use crate::base::words;
+use crate::engine::catalog;
+use crate::engine::catalog::Description;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,10 +35,9 @@ pub async fn find(name: Option<&str>) -> Result<Vec<Description>> {
     let mut found = catalog::describe_all().await?;
     found.retain(|relation| name.is_none_or(|name| name.eq_ignore_ascii_case(relation.name)));
     match name.filter(|_| found.is_empty()) {
-        Some(name) => Err(failed!(
-            "there is no table {name:?}{}",
-            words::suggestion(name, RELATIONS.iter().map(|relation| relation.name))
-        )),
+        Some(name) => {
+            Err(failed!("there is no table {name:?}{}", words::suggestion(name, catalog::public_names())))
+        }
         None => Ok(found),
     }
 }

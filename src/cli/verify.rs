@@ -1,11 +1,12 @@
 //! `kernlake verify`
 
+use super::output::terminal;
 use super::reading::AtSnapshot;
-use super::{Place, location, terminal};
-use crate::error::{Error, Result};
-use crate::progress::Progress;
-use crate::verify;
-use crate::words::{count, grouped};
+use super::{Place, location};
+use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
+use crate::base::words::{count, grouped};
+use crate::jobs::verify;
 
 /// One lost object breaks many references. JSON has them all.
 const MOST_FAULTS: usize = 30;

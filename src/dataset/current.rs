@@ -5,27 +5,22 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Snapshot, naming, sealed};
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::tables::Table;
+use super::{Dataset, Snapshot, format, naming};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::tables::{Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";
 pub const CURRENT_INDEX: &str = "current.json";
-const RUN_HISTORY: &str = "run_history";
 
-/// The tables whose files are listed for every revision.
-const OVER_HISTORY: [Table; 9] = [
-    Table::Runs,
-    Table::Workloads,
-    Table::Environments,
-    Table::Implementations,
-    Table::Protocols,
-    Table::Objects,
-    Table::Hosts,
-    Table::Findings,
-    Table::Files,
-];
+/// The name under which a table's files are listed for every revision, if they are.
+fn name_over_history(table: Table) -> Option<&'static str> {
+    match table {
+        Table::Runs => Some("run_history"),
+        Table::Speedups | Table::Packs => None,
+        _ => (table.descriptor().scope == Scope::Revision).then(|| table.name()),
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CurrentFile {
@@ -51,11 +46,11 @@ pub struct Current {
 
 impl Current {
     pub async fn load(dataset: &Dataset) -> Result<Option<Self>> {
-        dataset.store.get(CURRENT_INDEX).await?.map(|bytes| sealed::open(CURRENT_INDEX, &bytes)).transpose()
+        dataset.store.get(CURRENT_INDEX).await?.map(|bytes| format::open(CURRENT_INDEX, &bytes)).transpose()
     }
 
     pub async fn save(&self, dataset: &Dataset) -> Result<()> {
-        dataset.store.put(CURRENT_INDEX, sealed::seal(self)?).await.map(drop)
+        dataset.store.put(CURRENT_INDEX, format::seal(self)?).await.map(drop)
     }
 
     /// Lists a snapshot's tables, reading only the partitions that this older list lacks.
@@ -64,42 +59,38 @@ impl Current {
         dataset: &Dataset,
         snapshot: &Snapshot,
     ) -> Result<BTreeMap<String, Vec<String>>> {
-        let name = |table: Table| if table == Table::Runs { RUN_HISTORY } else { table.name() };
-        let mut by_stem: HashMap<&str, Vec<(Table, &String)>> = HashMap::new();
-        for table in OVER_HISTORY {
-            for path in self.tables.get(name(table)).into_iter().flatten() {
-                by_stem.entry(naming::stem_of(path).unwrap_or_default()).or_default().push((table, path));
+        let stem = |path: &str| naming::stem_of(path).unwrap_or_default().to_owned();
+        let mut tables = BTreeMap::new();
+        // A partition shares its stem with its files.
+        let mut by_stem: HashMap<String, Vec<(&str, String)>> = HashMap::new();
+        for name in Table::ALL.iter().copied().filter_map(name_over_history) {
+            tables.insert(name.to_owned(), Vec::new());
+            for path in self.tables.get(name).into_iter().flatten() {
+                by_stem.entry(stem(path)).or_default().push((name, path.clone()));
             }
         }
-        let revisions = snapshot.all_revisions();
-        let stems =
-            revisions.iter().map(|revision| naming::stem_of(&revision.partition.path).unwrap_or_default());
-        let unlisted = revisions.iter().zip(stems.clone()).filter(|(_, stem)| !by_stem.contains_key(stem));
-        let (unlisted, new_stems): (Vec<_>, Vec<_>) =
-            unlisted.map(|(revision, stem)| (*revision, stem)).unzip();
-        let partitions = dataset.partitions(&unlisted).await?;
-        for (stem, partition) in new_stems.into_iter().zip(&partitions) {
-            let files = OVER_HISTORY
-                .iter()
-                .flat_map(|table| partition.files(*table).iter().map(|file| (*table, &file.path)));
-            by_stem.insert(stem, files.collect());
+        let mut unlisted = snapshot.all_revisions();
+        unlisted.retain(|revision| !by_stem.contains_key(&stem(&revision.partition.path)));
+        for (revision, partition) in unlisted.iter().zip(dataset.partitions(&unlisted).await?) {
+            let files = partition
+                .tables
+                .all()
+                .filter_map(|(table, file)| Some((name_over_history(table)?, file.path.clone())));
+            by_stem.insert(stem(&revision.partition.path), files.collect());
+        }
+        for revision in snapshot.all_revisions() {
+            for (name, path) in by_stem.remove(&stem(&revision.partition.path)).unwrap_or_default() {
+                tables.entry(name.to_owned()).or_default().push(path);
+            }
         }
 
-        let mut lists: BTreeMap<Table, Vec<String>> = OVER_HISTORY.map(|table| (table, Vec::new())).into();
-        for (table, path) in stems.filter_map(|stem| by_stem.get(stem)).flatten() {
-            lists.entry(*table).or_default().push((*path).clone());
+        // The rest are listed as the heads have them.
+        for table in Table::ALL.iter().copied().filter(|table| *table != Table::Packs) {
+            if !tables.contains_key(table.name()) {
+                let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
+                tables.insert(table.name().to_owned(), files.into_iter().map(|file| file.path).collect());
+            }
         }
-        let mut tables: BTreeMap<_, _> =
-            lists.into_iter().map(|(table, paths)| (name(table).to_owned(), paths)).collect();
-        let heads = dataset.partitions(&snapshot.heads()).await?;
-        for table in [Table::Runs, Table::Speedups] {
-            let files = heads.iter().flat_map(|head| head.files(table));
-            tables.insert(table.name().into(), files.map(|file| file.path.clone()).collect());
-        }
-        tables.insert(
-            Table::Revisions.name().into(),
-            snapshot.revisions.iter().map(|file| file.path.clone()).collect(),
-        );
         Ok(tables)
     }
 }

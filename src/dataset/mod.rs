@@ -3,36 +3,31 @@
 //! `docs/storage.md` gives the layout and the commit protocol.
 
 mod current;
+mod draft;
+mod format;
 pub mod gc;
 mod naming;
-mod sealed;
+pub mod packs;
+pub mod select;
 mod snapshot;
-mod writer;
+pub mod transaction;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
-use serde::de::DeserializeOwned;
-
 pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile};
+pub use draft::Draft;
+use futures::{StreamExt, TryStreamExt, stream};
 pub use naming::snapshot_path;
-pub use snapshot::{Counts, DataFile, Partition, Revision, Snapshot, SourceState};
-pub use writer::{Draft, Writer};
+use serde::de::DeserializeOwned;
+pub use snapshot::{Counts, DataFile, Partition, Revision, Snapshot, SourceState, TableFiles};
 
-use crate::digest::Digest;
-use crate::error::{Error, Result, failed};
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result, failed};
 use crate::store::{IN_FLIGHT, Location, Store};
-use crate::tables::{Table, parquet, rows};
-
-pub const FORMAT_VERSION: u64 = 1;
-
-/// The time now, to the precision that files' names and manifests have.
-pub fn now() -> chrono::DateTime<chrono::Utc> {
-    chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 3)
-}
+use crate::tables::{Scope, Table, parquet, rows};
 
 #[derive(Clone)]
 pub struct Dataset {
@@ -92,8 +87,8 @@ impl Dataset {
         let path = snapshot_path(number);
         match self.store.get(&path).await? {
             None => Ok(Slot::Absent),
-            Some(bytes) if bytes == snapshot::tombstone(number) => Ok(Slot::Dropped),
-            Some(bytes) => match sealed::open::<Snapshot>(&path, &bytes)? {
+            Some(bytes) if format::is_tombstone(&bytes, number) => Ok(Slot::Dropped),
+            Some(bytes) => match format::open_snapshot(&path, &bytes)? {
                 snapshot if snapshot.number == number => Ok(Slot::Live(Box::new(snapshot))),
                 other => Err(Error::damaged(path, format!("holds snapshot {}", other.number))),
             },
@@ -121,7 +116,7 @@ impl Dataset {
 
     /// The snapshot to read: the numbered one, or else the newest.
     pub async fn snapshot(&self, number: Option<u64>) -> Result<Snapshot> {
-        let head = self.head().await?.ok_or_else(|| self.is_missing())?;
+        let head = self.head().await?.ok_or_else(|| self.not_found_error())?;
         match number {
             Some(number) if number != head.number => match self.slot(number).await? {
                 Slot::Live(snapshot) => Ok(*snapshot),
@@ -134,7 +129,7 @@ impl Dataset {
         }
     }
 
-    pub fn is_missing(&self) -> Error {
+    pub fn not_found_error(&self) -> Error {
         failed!(
             "there is no dataset at {}; `kernlake run` makes one, and --dataset names another",
             self.location()
@@ -177,24 +172,26 @@ impl Dataset {
         file: &DataFile,
         columns: Option<&[&str]>,
     ) -> Result<Vec<RecordBatch>> {
-        let damaged =
-            |error: &dyn std::fmt::Display| Error::damaged(&file.path, format!("cannot be decoded: {error}"));
-        let reader =
-            parquet::decode(table, self.read(file).await?, columns).map_err(|error| damaged(&error))?;
-        reader.collect::<Result<_, _>>().map_err(|error| damaged(&error))
+        parquet::decode(table, self.read(file).await?, columns)
+            .map_err(|error| Error::damaged(&file.path, format!("cannot be decoded: {error}")))
     }
 
-    /// The whole of one of a revision's small tables.
-    pub async fn table(&self, partition: &Partition, table: Table) -> Result<RecordBatch> {
+    /// The whole of a small table.
+    pub async fn table(&self, files: &TableFiles, table: Table) -> Result<RecordBatch> {
         let mut batches = Vec::new();
-        for file in partition.files(table) {
+        for file in files.of(table) {
             batches.extend(self.batches(table, file, None).await?);
         }
         Ok(arrow::compute::concat_batches(&table.schema(), &batches)?)
     }
 
-    pub async fn rows<T: DeserializeOwned>(&self, partition: &Partition, table: Table) -> Result<Vec<T>> {
-        rows::from_batch(&self.table(partition, table).await?)
+    pub async fn rows<T: DeserializeOwned>(&self, files: &TableFiles, table: Table) -> Result<Vec<T>> {
+        rows::from_batch(&self.table(files, table).await?)
+    }
+
+    /// The rows of one of a revision's small tables.
+    pub async fn rows_at<T: DeserializeOwned>(&self, revision: &Revision, table: Table) -> Result<Vec<T>> {
+        self.rows(&self.partition(&revision.partition).await?.tables, table).await
     }
 
     pub async fn partition(&self, file: &DataFile) -> Result<Arc<Partition>> {
@@ -206,6 +203,27 @@ impl Dataset {
             .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))?;
         cache().insert(file.path.clone(), partition.clone());
         Ok(partition)
+    }
+
+    /// A table's files, as these revisions of the snapshot have it. Only a revision's own tables depend on them.
+    pub async fn files(
+        &self,
+        snapshot: &Snapshot,
+        revisions: &[&Revision],
+        table: Table,
+    ) -> Result<Vec<DataFile>> {
+        let partitions;
+        let owners: Vec<&TableFiles> = match table.descriptor().scope {
+            Scope::Revision => {
+                partitions = self.partitions(revisions).await?;
+                partitions.iter().map(|partition| &partition.tables).collect()
+            }
+            Scope::Source | Scope::Dataset => snapshot.tables_of_no_revision().collect(),
+        };
+        // Revisions share packs.
+        let mut seen = HashSet::new();
+        let files = owners.into_iter().flat_map(|owner| owner.of(table));
+        Ok(files.filter(|file| seen.insert(&file.path)).cloned().collect())
     }
 
     pub async fn partitions(&self, revisions: &[&Revision]) -> Result<Vec<Arc<Partition>>> {

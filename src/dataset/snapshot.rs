@@ -6,15 +6,14 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::FORMAT_VERSION;
-use crate::declarations::Declarations;
-use crate::digest::Digest;
-use crate::error::{Result, failed};
-use crate::source::{Commit, History};
+use crate::base::digest::Digest;
+use crate::base::error::{Result, failed};
+use crate::base::words;
+use crate::model::declarations::Declarations;
+use crate::model::history::{Commit, History};
+use crate::model::states::Status;
 use crate::tables::{Table, rows};
-use crate::words;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DataFile {
@@ -33,16 +32,28 @@ pub struct Partition {
     pub source: String,
     pub revision: String,
     pub declarations: Declarations,
-    pub tables: BTreeMap<Table, Vec<DataFile>>,
+    pub tables: TableFiles,
 }
 
-impl Partition {
-    pub fn files(&self, table: Table) -> &[DataFile] {
-        self.tables.get(&table).map_or(&[], Vec::as_slice)
+/// The files of each table that a revision, a source or the dataset has.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TableFiles(pub BTreeMap<Table, Vec<DataFile>>);
+
+impl TableFiles {
+    pub fn of(&self, table: Table) -> &[DataFile] {
+        self.0.get(&table).map_or(&[], Vec::as_slice)
     }
 
-    pub fn all_files(&self) -> impl Iterator<Item = &DataFile> {
-        self.tables.values().flatten()
+    pub fn set(&mut self, table: Table, files: Vec<DataFile>) {
+        self.0.insert(table, files);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (Table, &DataFile)> {
+        self.0.iter().flat_map(|(table, files)| files.iter().map(|file| (*table, file)))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.all().map(|(_, file)| &file.path)
     }
 }
 
@@ -54,6 +65,27 @@ pub struct Counts {
     pub failed: u64,
     pub incomplete: u64,
     pub invalid: u64,
+}
+
+impl Counts {
+    pub fn add_run(&mut self, status: Status) {
+        self.runs += 1;
+        match status {
+            Status::Passed => self.passed += 1,
+            Status::Failed => self.failed += 1,
+            Status::Incomplete => self.incomplete += 1,
+            Status::Invalid => self.invalid += 1,
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.hosts += other.hosts;
+        self.runs += other.runs;
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.incomplete += other.incomplete;
+        self.invalid += other.invalid;
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -93,6 +125,8 @@ pub struct SourceState {
     pub history: History,
     /// Those that are held: the head's line oldest first, then the ones left behind.
     pub revisions: Vec<Revision>,
+    #[serde(default)]
+    pub tables: TableFiles,
 }
 
 impl SourceState {
@@ -123,16 +157,16 @@ pub struct Snapshot {
     pub summary: String,
     /// `gc` may have deleted the uncommitted files of any writer that started before this.
     pub swept_before: Option<DateTime<Utc>>,
-    /// The `revisions` table.
-    pub revisions: Option<DataFile>,
+    #[serde(default)]
+    pub tables: TableFiles,
     pub sources: BTreeMap<String, SourceState>,
 }
 
-pub fn tombstone(number: u64) -> String {
-    format!("{}\n", json!({ "format_version": FORMAT_VERSION, "number": number, "dropped": true }))
-}
-
 impl Snapshot {
+    pub fn tables_of_no_revision(&self) -> impl Iterator<Item = &TableFiles> {
+        self.sources.values().map(|source| &source.tables).chain([&self.tables])
+    }
+
     pub fn heads(&self) -> Vec<&Revision> {
         self.sources.values().filter_map(SourceState::head).collect()
     }

@@ -1,107 +1,103 @@
 //! The tables and views that SQL sees, and their documentation.
 
-use std::borrow::Cow;
-
 use arrow::datatypes::DataType;
 use serde::Serialize;
 
-use super::{Engine, query};
-use crate::error::Result;
-use crate::tables::Table;
+use super::Engine;
+use super::scope::Query;
+use crate::base::error::{Error, Result, failed};
+use crate::base::words;
+use crate::engine::query;
+use crate::model::layout::file_name;
+use crate::tables::{Audience, Key, Table};
 
 #[derive(Clone, Copy)]
-pub enum Scope {
+pub enum Extent {
     Heads,
     History,
 }
 
 pub enum Definition {
-    Stored(Table, Scope),
-    Query(Cow<'static, str>),
+    Stored(Table, Extent),
+    View(Query),
 }
 
-enum Body {
-    Stored(Table, Scope, &'static str),
-    /// A table whose SQL opens with a comment that gives its grain.
-    Joined(Table, &'static str),
-    /// Likewise, followed by a line `name: meaning` for each column that is its own.
-    View(&'static str),
-}
-
-pub struct Relation {
-    pub name: &'static str,
-    body: Body,
-}
-
-const fn stored(name: &'static str, table: Table, scope: Scope, grain: &'static str) -> Relation {
-    Relation { name, body: Body::Stored(table, scope, grain) }
-}
-
-const fn view(name: &'static str, sql: &'static str) -> Relation {
-    Relation { name, body: Body::View(sql) }
-}
-
-pub const RELATIONS: &[Relation] = &[
-    stored(
-        "runs",
-        Table::Runs,
-        Scope::Heads,
-        "One row per entry at each source's head, by `source` and `external_id`.",
-    ),
-    stored("run_history", Table::Runs, Scope::History, "One row per entry of every revision held."),
-    stored("workloads", Table::Workloads, Scope::History, "One row per workload digest."),
-    stored("environments", Table::Environments, Scope::History, "One row per environment digest."),
-    stored("implementations", Table::Implementations, Scope::History, "One row per implementation digest."),
-    stored("protocols", Table::Protocols, Scope::History, "One row per protocol digest."),
-    stored(
-        "objects",
-        Table::Objects,
-        Scope::History,
-        "One row per manifest of an operation, workload, implementation or protocol.",
-    ),
-    stored("hosts", Table::Hosts, Scope::History, "One row per source, revision and host."),
-    stored("revisions", Table::Revisions, Scope::History, "One row per source and revision held."),
-    stored("findings", Table::Findings, Scope::History, "One row per cause in a file or a revision."),
-    Relation { name: "files", body: Body::Joined(Table::Files, query!("tables/files")) },
-    view("speedups", query!("views/speedups")),
-    view("speedup_summary", query!("views/speedup_summary")),
-    view("best_modes", query!("views/best_modes")),
-    view("coverage", query!("views/coverage")),
-    view("noisy_runs", query!("views/noisy_runs")),
-    view("drifted_runs", query!("views/drifted_runs")),
-    view("measurements", query!("views/measurements")),
+/// Each goes by its file's name. It opens with a comment that gives its grain, and then a line
+/// `name: meaning` for each column that is its own. One that has a table's name stands in for it.
+static VIEWS: &[Query] = &[
+    query!("tables/files"),
+    query!("views/speedups"),
+    query!("views/speedup_summary"),
+    query!("views/best_modes"),
+    query!("views/coverage"),
+    query!("views/noisy_runs"),
+    query!("views/drifted_runs"),
+    query!("views/measurements"),
 ];
 
-/// Besides the public names, built-in queries use `stored_<table>` for the files of all revisions
-/// as they are, and `head_<table>` for a table at the heads.
+pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
+
+/// Views that only built-in queries use.
+static STAGING: &[Query] = &[PAIRED_RUNS];
+
+const RUN_HISTORY: &str = "run_history";
+
+fn name_of(view: &Query) -> &'static str {
+    file_name(view.name)
+}
+
+pub fn view(name: &str) -> Option<&'static Query> {
+    VIEWS.iter().chain(STAGING).find(|view| name_of(view) == name)
+}
+
+fn table(name: &str) -> Option<Table> {
+    Table::ALL.iter().copied().find(|table| table.name() == name)
+}
+
+/// The tables, then the views.
+pub fn public_names() -> Vec<&'static str> {
+    let tables = Table::ALL.iter().filter(|table| table.descriptor().audience != Audience::Internal);
+    let tables = tables.map(|table| table.name()).filter(|name| view(name).is_none());
+    let mut names: Vec<&str> = tables.chain(VIEWS.iter().map(name_of)).collect();
+    names.insert(1, RUN_HISTORY);
+    names
+}
+
+pub fn no_such_table(name: &str) -> Error {
+    match words::suggestion(name, public_names()) {
+        hint if hint.is_empty() => failed!("there is no table {name}; `kernlake tables` lists them"),
+        hint => failed!("there is no table {name}{hint}"),
+    }
+}
+
+/// Besides the public names, built-in queries use `head_<table>` for a table at the heads, and
+/// `stored_` before either for its files as they are.
 pub fn definition(name: &str) -> Option<Definition> {
-    let table_after =
-        |prefix| Table::ALL.into_iter().find(|table| name.strip_prefix(prefix) == Some(table.name()));
-    if let Some(table) = table_after("stored_") {
-        return Some(Definition::Stored(table, Scope::History));
+    if let Some(view) = view(name) {
+        return Some(Definition::View(view.clone()));
     }
-    if let Some(table) = table_after("stored_head_") {
-        return Some(Definition::Stored(table, Scope::Heads));
-    }
-    let (table, scope) = match table_after("head_") {
-        Some(table) => (table, Scope::Heads),
-        None => match RELATIONS.iter().find(|relation| relation.name == name)?.body {
-            Body::Stored(table, scope, _) => (table, scope),
-            Body::Joined(_, sql) | Body::View(sql) => return Some(Definition::Query(sql.into())),
-        },
+    let unprefixed = name.strip_prefix("stored_").unwrap_or(name);
+    let (table, extent) = match (name, unprefixed.strip_prefix("head_")) {
+        ("runs", _) => (Table::Runs, Extent::Heads),
+        (RUN_HISTORY, _) => (Table::Runs, Extent::History),
+        (_, Some(at_heads)) => (table(at_heads)?, Extent::Heads),
+        (_, None) => (table(unprefixed)?, Extent::History),
     };
-    if !table.is_keyed_by_digest() {
-        return Some(Definition::Stored(table, scope));
+    match table.descriptor().key {
+        Key::Digest(key) if name == unprefixed => Some(Definition::View(without_copies(table, name, key))),
+        _ => Some(Definition::Stored(table, extent)),
     }
-    // Copies of a row differ at most in their names, and the first in order is kept.
-    let columns = table.columns().iter().filter(|column| !column.kind.data_type().is_nested());
-    let order: Vec<&str> = columns.map(|column| column.name).collect();
-    Some(Definition::Query(Cow::Owned(format!(
-        "SELECT * EXCEPT (copy) FROM (SELECT *, row_number() OVER (PARTITION BY {} ORDER BY {}) AS copy \
-         FROM stored_{name}) WHERE copy = 1",
-        order[0],
-        order[1..].join(", "),
-    ))))
+}
+
+/// Copies of a row differ at most in their names, and the first in order is kept.
+fn without_copies(table: Table, name: &str, key: &str) -> Query {
+    let sortable =
+        table.columns().iter().filter(|column| column.name != key && !column.kind.data_type().is_nested());
+    let order = sortable.map(|column| column.name).collect::<Vec<_>>().join(", ");
+    let numbered = format!(
+        "SELECT *, row_number() OVER (PARTITION BY {key} ORDER BY {order}) AS copy FROM stored_{name}"
+    );
+    Query::generated(table.name(), format!("SELECT * EXCEPT (copy) FROM ({numbered}) WHERE copy = 1"))
 }
 
 #[derive(Serialize)]
@@ -132,40 +128,35 @@ fn type_name(data_type: &DataType) -> &'static str {
     }
 }
 
-impl Relation {
-    pub async fn describe(&self, engine: &Engine) -> Result<Description> {
-        let (table, sql, grain) = match self.body {
-            Body::Stored(table, _, grain) => (Some(table), "", Some(grain)),
-            Body::Joined(table, sql) => (Some(table), sql, None),
-            Body::View(sql) => (None, sql, None),
-        };
-        let header = sql.lines().map_while(|line| line.strip_prefix("--")).map(str::trim);
-        let meaning = |name: &str| {
-            let own = header.clone().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-            let mut stored = table.into_iter().chain(Table::ALL).flat_map(Table::columns);
-            own.or_else(|| stored.find(|column| column.name == name).map(|column| column.meaning))
-        };
-        let schema = engine.schema_of(self.name).await?;
-        let columns = schema.fields().iter().map(|field| ColumnDescription {
-            name: field.name().clone(),
-            type_name: type_name(field.data_type()),
-            meaning: meaning(field.name()).unwrap_or_default(),
-        });
-        Ok(Description {
-            name: self.name,
-            kind: if table.is_some() { "table" } else { "view" },
-            grain: grain.or(header.clone().next()).unwrap_or_default(),
-            columns: columns.collect(),
-        })
-    }
+async fn describe(engine: &Engine, name: &'static str) -> Result<Description> {
+    let sql = view(name).map_or("", |view| &view.sql);
+    let header = sql.lines().map_while(|line| line.strip_prefix("--")).map(str::trim);
+    let meaning = |column: &str| {
+        let own = header.clone().find_map(|line| line.strip_prefix(column)?.strip_prefix(": "));
+        let mut stored = table(name).into_iter().chain(Table::ALL.iter().copied()).flat_map(Table::columns);
+        own.or_else(|| stored.find(|stored| stored.name == column).map(|stored| stored.meaning))
+    };
+    let schema = engine.relation(name).await?.schema();
+    let columns = schema.fields().iter().map(|field| ColumnDescription {
+        name: field.name().clone(),
+        type_name: type_name(field.data_type()),
+        meaning: meaning(field.name()).unwrap_or_default(),
+    });
+    let grain = match table(name) {
+        _ if name == RUN_HISTORY => "One row per entry of every stored revision.",
+        Some(table) if sql.is_empty() => table.descriptor().grain,
+        _ => header.clone().next().unwrap_or_default(),
+    };
+    let is_view = view(name).is_some_and(|view| view.name.starts_with("views/"));
+    Ok(Description { name, kind: if is_view { "view" } else { "table" }, grain, columns: columns.collect() })
 }
 
 /// Describes every table and view. It needs no dataset, as the schemas are the program's own.
 pub async fn describe_all() -> Result<Vec<Description>> {
     let engine = Engine::without_dataset().await?;
     let mut descriptions = Vec::new();
-    for relation in RELATIONS {
-        descriptions.push(relation.describe(&engine).await?);
+    for name in public_names() {
+        descriptions.push(describe(&engine, name).await?);
     }
     Ok(descriptions)
 }

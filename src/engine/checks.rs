@@ -11,7 +11,7 @@ use arrow::datatypes::DataType;
 
 use super::query;
 use super::transform::Transform;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::tables::{Table, columns};
 
 const MOST_MESSAGES: usize = 5;
@@ -28,15 +28,9 @@ static OF_REVISION: [Transform; 2] = [
 ];
 
 /// Each table that is referred to, and its key.
-const KEYS: [(Table, &str); 7] = [
-    (Table::Hosts, "host"),
-    (Table::Files, "file"),
-    (Table::Workloads, "workload_digest"),
-    (Table::Implementations, "implementation_digest"),
-    (Table::Environments, "environment_digest"),
-    (Table::Protocols, "protocol_digest"),
-    (Table::Objects, "digest"),
-];
+fn keyed_tables() -> impl Iterator<Item = (Table, &'static str)> {
+    Table::ALL.iter().filter_map(|table| Some((*table, table.key()?)))
+}
 
 /// The columns of small tables that refer to `objects`.
 const OBJECT_REFERENCES: [(Table, &str); 5] = [
@@ -54,7 +48,7 @@ pub struct References(BTreeSet<(Table, String)>);
 impl References {
     pub fn of_runs(runs: &RecordBatch) -> Result<Self> {
         let mut references = BTreeSet::new();
-        for (table, key) in KEYS.into_iter().filter(|(table, _)| *table != Table::Objects) {
+        for (table, key) in keyed_tables().filter(|(table, _)| *table != Table::Objects) {
             let column = columns::any(runs, key)?;
             let values =
                 text(column.as_any_dictionary_opt().map_or(column, |dictionary| dictionary.values()))?;
@@ -96,7 +90,7 @@ pub async fn of_revision(
         text(columns::any(tables.get(&table).unwrap_or(&empty), name)?)
     };
     let keys =
-        KEYS.iter().map(|(table, key)| Ok((*table, column(*table, key)?))).collect::<Result<Vec<_>>>()?;
+        keyed_tables().map(|(table, key)| Ok((table, column(table, key)?))).collect::<Result<Vec<_>>>()?;
     let to_objects =
         OBJECT_REFERENCES.iter().map(|(table, name)| Ok((Table::Objects, column(*table, name)?)));
     let to_objects = to_objects.collect::<Result<Vec<_>>>()?;

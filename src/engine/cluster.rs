@@ -2,7 +2,7 @@
 
 use datafusion::prelude::SessionContext;
 
-use crate::error::{Result, usage};
+use crate::base::error::{Result, usage};
 use crate::store::Location;
 
 #[cfg(feature = "cluster")]
@@ -12,7 +12,7 @@ pub async fn connect(scheduler: &str, local: &SessionContext, dataset: &Location
     use ballista::prelude::{SessionConfigExt, SessionContextExt};
     use datafusion::prelude::SessionConfig;
 
-    use crate::error::{Context, failed};
+    use crate::base::error::{Context, failed};
 
     let url = url::Url::parse(scheduler).ok().filter(|url| url.scheme() == "df");
     let address = url.and_then(|url| Some(format!("{}:{}", url.host()?, url.port()?)));

@@ -14,6 +14,7 @@ use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::DFParser;
 
 use super::query;
+use super::scope::Query;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Inlined {
@@ -75,7 +76,8 @@ impl ScalarUDFImpl for Inlined {
 pub async fn define(context: &SessionContext, min_effect: f64) -> Result<()> {
     context.register_udf(Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into());
     let coercer = ExprSimplifier::new(SimplifyContext::default());
-    for statement in DFParser::parse_sql(query!("functions"))? {
+    let functions: Query = query!("functions");
+    for statement in DFParser::parse_sql(&functions.sql)? {
         let LogicalPlan::Ddl(DdlStatement::CreateFunction(function)) =
             context.state().statement_to_plan(statement).await?
         else {

@@ -11,7 +11,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::prelude::{DataFrame, SessionConfig};
 use futures::{StreamExt, stream};
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// With less memory each, partitions that sort side by side starve one another.
 const PARTITION_BYTES: usize = 256 << 20;

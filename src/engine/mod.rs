@@ -7,39 +7,32 @@ mod errors;
 mod functions;
 mod memory;
 mod orderable;
+mod scope;
+mod statements;
 pub mod transform;
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
+use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
-use datafusion::datasource::{MemTable, ViewTable};
-use datafusion::execution::context::SQLOptions;
-
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use datafusion::sql::parser::{DFParser, Statement};
-use datafusion::sql::sqlparser::ast;
+use datafusion::execution::context::SQLOptions;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::de::DeserializeOwned;
 
-use self::catalog::{Definition, Scope};
+use self::catalog::{Definition, Extent};
+use self::scope::Call;
+pub(crate) use self::scope::query;
+pub use self::scope::{Query, Relation};
+pub use self::statements::statements;
+use self::statements::{is_reading, only_reads};
+use crate::base::error::{Error, Result};
 use crate::dataset::{DataFile, Dataset, Revision, Snapshot};
-use crate::error::{Error, Result, failed};
 use crate::store::{IN_FLIGHT, Store};
-use crate::tables::{Table, rows};
-
-/// Embeds a file of `queries/`.
-macro_rules! query {
-    ($name:literal) => {
-        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/queries/", $name, ".sql"))
-    };
-}
-pub(crate) use query;
+use crate::tables::Table;
 
 pub const DEFAULT_MIN_EFFECT: f64 = 0.05;
 
@@ -56,9 +49,6 @@ impl Default for Options {
         Self { min_effect: DEFAULT_MIN_EFFECT, memory_limit: 2 << 30, cluster: None }
     }
 }
-
-/// Values for a query's `$name` placeholders. They enter the syntax tree, never the query's text.
-pub type Parameters<'a> = &'a [(&'a str, Option<&'a str>)];
 
 pub struct Engine {
     context: SessionContext,
@@ -93,44 +83,27 @@ impl Engine {
         Self::new(Dataset::new(Store::in_memory()), Snapshot::default(), &Options::default()).await
     }
 
-    /// Makes `name` the table as some revisions have it, in place of anything so named before.
-    pub async fn bind(&self, name: &str, table: Table, revisions: &[&Revision]) -> Result<()> {
-        let partitions = self.dataset.partitions(revisions).await?;
-        let mut files: Vec<&DataFile> =
-            partitions.iter().flat_map(|partition| partition.files(table)).collect();
-        if table == Table::Packs {
-            files.sort_by_key(|file| &file.path);
-            files.dedup();
-        }
-        self.register(name, self.parquet_table(table, &files).await?)
+    /// Starts a run of a built-in query.
+    pub fn query<Row>(&self, query: &Query<Row>) -> Call<'_, Row> {
+        Call::new(self, query)
     }
 
-    pub fn bind_rows(&self, name: &str, rows: RecordBatch) -> Result<()> {
-        self.register(name, Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?))
+    /// The runs of some revisions.
+    pub async fn runs_at(&self, revisions: &[&Revision]) -> Result<Relation> {
+        self.table_at(Table::Runs, revisions).await
     }
 
-    /// Makes `name` a view of a query.
-    pub async fn bind_query(&self, name: &str, sql: &str, parameters: Parameters<'_>) -> Result<()> {
-        let plan = self.plan(only_statement(sql)?, parameters).await?;
-        self.register(name, Arc::new(ViewTable::new(plan, Some(sql.to_owned()))))
+    /// Runs with the keys that they pair by.
+    pub async fn paired(&self, runs: &Relation) -> Result<Relation> {
+        self.query(&catalog::PAIRED_RUNS).with("runs", runs).view().await
     }
 
-    /// Runs a query once, and keeps its rows as `name`.
-    pub async fn bind_result(&self, name: &str, sql: &str, parameters: Parameters<'_>) -> Result<()> {
-        let plan = self.plan(only_statement(sql)?, parameters).await?;
-        let schema = plan.schema().inner().clone();
-        let batches = DataFrame::new(self.context.state(), plan).collect().await?;
-        let schema = batches.first().map_or(schema, RecordBatch::schema);
-        self.register(name, Arc::new(MemTable::try_new(schema, vec![batches])?))
+    async fn table_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
+        let files = self.dataset.files(&self.snapshot, revisions, table).await?;
+        self.parquet_table(table, &files).await.map(Relation)
     }
 
-    fn register(&self, name: &str, provider: Arc<dyn TableProvider>) -> Result<()> {
-        self.context.deregister_table(name)?;
-        self.context.register_table(name, provider)?;
-        Ok(())
-    }
-
-    async fn parquet_table(&self, table: Table, files: &[&DataFile]) -> Result<Arc<dyn TableProvider>> {
+    async fn parquet_table(&self, table: Table, files: &[DataFile]) -> Result<Arc<dyn TableProvider>> {
         if files.is_empty() {
             return Ok(Arc::new(MemTable::try_new(table.schema(), vec![vec![]])?));
         }
@@ -150,40 +123,27 @@ impl Engine {
         Ok(Arc::new(ListingTable::try_new(config.with_schema(table.schema()))?))
     }
 
-    async fn load(&self, name: &str) -> Result<()> {
-        let Some(definition) =
-            catalog::definition(name).filter(|_| !self.context.table_exist(name).unwrap_or(false))
-        else {
-            return Ok(());
-        };
-        match definition {
-            Definition::Stored(Table::Revisions, _) => {
-                let files: Vec<_> = self.snapshot.revisions.iter().collect();
-                self.register(name, self.parquet_table(Table::Revisions, &files).await?)
-            }
-            Definition::Stored(table, Scope::Heads) => self.bind(name, table, &self.snapshot.heads()).await,
-            Definition::Stored(table, Scope::History) => {
-                self.bind(name, table, &self.snapshot.all_revisions()).await
-            }
-            Definition::Query(sql) => Box::pin(self.bind_query(name, &sql, &[])).await,
+    /// A table or view of the catalog. `None` if it has none of that name.
+    async fn find(&self, name: &str) -> Result<Option<Relation>> {
+        if let Ok(loaded) = self.context.table_provider(name).await {
+            return Ok(Some(Relation(loaded)));
         }
+        let relation = match catalog::definition(name) {
+            None => return Ok(None),
+            Some(Definition::Stored(table, Extent::Heads)) => {
+                self.table_at(table, &self.snapshot.heads()).await?
+            }
+            Some(Definition::Stored(table, Extent::History)) => {
+                self.table_at(table, &self.snapshot.all_revisions()).await?
+            }
+            Some(Definition::View(view)) => Box::pin(self.query(&view).view()).await?,
+        };
+        self.context.register_table(name, relation.0.clone())?;
+        Ok(Some(relation))
     }
 
-    async fn plan(&self, mut statement: Statement, parameters: Parameters<'_>) -> Result<LogicalPlan> {
-        fill_in(&mut statement, parameters);
-        for reference in self.context.state().resolve_table_references(&statement)? {
-            if reference.schema() == Some("information_schema") {
-                for relation in catalog::RELATIONS {
-                    self.load(relation.name).await?;
-                }
-            }
-            self.load(reference.table()).await?;
-        }
-        let plan = self.context.state().statement_to_plan(statement).await?;
-        let read_only =
-            SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        read_only.verify_plan(&plan).map_err(|_| only_reads())?;
-        Ok(plan)
+    pub async fn relation(&self, name: &str) -> Result<Relation> {
+        self.find(name).await?.ok_or_else(|| catalog::no_such_table(name))
     }
 
     /// Runs one statement of a user's.
@@ -191,73 +151,21 @@ impl Engine {
         if !is_reading(&statement) {
             return Err(only_reads());
         }
-        memory::execute(self.context.state(), self.plan(statement, &[]).await?).await
-    }
-
-    pub async fn batches(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<RecordBatch>> {
-        let plan = self.plan(only_statement(sql)?, parameters).await?;
-        Ok(DataFrame::new(self.context.state(), plan).collect().await?)
-    }
-
-    pub async fn rows<T: DeserializeOwned>(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<T>> {
-        let mut all = Vec::new();
-        for batch in self.batches(sql, parameters).await? {
-            all.extend(rows::from_batch(&batch)?);
+        let state = self.context.state();
+        for reference in state.resolve_table_references(&statement)? {
+            let name = reference.table();
+            if reference.schema() == Some("information_schema") {
+                for public in catalog::public_names() {
+                    self.relation(public).await?;
+                }
+            } else if !state.table_functions().contains_key(name) && name != "unnest" {
+                self.relation(name).await?;
+            }
         }
-        Ok(all)
+        let plan = state.statement_to_plan(statement).await?;
+        let read_only =
+            SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+        read_only.verify_plan(&plan).map_err(|_| only_reads())?;
+        memory::execute(state, plan).await
     }
-
-    /// The one row of a query that aggregates.
-    pub async fn row<T: DeserializeOwned>(&self, sql: &str, parameters: Parameters<'_>) -> Result<T> {
-        self.rows(sql, parameters).await?.pop().ok_or_else(|| failed!("a summary came out empty"))
-    }
-
-    pub async fn schema_of(&self, relation: &str) -> Result<arrow::datatypes::SchemaRef> {
-        self.load(relation).await?;
-        Ok(self.context.table_provider(relation).await?.schema())
-    }
-}
-
-pub fn statements(sql: &str) -> Result<Vec<Statement>> {
-    Ok(DFParser::parse_sql(sql)?.into())
-}
-
-fn only_statement(sql: &str) -> Result<Statement> {
-    statements(sql)?.pop().ok_or_else(|| failed!("a built-in query is empty"))
-}
-
-fn only_reads() -> Error {
-    failed!("`sql` only reads: it takes SELECT, EXPLAIN, DESCRIBE and SHOW. To keep a result, use --output")
-}
-
-fn is_reading(statement: &Statement) -> bool {
-    use ast::Statement as Sql;
-    match statement {
-        Statement::Explain(explain) => is_reading(&explain.statement),
-        Statement::Statement(statement) => matches!(
-            **statement,
-            Sql::Query(_)
-                | Sql::ExplainTable { .. }
-                | Sql::ShowTables { .. }
-                | Sql::ShowColumns { .. }
-                | Sql::ShowCreate { .. }
-                | Sql::ShowFunctions { .. }
-        ),
-        _ => false,
-    }
-}
-
-fn fill_in(statement: &mut Statement, parameters: Parameters<'_>) {
-    let Statement::Statement(statement) = statement else { return };
-    let _ = ast::visit_expressions_mut(statement, |expression| {
-        if let ast::Expr::Value(literal) = expression
-            && let ast::Value::Placeholder(placeholder) = &literal.value
-            && let Some((_, value)) =
-                parameters.iter().find(|(name, _)| placeholder.strip_prefix('$') == Some(name))
-        {
-            literal.value =
-                value.map_or(ast::Value::Null, |text| ast::Value::SingleQuotedString(text.into()));
-        }
-        ControlFlow::<()>::Continue(())
-    });
 }

@@ -10,17 +10,18 @@ use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::internal_err;
 use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use tokio::sync::OnceCell;
 
-use super::{DEFAULT_MIN_EFFECT, functions};
-use crate::error::Result;
+use super::scope::{Query, empty_scope};
+use super::{DEFAULT_MIN_EFFECT, catalog, functions};
+use crate::base::error::Result;
 
 pub struct Transform {
-    sql: &'static str,
+    query: Query,
     plan: OnceCell<LogicalPlan>,
 }
 
@@ -101,8 +102,8 @@ pub fn warm_up() {
 }
 
 impl Transform {
-    pub const fn new(sql: &'static str) -> Self {
-        Self { sql, plan: OnceCell::const_new() }
+    pub const fn new(query: Query) -> Self {
+        Self { query, plan: OnceCell::const_new() }
     }
 
     /// Every call must give inputs of the same names and columns.
@@ -121,15 +122,15 @@ impl Transform {
         state: SessionState,
         inputs: &[(&'static str, &RecordBatch)],
     ) -> Result<LogicalPlan> {
-        // A catalog of its own, since queries use the same names for different inputs.
-        let config = state.config().clone().with_create_default_catalog_and_schema(true);
-        let catalogs = Arc::new(datafusion::catalog::MemoryCatalogProviderList::new());
-        let state =
-            SessionStateBuilder::new_from_existing(state).with_config(config).with_catalog_list(catalogs);
-        let context = SessionContext::new_with_state(state.build());
+        let context = empty_scope(state);
         for (name, batch) in inputs {
             context.register_table(*name, Arc::new(Input { name, schema: plain_schema(batch) }))?;
         }
-        Ok(context.sql(self.sql).await?.into_optimized_plan()?)
+        for reference in context.state().resolve_table_references(&self.query.statement()?)? {
+            if let Some(staging) = catalog::view(reference.table()) {
+                context.register_table(reference, context.sql(&staging.sql).await?.into_view())?;
+            }
+        }
+        Ok(context.sql(&self.query.sql).await?.into_optimized_plan()?)
     }
 }

@@ -1,20 +1,18 @@
 //! KernelIndex's `v1alpha1` manifests: their canonical form, digests and names.
 
-mod mode;
-pub mod names;
 mod objects;
 mod run;
-mod workload;
 
+use std::io;
+
+pub use objects::{Environment, PROTOCOL_FACTS, Problem, comparison_key, project, protocol};
+pub use run::{RunFacts, RunMetadata, observed_text};
+use serde::Serialize;
+use serde_json::ser::Formatter;
 use serde_json::{Value, json};
 
-pub use mode::Mode;
-pub use objects::{Environment, Hardware, PROTOCOL_FACTS, Problem, comparison_key, project, protocol};
-pub use run::{RunFacts, RunMetadata, observed_text};
-pub use workload::{Dim, Dtype, Input, Scalar, Workload};
-
-use crate::digest::Digest;
-use crate::limits::EXACT_INTEGER;
+use crate::base::digest::Digest;
+use crate::model::names;
 
 const API_VERSION: &str = "kernelindex.dev/v1alpha1";
 
@@ -23,20 +21,23 @@ pub fn canonical(value: &Value) -> String {
     serde_json_canonicalizer::to_string(value).expect("a `Value` holds only finite numbers")
 }
 
-/// The same, several times as quickly, for the values that serde_json already writes by RFC 8785.
-fn canonical_quickly(mut value: Value) -> String {
-    fn is_plain(value: &Value) -> bool {
-        match value {
-            Value::Number(number) => {
-                number.as_i64().is_some_and(|whole| (0..=EXACT_INTEGER).contains(&whole))
-            }
-            Value::Array(items) => items.iter().all(is_plain),
-            Value::Object(members) => members.iter().all(|(key, value)| key.is_ascii() && is_plain(value)),
-            _ => true,
-        }
+/// Writes numbers as RFC 8785 does, which is as JavaScript does.
+struct JavaScriptNumbers;
+
+impl Formatter for JavaScriptNumbers {
+    fn write_f64<W: ?Sized + io::Write>(&mut self, out: &mut W, number: f64) -> io::Result<()> {
+        out.write_all(ryu_js::Buffer::new().format(number).as_bytes())
     }
-    value.sort_all_objects();
-    serde_json::to_string(&value).ok().filter(|_| is_plain(&value)).unwrap_or_else(|| canonical(&value))
+}
+
+/// The same for a part of one of our own manifests, several times as quickly. Their keys are ASCII
+/// and their integers fit a double, so sorting and the numbers' form are all that RFC 8785 asks.
+fn canonical_part(mut part: Value) -> String {
+    part.sort_all_objects();
+    let mut bytes = Vec::new();
+    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, JavaScriptNumbers);
+    part.serialize(&mut serializer).expect("writing to memory does not fail");
+    String::from_utf8(bytes).expect("JSON is UTF-8")
 }
 
 /// The digest of any manifest, worked out from its JSON alone.
@@ -60,11 +61,11 @@ impl Manifest {
     fn new(kind: &'static str, metadata: Value, spec: Value) -> Self {
         // The members are in canonical order, so the spec is serialised once for both uses.
         let head = format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{kind}","#);
-        let tail = format!(r#""spec":{}}}"#, canonical_quickly(spec));
+        let tail = format!(r#""spec":{}}}"#, canonical_part(spec));
         Self {
             kind,
             digest: Digest::of(format!("{head}{tail}")),
-            text: format!(r#"{head}"metadata":{},{tail}"#, canonical_quickly(metadata)),
+            text: format!(r#"{head}"metadata":{},{tail}"#, canonical_part(metadata)),
         }
     }
 }

@@ -6,8 +6,12 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Dtype, Manifest, Mode, Workload, canonical, metadata, names, present};
-use crate::digest::Digest;
+use super::{Manifest, canonical, metadata, present};
+use crate::base::digest::Digest;
+use crate::model::hardware::Hardware;
+use crate::model::mode::Mode;
+use crate::model::names;
+use crate::model::workload::{Dtype, Workload};
 
 const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -71,14 +75,6 @@ pub fn comparison_key(operation: &str, workload: &str, protocol: Digest, environ
         r#"{{"correctness":"{}","environment":"{environment}","metric":"latency:mean:ns","operation":{operation},"protocol":"{protocol}","v":1,"workload":{workload}}}"#,
         *CORRECTNESS
     ))
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Hardware {
-    pub vendor: String,
-    pub product: String,
-    pub architecture: String,
-    pub form_factor: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

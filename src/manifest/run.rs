@@ -4,8 +4,12 @@
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
-use super::{API_VERSION, Dtype, Mode, names};
-use crate::digest::{Digest, Hasher};
+use super::API_VERSION;
+use crate::base::digest::{Digest, Hasher};
+use crate::model::mode::Mode;
+use crate::model::names;
+use crate::model::states::Drift;
+use crate::model::workload::Dtype;
 
 /// All that a run's digest covers.
 #[derive(Debug)]
@@ -33,8 +37,7 @@ pub struct RunMetadata<'a> {
     pub mode: Mode,
     pub precision: Option<Dtype>,
     pub host_label: &'a str,
-    /// Set only for a run that has drifted.
-    pub drift: Option<&'a str>,
+    pub drift: Drift,
 }
 
 pub fn observed_text(observed_at: DateTime<Utc>) -> String {
@@ -115,8 +118,8 @@ impl RunFacts<'_> {
 
         let mut json = Json(out);
         json.head().raw(r#""metadata":{"#);
-        if let Some(drift) = drift {
-            json.raw(r#""labels":{"drift":""#).text(drift).raw(r#""},"#);
+        if drift.has_changed() {
+            json.raw(r#""labels":{"drift":""#).text(&drift.to_string()).raw(r#""},"#);
         }
         json.raw(r#""name":""#).raw(&name);
         json.raw(r#"","title":""#).text(names::fit_title(&title)).raw(r#""},"#);

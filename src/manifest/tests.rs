@@ -3,7 +3,9 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::timing::hardware;
+use crate::model::hardware;
+use crate::model::mode::Mode;
+use crate::model::workload::Dtype;
 
 fn expected(name: &str) -> String {
     std::fs::read_to_string(format!("{}/fixtures/expected/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -59,7 +61,7 @@ fn the_five_published_records_come_out_whole() {
         let module = format!(
             "import torch\n{constants}\ndef get_inputs():\n  {inputs}\ndef get_init_inputs():\n  return [{arguments}]\n"
         );
-        let workload = crate::problem::read_all(&[module]).unwrap().remove(0).unwrap();
+        let workload = crate::parse::module::read_all(&[module]).unwrap().remove(0).unwrap();
         assert_eq!(json!(workload.inputs[0].shape()), facts["inputs"][0]["shape"]);
 
         let (mode, label) = (mode.parse().unwrap(), names::published_label(host));
@@ -176,7 +178,7 @@ proptest! {
 
     #[test]
     fn the_quick_canonical_form_equals_the_general_one(value in any_json()) {
-        prop_assert_eq!(canonical(&value), canonical_quickly(value));
+        prop_assert_eq!(canonical(&value), canonical_part(value));
     }
 
     #[test]

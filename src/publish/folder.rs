@@ -4,15 +4,16 @@
 //! new, so that a run that is killed leaves no file that the next one would not recognise.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{Read, Write};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use crate::base::digest::{Digest, Hasher};
+use crate::base::error::{Context, Result, failed};
 use crate::dataset::Dataset;
-use crate::digest::{Digest, Hasher};
-use crate::error::{Context, Result, failed};
 use crate::manifest::canonical;
 use crate::store::{IN_FLIGHT, Location, Store};
 

@@ -8,10 +8,12 @@ use async_trait::async_trait;
 use chrono::DateTime;
 use walkdir::WalkDir;
 
-use super::layout::{MODULE_FOLDER, is_timing_name};
-use super::{FileKind, FileSink, History, Identity, Layout, Listing, Source, SourceFile};
-use crate::error::{Context, Result, failed};
-use crate::limits;
+use super::{FileSink, Identity, Listing, Source, SourceFile};
+use crate::base::error::{Context, Result, failed};
+use crate::base::limits;
+use crate::base::time::is_plausible;
+use crate::model::history::History;
+use crate::model::layout::{FileKind, Layout, MODULE_FOLDER, is_timing_name, module_of};
 
 pub struct Directory {
     identity: Identity,
@@ -126,7 +128,7 @@ impl Places {
         if let Some(modules) = &self.modules {
             for path in walk(modules, 2, |name| name.ends_with(".py"))? {
                 let name = format!("{MODULE_FOLDER}/{}", relative(&path, modules)?);
-                files.extend(super::module_of(&name).is_some().then_some((FileKind::Module, name, path)));
+                files.extend(module_of(&name).is_some().then_some((FileKind::Module, name, path)));
             }
         }
         Ok(files)
@@ -179,6 +181,6 @@ fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile>
         kind,
         size: bytes.as_ref().map_or(metadata.len(), |bytes| bytes.len() as u64),
         bytes: bytes.map(Into::into),
-        modified: modified.filter(super::is_plausible),
+        modified: modified.filter(is_plausible),
     })
 }

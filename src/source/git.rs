@@ -1,15 +1,18 @@
 //! The commits of a local clone, read through git's plumbing commands.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use async_trait::async_trait;
 use chrono::DateTime;
 
-use super::layout::MODULE_FOLDER;
-use super::{Commit, FileSink, History, Identity, Layout, Listing, Source, SourceFile, github};
-use crate::error::{Context, Result, failed};
+use super::{FileSink, Identity, Listing, Source, SourceFile, github};
+use crate::base::error::{Context, Result, failed};
+use crate::base::time::is_plausible;
+use crate::model::history::{Commit, History};
+use crate::model::layout::{Layout, MODULE_FOLDER};
 
 const CANNOT_RUN: &str = "cannot run git, which a git: source needs";
 
@@ -95,8 +98,7 @@ impl Source for LocalClone {
             git.text(&["rev-list", "--timestamp", &tip, "--", &self.identity.layout.timing_folder])?;
         let commit = |line: &str| {
             let (seconds, id) = line.split_once(' ')?;
-            let observed_at =
-                DateTime::from_timestamp(seconds.parse().ok()?, 0).filter(super::is_plausible)?;
+            let observed_at = DateTime::from_timestamp(seconds.parse().ok()?, 0).filter(is_plausible)?;
             Some(Commit { id: id.into(), is_in_git: true, observed_at })
         };
         let commits = lines

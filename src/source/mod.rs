@@ -3,45 +3,21 @@
 mod directory;
 mod git;
 mod github;
-mod layout;
 
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use chrono::{DateTime, Datelike, Utc};
-use serde::{Deserialize, Serialize};
+use chrono::{DateTime, Utc};
 use tokio::sync::mpsc;
 
-pub use layout::{FileKind, Layout, file_name, module_of, module_path};
-
-use crate::error::{Result, usage};
-use crate::progress::Progress;
+use crate::base::error::{Result, usage};
+use crate::base::paths::local_path;
+use crate::base::progress::Progress;
+use crate::model::history::History;
+use crate::model::layout::{FileKind, Layout};
 
 pub const DEFAULT_TIMING_FOLDER: &str = "results/timing";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Commit {
-    /// A commit's id, or a directory's revision's.
-    pub id: String,
-    /// Only a real commit can be cited by a manifest.
-    pub is_in_git: bool,
-    pub observed_at: DateTime<Utc>,
-}
-
-/// The commits that touched the timing folder. Each one's parent is the one before it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct History {
-    pub commits: Vec<Commit>,
-    /// What came before the first commit cannot be known.
-    pub is_shallow: bool,
-}
-
-impl History {
-    pub fn position(&self, id: &str) -> Option<usize> {
-        self.commits.iter().position(|commit| commit.id == id)
-    }
-}
 
 pub struct Listing {
     pub history: History,
@@ -138,19 +114,6 @@ impl std::fmt::Display for Address {
             Self::Directory(path) => write!(f, "{}", path.display()),
         }
     }
-}
-
-/// Expands a leading `~/`, which no shell does after `git:` or inside a pipeline file.
-pub fn local_path(text: &str, base: &Path) -> PathBuf {
-    match (text.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => base.join(text),
-    }
-}
-
-/// Whether a manifest can spell this time, which needs a year of four digits.
-pub fn is_plausible(time: &DateTime<Utc>) -> bool {
-    (1..=9999).contains(&time.year())
 }
 
 /// Hands a file over from a blocking thread. `false` once the receiver has given up.

@@ -3,10 +3,10 @@
 //! Without any, object_store's builders fall back to the cloud's metadata address. Each check here
 //! mirrors the branches of a builder that do not.
 
-use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Aws};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::client::{HttpError, HttpErrorKind};
@@ -14,7 +14,7 @@ use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
 use object_store::{ObjectStore, RetryConfig};
 use url::Url;
 
-use crate::error::{Context, Result, failed};
+use crate::base::error::{Context, Result, causes, failed};
 
 const RETRIES: usize = 5;
 const OPT_IN: &str = "KERNLAKE_INSTANCE_CREDENTIALS";
@@ -98,18 +98,12 @@ where
     F: Future<Output = object_store::Result<T>>,
 {
     let is_reset = |error: &object_store::Error| {
-        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
-        causes.any(|cause| {
+        causes(error).any(|cause| {
             cause.downcast_ref::<HttpError>().is_some_and(|http| http.kind() == HttpErrorKind::Interrupted)
         })
     };
-    for _ in 0..RETRIES {
-        match request().await {
-            Err(error) if is_reset(&error) => {}
-            outcome => return outcome,
-        }
-    }
-    request().await
+    let at_once = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(RETRIES);
+    request.retry(at_once).when(is_reset).await
 }
 
 /// Whether the user asked for plain http. object_store panics on an endpoint that is no URL.

@@ -3,12 +3,13 @@
 //! object_store does not sync, and it leaves `name#1` beside the data when it is killed. Here a
 //! file is written in a folder of its own, synced, and only then given its name.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{fs, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;

@@ -5,7 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
-use crate::error::{Result, usage};
+use crate::base::error::{Result, usage};
+use crate::base::paths::local_path;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Location {
@@ -19,7 +20,7 @@ impl Location {
         let Some((scheme, _)) = text.split_once("://") else {
             return match text {
                 "" => Err(usage!("a location cannot be empty")),
-                path => Ok(Self::Local(crate::source::local_path(path, base))),
+                path => Ok(Self::Local(local_path(path, base))),
             };
         };
         // No message repeats the URL, since it may hold a secret.

@@ -8,19 +8,19 @@ mod upload;
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use durable::STAGING;
 use futures::TryStreamExt;
+pub use location::Location;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use tracing::debug;
+pub use upload::{Upload, Uploaded};
 use url::Url;
 
-pub use durable::STAGING;
-pub use location::Location;
-pub use upload::{Upload, Uploaded};
-
 use self::durable::DurableFs;
-use crate::digest::{Digest, Hasher};
-use crate::error::{Context, Error, Result, failed};
+use crate::base::digest::{Digest, Hasher};
+use crate::base::error::{Context, Error, Result, failed, root_cause};
 
 /// How many files to have in flight, where each waits on a disk or a network.
 pub const IN_FLIGHT: usize = 16;
@@ -108,23 +108,20 @@ impl Store {
         Ok(self.folder.parts().chain(relative.parts()).collect())
     }
 
-    fn failure(&self, doing: &str, path: &str, error: &object_store::Error) -> Error {
-        let mut cause: &dyn std::error::Error = error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
-        failed!("cannot {doing} {}/{path}: {cause}", self.location)
+    fn failure(&self, doing: &str, path: &str, error: object_store::Error) -> Error {
+        Error::reworded(format!("cannot {doing} {}/{path}: {}", self.location, root_cause(&error)), error)
     }
 
     fn if_present<T>(&self, path: &str, found: object_store::Result<T>) -> Result<Option<T>> {
         match found {
             Ok(found) => Ok(Some(found)),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(self.failure("read", path, &error)),
+            Err(error) => Err(self.failure("read", path, error)),
         }
     }
 
     pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+        debug!("read {path}");
         let key = self.key(path)?;
         self.if_present(path, async { self.objects.get(&key).await?.bytes().await }.await)
     }
@@ -153,12 +150,14 @@ impl Store {
 
     /// Replaces a file atomically, and gives its ETag.
     pub async fn put(&self, path: &str, bytes: Bytes) -> Result<Option<String>> {
+        debug!("write {path}");
         let put = self.objects.put(&self.key(path)?, bytes.into()).await;
-        put.map(|put| put.e_tag).map_err(|error| self.failure("write", path, &error))
+        put.map(|put| put.e_tag).map_err(|error| self.failure("write", path, error))
     }
 
     /// `false` when the store says that the name is taken, which may be by this call's own first try.
     pub async fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
+        debug!("create {path}");
         let key = self.key(path)?;
         match cloud::despite_resets(|| {
             self.objects.put_opts(&key, bytes.clone().into(), PutMode::Create.into())
@@ -169,7 +168,7 @@ impl Store {
             Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
                 Ok(false)
             }
-            Err(error) => Err(self.failure("write", path, &error)),
+            Err(error) => Err(self.failure("write", path, error)),
         }
     }
 
@@ -180,10 +179,11 @@ impl Store {
 
     /// A file that is already gone is no error.
     pub async fn delete(&self, path: &str) -> Result<()> {
+        debug!("delete {path}");
         let key = self.key(path)?;
         match cloud::despite_resets(|| self.objects.delete(&key)).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(self.failure("delete", path, &error)),
+            Err(error) => Err(self.failure("delete", path, error)),
         }
     }
 
@@ -197,7 +197,7 @@ impl Store {
             Listed { path: path.trim_start_matches('/').to_owned(), size: meta.size, e_tag: meta.e_tag }
         };
         let files = self.objects.list(Some(&self.key(folder)?));
-        Ok(files.map_ok(listed).map_err(move |error| self.failure("list", folder, &error)))
+        Ok(files.map_ok(listed).map_err(move |error| self.failure("list", folder, error)))
     }
 
     pub async fn list_all(&self, folder: &str) -> Result<Vec<Listed>> {

@@ -1,12 +1,14 @@
 //! Writes one file of any size in bounded memory. Readers see the old file until it is finished.
+//!
+//! object_store's `BufWriter` does much the same, but does not give the ETag that `current.json` keeps.
 
 use bytes::Bytes;
-use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
-use tokio::task::JoinHandle;
+use object_store::{ObjectStoreExt, WriteMultipart};
+use tracing::debug;
 
 use super::Store;
-use crate::digest::{Digest, Hasher};
-use crate::error::Result;
+use crate::base::digest::{Digest, Hasher};
+use crate::base::error::Result;
 
 /// S3 allows 10,000 parts, and some stores want all but the last to be of one size.
 const PART_BYTES: usize = 16 << 20;
@@ -22,85 +24,52 @@ pub struct Upload<'a> {
     path: String,
     hasher: Hasher,
     bytes: u64,
-    waiting: Vec<Bytes>,
-    waiting_bytes: usize,
-    parts: Option<Box<dyn MultipartUpload>>,
-    /// One part travels while the next is made.
-    in_flight: Option<JoinHandle<object_store::Result<()>>>,
+    /// A file of up to one part is gathered here, and sent in one request.
+    unsent: Vec<Bytes>,
+    parts: Option<WriteMultipart>,
 }
 
 impl<'a> Upload<'a> {
     pub(super) fn new(store: &'a Store, path: &str) -> Self {
-        let (hasher, waiting) = Default::default();
         Self {
             store,
             path: path.into(),
-            hasher,
+            hasher: Hasher::default(),
             bytes: 0,
-            waiting,
-            waiting_bytes: 0,
+            unsent: Vec::new(),
             parts: None,
-            in_flight: None,
         }
     }
 
     pub async fn write(&mut self, bytes: impl Into<Bytes>) -> Result<()> {
-        let mut bytes = bytes.into();
+        let (store, bytes) = (self.store, bytes.into());
+        let failure = |error| store.failure("write", &self.path, error);
         self.hasher.update(&bytes);
         self.bytes += bytes.len() as u64;
-        while !bytes.is_empty() {
-            if self.waiting_bytes == PART_BYTES {
-                self.send_part().await?;
+        self.unsent.push(bytes);
+        if self.parts.is_none() && self.bytes > PART_BYTES as u64 {
+            let upload = store.objects.put_multipart(&store.key(&self.path)?).await.map_err(failure)?;
+            self.parts = Some(WriteMultipart::new_with_chunk_size(upload, PART_BYTES));
+        }
+        if let Some(parts) = &mut self.parts {
+            for bytes in self.unsent.drain(..) {
+                // One part travels while the next is made.
+                parts.wait_for_capacity(2).await.map_err(failure)?;
+                parts.put(bytes);
             }
-            let piece = bytes.split_to(bytes.len().min(PART_BYTES - self.waiting_bytes));
-            self.waiting_bytes += piece.len();
-            self.waiting.push(piece);
         }
-        Ok(())
-    }
-
-    fn checked<T>(&self, outcome: object_store::Result<T>) -> Result<T> {
-        outcome.map_err(|error| self.store.failure("write", &self.path, &error))
-    }
-
-    fn take_waiting(&mut self) -> PutPayload {
-        self.waiting_bytes = 0;
-        self.waiting.drain(..).collect()
-    }
-
-    async fn land(&mut self) -> Result<()> {
-        match self.in_flight.take() {
-            Some(part) => {
-                let landed = part.await?;
-                self.checked(landed)
-            }
-            None => Ok(()),
-        }
-    }
-
-    async fn send_part(&mut self) -> Result<()> {
-        self.land().await?;
-        if self.parts.is_none() {
-            let started = self.store.objects.put_multipart(&self.store.key(&self.path)?).await;
-            self.parts = Some(self.checked(started)?);
-        }
-        let payload = self.take_waiting();
-        self.in_flight = self.parts.as_mut().map(|parts| tokio::spawn(parts.put_part(payload)));
         Ok(())
     }
 
     pub async fn finish(mut self) -> Result<Uploaded> {
-        if self.parts.is_some() {
-            self.send_part().await?;
-            self.land().await?;
-        }
-        let payload = self.take_waiting();
-        let put = match &mut self.parts {
-            Some(parts) => parts.complete().await,
-            None => self.store.objects.put(&self.store.key(&self.path)?, payload).await,
+        debug!("write {}", self.path);
+        let put = match self.parts.take() {
+            Some(parts) => parts.finish().await,
+            None => {
+                self.store.objects.put(&self.store.key(&self.path)?, self.unsent.drain(..).collect()).await
+            }
         };
-        let e_tag = self.checked(put)?.e_tag;
-        self.parts = None;
+        let e_tag = put.map_err(|error| self.store.failure("write", &self.path, error))?.e_tag;
         Ok(Uploaded { digest: std::mem::take(&mut self.hasher).finish(), bytes: self.bytes, e_tag })
     }
 }
@@ -108,8 +77,8 @@ impl<'a> Upload<'a> {
 /// A bucket bills for the parts of an upload until it is told to drop them.
 impl Drop for Upload<'_> {
     fn drop(&mut self) {
-        if let (Some(mut parts), Ok(runtime)) = (self.parts.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move { parts.abort().await });
+        if let (Some(parts), Ok(runtime)) = (self.parts.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(parts.abort());
         }
     }
 }

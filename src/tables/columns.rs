@@ -8,7 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt32Type;
 use indexmap::IndexSet;
 
-use crate::error::{Result, failed};
+use crate::base::error::{Result, failed};
 
 /// Gives each distinct value a small number, in order of first sight.
 pub type Interner<T> = IndexSet<T, RandomState>;

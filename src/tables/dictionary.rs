@@ -167,10 +167,8 @@ mod tests {
                 let file = parquet::encode(&batch([("host", column)]).unwrap()).unwrap();
 
                 let mut read = Vec::new();
-                for batch in parquet::decode(Table::Hosts, file, None).unwrap() {
-                    read.extend(
-                        batch.unwrap().column(0).as_string_view().iter().map(|text| text.map(String::from)),
-                    );
+                for batch in parquet::decode(Table::Hosts, file, Some(&["host"])).unwrap() {
+                    read.extend(batch.column(0).as_string_view().iter().map(|text| text.map(String::from)));
                 }
                 assert!(
                     read.into_iter().eq(keys.into_iter().map(name)),

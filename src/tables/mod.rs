@@ -1,94 +1,88 @@
-//! The stored tables: their schemas, their rows, and their Parquet files.
+//! The stored tables: their descriptors, their rows, and their Parquet files.
 
 pub mod columns;
+mod descriptors;
 mod dictionary;
+mod kinds;
 pub mod parquet;
 pub mod rows;
 mod runs;
-mod schema;
-
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use serde::{Deserialize, Serialize};
-
+use arrow::error::ArrowError;
+pub use descriptors::Table;
+pub use kinds::Column;
 pub use runs::RunRows;
-pub use schema::Column;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Table {
-    Runs,
-    /// The view of that name, worked out as each group of runs is written.
-    Speedups,
-    Workloads,
-    Environments,
-    Implementations,
-    Protocols,
-    Objects,
-    Hosts,
-    Revisions,
-    Findings,
-    /// Which files a revision has. Their bytes are in `Packs`.
-    Files,
-    Packs,
+pub struct Descriptor {
+    /// What a row stands for.
+    pub grain: &'static str,
+    pub scope: Scope,
+    pub key: Key,
+    pub audience: Audience,
+    pub columns: &'static [Column],
+}
+
+/// What a table's files belong to, and so what lists them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// Listed by the revision's partition.
+    Revision,
+    /// Listed by the source's state in the snapshot, and forgotten with the source.
+    Source,
+    /// Listed by the snapshot.
+    Dataset,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// Only kernlake's own queries read it.
+    Internal,
+    /// It is a table of `kernlake sql`.
+    Sql,
+    /// It also has a file in `current/`.
+    SqlAndCurrent,
+}
+
+/// The column that runs and other tables refer to a row by. The data checks hold it unique in a revision.
+#[derive(Clone, Copy)]
+pub enum Key {
+    None,
+    InRevision(&'static str),
+    /// Several revisions may each store the row, and readers see it once.
+    Digest(&'static str),
 }
 
 impl Table {
-    pub const ALL: [Self; 12] = [
-        Self::Runs,
-        Self::Speedups,
-        Self::Workloads,
-        Self::Environments,
-        Self::Implementations,
-        Self::Protocols,
-        Self::Objects,
-        Self::Hosts,
-        Self::Revisions,
-        Self::Findings,
-        Self::Files,
-        Self::Packs,
-    ];
-
-    fn definition(self) -> (&'static str, &'static [Column]) {
-        match self {
-            Self::Runs => ("runs", schema::RUNS),
-            Self::Speedups => ("speedups", schema::SPEEDUPS),
-            Self::Workloads => ("workloads", schema::WORKLOADS),
-            Self::Environments => ("environments", schema::ENVIRONMENTS),
-            Self::Implementations => ("implementations", schema::IMPLEMENTATIONS),
-            Self::Protocols => ("protocols", schema::PROTOCOLS),
-            Self::Objects => ("objects", schema::OBJECTS),
-            Self::Hosts => ("hosts", schema::HOSTS),
-            Self::Revisions => ("revisions", schema::REVISIONS),
-            Self::Findings => ("findings", schema::FINDINGS),
-            Self::Files => ("files", schema::FILES),
-            Self::Packs => ("packs", schema::PACKS),
-        }
-    }
-
     pub fn name(self) -> &'static str {
-        self.definition().0
+        self.into()
     }
 
     pub fn columns(self) -> &'static [Column] {
-        self.definition().1
+        self.descriptor().columns
     }
 
-    /// Whether the first column is a digest that several revisions may each store a row for.
-    pub fn is_keyed_by_digest(self) -> bool {
-        matches!(
-            self,
-            Self::Workloads | Self::Environments | Self::Implementations | Self::Protocols | Self::Objects
-        )
+    pub fn key(self) -> Option<&'static str> {
+        match self.descriptor().key {
+            Key::None => None,
+            Key::InRevision(column) | Key::Digest(column) => Some(column),
+        }
     }
 
     pub fn schema(self) -> SchemaRef {
-        static SCHEMAS: LazyLock<[SchemaRef; Table::ALL.len()]> = LazyLock::new(|| {
+        static SCHEMAS: LazyLock<Vec<SchemaRef>> = LazyLock::new(|| {
             let field = |column: &Column| Field::new(column.name, column.kind.data_type(), true);
-            Table::ALL
-                .map(|table| Arc::new(Schema::new(table.columns().iter().map(field).collect::<Vec<_>>())))
+            let schema = |table: &Table| Schema::new(table.columns().iter().map(field).collect::<Vec<_>>());
+            Table::ALL.iter().map(schema).map(Arc::new).collect()
         });
         SCHEMAS[self as usize].clone()
+    }
+
+    /// The schema with only the named columns, in their order.
+    pub fn schema_of(self, names: &[&str]) -> Result<SchemaRef, ArrowError> {
+        let schema = self.schema();
+        let indices = names.iter().map(|name| schema.index_of(name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Arc::new(schema.project(&indices)?))
     }
 }

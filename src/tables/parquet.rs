@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::compute::concat_batches;
 use arrow::datatypes::Schema;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::arrow::arrow_writer::{ArrowWriterOptions, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, ProjectionMask};
@@ -95,21 +96,39 @@ pub(super) fn finished_chunk(metadata: ColumnChunkMetaData, rows_written: u64) -
     }
 }
 
-/// Reads the named columns, or all of them, in the types of the table's schema.
-pub fn decode(table: Table, bytes: Bytes, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReader> {
+/// Reads the named columns, or all of them, as the table has them today. One that the file lacks is null.
+pub fn decode(table: Table, bytes: Bytes, columns: Option<&[&str]>) -> Result<Vec<RecordBatch>> {
+    let wanted = columns.map_or(Ok(table.schema()), |names| table.schema_of(names))?;
     let found = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new())?;
-    let wanted = table.schema();
-    let fields =
+    let in_our_types =
         found.schema().fields().iter().map(|field| wanted.field_with_name(field.name()).unwrap_or(field));
-    let options =
-        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.cloned().collect::<Vec<_>>())));
+    let options = ArrowReaderOptions::new()
+        .with_schema(Arc::new(Schema::new(in_our_types.cloned().collect::<Vec<_>>())));
     let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
-    let mask = match columns {
-        Some(names) => ProjectionMask::columns(metadata.parquet_schema(), names.iter().copied()),
-        None => ProjectionMask::all(),
-    };
+    let present = wanted.fields().iter().filter_map(|field| found.schema().index_of(field.name()).ok());
+    let mask = ProjectionMask::roots(metadata.parquet_schema(), present);
     let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
-    reader.with_projection(mask).with_batch_size(1 << 17).build()
+
+    let mut batches = Vec::new();
+    for batch in reader.with_projection(mask).with_batch_size(1 << 17).build()? {
+        let batch = batch?;
+        let columns = wanted.fields().iter().map(|field| match batch.column_by_name(field.name()) {
+            Some(column) => column.clone(),
+            None => new_null_array(field.data_type(), batch.num_rows()),
+        });
+        batches.push(RecordBatch::try_new(wanted.clone(), columns.collect())?);
+    }
+    Ok(batches)
+}
+
+/// The same file, or for one from before the table gained a column, the same rows with today's columns.
+pub fn with_todays_columns(table: Table, file: Bytes) -> Result<Bytes> {
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(&file)?;
+    let found = metadata.file_metadata().schema().get_fields().iter().map(|field| field.name());
+    if found.eq(table.columns().iter().map(|column| column.name)) {
+        return Ok(file);
+    }
+    encode(&concat_batches(&table.schema(), &decode(table, file, None)?)?)
 }
 
 /// Joins files of one table into one, by copying their row groups without decoding them.

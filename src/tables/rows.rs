@@ -2,29 +2,24 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use arrow::json::writer::JsonArray;
-use arrow::json::{ReaderBuilder, WriterBuilder};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::finding::{Finding, Severity};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
 use crate::manifest::Environment;
-use crate::source::FileKind;
+use crate::model::finding::{Finding, Severity};
+use crate::model::layout::FileKind;
+use crate::model::mode::Mode;
+use crate::model::workload::{Dtype, Scalar};
 
+/// A column that the rows lack is null.
 pub fn to_batch<T: Serialize>(schema: SchemaRef, rows: &[T]) -> Result<RecordBatch> {
-    let mut decoder =
-        ReaderBuilder::new(schema.clone()).with_batch_size(rows.len().max(1)).build_decoder()?;
-    decoder.serialize(rows)?;
-    Ok(decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema)))
+    Ok(serde_arrow::to_record_batch(schema.fields(), &rows)?)
 }
 
 pub fn from_batch<T: DeserializeOwned>(batch: &RecordBatch) -> Result<Vec<T>> {
-    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(Vec::new());
-    writer.write(batch)?;
-    writer.finish()?;
-    Ok(serde_json::from_slice(&writer.into_inner())?)
+    Ok(serde_arrow::from_record_batch(batch)?)
 }
 
 /// A row of a table that starts with the source and the revision.
@@ -74,4 +69,50 @@ pub struct FindingRow<'a> {
     pub severity: Severity,
     #[serde(flatten)]
     pub finding: &'a Finding,
+}
+
+#[derive(Serialize)]
+pub struct WorkloadRow<'a> {
+    pub workload_digest: Digest,
+    pub operation_digest: Digest,
+    pub module_digest: Option<Digest>,
+    pub level: &'a str,
+    pub problem: &'a str,
+    pub title: String,
+    pub family: &'a str,
+    pub inputs: Vec<InputRow<'a>>,
+    pub axes: Vec<AxisRow<'a>>,
+    pub scalars: &'a [Scalar],
+    pub input_bytes: Option<i64>,
+    pub module_inputs: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct InputRow<'a> {
+    pub name: &'a str,
+    pub shape: Vec<i64>,
+    pub dtype: Dtype,
+}
+
+#[derive(Serialize)]
+pub struct AxisRow<'a> {
+    pub name: &'a str,
+    pub value: i64,
+}
+
+#[derive(Serialize)]
+pub struct ImplementationRow {
+    pub implementation_digest: Digest,
+    pub operation_digest: Digest,
+    pub mode: Mode,
+    pub title: String,
+}
+
+#[derive(Serialize)]
+pub struct ProtocolRow {
+    pub protocol_digest: Digest,
+    pub harness: &'static str,
+    pub timer: &'static str,
+    pub statistic: &'static str,
+    pub samples: i64,
 }

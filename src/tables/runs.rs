@@ -4,9 +4,10 @@ use arrow::array::{Float64Array, Int64Array, RecordBatch, StringViewArray, Times
 use chrono::{DateTime, Utc};
 
 use super::columns::{cell, several, typed};
-use crate::error::{Result, failed};
+use crate::base::error::{Result, failed};
 use crate::manifest::{RunFacts, RunMetadata, observed_text};
-use crate::source::file_name;
+use crate::model::layout::file_name;
+use crate::model::states::Drift;
 
 /// The runs of one revision.
 pub struct RunRows<'a> {
@@ -16,7 +17,7 @@ pub struct RunRows<'a> {
     pub hardware: &'a StringViewArray,
     pub run_digest: &'a StringViewArray,
     pub comparison_key: &'a StringViewArray,
-    pub drift: &'a StringViewArray,
+    drift: &'a StringViewArray,
     recorded_at: &'a TimestampMicrosecondArray,
     /// File, mode, level, problem and precision.
     names: [&'a StringViewArray; 5],
@@ -59,9 +60,8 @@ impl<'a> RunRows<'a> {
         cell(self.recorded_at, row).and_then(DateTime::from_timestamp_micros)
     }
 
-    /// `code` or `inputs`, for a run whose module changed after it was timed.
-    pub fn drifted(&self, row: usize) -> Option<&'a str> {
-        cell(self.drift, row).filter(|drift| matches!(*drift, "code" | "inputs"))
+    pub fn drift(&self, row: usize) -> Drift {
+        self.drift.value(row).parse().unwrap_or(Drift::Unknown)
     }
 
     /// Meaningful only for a row that has a run digest.
@@ -93,7 +93,7 @@ impl<'a> RunRows<'a> {
             mode: mode.value(row).parse().map_err(impossible)?,
             precision: cell(precision, row).map(str::parse).transpose().map_err(impossible)?,
             host_label,
-            drift: self.drifted(row),
+            drift: self.drift(row),
         })
     }
 }

@@ -1,9 +1,8 @@
 //! Writes a synthetic tree: each host has 250 problems in four modes, which is 1,000 runs.
 
 use std::fmt::Write as _;
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use fastrand::Rng;
 

@@ -121,7 +121,11 @@ fn duckdb_setup(lake: &Path) -> String {
     }
     let files = lake.join("data/runs/*.parquet").display().to_string().replace('\'', "''");
     let functions = functions.replace('$', "");
-    format!("CREATE MACRO min_effect() AS 0.05::DOUBLE; {functions} CREATE VIEW runs AS FROM '{files}';")
+    let paired = include_str!("../../queries/staging/paired_runs.sql");
+    format!(
+        "CREATE MACRO min_effect() AS 0.05::DOUBLE; {functions} CREATE VIEW runs AS FROM '{files}'; \
+         CREATE VIEW paired_runs AS {paired};"
+    )
 }
 
 fn history(options: &Options, scratch: &Path) -> Result<()> {

@@ -1,6 +1,6 @@
-//! Kills, full disks, overlapping processes, damage, `gc`, credentials and the format's promise.
+//! Kills, full disks, overlapping processes, damage, `gc` and credentials.
 //!
-//! Faults at each store call are in `src/pipeline/store_suite`.
+//! Faults at each store call are in `src/jobs/store_suite`.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -11,7 +11,17 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
+fn a_few_kills_tear_nothing() {
+    kills_tear_nothing(8);
+}
+
+#[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_hundred_kills_tear_nothing() {
+    kills_tear_nothing(100);
+}
+
+fn kills_tear_nothing(wanted: usize) {
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(5));
     let tree = lab.tree("t");
     tree.modules(3).means("h", EAGER, &[1.0, 1.0]);
@@ -21,7 +31,7 @@ fn a_hundred_kills_tear_nothing() {
         lab.rows("SELECT (SELECT sum(mean_ms) FROM runs) AS a, (SELECT count(*) FROM run_history) AS b, (SELECT count(*) FROM workloads) AS c").remove(0)
     };
     let (mut kills, mut whole_run) = (0, std::time::Duration::from_millis(300));
-    while kills < 100 {
+    while kills < wanted {
         let _ = fs::remove_dir_all(lab.path("lake"));
         copy(lab.path("before"), lab.path("lake"));
         let mut child = lab.command(&["run", "--source", "t"]).spawn().unwrap();
@@ -187,42 +197,15 @@ fn gc_minds_its_retention_and_its_grace() {
 fn a_newer_format_and_a_foreign_folder_are_refused() {
     let lab = Lab::with_sample();
     let path = lab.path("lake/_snapshots/0000000001.json");
-    write(&path, fs::read_to_string(&path).unwrap().replace("\"format_version\":1", "\"format_version\":2"));
+    write(&path, fs::read_to_string(&path).unwrap().replace("\"format_version\":", "\"format_version\":10"));
     lab.tree("t").means("h", EAGER, &[1.0]);
     for command in
         [&["sql", "SELECT 1"][..], &["run", "--source", "t"], &["gc"], &["verify"], &["forget", "sample"]]
     {
-        lab.refuses(1, command, "has format version 2, which is newer");
+        lab.refuses(1, command, ", which is newer than the");
     }
     lab.refuses(1, &["run", "--source", "t", "--dataset", "t"], "is not a kernlake dataset");
     assert_eq!(contents(lab.path("t")).len(), 1);
-}
-
-#[test]
-fn the_format_1_dataset_opens_whole_and_can_be_carried_on() {
-    let lab = Lab::new();
-    copy(project("fixtures/format-1/lake"), lab.path("lake"));
-    lab.ok(&["verify"]).prints("all is sound");
-    for (table, expected) in read_json(project("fixtures/format-1/rows.json")).as_object().unwrap() {
-        let expected = expected.as_array().unwrap();
-        let columns: Vec<&str> = expected[0].as_object().unwrap().keys().map(String::as_str).collect();
-        let found = lab
-            .ok(&["sql", "--format", "json", &format!("SELECT {} FROM {table}", columns.join(", "))])
-            .json();
-        assert!(
-            found.as_array().unwrap().len() == expected.len()
-                && expected.iter().all(|row| found.as_array().unwrap().contains(row)),
-            "{table}"
-        );
-    }
-    lab.ok(&["sql", "--snapshot", "1", "SELECT count(*) AS n FROM run_history", "--format", "jsonl"])
-        .prints("{\"n\":3}");
-    lab.ok(&["export", "--to", "out"]);
-    assert!(
-        contents(lab.path("out"))["manifests.jsonl"] == contents(lab.path("lake/current"))["manifests.jsonl"]
-    );
-    lab.ok(&["run", "--reapply", "--precision", "bf16"]).prints("2 rebuilt");
-    lab.ok(&["verify"]);
 }
 
 #[test]

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::axis::Axis;
 use super::templates;
 use crate::analysis::compare::Comparison;
-use crate::error::{Context, Result};
-use crate::words::three_digits;
+use crate::base::error::{Context, Result};
+use crate::base::words::three_digits;
+use crate::model::states::Verdict;
 
 /// The plot inside a view box of 440 by 340, which is small enough for its text to suit a phone.
 const ACROSS: [f64; 2] = [56.0, 428.0];
@@ -20,7 +21,7 @@ pub const FAST_P_RANGE: [f64; 2] = [0.01, 10.0];
 struct Mark {
     x: f64,
     y: f64,
-    verdict: String,
+    verdict: Verdict,
     /// The ends of its interval.
     whisker: Option<[f64; 2]>,
     tip: String,
@@ -57,7 +58,7 @@ pub struct Speedup {
     pub speedup: f64,
     pub speedup_low: f64,
     pub speedup_high: Option<f64>,
-    pub verdict: String,
+    pub verdict: Verdict,
 }
 
 /// `sorted` is one mode's speedups from the lowest up, and is not empty.
@@ -71,7 +72,7 @@ pub fn speedups(sorted: &[Speedup]) -> Chart {
     let marks = sorted.iter().enumerate().map(|(index, row)| Mark {
         x: x.position(index as f64 + 1.0),
         y: y.position(row.speedup),
-        verdict: row.verdict.clone(),
+        verdict: row.verdict,
         whisker: Some([row.speedup_low, row.speedup_high.unwrap_or(f64::MAX)].map(|end| y.position(end))),
         tip: format!("{}/{}: {}×, {}", row.level, row.problem, three_digits(row.speedup), row.verdict),
     });
@@ -87,10 +88,8 @@ pub fn speedups(sorted: &[Speedup]) -> Chart {
 
 /// `None` when the two hosts share no module.
 pub fn scatter(comparison: &Comparison) -> Option<Chart> {
-    let points = comparison
-        .problems
-        .iter()
-        .filter_map(|pair| Some((pair, pair.a_ms?, pair.b_ms?, pair.verdict.as_ref()?)));
+    let points =
+        comparison.problems.iter().filter_map(|pair| Some((pair, pair.a_ms?, pair.b_ms?, pair.verdict?)));
     points.clone().next()?;
     let axis = |host: &str, positions| {
         let host: String = if host.chars().count() > 24 {
@@ -108,7 +107,7 @@ pub fn scatter(comparison: &Comparison) -> Option<Chart> {
     let marks = points.clone().map(|(pair, a, b, verdict)| Mark {
         x: x.position(b),
         y: y.position(a),
-        verdict: verdict.clone(),
+        verdict,
         whisker: None,
         tip: format!(
             "{}/{}: {} ms against {} ms, {verdict}",
@@ -137,8 +136,10 @@ pub fn fast_p_svg(title: &str, points: &[(f64, f64)]) -> Result<String> {
         if index == 0 { format!("M{x} {y}") } else { format!("H{x}V{y}") }
     });
     let (curve, parity) = (Some(steps.collect()), [x.position(1.0), UPWARD[0], x.position(1.0), UPWARD[1]]);
-    let chart =
-        Chart { curve, ..Chart::new(crate::words::printable(title).into_owned(), x, y, parity, Vec::new()) };
+    let chart = Chart {
+        curve,
+        ..Chart::new(crate::base::words::printable(title).into_owned(), x, y, parity, Vec::new())
+    };
     let templates = templates::environment()?;
     let svg = templates
         .get_template("chart.svg")

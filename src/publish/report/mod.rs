@@ -10,22 +10,23 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
+pub use chart::{FAST_P_RANGE, fast_p_svg};
 use serde::Serialize;
 use serde_json::json;
 
-pub use chart::{FAST_P_RANGE, fast_p_svg};
-
 use self::templates::Site;
 use super::folder::Folder;
-use crate::analysis::{record, select};
-use crate::digest::Digest;
-use crate::engine::Engine;
-use crate::error::{Result, failed};
+use crate::analysis::record;
+use crate::base::digest::Digest;
+use crate::base::error::{Result, failed};
+use crate::dataset::select;
+use crate::engine::{Engine, Query, Relation, query};
 use crate::store::Location;
 use crate::tables::columns;
 
 /// Past this many runs, only the hosts that are asked for get pages.
 pub const MOST_RUN_PAGES: u64 = 20_000;
+const SUBJECTS: Query = query!("commands/report/subjects");
 const INDEX_FILE: &str = ".kernlake-report.json";
 
 #[derive(Debug)]
@@ -60,19 +61,26 @@ pub async fn report(engine: &Engine, job: &ReportJob, only_if_stale: bool) -> Re
 
     let heads: Vec<_> = select::heads(&engine.snapshot).collect();
     let runs = heads.iter().map(|head| head.revision.counts.runs).sum();
-    bind_subjects(engine, job, runs).await?;
-    let records = record::of_subjects(engine, &heads).await?;
+    let subjects = runs_with_pages(engine, job, runs).await?;
+    let inputs = record::Inputs {
+        subjects: &subjects,
+        peers: &subjects,
+        history: &engine.relation("run_history").await?,
+    };
+    let records = record::of_subjects(engine, inputs, &heads).await?;
     let mut site = Site::new(engine)?;
     overview::write(engine, &mut site, &records, runs).await?;
-    pages::write_hosts(engine, &mut site, &records).await?;
-    pages::write_problems(engine, &mut site, &records).await?;
+    pages::write_hosts(engine, &mut site, &subjects, &records).await?;
+    pages::write_problems(engine, &mut site, &subjects, &records).await?;
     pages::write_runs(&mut site, &records)?;
     let files = folder.replace(site.staging, made_from, json!({})).await?;
     Ok(Some(Reported { to: job.to.to_string(), files, runs, run_pages: records.len() }))
 }
 
-/// Binds the runs that get pages, and the tables that their records draw on.
-async fn bind_subjects(engine: &Engine, job: &ReportJob, runs: u64) -> Result<()> {
+async fn runs_with_pages(engine: &Engine, job: &ReportJob, runs: u64) -> Result<Relation> {
+    if job.hosts.is_empty() && runs <= MOST_RUN_PAGES {
+        return engine.relation("runs").await;
+    }
     let mut asked = BTreeSet::new();
     for argument in &job.hosts {
         let (at, host) = select::host(&engine.dataset, &engine.snapshot, argument).await?;
@@ -89,14 +97,5 @@ async fn bind_subjects(engine: &Engine, job: &ReportJob, runs: u64) -> Result<()
         ("source", Arc::new(StringViewArray::from(sources)) as ArrayRef),
         ("host", Arc::new(StringViewArray::from(hosts))),
     ];
-    engine.bind_rows("asked", columns::batch(asked)?)?;
-    let subjects = match job.hosts.is_empty() && runs <= MOST_RUN_PAGES {
-        true => "SELECT * FROM runs",
-        false => "SELECT runs.* FROM asked RIGHT SEMI JOIN runs USING (source, host)",
-    };
-    engine.bind_result("subjects", subjects, &[]).await?;
-    engine.bind_query("peers", "SELECT * FROM subjects", &[]).await?;
-    let candidates = "SELECT * FROM run_history WHERE status = 'passed' AND NOT carried_over \
-                      AND timed_module_digest IN (SELECT timed_module_digest FROM subjects)";
-    engine.bind_query("candidates", candidates, &[]).await
+    engine.query(&SUBJECTS).with("asked", &Relation::of_batch(columns::batch(asked)?)?).result().await
 }

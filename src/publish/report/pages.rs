@@ -3,20 +3,41 @@
 use std::collections::{BTreeMap, HashMap};
 
 use minijinja::context;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use super::chart::{self, Speedup};
+use super::chart;
+use super::chart::Speedup;
 use super::templates::{Site, host_page, problem_page, run_json, run_page};
+use crate::analysis::compare;
 use crate::analysis::record::{Record, time_words};
-use crate::analysis::show::Measurement;
-use crate::analysis::{compare, select};
-use crate::engine::{Engine, query};
-use crate::error::Result;
-use crate::manifest::{Mode, names};
+use crate::analysis::show::{Measurement, PROBLEM_HISTORY};
+use crate::base::error::Result;
+use crate::dataset::select;
+use crate::engine::{Engine, Query, Relation, query};
+use crate::model::mode::Mode;
+use crate::model::names;
+use crate::model::states::Verdict;
 
 /// Rows of history on one problem's page.
 const MOST_MEASUREMENTS: usize = 500;
+
+const SPEEDUPS: Query<Speedup> = query!("commands/report/speedups");
+const SUMMARIES: Query<Summary> = query!("commands/report/summaries");
+const PARTNERS: Query<Partner> = query!("commands/report/scatter_partners");
+const PROBLEM_RUNS: Query = query!("commands/report/problem_runs");
+
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    source: String,
+    host: String,
+    mode: String,
+    level: String,
+    geomean_speedup: Option<f64>,
+    faster: i64,
+    same: i64,
+    slower: i64,
+    left_out: i64,
+}
 
 #[derive(Deserialize)]
 struct Partner {
@@ -26,16 +47,15 @@ struct Partner {
     partner: String,
 }
 
-pub async fn write_hosts(engine: &Engine, site: &mut Site, records: &[Record]) -> Result<()> {
-    let of_subjects = |view: &str, order: &str| {
-        format!(
-            "SELECT {view}.* FROM (SELECT DISTINCT source, host FROM subjects) JOIN {view} USING (source, host) ORDER BY {order}"
-        )
-    };
-    let speedups: Vec<Speedup> =
-        engine.rows(&of_subjects("speedups", "1, 2, 3, speedup, level, problem"), &[]).await?;
-    let summaries: Vec<Value> = engine.rows(&of_subjects("speedup_summary", "1, 2, 3, 4"), &[]).await?;
-    let partners: Vec<Partner> = engine.rows(query!("analysis/scatter_partners"), &[]).await?;
+pub async fn write_hosts(
+    engine: &Engine,
+    site: &mut Site,
+    subjects: &Relation,
+    records: &[Record],
+) -> Result<()> {
+    let speedups = engine.query(&SPEEDUPS).with("subjects", subjects).rows().await?;
+    let summaries = engine.query(&SUMMARIES).with("subjects", subjects).rows().await?;
+    let partners = engine.query(&PARTNERS).with("subjects", &engine.paired(subjects).await?).rows().await?;
     let heads: HashMap<&str, _> = select::heads(&engine.snapshot).map(|head| (head.source, head)).collect();
 
     for runs in records.chunk_by(|a, b| (&a.run.source, &a.run.host) == (&b.run.source, &b.run.host)) {
@@ -44,7 +64,7 @@ pub async fn write_hosts(engine: &Engine, site: &mut Site, records: &[Record]) -
         let modes =
             modes.filter(|sorted| sorted[0].source == source && sorted[0].host == host).map(|sorted| {
                 let losses: Vec<&Speedup> =
-                    sorted.iter().filter(|row| row.verdict == "slower").take(10).collect();
+                    sorted.iter().filter(|row| row.verdict == Verdict::Slower).take(10).collect();
                 context! { mode => sorted[0].mode, chart => chart::speedups(sorted), losses }
             });
         let comparison =
@@ -63,7 +83,7 @@ pub async fn write_hosts(engine: &Engine, site: &mut Site, records: &[Record]) -
             source, host, hardware,
             runs => runs.len(),
             modes => modes.collect::<Vec<_>>(),
-            summary => summaries.iter().filter(|row| row["source"] == source && row["host"] == host).collect::<Vec<_>>(),
+            summary => summaries.iter().filter(|row| row.source == source && row.host == host).collect::<Vec<_>>(),
             scatter => comparison.as_ref().and_then(chart::scatter),
             comparison,
         };
@@ -72,11 +92,15 @@ pub async fn write_hosts(engine: &Engine, site: &mut Site, records: &[Record]) -
     Ok(())
 }
 
-pub async fn write_problems(engine: &Engine, site: &mut Site, records: &[Record]) -> Result<()> {
-    let candidates = "SELECT run_history.* FROM (SELECT DISTINCT level, problem FROM subjects) JOIN run_history USING (level, problem)";
-    engine.bind_query("candidates", candidates, &[]).await?;
+pub async fn write_problems(
+    engine: &Engine,
+    site: &mut Site,
+    subjects: &Relation,
+    records: &[Record],
+) -> Result<()> {
+    let candidates = engine.query(&PROBLEM_RUNS).with("subjects", subjects).view().await?;
     let mut history: HashMap<(String, String), Vec<Measurement>> = HashMap::new();
-    for row in engine.rows::<Measurement>(query!("analysis/problem_history"), &[]).await? {
+    for row in engine.query(&PROBLEM_HISTORY).with("candidates", &candidates).rows().await? {
         history.entry((row.level.clone(), row.problem.clone())).or_default().push(row);
     }
     let mut problems: BTreeMap<_, Vec<&Record>> = BTreeMap::new();
@@ -92,7 +116,7 @@ pub async fn write_problems(engine: &Engine, site: &mut Site, records: &[Record]
         let history = history.remove(&(level.clone(), problem.clone())).unwrap_or_default();
         let shown = &history[..history.len().min(MOST_MEASUREMENTS)];
         let versions = crate::analysis::show::by_module(shown).into_iter().map(|rows| {
-            let timed = rows.iter().map(|row| context! { row, time => time_words(&row.status, row.mean_ms, row.half_interval_ms) });
+            let timed = rows.iter().map(|row| context! { row, time => time_words(row.status, row.mean_ms, row.half_interval_ms) });
             context! { module => rows[0].timed_module_digest, inputs => rows[0].timed_inputs, rows => timed.collect::<Vec<_>>() }
         });
         let (title, workload) =

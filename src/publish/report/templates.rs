@@ -3,12 +3,12 @@
 use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
-use crate::digest::Digest;
+use crate::base::digest::Digest;
+use crate::base::error::{Context, Result};
+use crate::base::words;
 use crate::engine::Engine;
-use crate::error::{Context, Result};
-use crate::manifest::names;
+use crate::model::names;
 use crate::publish::folder::Staging;
-use crate::words;
 
 macro_rules! embedded {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("templates/", $name)))),*] };

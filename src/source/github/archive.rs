@@ -1,14 +1,16 @@
 //! Takes the wanted files out of a commit's tarball. Nothing is unpacked to disk.
 
 use std::collections::HashMap;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 
 use flate2::read::GzDecoder;
 use sha1::{Digest as _, Sha1};
 
-use super::client::Setback;
-use crate::limits;
-use crate::source::{FileKind, FileSink, SourceFile, send};
+use super::client::Failure;
+use crate::base::limits;
+use crate::model::layout::FileKind;
+use crate::source::{FileSink, SourceFile, send};
 
 /// The tar reader holds a long name in memory, so what comes between two files is bounded.
 const HEADER_BYTES: u64 = 1 << 20;
@@ -39,14 +41,15 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 /// Sends each wanted file that passes its blob check, and takes it out of `wanted`.
-pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Result<(), Setback> {
-    let damaged = |error: io::Error| Setback::Passing(format!("the archive is cut off or damaged: {error}"));
+pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Result<(), Failure> {
+    let damaged =
+        |error: io::Error| Failure::Temporary(format!("the archive is cut off or damaged: {error}"));
     let allowance = std::cell::Cell::new(HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered(GzDecoder::new(archive), &allowance));
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         if entry.raw_file_position().saturating_add(entry.size()) > limits::ARCHIVE_BYTES {
-            return Err(Setback::Final(format!(
+            return Err(Failure::Final(format!(
                 "unpacked, the archive {}",
                 limits::too_large(limits::ARCHIVE_BYTES)
             )));
@@ -59,19 +62,22 @@ pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Resul
         let mut bytes = entry.link_name_bytes().map(Into::into).unwrap_or_else(Vec::new);
         entry.by_ref().take(blob.kind.limit() + 1).read_to_end(&mut bytes).map_err(damaged)?;
         if blob_id(&bytes) != blob.id {
-            return Err(Setback::Passing(format!("{path} fails its check against the blob id {}", blob.id)));
+            return Err(Failure::Temporary(format!(
+                "{path} fails its check against the blob id {}",
+                blob.id
+            )));
         }
         let (kind, size) = (blob.kind, bytes.len() as u64);
         if !send(
             sink,
             SourceFile { path: path.into(), kind, size, bytes: Some(bytes.into()), modified: None },
         ) {
-            return Err(Setback::Final("the download was given up".into()));
+            return Err(Failure::Final("the download was given up".into()));
         }
         wanted.remove(path);
     }
     match wanted.keys().min() {
-        Some(path) => Err(Setback::Passing(format!("the archive lacks {path}, which the commit has"))),
+        Some(path) => Err(Failure::Temporary(format!("the archive lacks {path}, which the commit has"))),
         None => Ok(()),
     }
 }

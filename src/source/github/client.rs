@@ -11,9 +11,9 @@ use reqwest::{Response, StatusCode};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::error::{Context, Result, failed, usage};
-use crate::progress::Progress;
-use crate::{limits, words};
+use crate::base::error::{Context, Result, failed, usage};
+use crate::base::progress::Progress;
+use crate::base::{limits, words};
 
 const RETRIES: usize = 4;
 const MOST_REDIRECTS: usize = 5;
@@ -21,8 +21,8 @@ const MOST_REDIRECTS: usize = 5;
 const SHORT_WAIT: Duration = Duration::from_secs(60);
 
 /// Why an attempt failed, which decides what comes next.
-pub enum Setback {
-    Passing(String),
+pub enum Failure {
+    Temporary(String),
     RateLimited(Duration),
     Final(String),
 }
@@ -83,26 +83,27 @@ impl Client {
         loop {
             match self.try_json(&url).await {
                 Ok(reply) => return Ok(reply),
-                Err(setback) => retries.wait_out(&url, setback).await?,
+                Err(failure) => retries.wait_out(&url, failure).await?,
             }
         }
     }
 
-    async fn try_json<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Option<Url>), Setback> {
+    async fn try_json<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Option<Url>), Failure> {
         let response = self.get(url.clone()).await?;
         let next = next_page(response.headers()).and_then(|link| response.url().join(link).ok());
         let mut body = Vec::new();
         receive(response, limits::API_REPLY_BYTES, &mut body).await?;
         let reply = serde_json::from_slice(&body);
         Ok((
-            reply
-                .map_err(|error| Setback::Passing(format!("the reply is not the JSON expected: {error}")))?,
+            reply.map_err(|error| {
+                Failure::Temporary(format!("the reply is not the JSON expected: {error}"))
+            })?,
             next,
         ))
     }
 
     /// One attempt to download into a file that has no name and so leaves nothing behind.
-    pub async fn download(&self, url: Url) -> Result<File, Setback> {
+    pub async fn download(&self, url: Url) -> Result<File, Failure> {
         let mut file = tempfile::tempfile().map_err(cannot_spool)?;
         receive(self.get(url).await?, limits::ARCHIVE_BYTES, &mut file).await?;
         file.rewind().map_err(cannot_spool)?;
@@ -110,7 +111,7 @@ impl Client {
     }
 
     /// Follows redirects itself, so that the token goes to the API's origin and nowhere else.
-    async fn get(&self, mut url: Url) -> Result<Response, Setback> {
+    async fn get(&self, mut url: Url) -> Result<Response, Failure> {
         for _ in 0..=MOST_REDIRECTS {
             let mut request = self.http.get(url.clone());
             if url.origin() == self.api.origin() {
@@ -127,14 +128,14 @@ impl Client {
                 (status, _) if status.is_success() => return Ok(response),
                 (status, Some(target)) if status.is_redirection() => {
                     if target.scheme() != "https" && target.scheme() != url.scheme() {
-                        return Err(Setback::Final("a redirect leads away from https".into()));
+                        return Err(Failure::Final("a redirect leads away from https".into()));
                     }
                     url = target;
                 }
                 _ => return Err(refusal(response).await),
             }
         }
-        Err(Setback::Final(format!("more than {MOST_REDIRECTS} redirects")))
+        Err(Failure::Final(format!("more than {MOST_REDIRECTS} redirects")))
     }
 }
 
@@ -145,18 +146,18 @@ pub struct Retries<'a> {
 
 impl Retries<'_> {
     /// Returns when another attempt is due, or fails when none is.
-    pub async fn wait_out(&mut self, url: &Url, setback: Setback) -> Result<()> {
+    pub async fn wait_out(&mut self, url: &Url, failure: Failure) -> Result<()> {
         let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
-        let (pause, cause) = match (setback, self.pauses.next()) {
-            (Setback::Final(cause), _) => return Err(failed!("{request}: {cause}")),
-            (Setback::Passing(cause), None) => {
+        let (pause, cause) = match (failure, self.pauses.next()) {
+            (Failure::Final(cause), _) => return Err(failed!("{request}: {cause}")),
+            (Failure::Temporary(cause), None) => {
                 return Err(failed!("{request}: {cause} (tried {} times)", RETRIES + 1));
             }
-            (Setback::Passing(cause), Some(pause)) => (pause, cause),
-            (Setback::RateLimited(wait), Some(pause)) if wait <= SHORT_WAIT => {
+            (Failure::Temporary(cause), Some(pause)) => (pause, cause),
+            (Failure::RateLimited(wait), Some(pause)) if wait <= SHORT_WAIT => {
                 (wait.max(pause), "GitHub's rate limit was reached".into())
             }
-            (Setback::RateLimited(wait), _) => {
+            (Failure::RateLimited(wait), _) => {
                 let hint = if self.client.authorization.is_none() { ", or set GITHUB_TOKEN" } else { "" };
                 let lifted = words::moment(Utc::now() + wait);
                 return Err(failed!("GitHub's rate limit was reached; run again after {lifted}{hint}"));
@@ -195,16 +196,16 @@ fn rate_limit_wait(headers: &HeaderMap) -> Option<Duration> {
     Some(Duration::from_secs(seconds.clamp(0, 366 * 86_400) as u64))
 }
 
-async fn refusal(response: Response) -> Setback {
+async fn refusal(response: Response) -> Failure {
     let status = response.status();
     match (status, rate_limit_wait(response.headers())) {
         (StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS, Some(wait)) => {
-            return Setback::RateLimited(wait);
+            return Failure::RateLimited(wait);
         }
         // With no word on how long, GitHub asks for more than a minute.
-        (StatusCode::TOO_MANY_REQUESTS, None) => return Setback::RateLimited(2 * SHORT_WAIT),
+        (StatusCode::TOO_MANY_REQUESTS, None) => return Failure::RateLimited(2 * SHORT_WAIT),
         _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
-            return Setback::Passing(format!("HTTP {status}"));
+            return Failure::Temporary(format!("HTTP {status}"));
         }
         _ => {}
     }
@@ -212,7 +213,7 @@ async fn refusal(response: Response) -> Setback {
     let _ = receive(response, 1 << 16, &mut body).await;
     let reply: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
     let said: String = reply["message"].as_str().unwrap_or_default().chars().take(200).collect();
-    Setback::Final(match status {
+    Failure::Final(match status {
         StatusCode::NOT_FOUND => {
             format!(
                 "HTTP {status}; check the repository and the revision, and set GITHUB_TOKEN if it is private"
@@ -224,8 +225,8 @@ async fn refusal(response: Response) -> Setback {
     })
 }
 
-async fn receive(mut response: Response, limit: u64, out: &mut (impl Write + Send)) -> Result<(), Setback> {
-    let too_large = || Setback::Final(format!("the reply {}", limits::too_large(limit)));
+async fn receive(mut response: Response, limit: u64, out: &mut (impl Write + Send)) -> Result<(), Failure> {
+    let too_large = || Failure::Final(format!("the reply {}", limits::too_large(limit)));
     if response.content_length().is_some_and(|length| length > limit) {
         return Err(too_large());
     }
@@ -237,18 +238,18 @@ async fn receive(mut response: Response, limit: u64, out: &mut (impl Write + Sen
     Ok(())
 }
 
-fn cannot_spool(error: std::io::Error) -> Setback {
-    Setback::Final(format!("cannot keep the download in {}: {error}", std::env::temp_dir().display()))
+fn cannot_spool(error: std::io::Error) -> Failure {
+    Failure::Final(format!("cannot keep the download in {}: {error}", std::env::temp_dir().display()))
 }
 
 /// Leaves out the URL: a download's carries a token of its own.
-fn broken(error: reqwest::Error) -> Setback {
+fn broken(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let mut cause: &dyn std::error::Error = &error;
     while let Some(deeper) = cause.source() {
         cause = deeper;
     }
-    Setback::Passing(match () {
+    Failure::Temporary(match () {
         () if error.is_timeout() => "the request timed out".into(),
         () if error.is_body() || error.is_decode() => format!("the download was cut off: {cause}"),
         () => format!("the connection failed: {cause}"),

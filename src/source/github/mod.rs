@@ -12,9 +12,12 @@ use url::Url;
 
 use self::archive::{Blob, Wanted};
 use self::client::Client;
-use super::{Commit, FileSink, History, Identity, Layout, Listing, Source, SourceFile};
-use crate::error::{Result, failed};
-use crate::progress::Progress;
+use super::{FileSink, Identity, Listing, Source, SourceFile};
+use crate::base::error::{Result, failed};
+use crate::base::progress::Progress;
+use crate::base::time::is_plausible;
+use crate::model::history::{Commit, History};
+use crate::model::layout::Layout;
 
 /// Splits `OWNER/REPO`, as a source or a URL's path spells it.
 pub fn split_name(name: &str) -> Option<(String, String)> {
@@ -154,7 +157,7 @@ impl Source for GitHub {
             let (page, link) = self.client.json::<Vec<ListedCommit>>(url).await?;
             let before = newest_first.len();
             for ListedCommit { sha, commit, parents } in page {
-                if !is_object_id(&sha) || !super::is_plausible(&commit.committer.date) {
+                if !is_object_id(&sha) || !is_plausible(&commit.committer.date) {
                     return Err(failed!("GitHub listed an impossible commit, {sha:?}"));
                 }
                 may_stop_early &= parents.len() < 2 || known.position(&sha).is_some();
@@ -199,10 +202,10 @@ impl Source for GitHub {
                     (outcome, wanted) = tokio::task::spawn_blocking(unpack).await?;
                     outcome
                 }
-                Err(setback) => Err(setback),
+                Err(failure) => Err(failure),
             };
-            if let Err(setback) = unpacked {
-                retries.wait_out(&url, setback).await?;
+            if let Err(failure) = unpacked {
+                retries.wait_out(&url, failure).await?;
             }
         }
         Ok(())

@@ -11,7 +11,6 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
-
 pub use tree::{EAGER, INDUCTOR, Tree, entry, module};
 
 pub fn project(path: &str) -> String {
@@ -50,6 +49,7 @@ pub fn required(variable: &str) -> String {
 
 pub struct Lab {
     folder: TempDir,
+    pub binary: String,
     pub variables: BTreeMap<&'static str, String>,
 }
 
@@ -57,7 +57,8 @@ impl Lab {
     pub fn new() -> Self {
         // Nothing listens on port 1, so no test can reach GitHub by mistake.
         let variables = [("GITHUB_API_URL", "http://127.0.0.1:1".into()), ("PATH", required("PATH"))];
-        Self { folder: TempDir::new().unwrap(), variables: variables.into() }
+        let binary = env!("CARGO_BIN_EXE_kernlake").into();
+        Self { folder: TempDir::new().unwrap(), binary, variables: variables.into() }
     }
 
     pub fn with_sample() -> Self {
@@ -75,7 +76,7 @@ impl Lab {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_kernlake"));
+        let mut command = self.program(&self.binary);
         command.args(arguments);
         command
     }

@@ -1,0 +1,36 @@
+-- Each problem that the paired runs `a_runs` or `b_runs` have: a pair, or why it is none.
+WITH joined AS (
+    SELECT
+        coalesce(a.level, b.level) AS level,
+        coalesce(a.problem_id, b.problem_id) AS problem_id,
+        coalesce(a.problem, b.problem) AS problem,
+        a.mean_ms AS a_ms,
+        b.mean_ms AS b_ms,
+        a.margin_ms AS a_margin_ms,
+        b.margin_ms AS b_margin_ms,
+        a.drift = 'unknown' OR b.drift = 'unknown' AS is_assumed,
+        CASE
+            WHEN b.problem IS NULL THEN 'only_a'
+            WHEN a.problem IS NULL THEN 'only_b'
+            WHEN a.status <> 'passed' OR b.status <> 'passed' THEN 'not_passed'
+            WHEN a.code_key_across_hosts <> b.code_key_across_hosts THEN
+                CASE WHEN a.timed_module_digest IS NULL OR b.timed_module_digest IS NULL THEN 'no_module' ELSE 'other_module' END
+            WHEN a.precision_key <> b.precision_key THEN 'other_precision'
+        END AS left_out
+    FROM a_runs AS a
+    FULL JOIN b_runs AS b ON a.level = b.level AND a.problem = b.problem
+)
+
+SELECT
+    level,
+    problem_id,
+    problem,
+    left_out,
+    a_ms,
+    b_ms,
+    is_assumed,
+    CASE WHEN left_out IS NULL THEN b_ms / a_ms END AS speedup,
+    CASE WHEN left_out IS NULL THEN speedup_low(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS speedup_low,
+    CASE WHEN left_out IS NULL THEN speedup_high(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS speedup_high,
+    CASE WHEN left_out IS NULL THEN verdict(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS verdict
+FROM joined

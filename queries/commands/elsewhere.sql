@@ -1,0 +1,45 @@
+-- For each of `subjects`, the newest measurements of the same module and mode on other hosts and
+-- at other revisions. `subjects` and `history` are paired runs.
+WITH numbered AS (
+    SELECT
+        source, revision, host, mode, level, problem, hardware, observed_at, recorded_at, mean_ms, std_ms, margin_ms,
+        code_key_across_hosts, precision_key,
+        row_number() OVER (
+            PARTITION BY code_key_across_hosts, mode, precision_key ORDER BY observed_at DESC, source, host
+        ) AS recency,
+        count(*) OVER (PARTITION BY code_key_across_hosts, mode, precision_key) AS measurements
+    FROM history
+    WHERE status = 'passed'
+        AND NOT carried_over
+        AND code_key_across_hosts IN (SELECT code_key_across_hosts FROM subjects)
+),
+
+pairs AS (
+    SELECT
+        subjects.source AS subject_source,
+        subjects.external_id AS subject,
+        other.*,
+        subjects.mean_ms AS subject_ms,
+        subjects.margin_ms AS subject_margin_ms
+    FROM subjects
+    JOIN numbered AS other USING (code_key_across_hosts, mode, precision_key)
+    WHERE other.recency <= 12
+        AND subjects.status = 'passed'
+        -- The subject's own measurement, which may stand at an earlier revision.
+        AND NOT (
+            other.source = subjects.source
+            AND other.host = subjects.host
+            AND other.mean_ms = subjects.mean_ms
+            AND other.std_ms = subjects.std_ms
+            AND (other.recorded_at IS NOT DISTINCT FROM subjects.recorded_at)
+        )
+)
+
+SELECT
+    *,
+    -- Put together here, as the stored column is among the largest to read.
+    concat_ws('/', host, mode, level, problem) AS external_id,
+    subject_ms / mean_ms AS speedup,
+    verdict(mean_ms, margin_ms, subject_ms, subject_margin_ms) AS verdict
+FROM pairs
+ORDER BY recency

@@ -1,0 +1,2 @@
+-- The levels that `timings` have.
+SELECT DISTINCT level AS name FROM timings ORDER BY level

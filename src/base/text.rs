@@ -1,0 +1,115 @@
+//! Turns a file's bytes into text, however an editor or a script saved them.
+//!
+//! Errors are phrases that follow the file's name: "is empty".
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use jiter::JsonErrorType;
+
+use crate::base::limits;
+
+/// Decodes UTF-8 or UTF-16, and says whether any bytes were malformed. Those become U+FFFD.
+pub fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    // A byte order mark overrules this. PowerShell can write UTF-16 without one.
+    let without_mark = match bytes {
+        [1..=0x7F, 0, ..] => encoding_rs::UTF_16LE,
+        [0, 1..=0x7F, ..] => encoding_rs::UTF_16BE,
+        _ => encoding_rs::UTF_8,
+    };
+    let (text, _, is_malformed) = without_mark.decode(bytes);
+    (text, is_malformed)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (text, is_malformed) = decode_lossy(bytes);
+    if is_malformed {
+        let place = place(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default());
+        return Err(format!("is not UTF-8 at {place}: it is in another encoding, compressed or cut off"));
+    }
+    refuse_stand_ins(text)
+}
+
+/// Names what a failed download or checkout leaves in a file's place.
+pub fn refuse_stand_ins(text: Cow<'_, str>) -> Result<Cow<'_, str>, String> {
+    match text.trim_start() {
+        "" => Err("is empty".into()),
+        start if start.starts_with("version https://git-lfs") => {
+            Err("is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`".into())
+        }
+        start if start.starts_with('<') => {
+            Err("is an HTML page, perhaps an error page saved by a download".into())
+        }
+        _ => Ok(text),
+    }
+}
+
+/// Reads and decodes a file that the user named.
+pub fn read(path: &Path, limit: u64) -> Result<String, String> {
+    let bytes = limits::read_within(path, limit)
+        .map_err(|error| format!("cannot be read: {error}"))?
+        .ok_or_else(|| limits::too_large(limit))?;
+    decode(&bytes).map(Cow::into_owned)
+}
+
+/// The line and column of a byte, or of the last one. Columns count characters, as editors do.
+pub fn place(bytes: &[u8], index: usize) -> String {
+    let mut lines = bytes[..index.min(bytes.len().saturating_sub(1))].rsplit(|byte| *byte == b'\n');
+    let column = String::from_utf8_lossy(lines.next().unwrap_or_default()).chars().count() + 1;
+    format!("line {}, column {column}", lines.count() + 1)
+}
+
+/// Describes a JSON syntax error at a byte of `text`.
+pub fn json_fault(text: &str, index: usize, kind: &JsonErrorType) -> String {
+    use JsonErrorType as Kind;
+    let place = place(text.as_bytes(), index);
+    match kind {
+        Kind::EofWhileParsingList
+        | Kind::EofWhileParsingObject
+        | Kind::EofWhileParsingString
+        | Kind::EofWhileParsingValue => format!("is cut off: its JSON ends early at {place}"),
+        Kind::RecursionLimitExceeded => format!("is nested deeper than the limit of 200 at {place}"),
+        other => format!("is not JSON: {other} at {place}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_unicode_form_gives_the_same_text() {
+        let text = "{\"层\": 1}";
+        let marked = format!("\u{feff}{text}");
+        assert_eq!(decode(marked.as_bytes()).unwrap(), text);
+        for form in [text, &marked] {
+            for order in [u16::to_le_bytes, u16::to_be_bytes] {
+                let bytes: Vec<u8> = form.encode_utf16().flat_map(order).collect();
+                assert_eq!(decode(&bytes).unwrap(), text);
+            }
+        }
+    }
+
+    #[test]
+    fn a_place_counts_characters_and_a_line_holds_its_own_end() {
+        let places = [0, 3, 4, 6, 99].map(|index| place("key\né?".as_bytes(), index));
+        assert_eq!(
+            places,
+            ["1, column 1", "1, column 4", "2, column 1", "2, column 2", "2, column 2"]
+                .map(|at| format!("line {at}"))
+        );
+    }
+
+    #[test]
+    fn impostors_are_named() {
+        for (bytes, cause) in [
+            (&b" \r\n"[..], "is empty"),
+            (b"<!DOCTYPE html>", "HTML page"),
+            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+            (b"{\n\"caf\xe9\": 1}", "not UTF-8 at line 2, column 5"),
+            (b"\xff\xfe{", "cut off"),
+        ] {
+            assert!(decode(bytes).unwrap_err().contains(cause), "{cause}");
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! How results look: prose, tables and the formats of `sql`.
+
+pub mod formats;
+pub mod grid;
+pub mod terminal;
+pub mod trace;

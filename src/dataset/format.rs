@@ -1,0 +1,110 @@
+//! The versions of the stored format, and the JSON files that carry a version and their own checksum.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::snapshot::{DataFile, Snapshot};
+use crate::base::digest::{Digest, Hasher};
+use crate::base::error::{Error, Result, failed};
+use crate::tables::Table;
+
+const FORMAT_VERSION: u64 = 2;
+
+/// What stands in the checksum's place while it is worked out.
+const BLANK: [u8; Digest::TEXT_LEN] = [b'0'; Digest::TEXT_LEN];
+
+#[derive(Serialize)]
+struct Sealed<'a, T> {
+    format_version: u64,
+    checksum: &'a str,
+    #[serde(flatten)]
+    body: &'a T,
+}
+
+#[derive(Deserialize)]
+struct Seal {
+    format_version: u64,
+    checksum: Option<serde_json::Value>,
+}
+
+fn find(bytes: &[u8], text: &[u8]) -> Option<usize> {
+    bytes.windows(text.len()).position(|window| window == text)
+}
+
+pub fn seal(body: &impl Serialize) -> Result<Bytes> {
+    let checksum = "0".repeat(BLANK.len());
+    let mut bytes =
+        serde_json::to_vec(&Sealed { format_version: FORMAT_VERSION, checksum: &checksum, body })?;
+    bytes.push(b'\n');
+    let (digest, start) = (Digest::of(&bytes), find(&bytes, &BLANK).unwrap_or_default());
+    bytes[start..start + BLANK.len()].copy_from_slice(&digest.text());
+    Ok(bytes.into())
+}
+
+fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|error| Error::damaged(path, format!("is damaged: {error}")))
+}
+
+/// Gives the file's format version.
+fn check_seal(path: &str, bytes: &[u8]) -> Result<u64> {
+    let seal: Seal = parse(path, bytes)?;
+    if seal.format_version > FORMAT_VERSION {
+        return Err(failed!(
+            "{path} has format version {}, which is newer than the {FORMAT_VERSION} that this kernlake reads; \
+             upgrade kernlake",
+            seal.format_version
+        ));
+    }
+    let holds = || {
+        let stated: Digest = seal.checksum.as_ref()?.as_str()?.parse().ok()?;
+        let start = find(bytes, &stated.text())?;
+        let mut hasher = Hasher::default();
+        [&bytes[..start], &BLANK, &bytes[start + BLANK.len()..]].iter().for_each(|part| hasher.update(part));
+        (hasher.finish() == stated).then_some(())
+    };
+    holds().ok_or_else(|| Error::damaged(path, "does not match its checksum"))?;
+    Ok(seal.format_version)
+}
+
+pub fn open<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
+    check_seal(path, bytes)?;
+    parse(path, bytes)
+}
+
+/// A snapshot of any released format, as today's format would have it.
+pub fn open_snapshot(path: &str, bytes: &[u8]) -> Result<Snapshot> {
+    match check_seal(path, bytes)? {
+        1 => Ok(parse::<Format1>(path, bytes)?.upgraded()),
+        _ => parse(path, bytes),
+    }
+}
+
+#[derive(Deserialize)]
+struct Format1 {
+    revisions: Option<DataFile>,
+    #[serde(flatten)]
+    snapshot: Snapshot,
+}
+
+impl Format1 {
+    fn upgraded(self) -> Snapshot {
+        let mut snapshot = self.snapshot;
+        snapshot.tables.set(Table::Revisions, Vec::from_iter(self.revisions));
+        snapshot
+    }
+}
+
+fn tombstone_of(version: u64, number: u64) -> String {
+    format!("{}\n", json!({ "format_version": version, "number": number, "dropped": true }))
+}
+
+/// What `gc` leaves in place of a snapshot.
+pub fn tombstone(number: u64) -> Bytes {
+    tombstone_of(FORMAT_VERSION, number).into()
+}
+
+pub fn is_tombstone(bytes: &[u8], number: u64) -> bool {
+    (1..=FORMAT_VERSION).any(|version| bytes == tombstone_of(version, number).as_bytes())
+}

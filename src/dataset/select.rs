@@ -1,0 +1,147 @@
+//! Finds the revisions and hosts that arguments name. An ambiguous one is refused with the choices.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+
+use crate::base::error::{Result, failed};
+use crate::base::words;
+use crate::base::words::short;
+use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
+use crate::tables::Table;
+use crate::tables::rows::HostRow;
+
+#[derive(Clone, Copy)]
+pub struct Selected<'a> {
+    pub source: &'a str,
+    pub state: &'a SourceState,
+    pub revision: &'a Revision,
+}
+
+impl Selected<'_> {
+    /// The date of the oldest ancestor that is held without a gap. A run whose recording is not
+    /// known was already there.
+    pub fn start_of_record(&self) -> DateTime<Utc> {
+        let parent = |revision: &&Revision| self.state.revision(revision.parent.as_deref()?);
+        let line = std::iter::successors(Some(self.revision), parent).take(self.state.revisions.len());
+        line.last().unwrap_or(self.revision).observed_at
+    }
+}
+
+pub fn heads(snapshot: &Snapshot) -> impl Iterator<Item = Selected<'_>> {
+    snapshot
+        .sources
+        .iter()
+        .filter_map(|(source, state)| Some(Selected { source, state, revision: state.head()? }))
+}
+
+fn starting_with<'a>(state: &'a SourceState, prefix: &str) -> impl Iterator<Item = &'a Revision> {
+    let prefix = prefix.to_ascii_lowercase();
+    state.revisions.iter().filter(move |revision| !prefix.is_empty() && revision.id.starts_with(&prefix))
+}
+
+/// The one thing found, or an error that lists the choices.
+pub fn only<T>(argument: &str, found: Vec<T>, spell: impl Fn(&T) -> String) -> Result<Option<T>> {
+    if found.len() > 1 {
+        return Err(failed!("{argument:?} is ambiguous; say {}", words::some_of(found.iter().map(spell), 8)));
+    }
+    Ok(found.into_iter().next())
+}
+
+fn no_revision(prefix: &str) -> crate::base::error::Error {
+    failed!("the dataset holds no revision {prefix:?}; the `revisions` table lists those that it does")
+}
+
+pub fn revision_of<'a>(state: &'a SourceState, prefix: &str) -> Result<&'a Revision> {
+    only(prefix, starting_with(state, prefix).collect(), |revision| revision.id.clone())?
+        .ok_or_else(|| no_revision(prefix))
+}
+
+/// Each source that an argument may be about, with what follows its `SOURCE:`, if it has one.
+pub fn readings<'a, 'b>(
+    snapshot: &'a Snapshot,
+    only_source: Option<&str>,
+    argument: &'b str,
+) -> Result<Vec<(&'a str, &'a SourceState, &'b str)>> {
+    only_source.map(|source| snapshot.source(source)).transpose()?;
+    let sources = || snapshot.sources.iter().filter(|(name, _)| only_source.is_none_or(|only| only == *name));
+    let named: Vec<_> = sources()
+        .filter_map(|(name, state)| {
+            Some((&**name, state, argument.strip_prefix(&**name)?.strip_prefix(':')?))
+        })
+        .collect();
+    Ok(if named.is_empty() {
+        sources().map(|(name, state)| (&**name, state, argument)).collect()
+    } else {
+        named
+    })
+}
+
+/// `[SOURCE:]REV`.
+pub fn revision<'a>(snapshot: &'a Snapshot, source: Option<&str>, argument: &str) -> Result<Selected<'a>> {
+    let found = readings(snapshot, source, argument)?.into_iter().flat_map(|(source, state, prefix)| {
+        starting_with(state, prefix).map(move |revision| Selected { source, state, revision })
+    });
+    let spell = |found: &Selected<'_>| format!("{}:{}", found.source, found.revision.id);
+    only(argument, found.collect(), spell)?.ok_or_else(|| no_revision(argument))
+}
+
+/// Splits off a trailing `@REV`, if the source has such a revision. A name may hold an `@` too.
+pub fn at_revision<'a, 'b>(
+    state: &'a SourceState,
+    argument: &'b str,
+) -> Result<(&'b str, Option<&'a Revision>)> {
+    match argument.rsplit_once('@').filter(|(_, prefix)| starting_with(state, prefix).next().is_some()) {
+        Some((name, prefix)) => Ok((name, Some(revision_of(state, prefix)?))),
+        None => Ok((argument, None)),
+    }
+}
+
+/// `[SOURCE:]HOST[@REV]`. Without a revision it is the newest that has the host.
+pub async fn host<'a>(
+    dataset: &Dataset,
+    snapshot: &'a Snapshot,
+    argument: &str,
+) -> Result<(Selected<'a>, String)> {
+    host_within(dataset, snapshot, argument, None, None).await
+}
+
+pub async fn host_within<'a>(
+    dataset: &Dataset,
+    snapshot: &'a Snapshot,
+    argument: &str,
+    source: Option<&str>,
+    pinned: Option<Selected<'a>>,
+) -> Result<(Selected<'a>, String)> {
+    let (mut found, mut others) = (Vec::new(), BTreeSet::new());
+    let (mut wanted, mut searched_at) = (argument, None);
+    for (source, state, rest) in readings(snapshot, pinned.map(|pinned| pinned.source).or(source), argument)?
+    {
+        let (name, at) = at_revision(state, rest)?;
+        let at = at.or(pinned.map(|pinned| pinned.revision));
+        if at.is_some() || searched_at.is_none() {
+            (wanted, searched_at) = (name, at);
+        }
+        for revision in at.map_or_else(|| state.newest_first(), |at| vec![at]) {
+            let hosts: Vec<HostRow> = dataset.rows_at(revision, Table::Hosts).await?;
+            if let Some(row) = hosts.iter().find(|row| row.host == name) {
+                found.push((Selected { source, state, revision }, row.host.clone()));
+                break;
+            }
+            others.extend(hosts.into_iter().map(|row| row.host));
+        }
+    }
+    only(argument, found, |(selected, host)| format!("{}:{host}", selected.source))?.ok_or_else(|| {
+        if let Some((_, prefix)) = wanted.rsplit_once('@').filter(|(name, _)| others.contains(*name)) {
+            return no_revision(prefix);
+        }
+        let at = searched_at.map(|revision| format!(" at {}", short(&revision.id))).unwrap_or_default();
+        match words::suggestion(wanted, &others) {
+            _ if others.is_empty() => failed!("there is no host {wanted:?}{at}"),
+            hint if hint.is_empty() => {
+                failed!("there is no host {wanted:?}{at}; there are {}", words::some_of(&others, 8))
+            }
+            hint => failed!("there is no host {wanted:?}{at}{hint}"),
+        }
+    })
+}

@@ -1,0 +1,268 @@
+//! The one way to change a dataset.
+//!
+//! ```text
+//! read the head ─► stage a change on it ─► create snapshot N+1, unless it exists ─► committed
+//!       ▲                                             │
+//!       └──────────── another writer was first ───────┘
+//! ```
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+use tracing::debug;
+
+use super::draft::Draft;
+use super::snapshot::Snapshot;
+use super::{Dataset, Slot, format, naming};
+use crate::base::error::{Result, failed};
+use crate::base::time::now;
+use crate::store::STAGING;
+use crate::tables::Table;
+
+/// Each lost race means that another writer landed, so this is about how many may overlap.
+const ATTEMPTS: usize = 200;
+
+/// Files that tools drop into any folder, and that make it nobody's.
+const LITTER: [&str; 5] = [".DS_Store", ".gitkeep", ".gitignore", ".keep", "Thumbs.db"];
+
+/// What a command wants done to the head that it was shown.
+pub enum Staged {
+    Commit(Box<Change>),
+    Nothing,
+    /// Something failed, perhaps only because a rival's `gc` took files away. If the head has
+    /// moved, the command is asked again.
+    NothingUnlessOvertaken,
+}
+
+pub struct Change {
+    /// The head, as it should be.
+    pub next: Snapshot,
+    /// The files that it adds, which are deleted if it cannot be committed.
+    pub drafts: Vec<Draft>,
+}
+
+pub struct Outcome<T> {
+    /// What the command gave with its last change.
+    pub result: T,
+    /// The head afterwards. It is 0 while nothing has ever been committed.
+    pub snapshot: u64,
+    pub is_committed: bool,
+}
+
+pub struct Transaction {
+    /// An empty snapshot 0 for a new dataset.
+    pub head: Snapshot,
+    /// `gc` may have deleted the files of earlier attempts, so none of them may be used again.
+    pub was_swept: bool,
+    dataset: Dataset,
+    id: String,
+    started: DateTime<Utc>,
+    /// The outermost local folder that did not exist when the transaction began.
+    new_folder: Option<PathBuf>,
+    is_first: bool,
+}
+
+/// Has `stage` work out a change and commits it, again and again until no other writer is first.
+pub async fn transact<T>(
+    dataset: &Dataset,
+    stage: impl AsyncFnMut(&Transaction) -> Result<(Staged, T)>,
+) -> Result<Outcome<T>> {
+    let mut transaction = Transaction::begin(dataset).await?;
+    let outcome = transaction.repeat(stage).await;
+    if !outcome.as_ref().is_ok_and(|outcome| outcome.snapshot > 0) {
+        transaction.remove_empty_folders();
+    }
+    outcome
+}
+
+impl Transaction {
+    async fn begin(dataset: &Dataset) -> Result<Self> {
+        let mut head = dataset.head().await?;
+        if head.is_none()
+            && let Some(foreign) = first_foreign_file(dataset).await?
+        {
+            // It may be the work of a first writer that has committed since.
+            head = Some(dataset.head().await?.ok_or_else(|| {
+                failed!(
+                    "{} is not a kernlake dataset, and is not empty: it holds {foreign}. Choose an empty folder",
+                    dataset.location()
+                )
+            })?);
+        }
+        let local = dataset.location().local().and_then(|path| std::path::absolute(path).ok());
+        let new_folder =
+            local.and_then(|path| path.ancestors().take_while(|path| !path.exists()).last().map(Into::into));
+        let is_first = head.is_none();
+        let head = head.unwrap_or_default();
+        let started = now().max(head.swept_before.unwrap_or_default());
+        let id = uuid::Uuid::new_v4().to_string();
+        Ok(Self { head, was_swept: false, dataset: dataset.clone(), id, started, new_folder, is_first })
+    }
+
+    pub fn draft(&self) -> Draft {
+        Draft::new(&self.dataset, self.started)
+    }
+
+    /// The head of a dataset that must exist already.
+    pub fn existing_head(&self) -> Result<&Snapshot> {
+        if self.head.number == 0 { Err(self.dataset.not_found_error()) } else { Ok(&self.head) }
+    }
+
+    /// A change that does nothing yet.
+    pub fn change(&self, summary: String) -> Box<Change> {
+        let next = Snapshot {
+            number: self.head.number + 1,
+            parent: Some(self.head.number).filter(|number| *number > 0),
+            writer: self.id.clone(),
+            summary,
+            ..self.head.clone()
+        };
+        Box::new(Change { next, drafts: Vec::new() })
+    }
+
+    async fn repeat<T>(
+        &mut self,
+        mut stage: impl AsyncFnMut(&Self) -> Result<(Staged, T)>,
+    ) -> Result<Outcome<T>> {
+        for _ in 0..ATTEMPTS {
+            let (staged, result) = stage(self).await?;
+            let unchanged = Outcome { result, snapshot: self.head.number, is_committed: false };
+            match staged {
+                Staged::Nothing => return Ok(unchanged),
+                Staged::NothingUnlessOvertaken => {
+                    if self.dataset.numbers().await?.pop().unwrap_or_default() == self.head.number {
+                        return Ok(unchanged);
+                    }
+                }
+                Staged::Commit(change) => {
+                    if self.commit(*change).await? {
+                        return Ok(Outcome {
+                            snapshot: self.head.number + 1,
+                            is_committed: true,
+                            ..unchanged
+                        });
+                    }
+                }
+            }
+            self.move_to_newest_head().await?;
+        }
+        Err(failed!("other writers committed first {ATTEMPTS} times, so nothing was committed"))
+    }
+
+    async fn move_to_newest_head(&mut self) -> Result<()> {
+        self.head = self.dataset.head().await?.unwrap_or_default();
+        debug!("another writer was first; starting again from snapshot {}", self.head.number);
+        let swept_before = self.head.swept_before.filter(|swept_before| *swept_before > self.started);
+        self.was_swept = swept_before.is_some();
+        if let Some(swept_before) = swept_before {
+            self.started = swept_before.max(now());
+        }
+        Ok(())
+    }
+
+    /// `false` when another writer took the number.
+    async fn commit(&self, Change { mut next, drafts }: Change) -> Result<bool> {
+        let own_draft = self.draft();
+        if let Err(error) = self.prepare(&mut next, &own_draft).await {
+            for draft in drafts.iter().chain([&own_draft]) {
+                draft.discard().await;
+            }
+            return Err(error);
+        }
+        // After an error here the snapshot may still land, so the files that it lists are left alone.
+        let has_landed = self.create_snapshot(&next).await?;
+        if !has_landed {
+            own_draft.discard().await;
+        }
+        Ok(has_landed)
+    }
+
+    async fn prepare(&self, next: &mut Snapshot, draft: &Draft) -> Result<()> {
+        self.probe_store().await?;
+        if next.sources != self.head.sources {
+            let revisions =
+                draft.write(Table::Revisions, &draft.stem(), 0, &next.revisions_table(false)?).await?;
+            next.tables.set(Table::Revisions, vec![revisions]);
+        }
+        next.committed_at = now();
+        Ok(())
+    }
+
+    async fn create_snapshot(&self, snapshot: &Snapshot) -> Result<bool> {
+        let (path, bytes) = (naming::snapshot_path(snapshot.number), format::seal(snapshot)?);
+        for pause in [50, 200, 1000, 0] {
+            let created = self.dataset.store.create(&path, bytes.clone()).await;
+            if matches!(created, Ok(true)) {
+                return Ok(true);
+            }
+            match self.dataset.slot(snapshot.number).await? {
+                // A put whose reply was lost had landed.
+                Slot::Live(found) => return Ok(found.writer == self.id),
+                Slot::Dropped => return Ok(false),
+                // S3 says "taken" while a rival's put is under way, even if that one then fails.
+                Slot::Absent => drop(created?),
+            }
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+        }
+        Err(failed!("the store will neither create {path} nor show who did"))
+    }
+
+    /// Refuses a bucket that ignores conditional puts, where overlapping writers would lose commits.
+    async fn probe_store(&self) -> Result<()> {
+        if self.dataset.location().local().is_some() {
+            return Ok(());
+        }
+        let (store, path) = (&self.dataset.store, naming::partition_path(&naming::unique_stem(self.started)));
+        let mut was_overwritten = true;
+        // An eager `gc` could delete the probe between two puts, but not time and again.
+        for _ in 0..4 {
+            was_overwritten = was_overwritten && store.create(&path, Bytes::from_static(b"{}")).await?;
+        }
+        store.delete(&path).await?;
+        if was_overwritten {
+            return Err(failed!(
+                "{} ignores conditional puts, so commits could be lost there",
+                store.location()
+            ));
+        }
+        Ok(())
+    }
+
+    /// After a first run that committed nothing, removes the empty folders that it made.
+    fn remove_empty_folders(&self) {
+        let Some(root) =
+            self.dataset.location().local().filter(|_| self.is_first && self.dataset.scratch.is_none())
+        else {
+            return;
+        };
+        let tables = Table::ALL.iter().map(|table| table.name()).chain(["partitions"]);
+        let mut folders: Vec<PathBuf> = tables.map(|table| root.join(naming::DATA).join(table)).collect();
+        folders.extend([naming::DATA, naming::SNAPSHOTS, STAGING].map(|folder| root.join(folder)));
+        if let (Some(outermost), Ok(root)) = (&self.new_folder, std::path::absolute(root)) {
+            folders.extend(root.ancestors().take_while(|path| path.starts_with(outermost)).map(Into::into));
+        }
+        for folder in folders {
+            // Only an empty folder goes, so a rival writer's files are safe.
+            let _ = std::fs::remove_dir(folder);
+        }
+    }
+}
+
+async fn first_foreign_file(dataset: &Dataset) -> Result<Option<String>> {
+    let is_foreign = |path: &str| {
+        naming::writer_started(path).is_none()
+            && !path.starts_with(&format!("{STAGING}/kernlake-"))
+            && !LITTER.contains(&path)
+    };
+    // A bucket's console marks a folder with an empty object of the folder's own name.
+    let mut files = std::pin::pin!(dataset.store.list("")?);
+    while let Some(file) = files.try_next().await? {
+        if !file.path.is_empty() && is_foreign(&file.path) {
+            return Ok(Some(file.path));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,261 @@
+//! A revision's modules, and the manifests that its runs refer to, each made once for all groups.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+
+use super::Derivation;
+use crate::base::digest::Digest;
+use crate::base::error::{Context, Result};
+use crate::base::limits;
+use crate::manifest;
+use crate::manifest::{Environment, Manifest, PROTOCOL_FACTS, Problem};
+use crate::model::layout::{FileKind, module_of, module_path};
+use crate::model::mode::Mode;
+use crate::model::names;
+use crate::model::workload::{Dtype, Workload};
+use crate::parse::module;
+use crate::parse::module::Unreadable;
+use crate::tables::rows::{
+    AxisRow, EnvironmentRow, FileRow, ImplementationRow, InputRow, ProtocolRow, WorkloadRow,
+};
+use crate::tables::{Table, columns, rows};
+
+/// What a module's bytes say, wherever they lie.
+pub struct Reading {
+    pub workload: Result<Workload, Unreadable>,
+    pub signature: Option<String>,
+}
+
+/// Most modules are the same from one revision to the next.
+#[derive(Default)]
+pub struct ModuleCache(HashMap<Digest, Arc<Reading>>);
+
+pub struct Module {
+    level: String,
+    problem: String,
+    size: u64,
+    /// `None` for a module that was too large to keep.
+    pub digest: Option<Digest>,
+    pub reading: Arc<Reading>,
+    /// By precision: as written, then each that can be declared.
+    cases: [OnceLock<Case>; 5],
+}
+
+/// A module in one precision.
+pub struct Case {
+    precision: Option<Dtype>,
+    workload: Workload,
+    pub operation: Manifest,
+    pub manifest: Manifest,
+    implementations: [OnceLock<Manifest>; Mode::COUNT],
+}
+
+pub struct Objects {
+    modules: BTreeMap<String, Module>,
+    /// The repository and the commit that manifests cite.
+    cited: Option<(String, String)>,
+    environments: Mutex<HashMap<Environment, Digest>>,
+    protocols: Mutex<BTreeMap<i64, Manifest>>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Objects {
+    pub async fn new(revision: &Derivation, cache: &mut ModuleCache) -> Result<Self> {
+        let files: Vec<&FileRow> =
+            revision.kept.files.iter().filter(|file| file.kind == FileKind::Module).collect();
+        let mut seen = HashSet::new();
+        let is_unread = |file: &&FileRow| {
+            file.digest.is_some_and(|digest| !cache.0.contains_key(&digest) && seen.insert(digest))
+        };
+        let unread: Vec<&FileRow> = files.iter().copied().filter(is_unread).collect();
+        let loaded = revision.kept.load(revision.draft.dataset(), unread.clone()).await?;
+        let sources = unread
+            .iter()
+            .map(|file| Ok(loaded.bytes(file)?.unwrap_or_default()))
+            .collect::<Result<Vec<_>>>()?;
+        let workloads = module::read_all(&sources).context("cannot read the modules")?;
+        for (file, workload) in unread.iter().zip(workloads) {
+            let signature = workload.as_ref().ok().map(Workload::signature);
+            cache.0.extend(file.digest.map(|digest| (digest, Arc::new(Reading { workload, signature }))));
+        }
+
+        let cause = format!("the module {}", limits::too_large(limits::MODULE_BYTES));
+        let too_large =
+            Arc::new(Reading { workload: Err(Unreadable { line: None, cause }), signature: None });
+        let modules = files.iter().filter_map(|file| {
+            let (level, problem) = module_of(&file.file)?;
+            let reading = file.digest.and_then(|digest| cache.0.get(&digest)).unwrap_or(&too_large).clone();
+            let (level, problem, cases) = (level.into(), problem.into(), Default::default());
+            Some((
+                file.file.clone(),
+                Module { level, problem, size: file.size, digest: file.digest, reading, cases },
+            ))
+        });
+        let commit = revision.commit.is_in_git.then(|| revision.commit.id.clone());
+        Ok(Self {
+            modules: modules.collect(),
+            cited: revision.declarations.repository.clone().zip(commit),
+            environments: Mutex::default(),
+            protocols: Mutex::default(),
+        })
+    }
+
+    pub fn has_modules(&self) -> bool {
+        !self.modules.is_empty()
+    }
+
+    pub fn module(&self, level: &str, problem: &str) -> Option<&Module> {
+        self.modules.get(&module_path(level, problem))
+    }
+
+    fn problem<'a>(
+        &'a self,
+        module: &'a Module,
+        precision: Option<Dtype>,
+        workload: &'a Workload,
+    ) -> Option<Problem<'a>> {
+        Some(Problem {
+            level: &module.level,
+            file_name: &module.problem,
+            module_digest: module.digest?,
+            module_bytes: module.size as i64,
+            commit: self.cited.as_ref().map(|(repository, commit)| (&**repository, &**commit)),
+            precision,
+            workload,
+        })
+    }
+
+    /// `None` for a module that cannot be read.
+    pub fn case<'a>(&self, module: &'a Module, precision: Option<Dtype>) -> Option<&'a Case> {
+        let declarable = [Dtype::Fp32, Dtype::Fp16, Dtype::Bf16, Dtype::Fp64];
+        let slot = &module.cases
+            [declarable.iter().position(|dtype| Some(*dtype) == precision).map_or(0, |at| at + 1)];
+        if slot.get().is_none() {
+            let workload = module.reading.workload.as_ref().ok()?.in_precision(precision);
+            let problem = self.problem(module, precision, &workload)?;
+            let operation = problem.operation();
+            let manifest = problem.case(operation.digest);
+            let _ = slot.set(Case {
+                precision,
+                workload,
+                operation,
+                manifest,
+                implementations: Default::default(),
+            });
+        }
+        slot.get()
+    }
+
+    pub fn implementation(&self, module: &Module, case: &Case, mode: Mode) -> Option<Digest> {
+        let problem = self.problem(module, case.precision, &case.workload)?;
+        Some(
+            case.implementations[mode.index()]
+                .get_or_init(|| problem.implementation(case.operation.digest, mode))
+                .digest,
+        )
+    }
+
+    pub fn environment(&self, environment: Environment) -> Digest {
+        let mut environments = locked(&self.environments);
+        *environments
+            .entry(environment)
+            .or_insert_with_key(|environment| environment.manifest("", "", None).digest)
+    }
+
+    pub fn protocol(&self, samples: i64) -> Digest {
+        locked(&self.protocols).entry(samples).or_insert_with(|| manifest::protocol(samples)).digest
+    }
+
+    /// The tables of all that runs have asked for, each digest once.
+    pub fn tables(&self) -> Result<BTreeMap<Table, RecordBatch>> {
+        let protocols = locked(&self.protocols);
+        let (mut objects, mut seen) = (Vec::new(), HashSet::new());
+        let mut is_new = |manifest: &Manifest| {
+            let is_new = seen.insert(manifest.digest);
+            objects.extend(is_new.then(|| manifest.clone()));
+            is_new
+        };
+
+        let (mut workloads, mut implementations) = (Vec::new(), Vec::new());
+        for module in self.modules.values() {
+            let title = names::problem_title(&module.problem);
+            for case in module.cases.iter().filter_map(OnceLock::get) {
+                is_new(&case.operation);
+                if is_new(&case.manifest) {
+                    workloads.push(workload_row(module, case, &title));
+                }
+                for (mode, implementation) in Mode::all().zip(&case.implementations) {
+                    if let Some(implementation) =
+                        implementation.get().filter(|implementation| is_new(implementation))
+                    {
+                        implementations.push(ImplementationRow {
+                            implementation_digest: implementation.digest,
+                            operation_digest: case.operation.digest,
+                            mode,
+                            title: format!("{title} · {}", mode.title()),
+                        });
+                    }
+                }
+            }
+        }
+        let [harness, timer, statistic] = PROTOCOL_FACTS;
+        let protocol_rows =
+            protocols.iter().filter(|(_, protocol)| is_new(protocol)).map(|(samples, protocol)| {
+                ProtocolRow { protocol_digest: protocol.digest, harness, timer, statistic, samples: *samples }
+            });
+        let protocol_rows: Vec<_> = protocol_rows.collect();
+        let mut environments: Vec<EnvironmentRow> = locked(&self.environments)
+            .iter()
+            .map(|(environment, digest)| EnvironmentRow {
+                environment_digest: digest.to_string(),
+                environment: environment.clone(),
+            })
+            .collect();
+        environments.sort_by(|a, b| a.environment_digest.cmp(&b.environment_digest));
+
+        Ok(BTreeMap::from([
+            (Table::Workloads, rows::to_batch(Table::Workloads.schema(), &workloads)?),
+            (Table::Implementations, rows::to_batch(Table::Implementations.schema(), &implementations)?),
+            (Table::Protocols, rows::to_batch(Table::Protocols.schema(), &protocol_rows)?),
+            (Table::Environments, rows::to_batch(Table::Environments.schema(), &environments)?),
+            (Table::Objects, objects_table(&objects)?),
+        ]))
+    }
+}
+
+fn objects_table(objects: &[Manifest]) -> Result<RecordBatch> {
+    let digests = objects.iter().map(|object| object.digest.to_string());
+    columns::batch([
+        ("digest", Arc::new(StringViewArray::from_iter_values(digests)) as ArrayRef),
+        ("kind", Arc::new(StringViewArray::from_iter_values(objects.iter().map(|object| object.kind)))),
+        ("manifest", Arc::new(StringViewArray::from_iter_values(objects.iter().map(|object| &object.text)))),
+    ])
+}
+
+fn workload_row<'a>(module: &'a Module, case: &'a Case, title: &str) -> WorkloadRow<'a> {
+    let workload = &case.workload;
+    let inputs = workload.inputs.iter().map(|input| InputRow {
+        name: &input.name,
+        shape: input.shape(),
+        dtype: input.dtype,
+    });
+    WorkloadRow {
+        workload_digest: case.manifest.digest,
+        operation_digest: case.operation.digest,
+        module_digest: module.digest,
+        level: &module.level,
+        problem: &module.problem,
+        title: title.to_owned(),
+        family: names::family(&module.level, &module.problem),
+        inputs: inputs.collect(),
+        axes: workload.axes().into_iter().map(|(name, value)| AxisRow { name, value }).collect(),
+        scalars: &workload.scalars,
+        input_bytes: workload.input_bytes(),
+        module_inputs: module.reading.signature.as_deref(),
+    }
+}

@@ -1,0 +1,229 @@
+//! Drives the sources, and commits them together on top of whichever snapshot is the newest.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use super::sync::{SourceReport, SourceUpdate};
+use super::{RunOptions, SourceJob};
+use crate::base::digest::Digest;
+use crate::base::error::{Context, Error, Result, failed, usage};
+use crate::base::words::count;
+use crate::dataset::transaction::{Staged, Transaction, transact};
+use crate::dataset::{Dataset, Draft, Snapshot, SourceState, select};
+use crate::engine::transform;
+use crate::publish::current::{Refresh, refresh};
+use crate::source::{DEFAULT_TIMING_FOLDER, Source};
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    /// 0 while nothing has ever been committed.
+    pub snapshot: u64,
+    pub changed: bool,
+    pub dry_run: bool,
+    pub sources: Vec<SourceReport>,
+}
+
+/// One source's work, which stays good for as long as no rival writer changes that source.
+struct Work {
+    report: SourceReport,
+    before: Option<SourceState>,
+    after: Option<SourceState>,
+    draft: Draft,
+}
+
+pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
+    transform::warm_up();
+    let names = names(jobs, options)?;
+    let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
+    let mut works = BTreeMap::new();
+    let outcome = transact(&target, async |transaction| {
+        check_since(&transaction.head, &names, options)?;
+        for (job, name) in jobs.iter().zip(&names) {
+            let work = work_on(transaction, job, name, works.remove(name), options).await;
+            works.insert(name.clone(), work);
+        }
+        Ok((stage(transaction, names.iter().map(|name| &works[name]).collect(), options), ()))
+    })
+    .await?;
+
+    let sources: Vec<SourceReport> = names.iter().map(|name| works[name].report.clone()).collect();
+    let changed = sources.iter().any(|source| source.changed);
+    let failures = sources.iter().filter(|source| source.error.is_some());
+    let failures: Vec<String> = failures.map(|source| source.name.clone()).collect();
+    if !options.dry_run && outcome.snapshot > 0 && (changed || failures.len() < jobs.len()) {
+        let what = Refresh { manifests: Some(!options.no_manifests), run_failures: Some(failures) };
+        let stale =
+            format!("snapshot {} stands, but current/ is behind it until the next run", outcome.snapshot);
+        refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(stale))?;
+        dataset.store().sweep_staging();
+    }
+    Ok(Summary { snapshot: outcome.snapshot, changed, dry_run: options.dry_run, sources })
+}
+
+/// `--since` must name a revision of one of the sources.
+fn check_since(head: &Snapshot, names: &[String], options: &RunOptions) -> Result<()> {
+    if let Some(since) = &options.since {
+        let found = names.iter().map(|name| select::revision_of(head.source(name)?, since));
+        found.reduce(Result::or).transpose().map_err(|error| error.at("--since"))?;
+    }
+    Ok(())
+}
+
+fn stage(transaction: &Transaction, works: Vec<&Work>, options: &RunOptions) -> Staged {
+    let changed: Vec<&Work> = works.iter().copied().filter(|work| work.report.changed).collect();
+    if changed.is_empty() || options.dry_run {
+        let has_failed = works.iter().any(|work| work.report.error.is_some());
+        return if has_failed { Staged::NothingUnlessOvertaken } else { Staged::Nothing };
+    }
+    let summaries: Vec<String> = changed.iter().map(|work| describe(&work.report)).collect();
+    let mut change = transaction.change(summaries.join("; "));
+    for work in changed {
+        change.next.sources.extend(work.after.clone().map(|after| (work.report.name.clone(), after)));
+        change.drafts.push(work.draft.clone());
+    }
+    Staged::Commit(change)
+}
+
+fn describe(report: &SourceReport) -> String {
+    let parts = [("added", &report.revisions_added), ("rebuilt", &report.revisions_rebuilt)];
+    let parts = parts.iter().filter(|(_, revisions)| !revisions.is_empty());
+    let parts: Vec<String> =
+        parts.map(|(verb, revisions)| format!("{verb} {}", count(revisions.len(), "revision"))).collect();
+    format!(
+        "{}: {}",
+        report.name,
+        if parts.is_empty() { "updated its settings or its head".into() } else { parts.join(", ") }
+    )
+}
+
+/// Each job's name. A source that cannot be opened goes by its address, and fails in its turn.
+fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for job in jobs {
+        let default = || {
+            let address = job.address.as_ref()?;
+            let opened = address.open(DEFAULT_TIMING_FOLDER, None, &options.progress);
+            Some(opened.map_or_else(|_| address.to_string(), |source| source.identity().default_name.clone()))
+        };
+        let name = job.name.clone().or_else(default).unwrap_or_default();
+        if names.contains(&name) {
+            return Err(usage!("two sources are named {name:?}; give each its own `name`"));
+        }
+        names.push(name);
+    }
+    Ok(names)
+}
+
+/// The work of an earlier attempt is used again, unless a rival writer has made it out of date.
+async fn work_on(
+    transaction: &Transaction,
+    job: &SourceJob,
+    name: &str,
+    earlier: Option<Work>,
+    options: &RunOptions,
+) -> Work {
+    let before = transaction.head.sources.get(name);
+    if let Some(earlier) = earlier {
+        if !transaction.was_swept && earlier.before.as_ref() == before {
+            return earlier;
+        }
+        earlier.draft.discard().await;
+    }
+    let draft = transaction.draft();
+    let mut report = SourceReport { name: name.to_owned(), ..Default::default() };
+    let synced = async {
+        let (source, state) = open(job, name, before, options)?;
+        let after = SourceUpdate { job, options, draft: &draft, state, report: &mut report }
+            .run(source.as_deref())
+            .await?;
+        draft.discard_except(&files_of(draft.dataset(), before, &after).await?).await;
+        Ok(after)
+    };
+    let after = match synced.await {
+        Ok(after) => Some(after),
+        Err(error) => {
+            draft.discard().await;
+            let findings = if matches!(error, Error::Check(_)) { report.findings } else { Vec::new() };
+            report = SourceReport { name: report.name, findings, error: Some(error), ..Default::default() };
+            None
+        }
+    };
+    if let Some(after) = &after {
+        report.changed = before != Some(after);
+        report.notices.extend(before.and_then(|before| declarations_notice(before, after)));
+    }
+    Work { report, before: before.cloned(), after, draft }
+}
+
+/// The files of the partitions that are new in `after`.
+async fn files_of(
+    dataset: &Dataset,
+    before: Option<&SourceState>,
+    after: &SourceState,
+) -> Result<HashSet<String>> {
+    let old: HashSet<&String> =
+        before.iter().flat_map(|state| &state.revisions).map(|old| &old.partition.path).collect();
+    let new: Vec<_> =
+        after.revisions.iter().filter(|revision| !old.contains(&revision.partition.path)).collect();
+    let partitions = dataset.partitions(&new).await?;
+    let mut paths: HashSet<String> = after.tables.paths().cloned().collect();
+    paths.extend(new.iter().map(|revision| revision.partition.path.clone()));
+    paths.extend(partitions.iter().flat_map(|partition| partition.tables.paths()).cloned());
+    Ok(paths)
+}
+
+fn declarations_notice(before: &SourceState, after: &SourceState) -> Option<String> {
+    let declared = Digest::of_value(&after.declarations);
+    let unchanged = after.revisions.iter().filter(|revision| revision.declarations != declared).count();
+    (before.declarations != after.declarations && unchanged > 0).then(|| {
+        let unchanged = count(unchanged, "stored revision");
+        format!("the changed declarations apply to new revisions only; --reapply corrects the {unchanged}")
+    })
+}
+
+/// Opens a job's source, and lays the job's settings over the stored ones.
+fn open(
+    job: &SourceJob,
+    name: &str,
+    before: Option<&SourceState>,
+    options: &RunOptions,
+) -> Result<(Option<Box<dyn Source>>, SourceState)> {
+    let mut state = before.cloned().unwrap_or_default();
+    let stored = before.filter(|_| job.adds_to_stored);
+    state.declarations = match stored {
+        Some(stored) => job.declarations.clone().over(&stored.declarations),
+        None => job.declarations.clone(),
+    };
+    let Some(address) = &job.address else {
+        return before
+            .map(|_| (None, state))
+            .ok_or_else(|| failed!("the dataset has no source of that name"));
+    };
+
+    let timing_folder = job.timing_folder.as_ref().or(stored.map(|stored| &stored.timing_folder));
+    state.timing_folder = timing_folder.map_or(DEFAULT_TIMING_FOLDER.into(), String::clone);
+    let problems =
+        job.problems.as_deref().map(std::path::absolute).transpose().context("cannot use --problems")?;
+    state.problems = problems.or(stored.and_then(|stored| stored.problems.clone()));
+    let source = address.open(&state.timing_folder, state.problems.as_deref(), &options.progress)?;
+    let identity = source.identity();
+    if let Some(before) = before {
+        if job.name.is_none() && before.origin != identity.origin {
+            return Err(failed!(
+                "that name belongs to {}. Pass --name OTHER to add {} beside it, or --name {name} if it has moved there",
+                before.origin,
+                identity.origin
+            ));
+        }
+        if before.timing_folder != state.timing_folder {
+            return Err(failed!(
+                "its timing folder is {}; use another name for another folder",
+                before.timing_folder
+            ));
+        }
+    }
+    state.origin = identity.origin.clone();
+    state.declarations.repository = state.declarations.repository.or_else(|| identity.repository.clone());
+    Ok((Some(source), state))
+}

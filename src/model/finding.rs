@@ -1,0 +1,240 @@
+//! What a user should know about the input: each cause has a code, a severity and a remedy.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Fails a source at its newest revision, unless `--keep-going`.
+    Error,
+    /// Stops a run under `--strict`.
+    Warning,
+    Notice,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Notice => "notice",
+        }
+    }
+}
+
+macro_rules! codes {
+    ($($variant:ident $name:literal $severity:ident $meaning:literal $remedy:literal)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Code {
+            $(#[serde(rename = $name)] $variant,)*
+        }
+
+        impl Code {
+            #[cfg(test)]
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn severity(self) -> Severity {
+                match self { $(Self::$variant => Severity::$severity,)* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning,)* }
+            }
+
+            pub fn remedy(self) -> &'static str {
+                match self { $(Self::$variant => $remedy,)* }
+            }
+        }
+    };
+}
+
+codes! {
+    UnreadableFile "unreadable_file" Error
+        "A timing file cannot be read, so it gives no runs."
+        "Write or fetch the file again."
+    NoUsableMean "no_usable_mean" Error
+        "No entry of the revision has a usable mean."
+        "Check that the timing script could use the GPU, and time again."
+    EmptyFile "empty_file" Warning
+        "A timing file holds no entry."
+        "Time the host again, or remove the file."
+    MostlyFailed "mostly_failed" Warning
+        "More than half of a file's entries have no usable mean."
+        "Look for one cause in the timing script's log, such as a lost GPU."
+    HostVanished "host_vanished" Warning
+        "A host of the parent revision is gone."
+        "Restore its folder if that was not meant. Its runs stay in `run_history`."
+    FileVanished "file_vanished" Warning
+        "A host has lost a timing file since the parent revision."
+        "Restore the file if that was not meant. Its runs stay in `run_history`."
+    InvalidEntry "invalid_entry" Warning
+        "An entry's numbers are impossible, so it is not ranked."
+        "Time the problem again."
+    IncompleteEntry "incomplete_entry" Warning
+        "An entry has a mean but lacks another number, so it is not ranked."
+        "Record `std`, `min`, `max` and `num_trials` too."
+    RepeatedProblem "repeated_problem" Warning
+        "A file lists a problem more than once. It is one run, invalid if the entries differ."
+        "Keep one entry for each problem."
+    NotALevel "not_a_level" Warning
+        "A top-level key holds no level, so nothing under it is a run."
+        "Put entries in an object under a key that starts with `level`."
+    UnknownMode "unknown_mode" Warning
+        "A file's name states no known mode, so its runs are neither ranked nor exported."
+        "Pass `--as-mode`, or map the file under `[sources.modes]`."
+    MissingHardware "missing_hardware" Warning
+        "An entry names no hardware, so its environment says `unknown`."
+        "Pass `--hardware`, or declare `hardware` for the host."
+    UnknownHardware "unknown_hardware" Warning
+        "A hardware string tells no known architecture, so its environment says `unknown`."
+        "Add a `[[hardware]]` row to the pipeline file."
+    MixedHardware "mixed_hardware" Warning
+        "One host's entries name several GPUs. They are ranked apart and never paired."
+        "Time the host again on one GPU."
+    MissingModule "missing_module" Warning
+        "A problem has no module. Its runs are ranked but have no manifest."
+        "Point `--problems` at the KernelBench checkout that was timed."
+    UnreadableModule "unreadable_module" Warning
+        "A module's inputs cannot be told without running it. Its runs are ranked but have no manifest."
+        "Build the inputs from constants, with `torch.rand` and the like."
+    NameTooLong "name_too_long" Warning
+        "A name is too long for a manifest. The run is ranked but has no manifest."
+        "Shorten the host, file, problem or hardware name."
+    UnusedDeclaration "unused_declaration" Warning
+        "A declaration matches no host or file of the revision."
+        "Correct its spelling, or remove it."
+    FailedEntry "failed_entry" Notice
+        "The timing script recorded a failure in place of a time."
+        "Time the problem again if you need it. The `coverage` view counts failures."
+    Drift "drift" Notice
+        "A module has changed since its run was timed."
+        "Time it again, or export with `--exclude-drifted`. See the `drifted_runs` view."
+    AssumedPrecision "assumed_precision" Notice
+        "Timing files do not record precision, so fp32 is an assumption."
+        "KernelBench's local script now times in bf16. Pass `--precision`, or declare `precision` for the host."
+    Metadata "metadata" Notice
+        "A file's top-level metadata is not read."
+        "Declare in the pipeline file what matters of it. The `files` table keeps the bytes."
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub code: Code,
+    pub file: Option<String>,
+    /// The first entry that the finding is about, as `<level>/<problem>`.
+    pub entry: Option<String>,
+    /// How many entries share the cause.
+    pub entries: Option<i64>,
+    pub message: String,
+}
+
+impl Finding {
+    pub fn new(code: Code, file: Option<&str>, message: impl Into<String>) -> Self {
+        let file = file.map(str::to_owned);
+        Self { code, file, entry: None, entries: None, message: message.into() }
+    }
+
+    /// The place and the cause, on one line.
+    pub fn line(&self) -> String {
+        let entry = match (&self.entry, self.entries) {
+            // A module's path already names its problem.
+            (Some(entry), _) if self.file.as_ref().is_some_and(|file| file.ends_with(entry)) => None,
+            (Some(first), Some(all @ 2..)) => Some(format!("{first} and {} more", all - 1)),
+            (entry, _) => entry.clone(),
+        };
+        let parts = [self.file.as_deref(), entry.as_deref(), Some(&self.message)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
+    }
+}
+
+/// Collects one file's findings, folding the entries that share a cause into one.
+pub struct FileFindings<'a> {
+    file: &'a str,
+    findings: Vec<Finding>,
+}
+
+impl<'a> FileFindings<'a> {
+    /// Past this many, further causes of a code are counted but not described.
+    const MOST_CAUSES: usize = 100;
+
+    pub fn new(file: &'a str) -> Self {
+        Self { file, findings: Vec::new() }
+    }
+
+    pub fn about_file(&mut self, code: Code, message: impl Into<String>) {
+        self.findings.push(Finding::new(code, Some(self.file), message));
+    }
+
+    pub fn about_entry(&mut self, code: Code, level: &str, problem: &str, message: &str) {
+        let find = |findings: &[Finding], message: &str| {
+            findings.iter().rposition(|known| known.code == code && known.message == message)
+        };
+        let is_full = self.findings.len() >= Self::MOST_CAUSES;
+        let message = match find(&self.findings, message) {
+            None if is_full => "further causes of this kind",
+            _ => message,
+        };
+        match find(&self.findings, message) {
+            Some(index) => *self.findings[index].entries.get_or_insert(0) += 1,
+            None => self.findings.push(Finding {
+                entry: Some(format!("{level}/{problem}")),
+                entries: Some(1),
+                ..Finding::new(code, Some(self.file), message)
+            }),
+        }
+    }
+
+    pub fn finish(self) -> Vec<Finding> {
+        self.findings
+    }
+}
+
+/// Findings by cause, the gravest first.
+pub fn by_code(findings: &[Finding]) -> impl Iterator<Item = (Code, Vec<&Finding>)> {
+    let mut groups = std::collections::BTreeMap::<Code, Vec<&Finding>>::new();
+    for finding in findings {
+        groups.entry(finding.code).or_default().push(finding);
+    }
+    groups.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_gives_each_code_with_its_remedy() {
+        let manual = include_str!("../../docs/findings.md");
+        for code in Code::ALL {
+            let row = format!(
+                "| `{}` | {} | {} | {} |",
+                code.name(),
+                code.severity().name(),
+                code.meaning(),
+                code.remedy()
+            );
+            assert!(manual.contains(&row), "docs/findings.md lacks this row:\n{row}");
+        }
+        assert_eq!(manual.matches("\n| `").count(), Code::ALL.len());
+    }
+
+    #[test]
+    fn entries_that_share_a_cause_are_one_finding_and_none_is_lost() {
+        let mut findings = FileFindings::new("f.json");
+        (0..240)
+            .for_each(|id| findings.about_entry(Code::FailedEntry, "level1", &format!("{id}.py"), "null"));
+        (0..5000).for_each(|id| {
+            findings.about_entry(Code::InvalidEntry, "level2", "x.py", &format!("cause {id}"))
+        });
+        let findings = findings.finish();
+        assert_eq!(findings[0].line(), "f.json: level1/0.py and 239 more: null");
+        assert_eq!(
+            (findings.len(), findings.iter().filter_map(|finding| finding.entries).sum()),
+            (101, 5240i64)
+        );
+    }
+}

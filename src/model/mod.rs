@@ -1,0 +1,11 @@
+//! The things that kernlake talks about, as plain types with no input or output.
+
+pub mod declarations;
+pub mod finding;
+pub mod hardware;
+pub mod history;
+pub mod layout;
+pub mod mode;
+pub mod names;
+pub mod states;
+pub mod workload;

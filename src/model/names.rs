@@ -1,0 +1,130 @@
+//! Names, titles and families, all told from a problem's file name.
+
+use super::workload::Dtype;
+
+/// Lower case, one hyphen for each run of other characters, at most 100 characters.
+pub fn slug(text: &str) -> String {
+    let mut slug = String::with_capacity(text.len());
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if !slug.is_empty() {
+            slug.push('-');
+        }
+        slug.push_str(word);
+    }
+    slug.make_ascii_lowercase();
+    slug.truncate(100);
+    slug
+}
+
+/// The length that the schemas' limits count, which is JavaScript's.
+pub fn schema_length(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// Cuts a title to the schemas' limit.
+pub fn fit_title(title: &str) -> &str {
+    let mut length = 0;
+    let over = title.char_indices().find(|(_, c)| {
+        length += c.len_utf16();
+        length > 200
+    });
+    over.map_or(title, |(end, _)| &title[..end])
+}
+
+fn stem(problem: &str) -> &str {
+    problem.strip_suffix(".py").unwrap_or(problem)
+}
+
+/// Splits `19_ReLU.py` into `19` and `ReLU`.
+fn numbered(problem: &str) -> (Option<&str>, &str) {
+    let stem = stem(problem);
+    let (number, rest) = stem.split_at(stem.bytes().take_while(u8::is_ascii_digit).count());
+    match rest.strip_prefix('_').or(rest.is_empty().then_some(rest)) {
+        Some(rest) if !number.is_empty() => (Some(number), rest),
+        _ => (None, stem),
+    }
+}
+
+pub fn problem_id(problem: &str) -> Option<i64> {
+    numbered(problem).0?.parse().ok()
+}
+
+pub fn problem_title(problem: &str) -> String {
+    let words: Vec<&str> = numbered(problem).1.split('_').filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { stem(problem).to_owned() } else { words.join(" ") }
+}
+
+/// The part of every name that tells the problem, before [`slug`].
+pub fn problem_tag(level: &str, problem: &str, precision: Option<Dtype>) -> String {
+    let tag = format!("l{}-{}", level.strip_prefix("level").unwrap_or(level), stem(problem));
+    match precision {
+        None | Some(Dtype::Fp32) => tag,
+        Some(precision) => format!("{tag}-{}", precision.name()),
+    }
+}
+
+/// The label that KernelIndex gives a host in titles.
+pub fn published_label(host: &str) -> &str {
+    match host {
+        "H100_Modal" => "Modal",
+        "H100_PCIe_LambdaLabs" => "Lambda Labs",
+        other => other,
+    }
+}
+
+enum Word {
+    Contains(&'static [&'static str]),
+    Is(&'static [&'static str]),
+    Starts(&'static str),
+}
+
+/// In order of precedence. KernelIndex's digests depend on every row.
+const FAMILIES: &[(&str, Word)] = &[
+    ("attention", Word::Contains(&["attention"])),
+    ("layernorm", Word::Contains(&["layernorm"])),
+    ("rmsnorm", Word::Contains(&["rmsnorm"])),
+    ("groupnorm", Word::Contains(&["groupnorm"])),
+    ("batchnorm", Word::Contains(&["batchnorm"])),
+    ("instancenorm", Word::Contains(&["instancenorm"])),
+    ("normalization", Word::Contains(&["norm"])),
+    ("gemm", Word::Contains(&["matmul", "matrix", "gemm", "linear"])),
+    ("gemm", Word::Is(&["bmm", "mm"])),
+    ("conv", Word::Contains(&["conv"])),
+    ("softmax", Word::Contains(&["softmax"])),
+    ("pooling", Word::Contains(&["pool"])),
+    ("cross-entropy", Word::Contains(&["crossentropy"])),
+    ("kl-divergence", Word::Starts("kl")),
+    ("cosine-similarity-loss", Word::Contains(&["cosine"])),
+    ("loss", Word::Contains(&["loss", "mse", "hinge", "huber", "triplet", "smoothl1"])),
+    ("scan", Word::Contains(&["cumsum", "cumprod", "scan", "exclusive"])),
+    (
+        "reduction",
+        Word::Is(&["sum", "mean", "max", "min", "argmax", "argmin", "product", "reduction", "reduce"]),
+    ),
+    (
+        "activation",
+        Word::Contains(&[
+            "elu", "sigmoid", "tanh", "swish", "silu", "softplus", "softsign", "mish", "swiglu", "geglu",
+        ]),
+    ),
+];
+
+pub fn family(level: &str, problem: &str) -> &'static str {
+    if level == "level3" {
+        return "model";
+    }
+    let family_of = |word: &str| {
+        FAMILIES.iter().find(|(_, rule)| match rule {
+            Word::Contains(parts) => parts.iter().any(|part| word.contains(part)),
+            Word::Is(words) => words.contains(&word),
+            Word::Starts(start) => word.starts_with(start),
+        })
+    };
+    numbered(problem).1.to_lowercase().split('_').find_map(family_of).map_or("other", |row| row.0)
+}
+
+/// Whether a name is lower-case ASCII that starts with a letter.
+pub fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'_')
+}

@@ -1,0 +1,5 @@
+//! Users' files to values: timing files, modules and evaluation results.
+
+pub mod eval;
+pub mod module;
+pub mod timing;

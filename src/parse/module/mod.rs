@@ -1,0 +1,194 @@
+//! A problem's module to its workload, from the syntax tree alone. The module is never run.
+//!
+//! A small interpreter follows Python's rules for the statements and the PyTorch calls that it
+//! knows. Anything else yields an unknown value and spoils each list or tensor that it could have
+//! changed. A module is unreadable when an unknown value reaches its inputs, so a shape is either
+//! right or not given.
+
+mod arithmetic;
+mod call;
+mod expression;
+mod statement;
+mod survey;
+mod syntax;
+mod tensor;
+mod torch;
+mod value;
+
+use std::fmt;
+
+use ruff_text_size::TextSize;
+
+use self::statement::Interpreter;
+use self::value::{Fault, Item, Value};
+use crate::base::limits::EXACT_INTEGER;
+use crate::model::names::is_plain_name;
+use crate::model::workload::{Dim, Input, Scalar, Workload};
+
+/// Room for the deepest tree that [`syntax::parse`] lets through, in an unoptimised build.
+const STACK_BYTES: usize = 128 << 20;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Unreadable {
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "line {line}: {}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+/// Reads modules on every core, on threads whose stacks are deep enough for any of them.
+pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Result<Workload, Unreadable>>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let readers = modules.chunks(modules.len().div_ceil(cores).max(32)).map(|share| {
+            let read_share = || share.iter().map(|bytes| read(bytes.as_ref())).collect::<Vec<_>>();
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read_share)
+        });
+        let mut workloads = Vec::new();
+        for reader in readers.collect::<Result<Vec<_>, _>>()? {
+            workloads.extend(reader.join().map_err(|_| std::io::Error::other("the module reader stopped"))?);
+        }
+        Ok(workloads)
+    })
+}
+
+fn read(bytes: &[u8]) -> Result<Workload, Unreadable> {
+    let source = syntax::decode(bytes)?;
+    let module = syntax::parse(&source)?;
+    let workload = Interpreter::run_module(&source, &module.body).and_then(|mut interpreter| {
+        // KernelBench calls the two in either order, and each could change a list that the other uses.
+        interpreter.run_function("get_init_inputs").ok();
+        let (returned_at, returned) = interpreter
+            .run_function("get_inputs")?
+            .ok_or_else(|| Fault::anywhere("the module defines no `get_inputs()`"))?;
+        let mut workload =
+            Workload { inputs: inputs(&interpreter, returned_at, &returned)?, scalars: Vec::new() };
+        check_inputs(&workload).map_err(|cause| Fault::at(returned_at, cause))?;
+        if let Some((returned_at, returned)) = interpreter.run_function("get_init_inputs")? {
+            workload.scalars = scalars(&workload, returned_at, &returned)?;
+        }
+        Ok(workload)
+    });
+    workload.map_err(|fault| Unreadable {
+        line: fault.offset.map(|offset| syntax::line_of(&source, offset)),
+        cause: fault.cause.to_string(),
+    })
+}
+
+fn inputs(
+    interpreter: &Interpreter<'_>,
+    returned_at: TextSize,
+    returned: &[Item],
+) -> Result<Vec<Input>, Fault> {
+    let mut inputs = Vec::new();
+    for item in returned {
+        item.value.known()?;
+        match &item.value {
+            Value::Tensor(tensor) if !tensor.dims.is_empty() => {
+                // A tuple may have caught a constant that was assigned again later.
+                let dims = tensor.dims.iter().map(|dim| Dim {
+                    size: dim.size,
+                    axis: dim
+                        .axis
+                        .as_deref()
+                        .filter(|name| interpreter.is_axis(name, dim.size))
+                        .map(str::to_lowercase),
+                });
+                inputs.push(Input { name: tensor.origin.name(), dims: dims.collect(), dtype: tensor.dtype });
+            }
+            Value::Sequence(nested) => nested.holds_no_tensor(returned_at)?,
+            Value::Foreign(fault) => return Err(fault.clone()),
+            Value::Import(name) => {
+                return Err(Fault::at(returned_at, format!("`{name}` may be a tensor")));
+            }
+            _ => {}
+        }
+    }
+    let tensors = returned.iter().filter_map(|item| match &item.value {
+        Value::Tensor(tensor) => Some(&tensor.dims),
+        _ => None,
+    });
+    let axes: Vec<&str> = tensors
+        .flatten()
+        .filter_map(|dim| dim.axis.as_deref().filter(|name| interpreter.is_axis(name, dim.size)))
+        .collect();
+    let mut spellings = std::collections::HashMap::new();
+    for axis in axes {
+        let first = *spellings.entry(axis.to_lowercase()).or_insert(axis);
+        if first != axis {
+            return Err(Fault::at(
+                returned_at,
+                format!("the axes `{first}` and `{axis}` differ only in case"),
+            ));
+        }
+    }
+    Ok(inputs)
+}
+
+/// Refuses what the manifests' schemas would refuse.
+fn check_inputs(workload: &Workload) -> Result<(), String> {
+    if workload.inputs.is_empty() {
+        return Err("`get_inputs()` returns no tensor".into());
+    }
+    for (index, input) in workload.inputs.iter().enumerate() {
+        check_name(&input.name)?;
+        if workload.inputs[..index].iter().any(|earlier| earlier.name == input.name) {
+            return Err(format!("two inputs would both be named `{}`", input.name));
+        }
+    }
+    for (axis, _) in workload.axes() {
+        check_name(axis)?;
+        if axis == "out" {
+            return Err("an axis cannot be named `out`, which manifests keep for the output".into());
+        }
+    }
+    workload.input_bytes().map(drop).ok_or_else(|| "the inputs' size overflows 64 bits".into())
+}
+
+fn scalars(workload: &Workload, returned_at: TextSize, returned: &[Item]) -> Result<Vec<Scalar>, Fault> {
+    let axes = workload.axes();
+    let mut scalars: Vec<Scalar> = Vec::new();
+    for item in returned {
+        let Some(written) = &item.written_as else { continue };
+        let name = written.name.to_lowercase();
+        let value = match &item.value {
+            Value::Int(number) => *number as f64,
+            Value::Float(number) => *number,
+            Value::Unknown(fault) => return Err(fault.clone()),
+            _ => continue,
+        };
+        if axes.iter().any(|(axis, _)| *axis == name) {
+            continue;
+        }
+        check_name(&name).map_err(|cause| Fault::at(returned_at, cause))?;
+        if !value.is_finite() || value.abs() > EXACT_INTEGER as f64 {
+            return Err(Fault::at(returned_at, format!("`{name}` is too large for a manifest")));
+        }
+        match scalars.iter().find(|earlier| earlier.name == name) {
+            Some(earlier) if earlier.value != value => {
+                return Err(Fault::at(returned_at, format!("two scalars would both be named `{name}`")));
+            }
+            Some(_) => {}
+            None => scalars.push(Scalar { name, value }),
+        }
+    }
+    Ok(scalars)
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    if is_plain_name(name) {
+        Ok(())
+    } else {
+        Err(format!("the name `{name}` is not ASCII that starts with a letter"))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,141 @@
+//! Timing files to entries.
+
+mod entry;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+pub use entry::{Entry, Numbers, number};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonValue, Peek};
+
+use crate::base::text;
+use crate::model::finding::{Code, FileFindings};
+use crate::model::names;
+
+/// Top-level keys that plainly are no misspelt level.
+const METADATA_KEYS: [&str; 4] = ["meta", "metadata", "_meta", "_metadata"];
+
+#[derive(Debug)]
+pub struct Timed<'a> {
+    /// The module's file name.
+    pub problem: String,
+    pub problem_id: Option<i64>,
+    pub entry: Entry<'a>,
+}
+
+/// Levels and problems are sorted, so that the order of a file's keys changes nothing.
+#[derive(Debug, Default)]
+pub struct TimingFile<'a> {
+    pub levels: BTreeMap<String, Vec<Timed<'a>>>,
+    /// The problem keys that the parser met, less the repeats. Checked against the rows written.
+    pub entries: i64,
+}
+
+/// Reads decoded text. The error is a phrase that follows the file's name.
+pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<TimingFile<'a>, String> {
+    let mut json = Jiter::new(text.as_bytes()).with_allow_inf_nan();
+    let mut file = TimingFile::default();
+    let mut other_keys = Vec::new();
+    let read = match json.peek() {
+        Ok(Peek::Object) => read_levels(&mut json, &mut file, &mut other_keys),
+        _ => match json.next_skip().and_then(|()| json.finish()) {
+            Ok(()) => return Err("is JSON, but not an object of levels".into()),
+            Err(error) => Err(error),
+        },
+    };
+    read.map_err(|error| match &error.error_type {
+        JiterErrorType::JsonError(kind) => text::json_fault(text, error.index, kind),
+        JiterErrorType::WrongType { .. } => format!("is not JSON: {}", error.description(&json)),
+    })?;
+
+    report_other_keys(other_keys, findings);
+    for (level, problems) in &mut file.levels {
+        problems.sort_by(|a, b| (a.problem_id, &a.problem).cmp(&(b.problem_id, &b.problem)));
+        problems.dedup_by(|repeat, first| {
+            let is_repeat = repeat.problem == first.problem;
+            if is_repeat {
+                let cause = first.entry.merge_repeat(&repeat.entry);
+                findings.about_entry(Code::RepeatedProblem, level, &first.problem, cause);
+                file.entries -= 1;
+            }
+            is_repeat
+        });
+        for Timed { problem, entry, .. } in problems {
+            if let Some((code, cause)) = &entry.fault {
+                findings.about_entry(*code, level, problem, cause);
+            }
+        }
+    }
+    if file.entries == 0 {
+        findings.about_file(Code::EmptyFile, "holds no entry");
+    }
+    Ok(file)
+}
+
+fn read_levels<'a>(
+    json: &mut Jiter<'a>,
+    file: &mut TimingFile<'a>,
+    other_keys: &mut Vec<String>,
+) -> Result<(), JiterError> {
+    let mut next_level = json.known_object()?.map(str::to_owned);
+    while let Some(level) = next_level {
+        if level.starts_with("level") && json.peek()? == Peek::Object {
+            let problems = file.levels.entry(level).or_default();
+            let mut next_problem = json.known_object()?.map(last_component);
+            while let Some(problem) = next_problem {
+                file.entries += 1;
+                let problem_id = names::problem_id(&problem);
+                problems.push(Timed { problem, problem_id, entry: Entry::read(json)? });
+                next_problem = json.next_key()?.map(last_component);
+            }
+        } else {
+            json.next_skip()?;
+            other_keys.push(level);
+        }
+        next_level = json.next_key()?.map(str::to_owned);
+    }
+    json.finish()
+}
+
+fn last_component(key: &str) -> String {
+    let start = key.bytes().rposition(|b| b == b'/' || b == b'\\').map_or(0, |slash| slash + 1);
+    if start == key.len() { key } else { &key[start..] }.to_owned()
+}
+
+fn report_other_keys(mut keys: Vec<String>, findings: &mut FileFindings<'_>) {
+    keys.sort();
+    keys.dedup();
+    let (metadata, others): (Vec<_>, Vec<_>) =
+        keys.iter().partition(|key| METADATA_KEYS.contains(&key.as_str()));
+    for (code, keys, cause) in [
+        (Code::Metadata, metadata, "is no level and is not read"),
+        (Code::NotALevel, others, "is no level with entries"),
+    ] {
+        if !keys.is_empty() {
+            let keys = crate::base::words::some_of(keys.iter().map(|key| format!("{key:?}")), 5);
+            findings.about_file(code, format!("the top-level key {keys} {cause}"));
+        }
+    }
+}
+
+/// Converts a value for keeping. `NaN` and `Infinity` become text, as JSON has no such numbers.
+pub fn plain_json(value: &JsonValue<'_>) -> serde_json::Value {
+    use serde_json::Value;
+    let text = |text: Cow<'_, str>| Value::String(text.into_owned());
+    match value {
+        JsonValue::Null => Value::Null,
+        JsonValue::Bool(flag) => Value::from(*flag),
+        JsonValue::Int(number) => Value::from(*number),
+        JsonValue::BigInt(number) => text(number.to_string().into()),
+        JsonValue::Float(number) if number.is_finite() => Value::from(*number),
+        JsonValue::Float(number) => text(ryu_js::Buffer::new().format(*number).into()),
+        JsonValue::Str(string) => text(string.clone()),
+        JsonValue::Array(items) => items.iter().map(plain_json).collect(),
+        JsonValue::Object(members) => {
+            members.iter().map(|(key, value)| (key.as_ref(), plain_json(value))).collect()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

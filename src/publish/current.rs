@@ -1,0 +1,150 @@
+//! Rewrites `current/` and `current.json` to show the newest snapshot.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
+use arrow::compute::{concat_batches, filter_record_batch};
+use futures::{StreamExt, stream};
+
+use super::export;
+use super::export::MANIFESTS_FILE;
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
+use crate::base::{parallel, time};
+use crate::dataset::{CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, Snapshot, TableFiles};
+use crate::store::{IN_FLIGHT, Upload, Uploaded};
+use crate::tables::parquet::Joiner;
+use crate::tables::{Audience, Key, Table, columns, parquet};
+
+/// `None` leaves a thing as the last run left it.
+#[derive(Default)]
+pub struct Refresh {
+    pub manifests: Option<bool>,
+    /// Set by a run, whose time is then recorded.
+    pub run_failures: Option<Vec<String>>,
+}
+
+/// Repeats until the head stands still, so that the last writer to finish leaves the newest state.
+pub async fn refresh(dataset: &Dataset, what: &Refresh, progress: &Progress) -> Result<()> {
+    loop {
+        let snapshot = Arc::new(dataset.snapshot(None).await?);
+        let outcome = refresh_to(dataset, &snapshot, what, progress).await;
+        if dataset.numbers().await?.last() == Some(&snapshot.number) {
+            return outcome;
+        }
+    }
+}
+
+async fn refresh_to(
+    dataset: &Dataset,
+    snapshot: &Arc<Snapshot>,
+    what: &Refresh,
+    progress: &Progress,
+) -> Result<()> {
+    let mut current = match Current::load(dataset).await {
+        Err(Error::Damaged { .. }) => Current::default(),
+        loaded => loaded?.unwrap_or_default(),
+    };
+    let made_from = Some(fingerprint(snapshot));
+    let stored = dataset.store().list_all(CURRENT_FOLDER).await?;
+    let manifests_path = format!("{CURRENT_FOLDER}/{MANIFESTS_FILE}");
+    let has_manifests = stored.iter().any(|file| file.path == manifests_path);
+
+    let tables = Table::ALL.iter().filter(|table| table.descriptor().audience == Audience::SqlAndCurrent);
+    let mut wanted: BTreeMap<String, Option<Table>> =
+        tables.map(|table| (format!("{CURRENT_FOLDER}/{}.parquet", table.name()), Some(*table))).collect();
+    if what.manifests.unwrap_or(has_manifests) {
+        wanted.insert(manifests_path, None);
+    } else if has_manifests {
+        dataset.store().delete(&manifests_path).await?;
+    }
+    let is_same_heads = current.made_from == made_from;
+    current.files.retain(|path, file| {
+        let is_untouched = stored.iter().any(|found| {
+            found.path == *path && found.size == file.bytes && same_tag(&found.e_tag, &file.e_tag)
+        });
+        is_same_heads && is_untouched && wanted.remove(path).is_some()
+    });
+
+    if !wanted.is_empty() {
+        progress.step("writing current/", wanted.len());
+    }
+    let writes = wanted.into_iter().map(|(path, table)| {
+        let (dataset, snapshot, progress) = (dataset.clone(), snapshot.clone(), progress.clone());
+        async move {
+            let mut upload = dataset.store().upload(&path);
+            match table {
+                Some(table) => write_table(&dataset, &snapshot, table, &mut upload).await?,
+                None => export::write_manifests(&dataset, &snapshot, &mut upload).await?,
+            }
+            let Uploaded { digest, bytes, e_tag } = upload.finish().await?;
+            progress.advance();
+            Ok((path, CurrentFile { digest, bytes, e_tag }))
+        }
+    });
+    current.files.extend(parallel::all(IN_FLIGHT, writes.collect::<Vec<_>>()).await?);
+
+    current.tables = current.tables_at(dataset, snapshot).await?;
+    (current.snapshot, current.made_from) = (snapshot.number, made_from);
+    if let Some(failures) = &what.run_failures {
+        (current.last_run_at, current.last_run_failures) = (Some(time::now()), failures.clone());
+    }
+    current.save(dataset).await
+}
+
+/// Of all that `current/` is made from.
+fn fingerprint(snapshot: &Snapshot) -> Digest {
+    let tables = snapshot.tables_of_no_revision().flat_map(TableFiles::all);
+    // `current/` has only the heads' rows of `revisions`.
+    let shown = tables.filter(|(table, _)| {
+        table.descriptor().audience == Audience::SqlAndCurrent && *table != Table::Revisions
+    });
+    Digest::of_value(&(snapshot.heads(), shown.collect::<Vec<_>>()))
+}
+
+/// Azure quotes an ETag in the reply to a put but not in a listing.
+fn same_tag(a: &Option<String>, b: &Option<String>) -> bool {
+    matches!((a, b), (Some(a), Some(b)) if a.trim_matches('"') == b.trim_matches('"'))
+}
+
+async fn write_table(
+    dataset: &Dataset,
+    snapshot: &Snapshot,
+    table: Table,
+    upload: &mut Upload<'_>,
+) -> Result<()> {
+    if table == Table::Revisions {
+        return upload.write(parquet::encode(&snapshot.revisions_table(true)?)?).await;
+    }
+    let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
+    if let (Key::Digest(key), 2..) = (table.descriptor().key, files.len()) {
+        let mut batches = Vec::new();
+        for file in &files {
+            batches.extend(dataset.batches(table, file, None).await?);
+        }
+        let rows = without_repeats(&concat_batches(&table.schema(), &batches)?, key)?;
+        return upload.write(parquet::encode(&rows)?).await;
+    }
+    if let [only] = &files[..] {
+        return upload.write(parquet::with_todays_columns(table, dataset.read(only).await?)?).await;
+    }
+    // The next file is read and checked while this one is copied.
+    let read = |file: DataFile| {
+        let dataset = dataset.clone();
+        tokio::spawn(async move { dataset.read(&file).await })
+    };
+    let (mut joiner, mut files) = (Joiner::new(table)?, stream::iter(files).map(read).buffered(2));
+    while let Some(bytes) = files.next().await {
+        upload.write(joiner.append(&parquet::with_todays_columns(table, bytes??)?)?).await?;
+    }
+    upload.write(joiner.finish()?).await
+}
+
+fn without_repeats(batch: &RecordBatch, key: &str) -> Result<RecordBatch> {
+    let mut seen = HashSet::new();
+    let keys: &StringViewArray = columns::typed(batch, key)?;
+    let is_first: BooleanArray = keys.iter().map(|key| Some(seen.insert(key))).collect();
+    Ok(filter_record_batch(batch, &is_first)?)
+}

@@ -1,0 +1,125 @@
+//! The three shapes of an export. Every document is put together in canonical order.
+
+use std::collections::HashSet;
+
+use super::runs::{Object, RunManifests};
+use crate::base::digest::Digest;
+use crate::base::error::{Result, failed};
+use crate::manifest;
+use crate::publish::folder::Staging;
+
+/// KernelIndex takes submissions that are smaller than this.
+pub const BUNDLE_BYTES: usize = 1 << 20;
+
+fn project() -> Object {
+    let project = manifest::project();
+    Object { digest: project.digest, text: project.text }
+}
+
+/// A run with its protocol and environment, as KernelIndex's run pages give it.
+fn published_record(record: &RunManifests<'_>) -> String {
+    let run = String::from_utf8_lossy(record.run);
+    format!(
+        r#"{{"environment":{},"protocol":{},"run":{run}}}"#,
+        record.environment.text, record.protocol.text
+    )
+}
+
+/// One manifest a line, each after those that it refers to.
+#[derive(Default)]
+pub struct Lines {
+    written: ahash::AHashSet<Digest>,
+    buffer: Vec<u8>,
+}
+
+impl Lines {
+    pub fn add(&mut self, record: &RunManifests<'_>) {
+        let project = self.written.is_empty().then(project);
+        let objects =
+            [record.operation, record.workload, record.implementation, record.protocol, record.environment];
+        let unwritten = project.iter().chain(objects).filter(|object| self.written.insert(object.digest));
+        for line in unwritten.map(|object| object.text.as_bytes()).chain([record.run]) {
+            self.buffer.extend_from_slice(line);
+            self.buffer.push(b'\n');
+        }
+    }
+
+    /// Takes the lines gathered so far.
+    pub fn take(&mut self) -> Vec<u8> {
+        let next = Vec::with_capacity(self.buffer.len());
+        std::mem::replace(&mut self.buffer, next)
+    }
+}
+
+/// A file for each run and for each object, named by its digest.
+#[derive(Default)]
+pub struct Files {
+    written: HashSet<Digest>,
+}
+
+impl Files {
+    pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
+        let project = self.written.is_empty().then(project);
+        for object in project.iter().chain([record.operation, record.workload, record.implementation]) {
+            if self.written.insert(object.digest) {
+                staging
+                    .add(&format!("objects/{}.json", object.digest.hex()), format!("{}\n", object.text))?;
+            }
+        }
+        let digest: Digest = record.digest.parse().map_err(|cause| failed!("{cause}"))?;
+        staging.add(&format!("runs/{}.json", digest.hex()), published_record(record) + "\n")
+    }
+}
+
+/// Submissions that are each complete in themselves.
+#[derive(Default)]
+pub struct Bundles {
+    finished: usize,
+    included: HashSet<Digest>,
+    /// Implementations, operations, runs and workloads.
+    lists: [Vec<String>; 4],
+    bytes: usize,
+}
+
+impl Bundles {
+    /// Enough for the project and the members' names.
+    const FRAME_BYTES: usize = 1024;
+
+    fn additions(&self, record: &RunManifests<'_>) -> [Option<String>; 4] {
+        let new = |object: &Object| (!self.included.contains(&object.digest)).then(|| object.text.clone());
+        let implementation = new(record.implementation)
+            .map(|text| format!(r#"{{"manifest":{text},"projectSlug":"pytorch"}}"#));
+        [implementation, new(record.operation), Some(published_record(record)), new(record.workload)]
+    }
+
+    pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
+        let additions = self.additions(record);
+        let bytes: usize = additions.iter().flatten().map(|text| text.len() + 1).sum();
+        if Self::FRAME_BYTES + self.bytes + bytes >= BUNDLE_BYTES {
+            if self.bytes == 0 {
+                return Err(failed!("the run {} alone is too large for a bundle", record.digest));
+            }
+            self.finish(staging)?;
+            return self.add(record, staging);
+        }
+        self.bytes += bytes;
+        self.included
+            .extend([record.implementation, record.operation, record.workload].map(|object| object.digest));
+        self.lists.iter_mut().zip(additions).for_each(|(list, addition)| list.extend(addition));
+        Ok(())
+    }
+
+    /// Writes the bundle in hand, if it holds anything.
+    pub fn finish(&mut self, staging: &mut Staging) -> Result<()> {
+        if self.bytes == 0 {
+            return Ok(());
+        }
+        let full = std::mem::replace(self, Self { finished: self.finished + 1, ..Self::default() });
+        let [implementations, operations, runs, workloads] = full.lists.map(|list| list.join(","));
+        let project = project().text;
+        let bundle = format!(
+            r#"{{"implementations":[{implementations}],"operations":[{operations}],"projects":[{project}],"runs":[{runs}],"workloads":[{workloads}]}}"#
+        );
+        staging.add(&format!("bundle-{}.json", self.finished), bundle + "\n")
+    }
+}

@@ -1,0 +1,248 @@
+//! Streams the runs that have manifests, each with the manifests that it refers to.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+
+use ahash::AHashMap;
+use arrow::array::RecordBatch;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+use crate::base::error::{Result, failed};
+use crate::dataset::select::Selected;
+use crate::dataset::{DataFile, Dataset};
+use crate::manifest::Environment;
+use crate::model::states::Drift;
+use crate::tables::columns::cell;
+use crate::tables::rows::{EnvironmentRow, HostRow, ObjectRow};
+use crate::tables::{RunRows, Table};
+
+/// Rows between two pauses, at which a caller sends on what it has gathered.
+const STEP_ROWS: usize = 4096;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Filter {
+    pub recorded_since: Option<DateTime<Utc>>,
+    pub exclude_drifted: bool,
+}
+
+/// A revision, and which of its hosts are wanted. With none named, all are.
+pub struct Part<'a> {
+    pub selected: Selected<'a>,
+    pub hosts: BTreeSet<String>,
+}
+
+/// A manifest in canonical form.
+#[derive(Debug, Clone)]
+pub struct Object {
+    pub digest: Digest,
+    pub text: String,
+}
+
+pub struct RunManifests<'a> {
+    pub digest: &'a str,
+    pub run: &'a [u8],
+    pub operation: &'a Object,
+    pub workload: &'a Object,
+    pub implementation: &'a Object,
+    pub protocol: &'a Object,
+    /// Named after this run's host.
+    pub environment: &'a Object,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NotExported {
+    NotPassed,
+    UnknownMode,
+    NoManifest,
+    Drifted,
+    RecordedEarlier,
+    Repeated,
+}
+
+impl NotExported {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::NotPassed => "did not pass (failed, incomplete or invalid)",
+            Self::UnknownMode => "in a file that states no known mode",
+            Self::NoManifest => "without a readable module, or with a name too long",
+            Self::Drifted => "timed on a module that has changed since",
+            Self::RecordedEarlier => "recorded before the date given",
+            Self::Repeated => "the same as in another source",
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Tally {
+    pub runs: u64,
+    pub left_out: BTreeMap<NotExported, u64>,
+    pub drifted: u64,
+    /// Runs whose module is only assumed to be the one that was timed.
+    pub drift_unknown: u64,
+    /// Runs that `recorded_since` let through because their date is not known.
+    pub date_unknown: u64,
+    #[serde(skip)]
+    pub hosts_by_environment: BTreeMap<Digest, BTreeSet<String>>,
+}
+
+#[derive(Deserialize)]
+struct WorkloadKeys {
+    workload_digest: String,
+    operation_digest: String,
+}
+
+/// What one revision's runs refer to.
+#[derive(Default)]
+struct Lookups {
+    objects: AHashMap<String, Object>,
+    operations: AHashMap<String, String>,
+    environments: AHashMap<String, Environment>,
+    labels: AHashMap<String, String>,
+}
+
+impl Lookups {
+    async fn load(dataset: &Dataset, selected: &Selected<'_>) -> Result<Self> {
+        let partition = dataset.partition(&selected.revision.partition).await?;
+        let objects: Vec<ObjectRow> = dataset.rows(&partition.tables, Table::Objects).await?;
+        let workloads: Vec<WorkloadKeys> = dataset.rows(&partition.tables, Table::Workloads).await?;
+        let environments: Vec<EnvironmentRow> = dataset.rows(&partition.tables, Table::Environments).await?;
+        let hosts: Vec<HostRow> = dataset.rows(&partition.tables, Table::Hosts).await?;
+        Ok(Self {
+            objects: objects
+                .into_iter()
+                .map(|row| (row.digest.to_string(), Object { digest: row.digest, text: row.manifest }))
+                .collect(),
+            operations: workloads
+                .into_iter()
+                .map(|row| (row.workload_digest, row.operation_digest))
+                .collect(),
+            environments: environments
+                .into_iter()
+                .map(|row| (row.environment_digest, row.environment))
+                .collect(),
+            labels: hosts.into_iter().map(|row| (row.host, row.label)).collect(),
+        })
+    }
+}
+
+fn find<'a, T>(map: &'a AHashMap<String, T>, key: &str) -> Result<&'a T> {
+    map.get(key).ok_or_else(|| {
+        failed!("the dataset lacks {key}, which a run refers to; `kernlake verify` checks the rest")
+    })
+}
+
+pub struct RunStream<'a> {
+    dataset: &'a Dataset,
+    parts: &'a [Part<'a>],
+    filter: &'a Filter,
+    /// How many parts have been started.
+    started: usize,
+    lookups: Lookups,
+    files: VecDeque<DataFile>,
+    steps: VecDeque<RecordBatch>,
+    seen: HashSet<Digest>,
+    pub tally: Tally,
+}
+
+impl<'a> RunStream<'a> {
+    pub fn new(dataset: &'a Dataset, parts: &'a [Part<'a>], filter: &'a Filter) -> Self {
+        let (lookups, files, steps, seen, tally) = Default::default();
+        Self { dataset, parts, filter, started: 0, lookups, files, steps, seen, tally }
+    }
+
+    /// Shows the next few thousand runs to `each`. `false` when there are no more.
+    pub async fn advance(&mut self, each: impl FnMut(&RunManifests<'_>) -> Result<()>) -> Result<bool> {
+        loop {
+            if let Some(batch) = self.steps.pop_front() {
+                return self.visit(&batch, each).map(|()| true);
+            }
+            if let Some(file) = self.files.pop_front() {
+                for batch in self.dataset.batches(Table::Runs, &file, None).await? {
+                    let rows = batch.num_rows();
+                    self.steps.extend(
+                        (0..rows)
+                            .step_by(STEP_ROWS)
+                            .map(|start| batch.slice(start, STEP_ROWS.min(rows - start))),
+                    );
+                }
+                continue;
+            }
+            let Some(part) = self.parts.get(self.started) else { return Ok(false) };
+            self.started += 1;
+            self.lookups = Lookups::load(self.dataset, &part.selected).await?;
+            self.files = self
+                .dataset
+                .partition(&part.selected.revision.partition)
+                .await?
+                .tables
+                .of(Table::Runs)
+                .to_vec()
+                .into();
+        }
+    }
+
+    fn visit(
+        &mut self,
+        batch: &RecordBatch,
+        mut each: impl FnMut(&RunManifests<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (part, rows) = (&self.parts[self.started - 1], RunRows::new(batch)?);
+        let undated_at_latest = part.selected.start_of_record();
+        // A digest covers the date, so only revisions of the same instant can repeat a run.
+        let instant = part.selected.revision.observed_at;
+        let may_repeat =
+            self.parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
+        let mut environments: AHashMap<(&str, &str), Object> = AHashMap::new();
+        let (lookups, tally, mut run) = (&self.lookups, &mut self.tally, Vec::new());
+        for row in (0..batch.num_rows())
+            .filter(|row| part.hosts.is_empty() || part.hosts.contains(rows.host.value(*row)))
+        {
+            let recorded_at = rows.recorded_at(row);
+            let verdict = match cell(rows.run_digest, row) {
+                None if rows.status.value(row) != "passed" => Err(NotExported::NotPassed),
+                None if cell(rows.comparison_key, row).is_none() => Err(NotExported::UnknownMode),
+                None => Err(NotExported::NoManifest),
+                Some(_) if self.filter.exclude_drifted && rows.drift(row).has_changed() => {
+                    Err(NotExported::Drifted)
+                }
+                Some(_) if self.filter.recorded_since > Some(recorded_at.unwrap_or(undated_at_latest)) => {
+                    Err(NotExported::RecordedEarlier)
+                }
+                Some(digest) if may_repeat && !self.seen.insert(Digest::of(digest)) => {
+                    Err(NotExported::Repeated)
+                }
+                Some(digest) => Ok(digest),
+            };
+            let Ok(digest) = verdict.map_err(|reason| *tally.left_out.entry(reason).or_default() += 1) else {
+                continue;
+            };
+            tally.runs += 1;
+            tally.drifted += u64::from(rows.drift(row).has_changed());
+            tally.drift_unknown += u64::from(rows.drift(row) == Drift::Unknown);
+            tally.date_unknown += u64::from(self.filter.recorded_since.is_some() && recorded_at.is_none());
+
+            let (facts, host) = (rows.facts(row), rows.host.value(row));
+            let label = find(&lookups.labels, host)?;
+            let environment = find(&lookups.environments, facts.environment)?;
+            let environment = environments.entry((host, facts.environment)).or_insert_with(|| {
+                let manifest = environment.manifest(host, label, cell(rows.hardware, row));
+                tally.hosts_by_environment.entry(manifest.digest).or_default().insert(host.to_owned());
+                Object { digest: manifest.digest, text: manifest.text }
+            });
+            run.clear();
+            facts.write(&rows.metadata(row, label)?, &mut run);
+            each(&RunManifests {
+                digest,
+                run: &run,
+                operation: find(&lookups.objects, find(&lookups.operations, facts.workload)?)?,
+                workload: find(&lookups.objects, facts.workload)?,
+                implementation: find(&lookups.objects, facts.implementation)?,
+                protocol: find(&lookups.objects, facts.protocol)?,
+                environment,
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,294 @@
+//! Every stored table, with the words that `kernlake tables` and the reference give for it.
+//!
+//! All that lists tables, from SQL's catalog to `gc`, reads this. A column that an older file lacks is null.
+
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::kinds::Kind::{Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Time};
+use super::kinds::{Column, column};
+use super::{Audience, Descriptor, Key, Scope};
+
+macro_rules! tables {
+    ($($(#[$doc:meta])* $table:ident = $descriptor:expr;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum Table {
+            $($(#[$doc])* $table,)*
+        }
+
+        impl Table {
+            pub const ALL: &[Self] = &[$(Self::$table),*];
+
+            pub fn descriptor(self) -> Descriptor {
+                match self {
+                    $(Self::$table => const { $descriptor },)*
+                }
+            }
+        }
+    };
+}
+
+const SOURCE: Column = column("source", Text, "The source's name.");
+const REVISION: Column = column("revision", Text, "The revision's full id.");
+const OBSERVED_AT: Column =
+    column("observed_at", Time, "The revision's date, which can be long after a run was timed.");
+const HOST: Column = column("host", Text, "The folder that holds the timing file.");
+const MODE: Column =
+    column("mode", Text, "How PyTorch ran the module, or the file's stem if that is not known.");
+const LEVEL: Column = column("level", Text, "Such as `level1`.");
+const PROBLEM_ID: Column = column("problem_id", Integer, "The number that the problem's name starts with.");
+const PROBLEM: Column = column("problem", Text, "The module's file name.");
+const HARDWARE: Column =
+    column("hardware", Text, "As the entry spells it, or as declared where the entry names none.");
+const MEAN_MS: Column = column("mean_ms", Float, "The mean, as the file has it.");
+const MODULE_DIGEST: Column = column(
+    "module_digest",
+    Text,
+    "Of the module's bytes at this revision. It follows a problem through time.",
+);
+const WORKLOAD_DIGEST: Column = column("workload_digest", Text, "Of the workload's manifest.");
+const OPERATION_DIGEST: Column = column("operation_digest", Text, "Of the operation's manifest.");
+const IMPLEMENTATION_DIGEST: Column =
+    column("implementation_digest", Text, "Of the implementation's manifest.");
+const ENVIRONMENT_DIGEST: Column = column("environment_digest", Text, "Of the environment's manifest.");
+const PROTOCOL_DIGEST: Column = column("protocol_digest", Text, "Of the protocol's manifest.");
+const SAMPLES: Column = column("samples", Integer, "How many trials were timed.");
+const DRIFT: Column =
+    column("drift", Text, "How the module has changed since: `none`, `code`, `inputs` or `unknown`.");
+const PACK: Column = column("pack", Text, "The file of the dataset that holds the bytes.");
+const FILE_DIGEST: Column =
+    column("digest", Text, "Of the file's bytes. Null for a file over its size limit.");
+
+tables! {
+    Runs = Descriptor {
+        grain: "One row per entry at each source's head, by `source` and `external_id`.",
+        scope: Scope::Revision,
+        key: Key::None,
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            SOURCE,
+            REVISION,
+            OBSERVED_AT,
+            HOST,
+            MODE,
+            LEVEL,
+            PROBLEM_ID,
+            PROBLEM,
+            column("external_id", Text, "`<host>/<mode>/<level>/<problem>`."),
+            column("file", Text, "The timing file's path in the source."),
+            column("status", Text, "`passed`, `failed`, `incomplete` or `invalid`."),
+            HARDWARE,
+            column("hardware_declared", Flag, "Whether `hardware` comes from a declaration."),
+            column("device", Text, "The entry's device, such as `cuda:0`."),
+            column("precision", Text, "Null unless declared."),
+            SAMPLES,
+            column("extra", Text, "The entry's other fields, as JSON."),
+            MEAN_MS,
+            column("std_ms", Float, "The population's standard deviation, as the file has it."),
+            column("min_ms", Float, "The fastest trial, as the file has it."),
+            column("max_ms", Float, "The slowest trial, as the file has it."),
+            column("mean_ns", Integer, "The mean in nanoseconds. Null unless passed or incomplete."),
+            column("std_ns", Integer, "The standard deviation in nanoseconds."),
+            column("min_ns", Integer, "The fastest trial in nanoseconds."),
+            column("max_ns", Integer, "The slowest trial in nanoseconds."),
+            column("ci95_low_ns", Integer, "Where the mean's 95% interval starts. Null unless passed."),
+            column("ci95_high_ns", Integer, "Where it ends."),
+            column("comparison_key", Text, "Shared by the runs that compete. Null unless passed in a known mode."),
+            column("rank", Integer, "Dense rank by `mean_ns` within source, revision, host and comparison key."),
+            column("run_digest", Text, "Of the run's manifest. Null if it has none."),
+            WORKLOAD_DIGEST,
+            IMPLEMENTATION_DIGEST,
+            ENVIRONMENT_DIGEST,
+            PROTOCOL_DIGEST,
+            MODULE_DIGEST,
+            column(
+                "recorded_revision",
+                Text,
+                "Where these numbers first appeared. Null if not known, or not passed.",
+            ),
+            column("recorded_at", Time, "The date of that revision."),
+            column("carried_over", Flag, "Whether the numbers are the parent revision's."),
+            column(
+                "timed_module_digest",
+                Text,
+                "The module when the run was recorded. Assumed if `drift` is `unknown`.",
+            ),
+            column("timed_inputs", Text, "That module's inputs, such as `fp32[64,128]`."),
+            DRIFT,
+        ],
+    };
+
+    Speedups = Descriptor {
+        grain: "The view of that name, worked out as each group of runs is written.",
+        scope: Scope::Revision,
+        key: Key::None,
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            SOURCE,
+            HOST,
+            MODE,
+            LEVEL,
+            PROBLEM_ID,
+            PROBLEM,
+            HARDWARE,
+            column("eager_ms", Float, "The mean of the host's `torch` run."),
+            MEAN_MS,
+            column("speedup", Float, "`eager_ms / mean_ms`: above 1, the mode is the faster."),
+            column("speedup_low", Float, "The lowest speedup that the two margins allow."),
+            column("speedup_high", Float, "The highest. Null when the margins set no bound."),
+            column("verdict", Text, "`faster`, `slower` or `same`."),
+        ],
+    };
+
+    Workloads = Descriptor {
+        grain: "One row per workload digest.",
+        scope: Scope::Revision,
+        key: Key::Digest("workload_digest"),
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            WORKLOAD_DIGEST,
+            OPERATION_DIGEST,
+            MODULE_DIGEST,
+            LEVEL,
+            PROBLEM,
+            column("title", Text, "The problem's name in words."),
+            column("family", Text, "Such as `gemm` or `conv`, told from the name."),
+            column("inputs", Inputs, "Each input tensor's `name`, `shape` and `dtype`."),
+            column("axes", NamedIntegers, "The constants that the shapes use: `name` and `value`."),
+            column("scalars", NamedFloats, "The numbers that the model is built with: `name` and `value`."),
+            column("input_bytes", Integer, "The size of all input tensors."),
+            column("module_inputs", Text, "The inputs as the module writes them, before any declared precision."),
+        ],
+    };
+
+    Environments = Descriptor {
+        grain: "One row per environment digest.",
+        scope: Scope::Revision,
+        key: Key::Digest("environment_digest"),
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            ENVIRONMENT_DIGEST,
+            column("vendor", Text, "Such as `nvidia`, or `unknown`."),
+            column("product", Text, "Such as `NVIDIA H100`."),
+            column("architecture", Text, "Such as `sm_90`, or `unknown`."),
+            column("form_factor", Text, "Such as `PCIe`."),
+            column("torch", Text, "PyTorch's version, if declared."),
+            column("cuda", Text, "The CUDA toolkit's version, if declared."),
+            column("driver", Text, "The driver's version, if declared."),
+        ],
+    };
+
+    Implementations = Descriptor {
+        grain: "One row per implementation digest.",
+        scope: Scope::Revision,
+        key: Key::Digest("implementation_digest"),
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            IMPLEMENTATION_DIGEST,
+            OPERATION_DIGEST,
+            MODE,
+            column("title", Text, "The problem and the mode in words."),
+        ],
+    };
+
+    Protocols = Descriptor {
+        grain: "One row per protocol digest.",
+        scope: Scope::Revision,
+        key: Key::Digest("protocol_digest"),
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            PROTOCOL_DIGEST,
+            column("harness", Text, "What ran the trials."),
+            column("timer", Text, "What timed them."),
+            column("statistic", Text, "What runs are ranked by."),
+            SAMPLES,
+        ],
+    };
+
+    Objects = Descriptor {
+        grain: "One row per manifest of an operation, workload, implementation or protocol.",
+        scope: Scope::Revision,
+        key: Key::Digest("digest"),
+        audience: Audience::Sql,
+        columns: &[
+            column("digest", Text, "Of the manifest."),
+            column("kind", Text, "The manifest's `kind`."),
+            column("manifest", Text, "The whole manifest, as canonical JSON."),
+        ],
+    };
+
+    Hosts = Descriptor {
+        grain: "One row per source, revision and host.",
+        scope: Scope::Revision,
+        key: Key::InRevision("host"),
+        audience: Audience::SqlAndCurrent,
+        columns: &[SOURCE, REVISION, HOST, column("label", Text, "The host's name in titles.")],
+    };
+
+    Revisions = Descriptor {
+        grain: "One row per source and revision held.",
+        scope: Scope::Dataset,
+        key: Key::None,
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            SOURCE,
+            REVISION,
+            column("seq", Integer, "Its place in the source's history, from 1 for the oldest."),
+            column("parent_revision", Text, "The revision before it, whether or not that one is held."),
+            column("on_head", Flag, "False for a revision that a rewritten history left behind."),
+            column("is_head", Flag, "Whether `runs` shows this revision."),
+            OBSERVED_AT,
+            column("ingested_at", Time, "When it first entered the dataset."),
+            column("runs", Integer, "How many runs it has."),
+            column("passed", Integer, "How many of them passed."),
+        ],
+    };
+
+    Findings = Descriptor {
+        grain: "One row per cause in a file or a revision.",
+        scope: Scope::Revision,
+        key: Key::None,
+        audience: Audience::SqlAndCurrent,
+        columns: &[
+            SOURCE,
+            REVISION,
+            column("severity", Text, "`error`, `warning` or `notice`."),
+            column("code", Text, "The kind of cause."),
+            column("file", Text, "The timing file or module that it is about."),
+            column("entry", Text, "The first entry that it is about, as `<level>/<problem>`."),
+            column("entries", Integer, "How many entries share the cause."),
+            column("message", Text, "The cause."),
+        ],
+    };
+
+    Files = Descriptor {
+        grain: "One row per source, revision and file read. Their bytes are in `packs`.",
+        scope: Scope::Revision,
+        key: Key::InRevision("file"),
+        audience: Audience::Sql,
+        columns: &[
+            SOURCE,
+            REVISION,
+            column("file", Text, "The file's path in the source."),
+            column("kind", Text, "`timing` or `module`."),
+            FILE_DIGEST,
+            column("size", Integer, "In bytes."),
+            column("folder", Text, "A timing file's host before any declaration."),
+            HOST,
+            MODE,
+            column("entries", Integer, "How many entries a timing file has. Null if it cannot be read."),
+            column("usable", Integer, "How many of them have a usable mean."),
+            PACK,
+        ],
+    };
+
+    Packs = Descriptor {
+        grain: "One row per distinct file. Revisions share packs.",
+        scope: Scope::Revision,
+        key: Key::None,
+        audience: Audience::Internal,
+        columns: &[PACK, FILE_DIGEST, column("bytes", Bytes, "The file as it was read.")],
+    };
+}
