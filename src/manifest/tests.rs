@@ -3,8 +3,10 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::base::limits::EXACT_INTEGER;
 use crate::model::hardware;
 use crate::model::mode::Mode;
+use crate::model::states::Drift;
 use crate::model::workload::Dtype;
 
 fn expected(name: &str) -> String {
@@ -99,7 +101,7 @@ fn the_five_published_records_come_out_whole() {
         let run = RunFacts {
             external_id: id,
             host,
-            file_name: crate::source::file_name(spec["sourceNative"]["benchmark"].as_str().unwrap()),
+            file_name: crate::model::layout::file_name(spec["sourceNative"]["benchmark"].as_str().unwrap()),
             observed_at: &observed_text("2026-03-05T00:38:15-08:00".parse().unwrap()),
             environment: &digests[0],
             implementation: &digests[1],
@@ -112,7 +114,14 @@ fn the_five_published_records_come_out_whole() {
         };
         let mut text = Vec::new();
         run.write(
-            &RunMetadata { level, problem: file_name, mode, precision: None, host_label: label, drift: None },
+            &RunMetadata {
+                level,
+                problem: file_name,
+                mode,
+                precision: None,
+                host_label: label,
+                drift: Drift::None,
+            },
             &mut text,
         );
         assert_eq!(String::from_utf8(text).unwrap(), canonical(&record["run"]));
@@ -157,18 +166,18 @@ fn time() -> impl Strategy<Value = f64> {
     ]
 }
 
-fn any_json() -> impl Strategy<Value = Value> {
-    let text = "(?s)[\\x00-\\x7f]{0,3}|[a\u{ff61}😀]{0,2}";
+/// JSON as our own manifests have it: ASCII keys, and integers that fit a double.
+fn any_part() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
-        text.prop_map(Value::from),
-        any::<i64>().prop_map(Value::from),
+        "(?s)[\\x00-\\x7f]{0,3}|[a\u{ff61}😀]{0,2}".prop_map(Value::from),
+        (-EXACT_INTEGER..=EXACT_INTEGER).prop_map(Value::from),
         (0..99).prop_map(Value::from),
         time().prop_map(Value::from)
     ];
     leaf.prop_recursive(3, 12, 3, move |inner| {
         prop_oneof![
             proptest::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
-            proptest::collection::vec((text, inner), 0..4).prop_map(Value::from_iter),
+            proptest::collection::vec(("(?s)[\\x00-\\x7f]{0,3}", inner), 0..4).prop_map(Value::from_iter),
         ]
     })
 }
@@ -177,7 +186,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn the_quick_canonical_form_equals_the_general_one(value in any_json()) {
+    fn the_quick_canonical_form_equals_the_general_one(value in any_part()) {
         prop_assert_eq!(canonical(&value), canonical_part(value));
     }
 
@@ -187,7 +196,7 @@ proptest! {
         interval_ns in proptest::array::uniform2(0..1i64 << 53),
         samples in 1..1i64 << 53,
         [host, id, problem] in proptest::array::uniform3("(?s)[\\x00-\\x7f]{0,6}.{0,6}"),
-        drift in proptest::option::of(Just("code")),
+        drift in prop_oneof![Just(Drift::None), Just(Drift::Code)],
     ) {
         let (digest, nanoseconds) = (Digest::of(&id).to_string(), milliseconds.map(|time| (time * 1e6).round() as i64));
         let run = RunFacts {

@@ -10,12 +10,13 @@ use chrono::TimeDelta;
 use tempfile::TempDir;
 
 use self::faults::{Fault, Faulty, Plan};
-use super::{RunOptions, SourceJob, Summary, forget, run};
+use super::{RunOptions, SourceJob, Summary, forget, gc, run};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::gc::Policy;
-use crate::dataset::{Current, Dataset, Writer, gc};
-use crate::jobs::{Staged, transact, verify};
+use crate::dataset::transaction::{Staged, transact};
+use crate::dataset::{Current, Dataset};
+use crate::jobs::verify;
 use crate::source::Address;
 use crate::store::{Location, Store};
 use crate::tables::rows::HostRow;
