@@ -3,9 +3,16 @@
 
 -- Half the 95% interval, plus half a unit of the mean's third significant digit, which is all
 -- that the timing files keep.
-CREATE FUNCTION margin_ms(mean_ms DOUBLE, std_ms DOUBLE, samples DOUBLE) RETURNS DOUBLE
+CREATE FUNCTION stated_margin_ms(mean_ms DOUBLE, std_ms DOUBLE, samples DOUBLE) RETURNS DOUBLE
 RETURN 1.96 * $std_ms / sqrt($samples)
     + 0.5 * power(10.0, floor(log10(CASE WHEN $mean_ms > 0 THEN $mean_ms END)) - 2);
+
+-- Under five trials say little about their own spread, so their margin is at least a tenth of the mean.
+CREATE FUNCTION margin_ms(mean_ms DOUBLE, std_ms DOUBLE, samples DOUBLE) RETURNS DOUBLE
+RETURN CASE
+    WHEN $samples < 5 AND stated_margin_ms($mean_ms, $std_ms, $samples) < $mean_ms / 10 THEN $mean_ms / 10
+    ELSE stated_margin_ms($mean_ms, $std_ms, $samples)
+END;
 
 -- How a run compares with a base. Null if either lacks a mean or a margin.
 CREATE FUNCTION verdict(mean_ms DOUBLE, margin_ms DOUBLE, base_ms DOUBLE, base_margin_ms DOUBLE)
@@ -33,3 +40,17 @@ RETURN ($base_ms + $base_margin_ms) / CASE WHEN $mean_ms > $margin_ms THEN $mean
 -- An undeclared precision agrees with fp32.
 CREATE FUNCTION same_precision(a VARCHAR, b VARCHAR) RETURNS BOOLEAN
 RETURN coalesce($a, 'fp32') = coalesce($b, 'fp32');
+
+-- `drift`, judged against the module at the branch's tip. Only format 1 leaves `is_assumed` null in a
+-- passed run, and it kept no tip.
+CREATE FUNCTION drift_against(
+    drift VARCHAR, is_assumed BOOLEAN, timed_code VARCHAR, timed_inputs VARCHAR, tip_code VARCHAR, tip_inputs VARCHAR
+) RETURNS VARCHAR
+RETURN CASE
+    WHEN $is_assumed IS NULL THEN $drift
+    WHEN $timed_code IS NULL OR $tip_code IS NULL THEN 'unknown'
+    WHEN $timed_inputs <> $tip_inputs THEN 'inputs'
+    WHEN $timed_code <> $tip_code THEN 'code'
+    WHEN $is_assumed THEN 'unknown'
+    ELSE 'none'
+END;

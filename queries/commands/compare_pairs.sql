@@ -4,6 +4,7 @@ WITH joined AS (
         coalesce(a.level, b.level) AS level,
         coalesce(a.problem_id, b.problem_id) AS problem_id,
         coalesce(a.problem, b.problem) AS problem,
+        coalesce(a.precision, b.precision) AS precision,
         a.mean_ms AS a_ms,
         b.mean_ms AS b_ms,
         a.margin_ms AS a_margin_ms,
@@ -16,15 +17,26 @@ WITH joined AS (
             WHEN a.code_key_across_hosts <> b.code_key_across_hosts THEN
                 CASE WHEN a.timed_module_digest IS NULL OR b.timed_module_digest IS NULL THEN 'no_module' ELSE 'other_module' END
             WHEN a.precision_key <> b.precision_key THEN 'other_precision'
-        END AS left_out
+        END AS left_out,
+        a.external_id AS old_id,
+        b.external_id AS new_id
     FROM a_runs AS a
     FULL JOIN b_runs AS b ON a.level = b.level AND a.problem = b.problem
+    -- A host may have a problem in several precisions. Those that agree stand for it, or else any one.
+    QUALIFY a.precision_key = b.precision_key
+        OR row_number() OVER (
+            PARTITION BY coalesce(a.level, b.level), coalesce(a.problem, b.problem)
+            ORDER BY a.precision_key = b.precision_key DESC, a.precision_key, b.precision_key
+        ) = 1
 )
 
 SELECT
     level,
     problem_id,
     problem,
+    precision,
+    old_id,
+    new_id,
     left_out,
     a_ms,
     b_ms,

@@ -2,7 +2,7 @@
 -- at other revisions. `subjects` and `history` are paired runs.
 WITH numbered AS (
     SELECT
-        source, revision, host, mode, level, problem, hardware, observed_at, recorded_at, mean_ms, std_ms, margin_ms,
+        source, revision, external_id, measurement_id, host, mode, hardware, observed_at, recorded_at, mean_ms, std_ms, margin_ms,
         code_key_across_hosts, precision_key,
         row_number() OVER (
             PARTITION BY code_key_across_hosts, mode, precision_key ORDER BY observed_at DESC, source, host
@@ -11,6 +11,7 @@ WITH numbered AS (
     FROM history
     WHERE status = 'passed'
         AND NOT carried_over
+        AND moved_from IS NULL
         AND code_key_across_hosts IN (SELECT code_key_across_hosts FROM subjects)
 ),
 
@@ -26,6 +27,7 @@ pairs AS (
     WHERE other.recency <= 12
         AND subjects.status = 'passed'
         -- The subject's own measurement, which may stand at an earlier revision.
+        AND NOT coalesce(other.measurement_id = subjects.moved_from, false)
         AND NOT (
             other.source = subjects.source
             AND other.host = subjects.host
@@ -37,8 +39,6 @@ pairs AS (
 
 SELECT
     *,
-    -- Put together here, as the stored column is among the largest to read.
-    concat_ws('/', host, mode, level, problem) AS external_id,
     subject_ms / mean_ms AS speedup,
     verdict(mean_ms, margin_ms, subject_ms, subject_margin_ms) AS verdict
 FROM pairs

@@ -1,14 +1,15 @@
 -- `runs`, with the keys that say which runs may be compared. No other query knows that rule.
 --
 -- Two runs of one problem pair when a code key and `precision_key` agree. Speedups, `diff` and series
--- also need the same `gpu_key`.
+-- also need the same `gpu_key`. Files of format 1 have no code digest, and pair by the module's bytes.
 SELECT
     *,
     -- On one host, runs that have no module pair by name.
-    coalesce(timed_module_digest, 'no module') AS code_key,
+    coalesce(timed_code_digest, timed_module_digest, 'no module') AS code_key,
     -- Across hosts they do not, since one name can stand for different problems.
-    coalesce(timed_module_digest, concat_ws('/', source, revision, host, level, problem)) AS code_key_across_hosts,
+    coalesce(timed_code_digest, timed_module_digest, concat_ws('/', source, revision, host, level, problem))
+        AS code_key_across_hosts,
     coalesce(precision, 'fp32') AS precision_key,
-    hardware AS gpu_key,
+    gpu_name(source, hardware) AS gpu_key,
     CASE WHEN status = 'passed' THEN margin_ms(mean_ms, std_ms, samples) END AS margin_ms
 FROM runs

@@ -1,10 +1,10 @@
--- One row per host and problem: the fastest mode, and the modes that are the same as it.
+-- One row per host, problem and precision: the fastest mode, and the modes that are the same as it.
 --
 -- best_mode: The ranked mode with the lowest mean, among those that can be paired with `torch`.
 -- mean_ms: Its mean.
 -- same_modes: The other modes whose verdict against it is `same`.
 -- modes: How many modes were compared.
--- left_out: How many were not: not ranked, or timed on other hardware or another module.
+-- left_out: How many were not: not ranked, or timed on other hardware, another module or another precision.
 WITH pairs AS (
     -- Each ranked run beside every run of its problem, itself included.
     SELECT
@@ -33,9 +33,10 @@ SELECT
     mean_ms,
     array_sort(array_remove(array_agg(other_mode) FILTER (WHERE competes AND is_same), mode)) AS same_modes,
     count(*) FILTER (WHERE competes) AS modes,
-    count(*) FILTER (WHERE NOT competes) AS left_out
+    count(*) FILTER (WHERE NOT competes) AS left_out,
+    precision
 FROM pairs
-GROUP BY source, host, level, problem_id, problem, hardware, mode, mean_ms
+GROUP BY source, host, level, problem_id, problem, hardware, mode, mean_ms, precision
 HAVING NOT bool_or(competes AND is_ahead)
     -- The best must compete with the eager run, which sorts first, or without one with the first mode.
     AND min(other_mode) FILTER (WHERE competes) = min(other_mode) FILTER (WHERE is_ranked)

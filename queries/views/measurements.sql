@@ -1,4 +1,4 @@
--- One row per passed run of an `on_head` revision that was not carried over from its parent.
+-- One row per passed run of an `on_head` revision that was not carried over from an earlier one.
 SELECT run_history.*
 FROM revisions
 JOIN run_history ON run_history.source = revisions.source AND run_history.revision = revisions.revision

@@ -1,6 +1,6 @@
 -- One row per passed run and reason not to trust it as a baseline.
 --
--- reason: `high_std` (`std` above a tenth of the mean), `outlier` (`max` above twice the mean) or `launch_overhead` (a mean under 0.1 ms).
+-- reason: `high_std` (`std` above a tenth of the mean), `outlier` (`max` above twice the mean), `launch_overhead` (a mean under 0.1 ms) or `few_trials` (under five).
 WITH passed AS (
     SELECT * FROM runs WHERE status = 'passed'
 ),
@@ -12,6 +12,8 @@ flagged AS (
     SELECT *, 'outlier' AS reason FROM passed WHERE max_ns > 2 * mean_ns
     UNION ALL
     SELECT *, 'launch_overhead' AS reason FROM passed WHERE mean_ns < 100000
+    UNION ALL
+    SELECT *, 'few_trials' AS reason FROM passed WHERE samples < 5
 )
 
 SELECT source, host, mode, level, problem_id, problem, reason, mean_ms, std_ms, max_ms, external_id

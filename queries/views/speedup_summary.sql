@@ -1,4 +1,4 @@
--- One row per host, compiled mode and level: how it fares against eager, and on how many problems.
+-- One row per host, compiled mode, level and precision: how it fares against eager, and on how many problems.
 --
 -- problems: How many problems the host has in this mode or in `torch`.
 -- paired: How many of them are in `speedups`.
@@ -7,6 +7,7 @@
 -- faster: How many paired problems are faster in this mode.
 -- same: How many are the same.
 -- slower: How many are slower.
+-- precision: Of the compiled runs, with fp32 for undeclared.
 WITH eager AS (
     SELECT * FROM paired_runs WHERE mode = 'torch'
 ),
@@ -22,16 +23,16 @@ judged AS (
         compiled.host,
         compiled.mode,
         compiled.level,
+        compiled.precision_key,
         eager.problem IS NULL AS lacks_eager,
         eager.mean_ms / compiled.mean_ms AS speedup,
         CASE
             WHEN compiled.code_key = eager.code_key
-                AND compiled.precision_key = eager.precision_key
                 AND (compiled.gpu_key IS NOT DISTINCT FROM eager.gpu_key)
                 THEN verdict(compiled.mean_ms, compiled.margin_ms, eager.mean_ms, eager.margin_ms)
         END AS verdict
     FROM eager
-    RIGHT JOIN compiled USING (source, host, level, problem)
+    RIGHT JOIN compiled USING (source, host, level, problem, precision_key)
 ),
 
 totals AS (
@@ -40,6 +41,7 @@ totals AS (
         host,
         mode,
         level,
+        precision_key,
         count(*) FILTER (WHERE lacks_eager) AS without_eager,
         count(verdict) AS paired,
         exp(avg(ln(speedup)) FILTER (WHERE verdict IS NOT NULL)) AS geomean_speedup,
@@ -47,13 +49,13 @@ totals AS (
         count(*) FILTER (WHERE verdict = 'same') AS same,
         count(*) FILTER (WHERE verdict = 'slower') AS slower
     FROM judged
-    GROUP BY source, host, mode, level
+    GROUP BY source, host, mode, level, precision_key
 ),
 
 eager_totals AS (
-    SELECT source, host, level, count(*) AS with_eager
+    SELECT source, host, level, precision_key, count(*) AS with_eager
     FROM eager
-    GROUP BY source, host, level
+    GROUP BY source, host, level, precision_key
 )
 
 SELECT
@@ -67,7 +69,8 @@ SELECT
     slower,
     coalesce(with_eager, 0) + without_eager - paired AS left_out,
     paired,
-    coalesce(with_eager, 0) + without_eager AS problems
+    coalesce(with_eager, 0) + without_eager AS problems,
+    totals.precision_key AS precision
 FROM eager_totals
-RIGHT JOIN totals USING (source, host, level)
-ORDER BY 1, 2, 3, 4
+RIGHT JOIN totals USING (source, host, level, precision_key)
+ORDER BY 1, 2, 3, 4, precision

@@ -25,5 +25,6 @@ SELECT
     eager_ms / mean_ms AS speedup,
     speedup_low(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS speedup_low,
     speedup_high(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS speedup_high,
-    verdict(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS verdict
+    verdict(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS verdict,
+    precision
 FROM pairs

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::conditions::{self, ChangedCondition};
 use crate::base::error::{Result, failed};
 use crate::base::words;
 use crate::base::words::{count, short};
@@ -48,6 +49,7 @@ pub enum Unpaired {
 pub struct Pair {
     pub level: String,
     pub problem: String,
+    pub precision: Option<String>,
     pub left_out: Option<Unpaired>,
     pub a_ms: Option<f64>,
     pub b_ms: Option<f64>,
@@ -82,6 +84,9 @@ pub struct Comparison {
     pub levels: Vec<Totals>,
     pub left_out_by_reason: BTreeMap<Unpaired, usize>,
     pub notes: Vec<String>,
+    /// From A to B.
+    pub conditions: Vec<ChangedCondition>,
+    pub warnings: Vec<String>,
     pub problems: Vec<Pair>,
 }
 
@@ -137,6 +142,7 @@ pub async fn compare(
     b: (Selected<'_>, &str),
     mode: &str,
 ) -> Result<Comparison> {
+    let (a_revision, b_revision) = (a.0.revision, b.0.revision);
     let (a, a_runs) = host_in_mode(engine, a.0, a.1, mode).await?;
     let (b, b_runs) = host_in_mode(engine, b.0, b.1, mode).await?;
     let pairs = engine.query(&PAIRS).with("a_runs", &a_runs).with("b_runs", &b_runs).result().await?;
@@ -157,10 +163,18 @@ pub async fn compare(
         ));
     }
 
+    let conditions =
+        conditions::between(engine, &pairs, (a_revision, &a_runs), (b_revision, &b_runs)).await?;
+    let warnings = conditions.iter().filter_map(ChangedCondition::warning).collect();
     let mut notes = Vec::new();
     if totals.paired > 0 {
         notes.push("Hosts may differ in software (PyTorch, CUDA, driver) as well as in hardware.".into());
     }
+    let known = conditions
+        .iter()
+        .map(|changed| &changed.difference)
+        .filter(|difference| difference.is_known_on_both_sides());
+    notes.extend(known.map(|difference| format!("From A to B: {difference}.")));
     let assumed =
         problems.iter().filter(|pair| pair.verdict.is_some() && pair.is_assumed == Some(true)).count();
     if assumed > 0 {
@@ -172,5 +186,16 @@ pub async fn compare(
     for side in [&a, &b].into_iter().filter(|side| side.hardware.len() > 1) {
         notes.push(format!("{} mixes GPUs, so its side stands for no single one.", side.host));
     }
-    Ok(Comparison { a, b, mode: mode.into(), totals, levels, left_out_by_reason, notes, problems })
+    Ok(Comparison {
+        a,
+        b,
+        mode: mode.into(),
+        totals,
+        levels,
+        left_out_by_reason,
+        notes,
+        conditions,
+        warnings,
+        problems,
+    })
 }

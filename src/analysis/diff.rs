@@ -1,18 +1,21 @@
 //! What changed between two revisions of a source.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::conditions::{self, ChangedCondition};
 use crate::base::error::{Result, failed};
 use crate::dataset::select::Selected;
-use crate::dataset::{Revision, Snapshot, select};
+use crate::dataset::{Revision, Snapshot, SourceState, select};
 use crate::engine::{Engine, Query, query};
+use crate::model::history;
 use crate::model::states::Status;
 
 const CLASSIFIED: Query = query!("commands/diff");
 const COUNTS: Query<Count> = query!("commands/diff_counts");
+const LAST_GOOD: Query<ChangedRun> = query!("commands/diff_last_good");
 const CHANGES: Query<ChangedRun> = query!("commands/diff_changes");
 
 #[derive(Deserialize)]
@@ -64,6 +67,8 @@ pub struct ChangedRun {
     pub new_ms: Option<f64>,
     /// New over old, where the two can be compared and differ.
     pub time_ratio: Option<f64>,
+    /// Where `old_ms` is from, for a run that had failed or was missing in the old revision.
+    pub last_good_revision: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -78,6 +83,8 @@ pub struct Diff {
     pub regressions: i64,
     /// Comparisons in which the module is only assumed to be the one that was timed.
     pub assumed: i64,
+    pub conditions: Vec<ChangedCondition>,
+    pub warnings: Vec<String>,
     pub changes: Vec<ChangedRun>,
 }
 
@@ -99,11 +106,24 @@ pub fn choose<'a>(
     }
     source.map(|source| snapshot.source(source)).transpose()?;
     let heads = select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
-    let pairs: Vec<_> = heads.filter_map(|head| Some((*head.state.newest_first().get(1)?, head))).collect();
+    let pairs: Vec<_> = heads.filter_map(|head| Some((before(head)?, head))).collect();
     if pairs.is_empty() {
         return Err(failed!("there is nothing to compare yet: `diff` needs a source with two revisions"));
     }
     Ok(pairs)
+}
+
+/// What the branch had before its head: its first parent, or where the dataset lacks that, the next newest.
+fn before(head: Selected<'_>) -> Option<&Revision> {
+    let parent = head.revision.parents.first().and_then(|parent| head.state.revision(parent));
+    parent.or_else(|| head.state.newest_first().get(1).copied())
+}
+
+/// The stored ancestors of a revision.
+fn ancestors<'a>(state: &'a SourceState, of: &Revision) -> Vec<&'a Revision> {
+    let commit = of.commit();
+    let ids = history::ancestors(&commit, state.history.commits.iter());
+    state.revisions.iter().filter(|revision| ids.contains(&*revision.id)).collect()
 }
 
 pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<Diff> {
@@ -113,10 +133,26 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         engine.query(&CLASSIFIED).with("old_runs", &old_runs).with("new_runs", &new_runs).view().await?;
     let found = engine.query(&COUNTS).with("classified", &classified).rows().await?;
     let mut changes = engine.query(&CHANGES).with("classified", &classified).rows().await?;
-    changes.sort_by_key(|run| run.change);
-
     let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();
     counts.extend(found.iter().map(|count| (count.change, count.runs)));
+    if counts[&Change::NewlyPassing] + counts[&Change::Added] > 0 {
+        let earlier = engine.paired(&engine.runs_at(&ancestors(new.state, old)).await?).await?;
+        let query = engine.query(&LAST_GOOD).with("classified", &classified).with("new_runs", &new_runs);
+        let slower = query.with("earlier_runs", &earlier).rows().await?;
+        let mut slower: HashMap<String, ChangedRun> =
+            slower.into_iter().map(|run| (run.external_id.clone(), run)).collect();
+        for run in &mut changes {
+            if let Some(slower) = slower.remove(&run.external_id) {
+                *counts.entry(run.change).or_default() -= 1;
+                *counts.entry(Change::Slower).or_default() += 1;
+                *run = slower;
+            }
+        }
+    }
+    let size = |run: &ChangedRun| run.time_ratio.map_or(0.0, |ratio| ratio.ln().abs());
+    changes.sort_by(|a, b| a.change.cmp(&b.change).then(size(b).total_cmp(&size(a))));
+    let conditions =
+        conditions::between(engine, &classified, (old, &old_runs), (new.revision, &new_runs)).await?;
     Ok(Diff {
         source: new.source.into(),
         from: old.id.clone(),
@@ -125,6 +161,8 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         to_observed_at: new.revision.observed_at,
         regressions: counts[&Change::Slower] + counts[&Change::NewlyFailing],
         assumed: found.iter().map(|count| count.assumed).sum(),
+        warnings: conditions.iter().filter_map(ChangedCondition::warning).collect(),
+        conditions,
         counts,
         changes,
     })

@@ -1,6 +1,7 @@
 //! Answers to analysts' questions. The statistics are in `queries/`; this chooses their inputs.
 
 pub mod compare;
+pub mod conditions;
 pub mod diff;
 
 pub mod record;

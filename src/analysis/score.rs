@@ -14,12 +14,14 @@ use crate::base::words::{count, short};
 use crate::base::{limits, text, words};
 use crate::dataset::select;
 use crate::engine::{Engine, Query, Relation, query};
+use crate::model::conditions::Precision;
 use crate::model::finding::FileFindings;
 use crate::model::states::{Drift, Status};
 use crate::parse::{eval, timing};
 use crate::tables::{Table, columns, rows};
 
 const LEVELS: Query<Name> = query!("commands/score/levels");
+const IN_PRECISION: Query = query!("commands/score/in_precision");
 const BASELINE: Query = query!("commands/score/baseline");
 const REPEATED_IDS: Query<Id> = query!("commands/score/repeated_ids");
 const UNUSABLE_BASELINES: Query<Name> = query!("commands/score/unusable_baselines");
@@ -34,7 +36,7 @@ const SUSPICIOUS: Query<Suspicious> = query!("commands/score/suspicious");
 const THRESHOLDS: [f64; 6] = [0.0, 0.5, 0.8, 1.0, 1.5, 2.0];
 
 pub enum Baseline<'a> {
-    Host { host: &'a str, mode: &'a str },
+    Host { host: &'a str, mode: &'a str, precision: Option<&'a Precision> },
     File(&'a Path),
 }
 
@@ -186,10 +188,13 @@ async fn baseline_at_level(
     level: &str,
 ) -> Result<(String, Relation)> {
     let (name, timings) = match *baseline {
-        Baseline::Host { host, mode } => {
+        Baseline::Host { host, mode, precision } => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
             let (_, runs) = compare::host_in_mode(engine, at, &host, mode).await?;
-            (format!("{host} ({mode}, at {})", short(&at.revision.id)), runs)
+            let runs = engine.query(&IN_PRECISION).with("timings", &engine.at_tip(&runs).await?);
+            let runs = runs.set("precision", precision.map(Precision::name)).view().await?;
+            let precision = precision.map(|precision| format!(" in {precision}")).unwrap_or_default();
+            (format!("{host} ({mode}{precision}, at {})", short(&at.revision.id)), runs)
         }
         Baseline::File(path) => {
             let rows = read_baseline(path).map_err(|cause| failed!("{} {cause}", path.display()))?;
@@ -204,7 +209,7 @@ async fn baseline_at_level(
     let baseline = engine.query(&BASELINE).with("timings", &timings).set("level", level).result().await?;
     match engine.query(&REPEATED_IDS).with("baseline", &baseline).rows().await?.first() {
         Some(Id { problem_id }) => Err(failed!(
-            "{name} has two problems with the id {problem_id} in {level}, so samples cannot be joined"
+            "{name} has two problems with the id {problem_id} in {level}, so samples cannot be joined; if it has several precisions, pass --precision"
         )),
         None => Ok((name, baseline)),
     }

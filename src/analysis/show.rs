@@ -40,7 +40,11 @@ pub struct Measurement {
     pub mean_ms: Option<f64>,
     pub half_interval_ms: Option<f64>,
     pub timed_module_digest: Option<String>,
+    pub timed_code_digest: Option<String>,
     pub timed_inputs: Option<String>,
+    pub measurement_id: Option<String>,
+    #[serde(skip_serializing)]
+    code_key: String,
 }
 
 #[derive(Deserialize)]
@@ -129,14 +133,14 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
 
 async fn of_problem(engine: &Engine, level: &str, problem: &str) -> Result<Vec<Measurement>> {
     let runs = engine.query(&PROBLEM_RUNS).set("level", level).set("problem", problem).view().await?;
-    engine.query(&PROBLEM_HISTORY).with("candidates", &runs).rows().await
+    engine.query(&PROBLEM_HISTORY).with("candidates", &engine.paired(&runs).await?).rows().await
 }
 
 /// Measurements by the module that was timed, as only those of one module compare. Order is kept.
 pub fn by_module(measurements: &[Measurement]) -> Vec<Vec<&Measurement>> {
     let mut groups: indexmap::IndexMap<_, Vec<&Measurement>> = indexmap::IndexMap::new();
     for row in measurements {
-        groups.entry((&row.problem, &row.timed_module_digest)).or_default().push(row);
+        groups.entry((&row.problem, &row.code_key)).or_default().push(row);
     }
     groups.into_values().collect()
 }

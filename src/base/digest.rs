@@ -28,6 +28,11 @@ impl Digest {
         faster_hex::hex_string(&self.0)
     }
 
+    /// A short form for keys, where a rare collision does no harm.
+    pub fn first_bits(&self) -> i64 {
+        i64::from_be_bytes(std::array::from_fn(|index| self.0[index]))
+    }
+
     /// The written form, without an allocation.
     pub fn text(&self) -> [u8; Self::TEXT_LEN] {
         let mut text = [0; Self::TEXT_LEN];

@@ -35,7 +35,7 @@ pub fn refuse_stand_ins(text: Cow<'_, str>) -> Result<Cow<'_, str>, String> {
     match text.trim_start() {
         "" => Err("is empty".into()),
         start if start.starts_with("version https://git-lfs") => {
-            Err("is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`".into())
+            Err("is a Git LFS pointer, not the file itself; run `git lfs pull` in a checkout, and name that checkout as a plain path".into())
         }
         start if start.starts_with('<') => {
             Err("is an HTML page, perhaps an error page saved by a download".into())

@@ -40,6 +40,7 @@ impl Arguments {
         let a = select::host(&engine.dataset, &engine.snapshot, &self.host_a).await?;
         let b = select::host(&engine.dataset, &engine.snapshot, &self.host_b).await?;
         let comparison = compare::compare(&engine, (a.0, &a.1), (b.0, &b.1), &self.mode).await?;
+        comparison.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
         terminal::present(&comparison, self.json, |page, comparison| write(page, comparison, self.all))
     }
 }
@@ -108,10 +109,16 @@ fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()
         page.heading(format!("A's best and worst {EXTREMES} (--all lists every problem)"))?;
         pairs.drain(EXTREMES..pairs.len() - EXTREMES);
     }
+    let has_several_precisions = pairs.iter().any(|pair| pair.precision != pairs[0].precision);
     let mut grid = Grid::new(&["problem", ">A ms", ">B ms", ">speedup", "verdict"]);
     for pair in pairs {
         let (problem, verdict) = (
-            format!("{}/{}", pair.level, pair.problem),
+            match &pair.precision {
+                Some(precision) if has_several_precisions => {
+                    format!("{}/{} ({precision})", pair.level, pair.problem)
+                }
+                _ => format!("{}/{}", pair.level, pair.problem),
+            },
             pair.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
         );
         grid.row([problem, digits(pair.a_ms), digits(pair.b_ms), times(pair.speedup), verdict]);

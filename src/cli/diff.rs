@@ -10,6 +10,7 @@ use super::reading::Judging;
 use crate::analysis::diff;
 use crate::analysis::diff::{Change, Diff};
 use crate::base::error::{Error, Result};
+use crate::base::words;
 use crate::base::words::{count, day, grouped, short};
 use crate::model::states::Status;
 
@@ -18,7 +19,7 @@ const MOST_ROWS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The old and the new revision, each as [SOURCE:]REV [default: each source's newest two]
+    /// The old and the new revision, each as [SOURCE:]REV [default: each source's head and its parent]
     #[arg(value_name = "REV", num_args = 0..=2)]
     revisions: Vec<String>,
     /// Only this source
@@ -51,6 +52,11 @@ impl Arguments {
             sources.push(diff::diff(&engine, old, new).await?);
         }
         let diffs = Diffs { regressions: sources.iter().map(|diff| diff.regressions).sum(), sources };
+        diffs
+            .sources
+            .iter()
+            .flat_map(|diff| &diff.warnings)
+            .for_each(|warning| terminal::remark("warning", warning));
         terminal::present(&diffs, self.json, |page, diffs| {
             for (index, diff) in diffs.sources.iter().enumerate() {
                 if index > 0 {
@@ -104,6 +110,21 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
             grid.row(cells.into_iter().chain(has_ratio.then(|| times(run.time_ratio))));
         }
         page.grid(&grid)?;
+    }
+    let returned = diff.changes.iter().filter(|run| run.last_good_revision.is_some()).count();
+    if returned > 0 {
+        page.line("")?;
+        page.line(format!(
+            "For {} that had failed or gone missing, the old time is the last good one.",
+            count(returned, "run")
+        ))?;
+    }
+    if !diff.conditions.is_empty() {
+        page.heading("Conditions that changed")?;
+    }
+    for changed in &diff.conditions {
+        let (hosts, runs) = (words::some_of(&changed.hosts, 4), count(changed.runs, "run"));
+        page.after("  ", format!("{} on {hosts} ({runs})", changed.difference))?;
     }
     if diff.assumed > 0 {
         page.line("")?;

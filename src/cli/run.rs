@@ -16,12 +16,12 @@ use crate::base::words;
 use crate::base::words::{count, grouped, short};
 use crate::dataset::Dataset;
 use crate::engine::Engine;
-use crate::jobs::{Pipeline, RunOptions, SourceJob, SourceReport, Summary};
+use crate::jobs::{Pipeline, Reapply, RunOptions, SourceJob, SourceReport, Summary};
+use crate::model::conditions::{Conditions, L2Cache, Precision};
 use crate::model::declarations::Declarations;
 use crate::model::finding;
 use crate::model::finding::Finding;
 use crate::model::mode::Mode;
-use crate::model::workload::Dtype;
 use crate::publish::export::Exported;
 use crate::publish::report::Reported;
 use crate::source::Address;
@@ -49,12 +49,15 @@ pub struct Arguments {
     /// Do not write current/manifests.jsonl, and remove an old one
     #[arg(long)]
     no_manifests: bool,
-    /// Correct stored revisions to today's declarations. Without a source, it fetches nothing
+    /// Give stored measurements today's declarations, and list what that replaces. Without a source, it fetches nothing
     #[arg(long)]
     reapply: bool,
     /// With --reapply, only this revision and the later ones
     #[arg(long, value_name = "REV", requires = "reapply")]
     since: Option<String>,
+    /// With --reapply, only this revision and the earlier ones
+    #[arg(long, value_name = "REV", requires = "reapply")]
+    until: Option<String>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -95,14 +98,35 @@ struct SourceFlags {
     /// Declare the GPU of entries that name none
     #[arg(long, value_name = "NAME")]
     hardware: Option<String>,
-    /// Declare the precision that was timed: fp32, bf16, fp16 or fp64
+    /// Declare the precision that was timed: fp32, tf32, bf16, fp16 or fp64
     #[arg(long)]
-    precision: Option<Dtype>,
+    precision: Option<Precision>,
+    /// Declare PyTorch's version
+    #[arg(long, value_name = "VERSION")]
+    torch: Option<String>,
+    /// Declare the CUDA toolkit's version
+    #[arg(long, value_name = "VERSION")]
+    cuda: Option<String>,
+    /// Declare the driver's version
+    #[arg(long, value_name = "VERSION")]
+    driver: Option<String>,
+    /// Declare whether the L2 cache was cleared before each trial
+    #[arg(long, value_name = "STATE")]
+    l2_cache: Option<L2Cache>,
+    /// Declare how many passes came before the trials
+    #[arg(long, value_name = "N")]
+    warmups: Option<u32>,
+    /// Declare what timed the trials. Only cuda_events can be exported
+    #[arg(long, value_name = "NAME")]
+    timer: Option<String>,
 }
 
 impl SourceFlags {
     fn job(self) -> Result<SourceJob> {
-        let Self { repository, as_host, as_mode, hardware, precision, .. } = self;
+        let Self { hardware, precision, torch, cuda, driver, l2_cache, warmups, timer, .. } = self;
+        let conditions =
+            Conditions { label: None, hardware, precision, torch, cuda, driver, l2_cache, warmups, timer };
+        let Self { repository, as_host, as_mode, .. } = self;
         SourceJob {
             name: self.name,
             address: self.source.map(|source| Address::parse(&source, Path::new(""))).transpose()?,
@@ -110,15 +134,9 @@ impl SourceFlags {
             timing_folder: self.timing_folder,
             problems: self.problems,
             observed_at: self.observed_at,
-            declarations: Declarations {
-                repository,
-                as_host,
-                as_mode,
-                hardware,
-                precision,
-                ..Default::default()
-            },
+            declarations: Declarations { repository, as_host, as_mode, conditions, ..Default::default() },
             adds_to_stored: true,
+            is_only_upgraded: false,
         }
         .validated()
     }
@@ -152,10 +170,11 @@ impl Arguments {
         if let [job @ SourceJob { name: None, address: None, .. }] = &pipeline.sources[..] {
             pipeline.sources = every_stored_source(&dataset, job).await?;
         }
-        let Self { latest_only, dry_run, strict, keep_going, no_manifests, reapply, since, .. } = self;
+        let Self { latest_only, dry_run, strict, keep_going, no_manifests, since, until, .. } = self;
+        let reapply = self.reapply.then_some(Reapply { since, until });
         let progress = Progress::on_stderr();
         let options =
-            RunOptions { latest_only, dry_run, strict, keep_going, no_manifests, reapply, since, progress };
+            RunOptions { latest_only, dry_run, strict, keep_going, no_manifests, reapply, progress };
         let summary = jobs::run(&dataset, &pipeline.sources, &options).await;
         options.progress.finish();
         let summary = summary?;
@@ -289,6 +308,21 @@ fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
             ("revisions", revisions),
             ("runs", runs.collect::<Vec<_>>().join(", ")),
         ])?;
+        let replaced = source.replaced.iter().map(|replaced| {
+            let (first, last) = (short(&replaced.first_revision), short(&replaced.last_revision));
+            let revisions =
+                if first == last { format!("at {first}") } else { format!("from {first} to {last}") };
+            (
+                "replaced ",
+                format!(
+                    "{}: {}, in {} {revisions}",
+                    replaced.host,
+                    replaced.difference,
+                    count(replaced.runs, "run")
+                ),
+            )
+        });
+        page.facts(&replaced.collect::<Vec<_>>())?;
     }
     page.line(match (summary.changed, summary.dry_run) {
         (true, true) => format!(

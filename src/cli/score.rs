@@ -12,6 +12,7 @@ use crate::analysis::{level_name, score};
 use crate::base::error::{Context, Result};
 use crate::base::words::count;
 use crate::engine::Engine;
+use crate::model::conditions::Precision;
 use crate::publish::report::{FAST_P_RANGE, fast_p_svg};
 
 #[derive(clap::Args)]
@@ -32,6 +33,9 @@ pub struct Arguments {
     /// The host's mode
     #[arg(long, default_value = "torch")]
     mode: String,
+    /// The precision that the samples ran in
+    #[arg(long)]
+    precision: Option<Precision>,
     /// Score even if the samples ran on another GPU than the baseline
     #[arg(long)]
     allow_other_hardware: bool,
@@ -50,8 +54,11 @@ impl Arguments {
         let (engine, baseline) = match &self.baseline {
             Some(file) => (Engine::without_dataset().await?, Baseline::File(file)),
             None => {
-                let baseline =
-                    Baseline::Host { host: self.host.as_deref().unwrap_or_default(), mode: &self.mode };
+                let baseline = Baseline::Host {
+                    host: self.host.as_deref().unwrap_or_default(),
+                    mode: &self.mode,
+                    precision: self.precision.as_ref(),
+                };
                 (self.at.engine(place, &Default::default()).await?, baseline)
             }
         };

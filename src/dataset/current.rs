@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Dataset, Snapshot, format, naming};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::tables::{Scope, Table};
+use crate::dataset::{Error, SourceState};
+use crate::tables::{Audience, Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";
 pub const CURRENT_INDEX: &str = "current.json";
@@ -42,11 +43,40 @@ pub struct Current {
     pub files: BTreeMap<String, CurrentFile>,
     /// Each table's data files at `snapshot`.
     pub tables: BTreeMap<String, Vec<String>>,
+    /// By source. A push that changes nothing of ours makes no snapshot, so it is remembered here.
+    #[serde(default)]
+    pub tips: BTreeMap<String, SeenTip>,
+}
+
+/// A branch's newest commit, and the state that reading it led to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SeenTip {
+    pub commit: String,
+    state: Digest,
+}
+
+impl SeenTip {
+    pub fn new(commit: String, state: &SourceState) -> Self {
+        let head = state.history.head().map(|head| &head.id);
+        Self { commit, state: Digest::of_value(&(&state.origin, head, state.tip_modules)) }
+    }
+
+    pub fn led_to(&self, state: &SourceState) -> bool {
+        *self == Self::new(self.commit.clone(), state)
+    }
 }
 
 impl Current {
     pub async fn load(dataset: &Dataset) -> Result<Option<Self>> {
         dataset.store.get(CURRENT_INDEX).await?.map(|bytes| format::open(CURRENT_INDEX, &bytes)).transpose()
+    }
+
+    /// For those who can do without it, since it is written again after each run.
+    pub async fn load_or_default(dataset: &Dataset) -> Result<Self> {
+        match Self::load(dataset).await {
+            Err(Error::Damaged { .. }) => Ok(Self::default()),
+            loaded => Ok(loaded?.unwrap_or_default()),
+        }
     }
 
     pub async fn save(&self, dataset: &Dataset) -> Result<()> {
@@ -85,7 +115,9 @@ impl Current {
         }
 
         // The rest are listed as the heads have them.
-        for table in Table::ALL.iter().copied().filter(|table| *table != Table::Packs) {
+        for table in
+            Table::ALL.iter().copied().filter(|table| table.descriptor().audience != Audience::Internal)
+        {
             if !tables.contains_key(table.name()) {
                 let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
                 tables.insert(table.name().to_owned(), files.into_iter().map(|file| file.path).collect());

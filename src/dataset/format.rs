@@ -1,5 +1,7 @@
 //! The versions of the stored format, and the JSON files that carry a version and their own checksum.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -76,24 +78,55 @@ pub fn open<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
 /// A snapshot of any released format, as today's format would have it.
 pub fn open_snapshot(path: &str, bytes: &[u8]) -> Result<Snapshot> {
     match check_seal(path, bytes)? {
-        1 => Ok(parse::<Format1>(path, bytes)?.upgraded()),
+        1 => Ok(upgraded(parse(path, bytes)?, parse(path, bytes)?)),
         _ => parse(path, bytes),
     }
 }
 
+/// What a snapshot of format 1 had that today's do not.
 #[derive(Deserialize)]
 struct Format1 {
     revisions: Option<DataFile>,
-    #[serde(flatten)]
-    snapshot: Snapshot,
+    sources: BTreeMap<String, Format1Source>,
 }
 
-impl Format1 {
-    fn upgraded(self) -> Snapshot {
-        let mut snapshot = self.snapshot;
-        snapshot.tables.set(Table::Revisions, Vec::from_iter(self.revisions));
-        snapshot
+#[derive(Deserialize)]
+struct Format1Source {
+    history: Format1History,
+    revisions: Vec<Format1Revision>,
+}
+
+#[derive(Deserialize)]
+struct Format1History {
+    is_shallow: bool,
+}
+
+#[derive(Deserialize)]
+struct Format1Revision {
+    parent: Option<String>,
+    is_root: bool,
+}
+
+fn upgraded(mut snapshot: Snapshot, old: Format1) -> Snapshot {
+    snapshot.tables.set(Table::Revisions, Vec::from_iter(old.revisions));
+    for (source, old) in snapshot.sources.values_mut().zip(old.sources.into_values()) {
+        let mut previous = None;
+        for commit in &mut source.history.commits {
+            commit.follows_a_gap = previous.is_none() && old.history.is_shallow;
+            commit.parents.extend(previous.replace(commit.id.clone()));
+        }
+        source.history.has_guessed_parents = source.history.commits.iter().any(|commit| commit.is_in_git);
+        for (revision, old) in source.revisions.iter_mut().zip(old.revisions) {
+            revision.follows_a_gap = old.parent.is_none() && !old.is_root;
+            revision.parents.extend(old.parent);
+            revision.keeps_format_1_conditions = true;
+        }
+        // Format 1 stored a GitHub source's address, as typed, as if it had been declared.
+        let typed = source.origin.strip_prefix("github:").map(|name| format!("https://github.com/{name}"));
+        source.own_url =
+            source.declarations.repository.take_if(|declared| Some(&*declared) == typed.as_ref());
     }
+    snapshot
 }
 
 fn tombstone_of(version: u64, number: u64) -> String {

@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile};
+pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, SeenTip};
 pub use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub use naming::snapshot_path;

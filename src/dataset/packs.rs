@@ -12,7 +12,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result, failed};
 use crate::base::parallel;
 use crate::base::parallel::Jobs;
-use crate::dataset::{DataFile, Dataset, Draft, Partition};
+use crate::dataset::{DataFile, Dataset, Draft, Partition, Revision};
 use crate::model::layout::FileKind;
 use crate::source::{Source, SourceFile};
 use crate::tables::rows::FileRow;
@@ -35,9 +35,24 @@ impl RevisionFiles {
         })
     }
 
+    pub async fn of_revision(dataset: &Dataset, revision: &Revision) -> Result<Self> {
+        Self::of_partition(dataset, &*dataset.partition(&revision.partition).await?).await
+    }
+
+    pub fn of_kind(&self, kind: FileKind) -> impl Iterator<Item = &FileRow> {
+        self.files.iter().filter(move |file| file.kind == kind)
+    }
+
+    /// A fingerprint of all the files.
     pub fn content(&self) -> Digest {
-        let files = self.files.iter().map(|file| (&file.file, &file.folder, file.digest, file.size));
-        Digest::of_value(&files.collect::<Vec<_>>())
+        self.content_of(|_| true)
+    }
+
+    pub fn content_of(&self, is_wanted: impl Fn(FileKind) -> bool) -> Digest {
+        let files = self.files.iter().filter(|file| is_wanted(file.kind));
+        Digest::of_value(&Vec::from_iter(
+            files.map(|file| (&file.file, &file.folder, file.digest, file.size)),
+        ))
     }
 
     pub async fn load<'a>(
@@ -107,8 +122,8 @@ impl Packer {
             loop {
                 let next = incoming.recv().await;
                 // Modules change far less often than timings, so they get packs of their own.
-                let is_other_kind =
-                    waiting.last().map(|file| file.kind) != next.as_ref().map(|file| file.kind);
+                let is_module = |file: &SourceFile| file.kind == FileKind::Module;
+                let is_other_kind = waiting.last().map(is_module) != next.as_ref().map(is_module);
                 if !waiting.is_empty() && (is_other_kind || waiting_bytes >= PACK_BYTES) {
                     let job = pack(
                         self.draft.clone(),

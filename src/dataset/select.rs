@@ -22,7 +22,7 @@ impl Selected<'_> {
     /// The date of the oldest ancestor that is held without a gap. A run whose recording is not
     /// known was already there.
     pub fn start_of_record(&self) -> DateTime<Utc> {
-        let parent = |revision: &&Revision| self.state.revision(revision.parent.as_deref()?);
+        let parent = |revision: &&Revision| self.state.revision(revision.parents.first()?);
         let line = std::iter::successors(Some(self.revision), parent).take(self.state.revisions.len());
         line.last().unwrap_or(self.revision).observed_at
     }

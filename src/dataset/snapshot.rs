@@ -93,15 +93,19 @@ pub struct Revision {
     pub id: String,
     pub is_in_git: bool,
     pub seq: u64,
-    pub parent: Option<String>,
-    /// Known to have no parent, as against a parent that cannot be known.
-    pub is_root: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parents: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_a_gap: bool,
     pub on_head: bool,
     pub observed_at: DateTime<Utc>,
     pub ingested_at: DateTime<Utc>,
     /// Of its files' paths and bytes.
     pub content: Digest,
     pub declarations: Digest,
+    /// Format 1 gave all of a revision's runs its declarations. They keep those until `--reapply`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_format_1_conditions: bool,
     /// Of all that the partition was derived from. The partition is stale when this would differ.
     pub recipe: Digest,
     pub counts: Counts,
@@ -110,7 +114,14 @@ pub struct Revision {
 
 impl Revision {
     pub fn commit(&self) -> Commit {
-        Commit { id: self.id.clone(), is_in_git: self.is_in_git, observed_at: self.observed_at }
+        Commit {
+            id: self.id.clone(),
+            is_in_git: self.is_in_git,
+            observed_at: self.observed_at,
+            parents: self.parents.clone(),
+            follows_a_gap: self.follows_a_gap,
+            date_fault: None,
+        }
     }
 }
 
@@ -121,6 +132,13 @@ pub struct SourceState {
     pub problems: Option<PathBuf>,
     /// For revisions to come.
     pub declarations: Declarations,
+    /// As the server spells it. Manifests cite it unless another is declared.
+    pub own_url: Option<String>,
+    /// Of the rules that the revisions were last derived by.
+    #[serde(default)]
+    pub rules_version: u32,
+    /// A fingerprint of the modules in `tip_modules`.
+    pub tip_modules: Option<Digest>,
     /// The head and its ancestors, held or not. The head is the last.
     pub history: History,
     /// Those that are held: the head's line oldest first, then the ones left behind.
@@ -130,6 +148,12 @@ pub struct SourceState {
 }
 
 impl SourceState {
+    /// What a new revision is derived under.
+    pub fn declarations_today(&self) -> Declarations {
+        let repository = self.declarations.repository.clone().or_else(|| self.own_url.clone());
+        Declarations { repository, ..self.declarations.clone() }
+    }
+
     pub fn revision(&self, id: &str) -> Option<&Revision> {
         self.revisions.iter().rfind(|revision| revision.id == id)
     }
@@ -189,7 +213,8 @@ impl Snapshot {
             source: &'a str,
             revision: &'a str,
             seq: u64,
-            parent_revision: &'a Option<String>,
+            parent_revision: Option<&'a String>,
+            parent_revisions: &'a [String],
             on_head: bool,
             is_head: bool,
             observed_at: i64,
@@ -203,7 +228,8 @@ impl Snapshot {
                 source,
                 revision: &revision.id,
                 seq: revision.seq,
-                parent_revision: &revision.parent,
+                parent_revision: revision.parents.first(),
+                parent_revisions: &revision.parents,
                 on_head: revision.on_head,
                 is_head: head == Some(&revision.id),
                 observed_at: revision.observed_at.timestamp_micros(),

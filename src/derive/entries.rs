@@ -1,6 +1,7 @@
 //! A group's entries as columns, with small integer keys in place of text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array};
@@ -9,7 +10,8 @@ use super::grouping::{GroupPlan, PlannedFile};
 use crate::base::error::Result;
 use crate::base::{limits, text};
 use crate::dataset::packs::FileContents;
-use crate::model::finding::{Code, FileFindings, Finding};
+use crate::model::conditions::Conditions;
+use crate::model::finding::{Code, FileFindings};
 use crate::model::states::Status;
 use crate::parse::timing;
 use crate::parse::timing::{Numbers, Timed, TimingFile};
@@ -35,15 +37,20 @@ pub struct Entries {
     pub hardware: Vec<u32>,
     pub device: Vec<u32>,
     pub extra: Vec<u32>,
+    /// The entry's own.
+    pub precision: Vec<u32>,
+    pub medians: Vec<Option<f64>>,
     pub problems: Interner<ProblemName>,
     pub texts: Interner<String>,
     /// The plan's files, with what was found in them.
     pub files: Vec<FileRow>,
-    pub findings: Vec<Finding>,
+    pub rows_of_file: Vec<Range<usize>>,
+    /// What each file states about itself.
+    pub metadata: Vec<Conditions>,
 }
 
 impl Entries {
-    pub fn read(plan: &GroupPlan, loaded: &FileContents) -> Result<Self> {
+    pub fn read(plan: &GroupPlan, loaded: &FileContents, findings: &mut [FileFindings<'_>]) -> Result<Self> {
         // KernelBench's entries take at least this many bytes, so the columns seldom have to grow.
         let rows = plan
             .files
@@ -61,26 +68,27 @@ impl Entries {
             numbers: Vec::with_capacity(rows),
             ..Self::default()
         };
-        for (index, file) in plan.files.iter().enumerate() {
-            let mut findings = FileFindings::new(&file.row.file);
+        for (index, (file, findings)) in plan.files.iter().zip(findings).enumerate() {
+            let (first_row, mut metadata) = (entries.len(), Conditions::default());
             let text = loaded
                 .bytes(&file.row)?
                 .ok_or_else(|| limits::too_large(limits::TIMING_FILE_BYTES))
                 .and_then(text::decode);
-            let parsed =
-                text.as_ref().map_err(String::clone).and_then(|text| timing::parse(text, &mut findings));
-            let (host, mode) = (Some(file.host.clone()), Some(file.mode_name.clone()));
+            let parsed = text.as_ref().map_err(String::clone).and_then(|text| timing::parse(text, findings));
+            let (host, mode) = (Some(file.host.clone()), Some(file.mode_name().to_owned()));
             let mut row = FileRow { host, mode, entries: None, usable: None, ..file.row.clone() };
             match parsed {
                 Ok(parsed) => {
+                    metadata = parsed.conditions.clone();
                     let (all, usable) = (parsed.entries, entries.add_file(index as u32, parsed));
-                    review_file(file, all, usable, &mut findings);
+                    review_file(file, all, usable, findings);
                     (row.entries, row.usable) = (Some(all), Some(usable));
                 }
                 Err(cause) => findings.about_file(Code::UnreadableFile, format!("the file {cause}")),
             }
             entries.files.push(row);
-            entries.findings.extend(findings.finish());
+            entries.rows_of_file.push(first_row..entries.len());
+            entries.metadata.push(metadata);
         }
         Ok(entries)
     }
@@ -96,6 +104,9 @@ impl Entries {
                 self.problem.push(self.problems.insert_full(ProblemName { level, problem }).0 as u32);
                 self.status.push(entry.status);
                 self.numbers.push(entry.numbers);
+                self.medians.push(entry.median);
+                let precision = entry.precision.as_ref().map(|precision| precision.name().into());
+                push_text(&mut self.precision, &mut self.texts, precision);
                 push_text(&mut self.hardware, &mut self.texts, entry.hardware);
                 push_text(&mut self.device, &mut self.texts, entry.device);
                 push_text(&mut self.extra, &mut self.texts, entry.extra.map(Cow::Owned));
@@ -116,6 +127,10 @@ impl Entries {
     pub fn problem_name(&self, key: u32) -> (&str, &str) {
         let name = &self.problems[key as usize];
         (&self.texts[name.level as usize], &name.problem)
+    }
+
+    pub fn name(&self, row: usize) -> (&str, &str) {
+        self.problem_name(self.problem[row])
     }
 
     pub fn number_columns(&self) -> [(&'static str, ArrayRef); 5] {

@@ -6,15 +6,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray, StringBuilder,
-    TimestampMicrosecondArray, UInt32Array,
+    ArrayRef, AsArray, BooleanArray, DictionaryArray, Float64Array, Int64Array, RecordBatch, StringArray,
+    StringBuilder, TimestampMicrosecondArray, UInt32Array,
 };
+use arrow::datatypes::UInt32Type;
 use strum::VariantNames;
 
+use super::conditions::RunConditions;
 use super::entries::Entries;
 use super::grouping::{GroupPlan, PlannedFile};
 use super::identities::{Identities, Identity};
-use super::{Shared, provenance};
+use super::recording::Rows;
+use super::stored::StoredRuns;
+use super::{Shared, host_review, recording};
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::dataset::{Counts, DataFile};
@@ -22,7 +26,7 @@ use crate::engine::checks::References;
 use crate::engine::transform::Transform;
 use crate::engine::{checks, query};
 use crate::manifest::{RunFacts, observed_text};
-use crate::model::finding::Finding;
+use crate::model::finding::{FileFindings, Finding};
 use crate::model::layout::file_name;
 use crate::model::names;
 use crate::model::states::Status;
@@ -40,59 +44,63 @@ type Columns = Vec<(&'static str, ArrayRef)>;
 pub struct Group {
     pub runs: DataFile,
     pub speedups: DataFile,
+    pub references: References,
+    pub learned: Learned,
+}
+
+/// What was learned on the way to a group's rows.
+pub struct Learned {
     pub files: Vec<FileRow>,
     pub findings: Vec<Finding>,
+    /// How many entries each `(level, problem)` without a readable module has.
     pub without_module: BTreeMap<(String, String), i64>,
-    pub references: References,
+    pub hosts_without_precision: Vec<String>,
     pub counts: Counts,
 }
 
-/// A group's rows, and what was learned on the way to them.
-struct Ranked {
-    runs: RecordBatch,
-    files: Vec<FileRow>,
-    findings: Vec<Finding>,
-    without_module: BTreeMap<(String, String), i64>,
-    counts: Counts,
-}
-
 pub async fn derive(shared: &Shared, index: usize, plan: GroupPlan) -> Result<Group> {
-    let Ranked { runs, files, findings, without_module, counts } = rank(shared, &plan).await?;
+    let (runs, learned) = rank(shared, &plan).await?;
     let write = |table: Table, batch: RecordBatch| {
         let (draft, stem) = (shared.revision.draft.clone(), shared.stem.clone());
         async move { draft.write(table, &stem, index, &batch).await }
     };
     let writing = tokio::spawn(write(Table::Runs, runs.clone()));
-    let speedups = async { write(Table::Speedups, check_and_pair(shared, &runs, &files).await?).await }.await;
+    let speedups =
+        async { write(Table::Speedups, check_and_pair(shared, &runs, &learned.files).await?).await }.await;
     let written = writing.await??;
-    let paths = || files.iter().map(|file| file.file.clone());
+    let paths = || learned.files.iter().map(|file| file.file.clone());
     Ok(Group {
         runs: DataFile { timing_files: paths().min().zip(paths().max()).map(Into::into), ..written },
         speedups: speedups?,
         references: References::of_runs(&runs)?,
-        files,
-        findings,
-        without_module,
-        counts,
+        learned,
     })
 }
 
 /// Takes an empty group through every query, so that another core plans them while the first real
 /// group is still being read.
 pub async fn plan_queries(shared: &Shared) -> Result<()> {
-    let empty = rank(shared, &GroupPlan::default()).await?;
-    check_and_pair(shared, &empty.runs, &empty.files).await?;
+    let (runs, _) = rank(shared, &GroupPlan::default()).await?;
+    check_and_pair(shared, &runs, &[]).await?;
     checks::of_revision(&BTreeMap::new(), &References::default()).await.map(drop)
 }
 
-async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<Ranked> {
+async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<(RecordBatch, Learned)> {
+    let mut findings: Vec<FileFindings<'_>> =
+        plan.files.iter().map(|file| FileFindings::new(&file.row.file)).collect();
     let rows: Vec<&FileRow> = plan.files.iter().map(|file| &file.row).collect();
-    let entries =
-        Entries::read(plan, &shared.revision.kept.load(shared.revision.draft.dataset(), rows).await?)?;
-    let identities = Identities::new(shared, plan, &entries);
+    let contents = shared.revision.kept.load(shared.revision.draft.dataset(), rows).await?;
+    let entries = Entries::read(plan, &contents, &mut findings)?;
+    drop(contents);
+    let problems = (0..entries.problems.len() as u32).map(|key| entries.problem_name(key));
+    let modules: Vec<_> = problems.map(|(level, problem)| shared.objects.module(level, problem)).collect();
+    let group = Rows { shared, plan, entries: &entries, modules: &modules };
+    host_review::refuse_twins(group)?;
 
+    let (mut columns, conditions) =
+        trace(group, &recording::earlier_runs(shared, plan).await?, &mut findings)?;
+    let identities = Identities::new(group, &conditions, &mut findings);
     let numbers = entries.number_columns();
-    let provenance = provenance::trace(shared, plan, &entries, &identities, &numbers).await?;
     let flags = [
         ("is_usable", Arc::new(entries.with_status(Status::has_usable_mean)) as ArrayRef),
         ("is_passed", Arc::new(entries.with_status(|status| status == Status::Passed))),
@@ -101,30 +109,54 @@ async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<Ranked> {
     let intervals = INTERVALS.run(&[("entries", &measured)]).await?;
     let external_ids = external_ids(plan, &entries)?;
 
-    let mut columns = text_columns(shared, plan, &entries, &identities);
+    columns.extend(text_columns(group, &identities));
     columns.push(("rank", ranks(plan, &entries, &identities, &intervals).await?));
-    columns.push((
-        "run_digest",
-        run_digests(shared, plan, &entries, &identities, &external_ids, &measured, &intervals)?,
-    ));
+    columns.push(("run_digest", run_digests(group, &identities, &external_ids, &measured, &intervals)?));
     columns.push(("external_id", Arc::new(external_ids)));
-    columns.extend(numbers.into_iter().chain(provenance.columns));
+    columns.push(("median_ms", Arc::new(Float64Array::from_iter(&entries.medians))));
+    columns.extend(numbers.into_iter().chain(conditions.columns()));
 
     let mut counts = Counts::default();
     entries.status.iter().for_each(|status| counts.add_run(*status));
-    Ok(Ranked {
-        runs: in_schema_order(columns, &intervals)?,
-        files: entries.files,
-        findings: [entries.findings, identities.findings, provenance.findings].concat(),
-        without_module: identities.without_module,
+    let of_files = findings.into_iter().flat_map(FileFindings::finish);
+    let learned = Learned {
+        findings: of_files.chain(host_review::findings(group, &conditions, &identities)).collect(),
+        without_module: without_module(group),
+        hosts_without_precision: host_review::without_precision(group, &conditions),
+        files: entries.files.clone(),
         counts,
-    })
+    };
+    Ok((in_schema_order(columns, &intervals)?, learned))
+}
+
+/// All that depends on the earlier revisions.
+fn trace(
+    group: Rows<'_>,
+    earlier: &[StoredRuns],
+    findings: &mut [FileFindings<'_>],
+) -> Result<(Columns, RunConditions)> {
+    let earlier = earlier.iter().map(StoredRuns::columns).collect::<Result<Vec<_>>>()?;
+    let links = recording::link(group, &earlier, findings);
+    let mut columns = recording::recording_columns(group, &links);
+    columns.extend(recording::module_columns(group, &links, findings));
+    Ok((columns, RunConditions::new(group, &links, findings)))
+}
+
+fn without_module(Rows { entries, modules, .. }: Rows<'_>) -> BTreeMap<(String, String), i64> {
+    let mut counts = BTreeMap::new();
+    for key in &entries.problem {
+        if modules[*key as usize].is_none_or(|module| module.facts.workload.is_err()) {
+            let (level, problem) = entries.problem_name(*key);
+            *counts.entry((level.into(), problem.into())).or_default() += 1;
+        }
+    }
+    counts
 }
 
 /// Runs the data checks, and gives the group's rows of `speedups`.
 async fn check_and_pair(shared: &Shared, runs: &RecordBatch, files: &[FileRow]) -> Result<RecordBatch> {
     shared.must_hold(checks::of_group(runs, &shared.table(Table::Files, files)?).await?)?;
-    let speedups = SPEEDUPS.run(&[("runs", runs)]).await?;
+    let speedups = SPEEDUPS.run(&[("runs", &with_one_name_for_each_gpu(shared, runs)?)]).await?;
     columns::batch(
         Table::Speedups
             .columns()
@@ -132,6 +164,20 @@ async fn check_and_pair(shared: &Shared, runs: &RecordBatch, files: &[FileRow]) 
             .map(|column| column.name)
             .zip(speedups.columns().iter().map(columns::gather)),
     )
+}
+
+/// A query that is planned once cannot know a source's `same_as` rows, so they are applied here.
+fn with_one_name_for_each_gpu(shared: &Shared, runs: &RecordBatch) -> Result<RecordBatch> {
+    let declarations = &shared.revision.declarations;
+    if declarations.same_as.is_empty() {
+        return Ok(runs.clone());
+    }
+    let spelled: &DictionaryArray<UInt32Type> = typed(runs, "hardware")?;
+    let names = spelled.values().as_string::<i32>().iter().map(|name| Some(declarations.gpu_name(name?)));
+    let mut columns = runs.columns().to_vec();
+    columns[runs.schema().index_of("hardware")?] =
+        Arc::new(spelled.with_values(Arc::new(StringArray::from_iter(names))));
+    Ok(RecordBatch::try_new(runs.schema(), columns)?)
 }
 
 fn in_schema_order(columns: Columns, intervals: &RecordBatch) -> Result<RecordBatch> {
@@ -143,12 +189,7 @@ fn in_schema_order(columns: Columns, intervals: &RecordBatch) -> Result<RecordBa
     columns::batch(ordered.collect::<Result<Vec<_>>>()?)
 }
 
-fn text_columns(
-    shared: &Shared,
-    plan: &GroupPlan,
-    entries: &Entries,
-    identities: &Identities<'_>,
-) -> Columns {
+fn text_columns(Rows { shared, plan, entries, modules }: Rows<'_>, identities: &Identities) -> Columns {
     let revision = &shared.revision;
     let everywhere = vec![0; entries.len()];
     let observed_at =
@@ -161,7 +202,7 @@ fn text_columns(
 
     let problems = || (0..entries.problems.len() as u32).map(|key| entries.problem_name(key));
     let problem_ids: Vec<Option<i64>> = problems().map(|(_, problem)| names::problem_id(problem)).collect();
-    let module_digests = identities.modules.iter().map(|module| Some(module.as_ref()?.digest?.to_string()));
+    let module_digests = modules.iter().map(|module| module.as_ref()?.facts.digest.as_ref());
     let statuses: Vec<u32> = entries.status.iter().map(|status| *status as u32).collect();
     let gpus: Vec<u32> =
         identities.of_row.iter().map(|identity| identities.distinct[*identity as usize].gpu).collect();
@@ -172,9 +213,8 @@ fn text_columns(
         ("revision", spread([Some(&revision.commit.id)], &everywhere)),
         ("observed_at", Arc::new(observed_at.with_timezone("UTC"))),
         ("host", of_file(|file| Some(&file.host))),
-        ("mode", of_file(|file| Some(&file.mode_name))),
+        ("mode", of_file(|file| Some(file.mode_name()))),
         ("file", of_file(|file| Some(&file.row.file))),
-        ("precision", of_file(|file| file.facts.precision.map(|precision| precision.name()))),
         ("level", spread(problems().map(|(level, _)| Some(level)), &entries.problem)),
         ("problem", spread(problems().map(|(_, problem)| Some(problem)), &entries.problem)),
         (
@@ -201,7 +241,7 @@ fn external_ids(plan: &GroupPlan, entries: &Entries) -> Result<StringArray> {
     for (file, problem) in entries.file.iter().zip(&entries.problem) {
         let (file, (level, problem)) = (&plan.files[*file as usize], entries.problem_name(*problem));
         id.clear();
-        id.extend([&file.host, "/", &file.mode_name, "/", level, "/", problem]);
+        id.extend([&file.host, "/", file.name_in_id(), "/", level, "/", problem]);
         if ids.values_slice().len() + id.len() > 1 << 30 {
             return Err(failed!("the names in {} come to more than the limit of 1 GiB", file.row.file));
         }
@@ -213,7 +253,7 @@ fn external_ids(plan: &GroupPlan, entries: &Entries) -> Result<StringArray> {
 async fn ranks(
     plan: &GroupPlan,
     entries: &Entries,
-    identities: &Identities<'_>,
+    identities: &Identities,
     intervals: &RecordBatch,
 ) -> Result<ArrayRef> {
     let contests = entries.file.iter().zip(&identities.of_row).map(|(file, identity)| {
@@ -236,10 +276,8 @@ async fn ranks(
 }
 
 fn run_digests(
-    shared: &Shared,
-    plan: &GroupPlan,
-    entries: &Entries,
-    identities: &Identities<'_>,
+    Rows { shared, plan, entries, .. }: Rows<'_>,
+    identities: &Identities,
     external_ids: &StringArray,
     measured: &RecordBatch,
     intervals: &RecordBatch,

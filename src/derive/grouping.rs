@@ -1,11 +1,13 @@
-//! Gives each timing file its host and mode, and cuts the hosts into groups.
+//! Gives each timing file its host, mode and declared conditions, and cuts the hosts into groups.
 //!
 //! A group is the unit of work and becomes one Parquet file. It holds whole hosts, because ranks
 //! and speedups never cross hosts.
 
-use crate::base::error::{Result, usage};
-use crate::model::declarations;
-use crate::model::declarations::{Declarations, HostFacts};
+use super::Derivation;
+use super::ancestry::Origin;
+use super::host_files::HostFiles;
+use crate::model::conditions::{Conditions, Precision};
+use crate::model::declarations::stem;
 use crate::model::layout::FileKind;
 use crate::model::mode::Mode;
 use crate::tables::rows::FileRow;
@@ -18,9 +20,28 @@ pub struct PlannedFile {
     pub host: String,
     /// The host's place in its group.
     pub host_index: u32,
-    pub mode_name: String,
     pub mode: Option<Mode>,
-    pub facts: HostFacts,
+    pub declared: Conditions,
+    /// Whether its mode is told from a name such as `baseline_time_torch_bf16.json`.
+    pub has_precision_in_name: bool,
+    /// Whether a precision of its own sets it apart from the host's other files of its mode.
+    is_set_apart: bool,
+    pub origin: Origin,
+}
+
+impl PlannedFile {
+    pub fn mode_name(&self) -> &str {
+        self.mode.map_or(stem(&self.row.file), |mode| mode.name())
+    }
+
+    /// What stands between the host and the level in an external id.
+    pub fn name_in_id(&self) -> &str {
+        if self.has_precision_in_name || self.is_set_apart { stem(&self.row.file) } else { self.mode_name() }
+    }
+
+    fn precision(&self) -> &Precision {
+        self.declared.precision.as_ref().unwrap_or(&Precision::Fp32)
+    }
 }
 
 #[derive(Default)]
@@ -29,35 +50,66 @@ pub struct GroupPlan {
     pub files: Vec<PlannedFile>,
 }
 
-/// There is always a group, so that even an empty revision has a file for each table.
-pub fn groups(files: &[FileRow], declarations: &Declarations) -> Result<Vec<GroupPlan>> {
-    let timing: Vec<&FileRow> = files.iter().filter(|file| file.kind == FileKind::Timing).collect();
-    let plan = |row: &&FileRow| {
-        let host = declarations.as_host.clone().or_else(|| row.folder.clone()).unwrap_or_default();
-        let mode = declarations.mode(&host, &row.file, timing.len() == 1);
-        let mode_name = mode.map_or(declarations::stem(&row.file), |mode| mode.name()).to_owned();
-        PlannedFile {
-            row: (*row).clone(),
-            facts: declarations.host(&host),
-            host,
-            host_index: 0,
-            mode_name,
-            mode,
-        }
-    };
-    let mut planned: Vec<PlannedFile> = timing.iter().map(plan).collect();
-    planned.sort_by(|a, b| (&a.host, &a.mode_name).cmp(&(&b.host, &b.mode_name)));
-    if let Some([a, b]) =
-        planned.array_windows().find(|[a, b]| (&a.host, &a.mode_name) == (&b.host, &b.mode_name))
-    {
-        return Err(usage!(
-            "{} and {} would both be the mode {} of the host {}; map one to another mode or host",
-            a.row.file,
-            b.row.file,
-            a.mode_name,
-            a.host
-        ));
+fn plan_file(
+    revision: &Derivation,
+    host_files: &HostFiles,
+    row: &FileRow,
+    is_only_file: bool,
+) -> PlannedFile {
+    let declarations = &revision.declarations;
+    let host = declarations.as_host.clone().or_else(|| row.folder.clone()).unwrap_or_default();
+    let ending = Precision::ending(stem(&row.file));
+    let declared_mode = declarations.mode(&host, &row.file, is_only_file);
+    let mode_in_name = ending.as_ref().and_then(|(rest, _)| Mode::of_stem(rest));
+    let mode_in_name =
+        mode_in_name.filter(|_| declared_mode.is_none() && !revision.keeps_format_1_conditions);
+    let by_name = Conditions { precision: ending.map(|(_, precision)| precision), ..Conditions::default() };
+    let declared = declarations
+        .of_file(&host, &row.file)
+        .or(&by_name)
+        .or(&host_files.of(&row.file))
+        .or(&declarations.of_host(&host));
+    PlannedFile {
+        row: row.clone(),
+        origin: revision.ancestry.origin(&row.file),
+        host,
+        host_index: 0,
+        mode: declared_mode.or(mode_in_name),
+        declared,
+        has_precision_in_name: mode_in_name.is_some(),
+        is_set_apart: false,
     }
+}
+
+/// Tells apart one host's files that have the same mode.
+fn separate_siblings(files: &mut [PlannedFile]) {
+    for index in 0..files.len() {
+        let file = &files[index];
+        let is_sibling = |other: &&PlannedFile| other.mode == file.mode && other.row.file != file.row.file;
+        let siblings = || files.iter().filter(is_sibling);
+        if file.has_precision_in_name {
+            // Two runs of one mode and precision could not both be the host's baseline.
+            if siblings().any(|other| other.precision() == file.precision()) {
+                (files[index].mode, files[index].has_precision_in_name) = (None, false);
+            }
+        } else if file.mode.is_some() && Mode::of_stem(stem(&file.row.file)).is_none() {
+            files[index].is_set_apart = siblings().any(|other| other.precision() != file.precision());
+        }
+    }
+}
+
+/// There is always a group, so that even an empty revision has a file for each table.
+pub fn groups(revision: &Derivation, host_files: &HostFiles) -> Vec<GroupPlan> {
+    let timing: Vec<&FileRow> = revision.kept.of_kind(FileKind::Timing).collect();
+    let mut planned: Vec<PlannedFile> =
+        timing.iter().map(|row| plan_file(revision, host_files, row, timing.len() == 1)).collect();
+    planned.sort_by(|a, b| a.host.cmp(&b.host));
+    if !revision.keeps_format_1_conditions {
+        planned.chunk_by_mut(|a, b| a.host == b.host).for_each(separate_siblings);
+    }
+    planned.sort_by(|a, b| {
+        (&a.host, a.mode_name(), a.name_in_id()).cmp(&(&b.host, b.mode_name(), b.name_in_id()))
+    });
 
     let (mut groups, mut group, mut bytes) = (Vec::new(), GroupPlan::default(), 0);
     for mut file in planned {
@@ -73,5 +125,5 @@ pub fn groups(files: &[FileRow], declarations: &Declarations) -> Result<Vec<Grou
         group.files.push(file);
     }
     groups.push(group);
-    Ok(groups)
+    groups
 }

@@ -1,58 +1,58 @@
-//! Derives a revision's partition from its kept files, its declarations and its parent's partition.
+//! Derives a revision's partition from its kept files, its declarations and its ancestors' partitions.
 
+mod ancestry;
+mod conditions;
 mod entries;
 mod group;
 mod grouping;
+mod host_files;
+mod host_review;
 mod identities;
+mod modules;
 mod objects;
-mod provenance;
+mod recording;
+mod replaced;
 mod review;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use ancestry::{Ancestry, FileVersions};
 use arrow::array::RecordBatch;
-pub use objects::ModuleCache;
+pub use modules::{ModuleCache, set_tip};
+pub use replaced::replaced;
 use serde::Serialize;
 
 use self::group::Group;
+use self::grouping::{GroupPlan, PlannedFile};
+use self::host_files::HostFiles;
 use self::objects::Objects;
-use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::words::{count, short};
 use crate::dataset::packs::RevisionFiles;
-use crate::dataset::{Counts, DataFile, Draft, Partition, Revision, TableFiles};
+use crate::dataset::{Counts, DataFile, Draft, Partition, TableFiles};
 use crate::engine::checks;
 use crate::engine::checks::References;
 use crate::model::declarations::Declarations;
 use crate::model::finding::Finding;
 use crate::model::history::Commit;
 use crate::model::layout::FileKind;
+use crate::model::names;
 use crate::store::IN_FLIGHT;
 use crate::tables::rows::{FileRow, FindingRow, HostRow, InRevision};
 use crate::tables::{Table, rows};
 
 /// Raise this when the same files would give other rows. Each stored partition is then rebuilt.
-const RULES_VERSION: u32 = 1;
-
-/// A fingerprint of all that a partition depends on. The id stands for the files.
-pub fn recipe(commit: &Commit, declarations: Digest, is_root: bool, parent: Option<&Revision>) -> Digest {
-    Digest::of_value(&(RULES_VERSION, commit, declarations, is_root, parent.map(|parent| parent.recipe)))
-}
-
-pub enum Ancestry {
-    Root,
-    /// There is a parent, or may be, but it is not held.
-    Unknown,
-    Held(Arc<Partition>),
-}
+pub const RULES_VERSION: u32 = 2;
 
 pub struct Derivation {
     pub source: String,
     pub commit: Commit,
     pub declarations: Declarations,
+    pub keeps_format_1_conditions: bool,
     pub kept: Arc<RevisionFiles>,
     pub ancestry: Ancestry,
     pub draft: Draft,
@@ -68,6 +68,7 @@ pub struct Derived {
 struct Shared {
     revision: Derivation,
     objects: Objects,
+    host_files: HostFiles,
     stem: String,
 }
 
@@ -89,12 +90,14 @@ impl Shared {
 
 impl Derivation {
     pub async fn run(self, modules: &mut ModuleCache, progress: &Progress) -> Result<Derived> {
-        let plans = grouping::groups(&self.kept.files, &self.declarations)?;
+        let host_files = HostFiles::read(&self).await?;
+        let plans = grouping::groups(&self, &host_files);
+        let hosts = hosts(&plans);
         let files = count(plans.iter().map(|plan| plan.files.len()).sum::<usize>(), "timing file");
         progress.step(format!("{}: ranking {} ({files})", self.source, short(&self.commit.id)), plans.len());
 
         let objects = Objects::new(&self, modules).await?;
-        let shared = Arc::new(Shared { stem: self.draft.stem(), objects, revision: self });
+        let shared = Arc::new(Shared { stem: self.draft.stem(), objects, host_files, revision: self });
         static PLANNING: std::sync::Once = std::sync::Once::new();
         PLANNING.call_once(|| {
             let shared = shared.clone();
@@ -106,39 +109,44 @@ impl Derivation {
             async move { group::derive(&shared, index, plan).await.inspect(|_| progress.advance()) }
         });
         let groups = parallel::all(parallel::workers() + 1, jobs.collect::<Vec<_>>()).await?;
-        finish(&shared, groups).await
+        finish(&shared, &hosts, groups).await
     }
 }
 
+fn hosts(plans: &[GroupPlan]) -> Vec<HostRow> {
+    let mut files: Vec<_> = plans.iter().flat_map(|plan| &plan.files).collect();
+    files.dedup_by_key(|file| &file.host);
+    let row = |file: &PlannedFile| HostRow {
+        host: file.host.clone(),
+        label: file.declared.label.clone().unwrap_or_else(|| names::published_label(&file.host).into()),
+    };
+    files.into_iter().map(row).collect()
+}
+
 /// Writes the small tables and the partition that lists it all.
-async fn finish(shared: &Shared, mut groups: Vec<Group>) -> Result<Derived> {
+async fn finish(shared: &Shared, hosts: &[HostRow], groups: Vec<Group>) -> Result<Derived> {
     let Derivation { source, commit, declarations, kept, draft, .. } = &shared.revision;
-    let mut files: Vec<FileRow> =
-        groups.iter_mut().flat_map(|group| std::mem::take(&mut group.files)).collect();
-    let findings = review::findings(shared, &files, &mut groups).await?;
-    let mut hosts: Vec<&str> = files.iter().filter_map(|file| file.host.as_deref()).collect();
-    hosts.dedup();
-    let hosts: Vec<HostRow> =
-        hosts.iter().map(|host| HostRow { host: (*host).into(), label: declarations.label(host) }).collect();
-    files.extend(kept.files.iter().filter(|file| file.kind == FileKind::Module).cloned());
-    files.sort_by(|a, b| (&a.file, a.kind).cmp(&(&b.file, b.kind)));
-
-    let mut small = shared.objects.tables()?;
-    small.insert(Table::Hosts, shared.table(Table::Hosts, &hosts)?);
-    small.insert(Table::Files, shared.table(Table::Files, &files)?);
-    let finding_rows =
-        findings.iter().map(|finding| FindingRow { severity: finding.code.severity(), finding });
-    small.insert(Table::Findings, shared.table(Table::Findings, finding_rows)?);
-
     let mut tables = BTreeMap::from([(Table::Packs, kept.packs.clone())]);
-    let mut references = References::default();
+    let (mut references, mut learned) = (References::default(), Vec::new());
     let mut counts = Counts { hosts: hosts.len() as u64, ..Counts::default() };
     for group in groups {
         tables.entry(Table::Runs).or_default().push(group.runs);
         tables.entry(Table::Speedups).or_default().push(group.speedups);
         references.merge(group.references);
-        counts.add(group.counts);
+        counts.add(group.learned.counts);
+        learned.push(group.learned);
     }
+    let mut files: Vec<FileRow> = learned.iter().flat_map(|group| &group.files).cloned().collect();
+    let findings = review::findings(shared, &files, &learned).await?;
+    files.extend(kept.files.iter().filter(|file| file.kind != FileKind::Timing).cloned());
+    files.sort_by(|a, b| (&a.file, a.kind).cmp(&(&b.file, b.kind)));
+
+    let mut small = shared.objects.tables()?;
+    small.insert(Table::Hosts, shared.table(Table::Hosts, hosts)?);
+    small.insert(Table::Files, shared.table(Table::Files, &files)?);
+    let finding_rows =
+        findings.iter().map(|finding| FindingRow { severity: finding.code.severity(), finding });
+    small.insert(Table::Findings, shared.table(Table::Findings, finding_rows)?);
     let writes = small.clone().into_iter().map(|(table, batch)| {
         let (draft, stem) = (draft.clone(), shared.stem.clone());
         async move { Ok((table, vec![draft.write(table, &stem, 0, &batch).await?])) }

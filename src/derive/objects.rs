@@ -6,39 +6,26 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 
 use super::Derivation;
+use super::modules::{ModuleCache, ModuleFacts};
 use crate::base::digest::Digest;
-use crate::base::error::{Context, Result};
-use crate::base::limits;
+use crate::base::error::Result;
 use crate::manifest;
 use crate::manifest::{Environment, Manifest, PROTOCOL_FACTS, Problem};
-use crate::model::layout::{FileKind, module_of, module_path};
+use crate::model::layout::{module_of, module_path};
 use crate::model::mode::Mode;
 use crate::model::names;
 use crate::model::workload::{Dtype, Workload};
-use crate::parse::module;
-use crate::parse::module::Unreadable;
-use crate::tables::rows::{
-    AxisRow, EnvironmentRow, FileRow, ImplementationRow, InputRow, ProtocolRow, WorkloadRow,
-};
+use crate::tables::rows::{AxisRow, EnvironmentRow, ImplementationRow, InputRow, ProtocolRow, WorkloadRow};
 use crate::tables::{Table, columns, rows};
-
-/// What a module's bytes say, wherever they lie.
-pub struct Reading {
-    pub workload: Result<Workload, Unreadable>,
-    pub signature: Option<String>,
-}
-
-/// Most modules are the same from one revision to the next.
-#[derive(Default)]
-pub struct ModuleCache(HashMap<Digest, Arc<Reading>>);
 
 pub struct Module {
     level: String,
     problem: String,
+    path: String,
     size: u64,
     /// `None` for a module that was too large to keep.
     pub digest: Option<Digest>,
-    pub reading: Arc<Reading>,
+    pub facts: Arc<ModuleFacts>,
     /// By precision: as written, then each that can be declared.
     cases: [OnceLock<Case>; 5],
 }
@@ -66,35 +53,19 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Objects {
     pub async fn new(revision: &Derivation, cache: &mut ModuleCache) -> Result<Self> {
-        let files: Vec<&FileRow> =
-            revision.kept.files.iter().filter(|file| file.kind == FileKind::Module).collect();
-        let mut seen = HashSet::new();
-        let is_unread = |file: &&FileRow| {
-            file.digest.is_some_and(|digest| !cache.0.contains_key(&digest) && seen.insert(digest))
-        };
-        let unread: Vec<&FileRow> = files.iter().copied().filter(is_unread).collect();
-        let loaded = revision.kept.load(revision.draft.dataset(), unread.clone()).await?;
-        let sources = unread
-            .iter()
-            .map(|file| Ok(loaded.bytes(file)?.unwrap_or_default()))
-            .collect::<Result<Vec<_>>>()?;
-        let workloads = module::read_all(&sources).context("cannot read the modules")?;
-        for (file, workload) in unread.iter().zip(workloads) {
-            let signature = workload.as_ref().ok().map(Workload::signature);
-            cache.0.extend(file.digest.map(|digest| (digest, Arc::new(Reading { workload, signature }))));
-        }
-
-        let cause = format!("the module {}", limits::too_large(limits::MODULE_BYTES));
-        let too_large =
-            Arc::new(Reading { workload: Err(Unreadable { line: None, cause }), signature: None });
-        let modules = files.iter().filter_map(|file| {
+        let read = cache.read(revision.draft.dataset(), &revision.kept).await?;
+        let modules = read.into_iter().filter_map(|(file, facts)| {
             let (level, problem) = module_of(&file.file)?;
-            let reading = file.digest.and_then(|digest| cache.0.get(&digest)).unwrap_or(&too_large).clone();
-            let (level, problem, cases) = (level.into(), problem.into(), Default::default());
-            Some((
-                file.file.clone(),
-                Module { level, problem, size: file.size, digest: file.digest, reading, cases },
-            ))
+            let module = Module {
+                level: level.into(),
+                problem: problem.into(),
+                path: file.file.clone(),
+                size: file.size,
+                digest: file.digest,
+                facts,
+                cases: Default::default(),
+            };
+            Some((module_path(level, problem), module))
         });
         let commit = revision.commit.is_in_git.then(|| revision.commit.id.clone());
         Ok(Self {
@@ -122,6 +93,7 @@ impl Objects {
         Some(Problem {
             level: &module.level,
             file_name: &module.problem,
+            path: &module.path,
             module_digest: module.digest?,
             module_bytes: module.size as i64,
             commit: self.cited.as_ref().map(|(repository, commit)| (&**repository, &**commit)),
@@ -136,7 +108,7 @@ impl Objects {
         let slot = &module.cases
             [declarable.iter().position(|dtype| Some(*dtype) == precision).map_or(0, |at| at + 1)];
         if slot.get().is_none() {
-            let workload = module.reading.workload.as_ref().ok()?.in_precision(precision);
+            let workload = module.facts.workload.as_ref().ok()?.in_precision(precision);
             let problem = self.problem(module, precision, &workload)?;
             let operation = problem.operation();
             let manifest = problem.case(operation.digest);
@@ -256,6 +228,6 @@ fn workload_row<'a>(module: &'a Module, case: &'a Case, title: &str) -> Workload
         axes: workload.axes().into_iter().map(|(name, value)| AxisRow { name, value }).collect(),
         scalars: &workload.scalars,
         input_bytes: workload.input_bytes(),
-        module_inputs: module.reading.signature.as_deref(),
+        module_inputs: module.facts.inputs.as_deref(),
     }
 }

@@ -2,36 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::group::Group;
-use super::{Ancestry, Shared};
+use super::Shared;
+use super::group::Learned;
 use crate::base::error::Result;
 use crate::base::words;
 use crate::base::words::count;
 use crate::engine::query;
 use crate::engine::transform::Transform;
-use crate::model::declarations::Declarations;
+use crate::model::declarations::{Declarations, file_keys, host_matches};
 use crate::model::finding::{Code, Finding};
-use crate::model::layout::{FileKind, file_name, module_path};
+use crate::model::history::{Commit, DateFault};
+use crate::model::layout::module_path;
 use crate::tables::rows::FileRow;
 use crate::tables::{Table, rows};
 
 static VANISHED: Transform = Transform::new(query!("checks/vanished"));
 
 /// Takes the groups' own findings too, and gives them all with the gravest first.
-pub async fn findings(
-    shared: &Shared,
-    timing_files: &[FileRow],
-    groups: &mut [Group],
-) -> Result<Vec<Finding>> {
+pub async fn findings(shared: &Shared, timing_files: &[FileRow], groups: &[Learned]) -> Result<Vec<Finding>> {
     let mut findings: Vec<Finding> =
-        groups.iter_mut().flat_map(|group| std::mem::take(&mut group.findings)).collect();
+        groups.iter().flat_map(|group| &group.findings).chain(&shared.host_files.findings).cloned().collect();
+    findings.extend(of_date(&shared.revision.commit));
+    findings.extend(assumed_precision(groups));
     findings.extend(no_usable_mean(timing_files));
     findings.extend(of_modules(shared, groups));
     findings.extend(of_declarations(&shared.revision.declarations, timing_files));
-    if let Ancestry::Held(parent) = &shared.revision.ancestry {
-        let mut before: Vec<FileRow> =
-            shared.revision.draft.dataset().rows(&parent.tables, Table::Files).await?;
-        before.retain(|file| file.kind == FileKind::Timing);
+    let parents = shared.revision.ancestry.parents();
+    if !parents.is_empty() {
+        let before = parents.iter().flat_map(|parent| parent.files.values());
         let (before, now) = (shared.table(Table::Files, before)?, shared.table(Table::Files, timing_files)?);
         findings
             .extend(rows::from_batch(&VANISHED.run(&[("parent_files", &before), ("files", &now)]).await?)?);
@@ -53,7 +51,7 @@ fn no_usable_mean(files: &[FileRow]) -> Option<Finding> {
     Some(Finding::new(Code::NoUsableMean, None, format!("there is no usable mean: {cause}")))
 }
 
-fn of_modules(shared: &Shared, groups: &[Group]) -> Vec<Finding> {
+fn of_modules(shared: &Shared, groups: &[Learned]) -> Vec<Finding> {
     let mut entries: BTreeMap<&(String, String), i64> = BTreeMap::new();
     for (problem, count) in groups.iter().flat_map(|group| &group.without_module) {
         *entries.entry(problem).or_default() += count;
@@ -64,11 +62,11 @@ fn of_modules(shared: &Shared, groups: &[Group]) -> Vec<Finding> {
         return vec![Finding { entries: Some(entries.values().sum()), ..finding }];
     }
     let finding = |((level, problem), entries): (&(String, String), i64)| {
-        let (code, message) =
-            match shared.objects.module(level, problem).map(|module| &module.reading.workload) {
-                Some(Err(unreadable)) => (Code::UnreadableModule, unreadable.to_string()),
-                _ => (Code::MissingModule, "there is no such module".into()),
-            };
+        let (code, message) = match shared.objects.module(level, problem).map(|module| &module.facts.workload)
+        {
+            Some(Err(unreadable)) => (Code::UnreadableModule, unreadable.to_string()),
+            _ => (Code::MissingModule, "there is no such module".into()),
+        };
         let finding = Finding::new(code, Some(&module_path(level, problem)), message);
         Finding { entry: Some(format!("{level}/{problem}")), entries: Some(entries), ..finding }
     };
@@ -78,29 +76,36 @@ fn of_modules(shared: &Shared, groups: &[Group]) -> Vec<Finding> {
 fn of_declarations(declarations: &Declarations, files: &[FileRow]) -> Vec<Finding> {
     let hosts: BTreeSet<&str> = files.iter().filter_map(|file| file.host.as_deref()).collect();
     let mut findings = Vec::new();
-    for host in declarations.hosts.keys().filter(|host| !hosts.contains(host.as_str())) {
+    for host in declarations.hosts.keys().filter(|key| !hosts.iter().any(|host| host_matches(key, host))) {
         let message = format!("there is no host {host:?}{}", words::suggestion(host, &hosts));
         findings.push(Finding::new(Code::UnusedDeclaration, None, message));
     }
-    let matches = |key: &str, file: &FileRow| {
-        let name = file_name(&file.file);
-        key == name
-            || key
-                .rsplit_once('/')
-                .is_some_and(|(host, rest)| rest == name && file.host.as_deref() == Some(host))
-    };
-    for key in declarations.modes.keys().filter(|key| !files.iter().any(|file| matches(key, file))) {
+    let used: BTreeSet<String> = files
+        .iter()
+        .flat_map(|file| file_keys(file.host.as_deref().unwrap_or_default(), &file.file))
+        .collect();
+    let declared: BTreeSet<&String> = declarations.modes.keys().chain(declarations.files.keys()).collect();
+    for key in declared.into_iter().filter(|key| !used.contains(*key)) {
         findings.push(Finding::new(
             Code::UnusedDeclaration,
             None,
             format!("there is no timing file {key:?}"),
         ));
     }
-    let undeclared: Vec<&str> =
-        hosts.into_iter().filter(|host| declarations.host(host).precision.is_none()).collect();
-    if !undeclared.is_empty() {
-        let message = format!("fp32 is assumed for {}", words::some_of(undeclared, 5));
-        findings.push(Finding::new(Code::AssumedPrecision, None, message));
-    }
     findings
+}
+
+fn assumed_precision(groups: &[Learned]) -> Option<Finding> {
+    let hosts = words::some_of(groups.iter().flat_map(|group| &group.hosts_without_precision), 5);
+    (!hosts.is_empty())
+        .then(|| Finding::new(Code::AssumedPrecision, None, format!("fp32 is assumed for {hosts}")))
+}
+
+fn of_date(commit: &Commit) -> Option<Finding> {
+    let (code, what, asked) = match commit.date_fault? {
+        DateFault::BeforeParent(asked) => (Code::BeforeParent, "--observed-at is", asked),
+        DateFault::InTheFuture(asked) => (Code::FutureDate, "the newest file is dated", asked),
+    };
+    let (asked, given) = (words::moment(asked), words::moment(commit.observed_at));
+    Some(Finding::new(code, None, format!("{what} {asked}, but the revision is dated {given}")))
 }

@@ -33,12 +33,15 @@ static VIEWS: &[Query] = &[
     query!("views/noisy_runs"),
     query!("views/drifted_runs"),
     query!("views/measurements"),
+    query!("views/latest_runs"),
 ];
 
 pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
 
+pub const TIP_RUNS: Query = query!("staging/tip_runs");
+
 /// Views that only built-in queries use.
-static STAGING: &[Query] = &[PAIRED_RUNS];
+static STAGING: &[Query] = &[PAIRED_RUNS, TIP_RUNS, query!("staging/newest_runs")];
 
 const RUN_HISTORY: &str = "run_history";
 
@@ -47,7 +50,11 @@ fn name_of(view: &Query) -> &'static str {
 }
 
 pub fn view(name: &str) -> Option<&'static Query> {
-    VIEWS.iter().chain(STAGING).find(|view| name_of(view) == name)
+    VIEWS.iter().find(|view| name_of(view) == name).or_else(|| staging_view(name))
+}
+
+pub fn staging_view(name: &str) -> Option<&'static Query> {
+    STAGING.iter().find(|view| name_of(view) == name)
 }
 
 fn table(name: &str) -> Option<Table> {

@@ -2,8 +2,10 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, internal_err};
+use datafusion::common::{DFSchema, ScalarValue, internal_err};
 use datafusion::error::Result;
+use datafusion::functions::string::expr_fn::btrim;
+use datafusion::logical_expr::expr::{Case, Placeholder};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
     ColumnarValue, DdlStatement, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
@@ -15,6 +17,7 @@ use datafusion::sql::parser::DFParser;
 
 use super::query;
 use super::scope::Query;
+use crate::dataset::Snapshot;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Inlined {
@@ -72,9 +75,29 @@ impl ScalarUDFImpl for Inlined {
     }
 }
 
-/// Defines `min_effect()` and the functions of `queries/functions.sql`.
-pub async fn define(context: &SessionContext, min_effect: f64) -> Result<()> {
+/// `gpu_name(source, hardware)`: the one name of a GPU, by each source's `same_as` rows as they are today.
+fn gpu_name(snapshot: &Snapshot) -> Inlined {
+    let parameters = ["source", "hardware"].map(|name| (name.to_owned(), DataType::Utf8View));
+    let [source, hardware] = ["$source", "$hardware"]
+        .map(|name| Expr::Placeholder(Placeholder::new_with_field(name.into(), None)));
+    let text = |value: &str| lit(ScalarValue::Utf8View(Some(value.into())));
+    let trimmed = cast(btrim(vec![hardware]), DataType::Utf8View);
+    let mut aliases = Vec::new();
+    for (name, state) in &snapshot.sources {
+        for (spelled, meant) in &state.declarations.same_as {
+            let applies = source.clone().eq(text(name)).and(trimmed.clone().eq(text(spelled)));
+            aliases.push((Box::new(applies), Box::new(text(meant))));
+        }
+    }
+    let body =
+        if aliases.is_empty() { trimmed } else { Expr::Case(Case::new(None, aliases, Some(trimmed.into()))) };
+    Inlined::new("gpu_name", parameters.into(), DataType::Utf8View, body)
+}
+
+/// Defines `min_effect()`, `gpu_name()` and the functions of `queries/functions.sql`.
+pub async fn define(context: &SessionContext, min_effect: f64, snapshot: &Snapshot) -> Result<()> {
     context.register_udf(Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into());
+    context.register_udf(gpu_name(snapshot).into());
     let coercer = ExprSimplifier::new(SimplifyContext::default());
     let functions: Query = query!("functions");
     for statement in DFParser::parse_sql(&functions.sql)? {

@@ -74,7 +74,7 @@ impl Engine {
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
 
-        functions::define(&context, options.min_effect).await?;
+        functions::define(&context, options.min_effect, &snapshot).await?;
         Ok(Self { context, dataset, snapshot, min_effect: options.min_effect })
     }
 
@@ -96,6 +96,11 @@ impl Engine {
     /// Runs with the keys that they pair by.
     pub async fn paired(&self, runs: &Relation) -> Result<Relation> {
         self.query(&catalog::PAIRED_RUNS).with("runs", runs).view().await
+    }
+
+    /// Runs with `tip_drift`.
+    pub async fn at_tip(&self, runs: &Relation) -> Result<Relation> {
+        self.query(&catalog::TIP_RUNS).with("runs", runs).view().await
     }
 
     async fn table_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {

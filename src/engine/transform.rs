@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 use super::scope::{Query, empty_scope};
 use super::{DEFAULT_MIN_EFFECT, catalog, functions};
 use crate::base::error::Result;
+use crate::engine::Snapshot;
 
 pub struct Transform {
     query: Query,
@@ -90,7 +91,7 @@ async fn shared_state() -> Result<&'static SessionState> {
     let create = async || {
         let config = SessionConfig::new().with_target_partitions(1);
         let context = SessionContext::new_with_config(config);
-        functions::define(&context, DEFAULT_MIN_EFFECT).await?;
+        functions::define(&context, DEFAULT_MIN_EFFECT, &Snapshot::default()).await?;
         Ok(context.state())
     };
     STATE.get_or_try_init(create).await
@@ -127,7 +128,7 @@ impl Transform {
             context.register_table(*name, Arc::new(Input { name, schema: plain_schema(batch) }))?;
         }
         for reference in context.state().resolve_table_references(&self.query.statement()?)? {
-            if let Some(staging) = catalog::view(reference.table()) {
+            if let Some(staging) = catalog::staging_view(reference.table()) {
                 context.register_table(reference, context.sql(&staging.sql).await?.into_view())?;
             }
         }

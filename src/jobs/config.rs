@@ -10,12 +10,12 @@ use super::SourceJob;
 use crate::base::error::{Error, Result, usage};
 use crate::base::paths::local_path;
 use crate::base::time::parse_time;
-use crate::base::{limits, text, words};
-use crate::model::declarations;
-use crate::model::declarations::{Declarations, HostFacts};
+use crate::base::{limits, text};
+use crate::model::conditions::{Conditions, L2Cache, Precision};
+use crate::model::declarations::Declarations;
 use crate::model::hardware::HardwareRow;
 use crate::model::mode::Mode;
-use crate::model::workload::Dtype;
+use crate::parse::toml_file;
 use crate::publish::export::{ExportFormat, ExportJob, Filter};
 use crate::publish::report::ReportJob;
 use crate::source::Address;
@@ -36,7 +36,7 @@ struct File {
     #[serde(default)]
     sources: Vec<SourceSection>,
     #[serde(default)]
-    hardware: Vec<HardwareRow>,
+    hardware: Vec<HardwareSection>,
     #[serde(default)]
     exports: Vec<ExportSection>,
     report: Option<ReportSection>,
@@ -56,12 +56,55 @@ struct SourceSection {
     as_host: Option<String>,
     as_mode: Option<Mode>,
     hardware: Option<String>,
-    #[serde(default, deserialize_with = "declarations::precision")]
-    precision: Option<Dtype>,
+    precision: Option<Precision>,
+    torch: Option<String>,
+    cuda: Option<String>,
+    driver: Option<String>,
+    l2_cache: Option<L2Cache>,
+    warmups: Option<u32>,
+    timer: Option<String>,
     #[serde(default)]
-    hosts: BTreeMap<String, HostFacts>,
+    hosts: BTreeMap<String, Conditions>,
     #[serde(default)]
     modes: BTreeMap<String, Mode>,
+    #[serde(default)]
+    files: BTreeMap<String, Conditions>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct HardwareSection {
+    name: String,
+    same_as: Option<String>,
+    vendor: Option<String>,
+    product: Option<String>,
+    architecture: Option<String>,
+    form_factor: Option<String>,
+}
+
+/// Declarations that hold only the `[[hardware]]` rows.
+fn hardware_declarations(sections: Vec<HardwareSection>) -> Result<Declarations> {
+    let mut declared = Declarations::default();
+    for HardwareSection { name, same_as, vendor, product, architecture, form_factor } in sections {
+        let name = name.trim().to_owned();
+        if declared.same_as.contains_key(&name) || declared.hardware_rows.iter().any(|row| row.name == name) {
+            return Err(usage!("the hardware row {name:?} is given twice"));
+        }
+        match (same_as, vendor, product, architecture) {
+            (Some(other), None, None, None) if form_factor.is_none() => {
+                drop(declared.same_as.insert(name, other.trim().into()))
+            }
+            (None, Some(vendor), Some(product), Some(architecture)) => {
+                declared.hardware_rows.push(HardwareRow { name, vendor, product, architecture, form_factor });
+            }
+            _ => {
+                return Err(usage!(
+                    "the hardware row {name:?} needs either `same_as` alone, or `vendor`, `product` and `architecture`"
+                ));
+            }
+        }
+    }
+    Ok(declared)
 }
 
 #[derive(Deserialize)]
@@ -112,28 +155,8 @@ impl Pipeline {
             true => usage!("{shown} is a folder, not a pipeline file; did you mean --source {shown}?"),
             false => usage!("the pipeline file {shown} {cause}"),
         })?;
-        let file: File = toml::from_str(&text).map_err(|error| misread(&text, &error).at(&shown))?;
+        let file: File = toml_file::parse(&text).map_err(|cause| Error::Usage(cause).at(&shown))?;
         file.resolve(path.parent().unwrap_or(Path::new(""))).map_err(|error| error.at(&shown))
-    }
-}
-
-fn misread(text: &str, error: &toml::de::Error) -> Error {
-    let message = error
-        .message()
-        .trim_end()
-        .replace("unknown field", "unknown key")
-        .replace("missing field", "missing key");
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    let message = match quoted.split_first().filter(|_| message.starts_with("unknown key")) {
-        Some((wrong, known)) => match words::suggestion(wrong, known) {
-            hint if hint.is_empty() => message,
-            hint => format!("unknown key `{wrong}`{hint}"),
-        },
-        None => message,
-    };
-    match error.span() {
-        Some(span) => usage!("{}: {message}", text::place(text.as_bytes(), span.start)),
-        None => usage!("{message}"),
     }
 }
 
@@ -142,9 +165,10 @@ impl File {
         if self.sources.is_empty() {
             return Err(usage!("it names no source; add a [[sources]] section with `from`"));
         }
+        let hardware = hardware_declarations(self.hardware)?;
         let sources = self.sources.into_iter().enumerate().map(|(index, section)| {
             let place = format!("source {}", section.name.clone().unwrap_or_else(|| (index + 1).to_string()));
-            section.resolve(base, &self.hardware).map_err(|error| error.at(place))
+            section.resolve(base, &hardware).map_err(|error| error.at(place))
         });
         let exports = self.exports.into_iter().map(|section| {
             Ok(ExportJob {
@@ -181,11 +205,21 @@ impl File {
 }
 
 impl SourceSection {
-    fn resolve(self, base: &Path, hardware_rows: &[HardwareRow]) -> Result<SourceJob> {
-        let Self { repository, as_host, as_mode, hardware, precision, hosts, modes, .. } = self;
-        let hardware_rows = hardware_rows.to_vec();
-        let declarations =
-            Declarations { repository, as_host, as_mode, hardware, precision, hosts, modes, hardware_rows };
+    fn resolve(self, base: &Path, hardware_rows: &Declarations) -> Result<SourceJob> {
+        let Self { hardware, precision, torch, cuda, driver, l2_cache, warmups, timer, .. } = self;
+        let conditions =
+            Conditions { label: None, hardware, precision, torch, cuda, driver, l2_cache, warmups, timer };
+        let Self { repository, as_host, as_mode, hosts, modes, files, .. } = self;
+        let declarations = Declarations {
+            repository,
+            as_host,
+            as_mode,
+            conditions,
+            hosts,
+            modes,
+            files,
+            ..hardware_rows.clone()
+        };
         SourceJob {
             name: self.name,
             address: Some(Address::parse(&self.from, base)?),
@@ -199,7 +233,7 @@ impl SourceSection {
             problems: self.problems.map(|problems| local_path(&problems, base)),
             observed_at: self.observed_at,
             declarations,
-            adds_to_stored: false,
+            ..SourceJob::default()
         }
         .validated()
     }

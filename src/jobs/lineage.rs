@@ -1,55 +1,97 @@
 //! Decides where a source's head stands after a new listing of its history.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 
 use crate::base::digest::Digest;
-use crate::model::history::{Commit, History};
+use crate::model::history::{Commit, DateFault, History};
 use crate::source::Listing;
 
 /// The history that the source now has, and the commits of it that were asked for, oldest first.
-pub fn follow(known: &History, listing: Listing) -> (History, Vec<Commit>) {
-    let Listing { history: listed, is_pinned } = listing;
-    let positions: HashMap<&str, usize> =
-        known.commits.iter().enumerate().map(|(at, commit)| (&*commit.id, at)).collect();
-
-    if is_pinned && listed.commits.last().is_some_and(|newest| positions.contains_key(&*newest.id)) {
+pub fn follow(known: &History, listing: &Listing) -> (History, Vec<Commit>) {
+    let (listed, known_ids) = (&listing.history, known.ids());
+    let Some(newest) = listed.head() else { return (known.clone(), Vec::new()) };
+    if listing.is_pinned && known_ids.contains(&*newest.id) {
         // An ancestor of the head never moves it.
-        let asked = listed.commits.into_iter().filter(|commit| positions.contains_key(&*commit.id));
-        return (known.clone(), asked.collect());
+        let asked = listed.commits.iter().filter(|commit| known_ids.contains(&*commit.id));
+        return (known.clone(), asked.cloned().collect());
     }
-    if let (true, Some(oldest_known), Some(newest)) =
-        (is_pinned && known.is_shallow, known.commits.first(), listed.commits.last())
-        && newest.observed_at < oldest_known.observed_at
-    {
+    let oldest_known = known.commits.first().filter(|oldest| oldest.follows_a_gap);
+    if listing.is_pinned && oldest_known.is_some_and(|oldest| newest.observed_at < oldest.observed_at) {
         // It lies beyond what a shallow clone showed, and a plain run will find how the two join.
         return (known.clone(), Vec::new());
     }
-    // A shallow clone's first commit only seems to add every file, so what is known before it counts.
-    let joint =
-        listed.commits.iter().enumerate().find_map(|(at, commit)| Some((at, *positions.get(&*commit.id)?)));
-    match joint.filter(|_| listed.is_shallow) {
-        Some((at, known_at)) => {
-            let commits = [&known.commits[..known_at], &listed.commits[at..]].concat();
-            (History { commits, is_shallow: known.is_shallow }, listed.commits[at..].to_vec())
-        }
-        None => (listed.clone(), listed.commits),
+    if !listed.commits.iter().any(|commit| commit.follows_a_gap) {
+        return (listed.clone(), listed.commits.clone());
     }
+    // A shallow clone shows only a part, so what is already known of a commit counts.
+    let history = History {
+        has_guessed_parents: known.has_guessed_parents,
+        ..History::ending_at(&newest.id, listed.commits.iter().chain(&known.commits))
+    };
+    let listed_ids = listed.ids();
+    let asked = history.commits.iter().filter(|commit| listed_ids.contains(&*commit.id)).cloned().collect();
+    (history, asked)
+}
+
+/// The oldest commit of a shallow clone, if nothing joins it to the known head although it is newer.
+pub fn unjoined_boundary<'a>(known: &History, listing: &'a Listing) -> Option<&'a Commit> {
+    let (head, known_ids) = (known.head()?, known.ids());
+    let commits = &listing.history.commits;
+    let is_joined = commits.iter().any(|commit| known_ids.contains(&*commit.id));
+    commits
+        .iter()
+        .rfind(|commit| !is_joined && commit.follows_a_gap && commit.observed_at >= head.observed_at)
+}
+
+/// Takes the boundary for a descendant of the known head. With the head's timing files it is no revision.
+pub fn join(known: &History, listed: &History, boundary: &str, is_revision: bool) -> History {
+    let (Some(head), Some(newest)) = (known.head(), listed.head()) else { return listed.clone() };
+    let mut commits = listed.commits.clone();
+    for commit in &mut commits {
+        if commit.id == boundary {
+            commit.parents = vec![head.id.clone()];
+        }
+        for parent in commit.parents.iter_mut().filter(|parent| *parent == boundary && !is_revision) {
+            parent.clone_from(&head.id);
+        }
+    }
+    let newest = if newest.id == boundary && !is_revision { &head.id } else { &newest.id };
+    History::ending_at(newest, commits.iter().chain(&known.commits))
+}
+
+/// What a directory's date can be told from.
+pub struct Dates {
+    pub asked: Option<DateTime<Utc>>,
+    pub newest_file: Option<DateTime<Utc>>,
+    pub now: DateTime<Utc>,
 }
 
 /// A directory's next revision. Its id covers its parent's, so going back is a new revision too.
-pub fn next_in_directory(known: &History, content: Digest, observed_at: DateTime<Utc>) -> Commit {
-    let parent = known.commits.last();
+pub fn next_in_directory(known: &History, content: Digest, dates: &Dates) -> Commit {
+    // A file server's clock is often a little ahead.
+    let is_future = |date: &DateTime<Utc>| *date > dates.now + chrono::TimeDelta::minutes(5);
+    let parent = known.head();
+    let wanted = dates.asked.unwrap_or(dates.newest_file.unwrap_or(dates.now).min(dates.now));
+    let earliest =
+        parent.map(|parent| parent.observed_at).filter(|date| dates.asked.is_some() || !is_future(date));
+    let observed_at = wanted.max(earliest.unwrap_or(wanted));
     Commit {
         id: Digest::of_value(&(content, parent.map(|parent| &parent.id))).hex(),
         is_in_git: false,
-        observed_at: parent.map_or(observed_at, |parent| observed_at.max(parent.observed_at)),
+        observed_at,
+        parents: Vec::from_iter(parent.map(|parent| parent.id.clone())),
+        follows_a_gap: parent.is_none(),
+        date_fault: match dates.asked {
+            Some(asked) => (asked < observed_at).then_some(DateFault::BeforeParent(asked)),
+            None => dates.newest_file.filter(is_future).map(DateFault::InTheFuture),
+        },
     }
 }
 
 /// The commits of `before` that `after` no longer has.
-pub fn left_behind<'a>(before: &'a History, after: &History) -> impl Iterator<Item = &'a Commit> {
-    let kept: HashSet<String> = after.commits.iter().map(|commit| commit.id.clone()).collect();
-    before.commits.iter().filter(move |commit| !kept.contains(&commit.id))
+pub fn left_behind<'a>(before: &'a History, after: &'a History) -> impl Iterator<Item = &'a Commit> {
+    let kept: HashSet<&str> = after.ids();
+    before.commits.iter().filter(move |commit| !kept.contains(&*commit.id))
 }

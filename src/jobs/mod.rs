@@ -1,11 +1,11 @@
 //! The work of the commands that change or check a dataset. Only these start a transaction.
 
 mod config;
-
+mod fetch;
 mod forget;
 mod gc;
 mod lineage;
-
+mod plan;
 mod run;
 #[cfg(test)]
 mod store_suite;
@@ -42,6 +42,15 @@ pub struct SourceJob {
     pub declarations: Declarations,
     /// Flags add to what is stored. A pipeline file says all there is.
     pub adds_to_stored: bool,
+    /// The user did not name it, but an older kernlake derived it.
+    pub is_only_upgraded: bool,
+}
+
+/// The first and the last revision that `--reapply` corrects.
+#[derive(Clone)]
+pub struct Reapply {
+    pub since: Option<String>,
+    pub until: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -51,8 +60,7 @@ pub struct RunOptions {
     pub strict: bool,
     pub keep_going: bool,
     pub no_manifests: bool,
-    pub reapply: bool,
-    pub since: Option<String>,
+    pub reapply: Option<Reapply>,
     pub progress: Progress,
 }
 

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::sync::{SourceReport, SourceUpdate};
-use super::{RunOptions, SourceJob};
+use super::{Reapply, RunOptions, SourceJob};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Dataset, Draft, Snapshot, SourceState, select};
+use crate::dataset::{Current, Dataset, Draft, SeenTip, Snapshot, SourceState, select};
+use crate::derive::RULES_VERSION;
 use crate::engine::transform;
 use crate::publish::current::{Refresh, refresh};
 use crate::source::{DEFAULT_TIMING_FOLDER, Source};
@@ -34,13 +35,21 @@ struct Work {
 
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
     transform::warm_up();
-    let names = names(jobs, options)?;
+    let mut names = names(jobs, options)?;
+    let (asked, mut jobs) = (jobs.len(), jobs.to_vec());
+    let tips = Current::load_or_default(dataset).await?.tips;
     let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
     let mut works = BTreeMap::new();
     let outcome = transact(&target, async |transaction| {
-        check_since(&transaction.head, &names, options)?;
+        check_reapply(&transaction.head, &names[..asked], options)?;
+        names.truncate(asked);
+        jobs.truncate(asked);
+        for (name, job) in upgrades(&transaction.head, &names) {
+            names.push(name);
+            jobs.push(job);
+        }
         for (job, name) in jobs.iter().zip(&names) {
-            let work = work_on(transaction, job, name, works.remove(name), options).await;
+            let work = work_on(transaction, job, (name, tips.get(name)), works.remove(name), options).await;
             works.insert(name.clone(), work);
         }
         Ok((stage(transaction, names.iter().map(|name| &works[name]).collect(), options), ()))
@@ -51,8 +60,12 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     let changed = sources.iter().any(|source| source.changed);
     let failures = sources.iter().filter(|source| source.error.is_some());
     let failures: Vec<String> = failures.map(|source| source.name.clone()).collect();
-    if !options.dry_run && outcome.snapshot > 0 && (changed || failures.len() < jobs.len()) {
-        let what = Refresh { manifests: Some(!options.no_manifests), run_failures: Some(failures) };
+    if !options.dry_run && outcome.snapshot > 0 && (changed || failures.len() < asked) {
+        let tips = sources
+            .iter()
+            .filter_map(|source| Some((source.name.clone(), source.seen_tip.clone()?)))
+            .collect();
+        let what = Refresh { manifests: Some(!options.no_manifests), run_failures: Some(failures), tips };
         let stale =
             format!("snapshot {} stands, but current/ is behind it until the next run", outcome.snapshot);
         refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(stale))?;
@@ -61,13 +74,30 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     Ok(Summary { snapshot: outcome.snapshot, changed, dry_run: options.dry_run, sources })
 }
 
-/// `--since` must name a revision of one of the sources.
-fn check_since(head: &Snapshot, names: &[String], options: &RunOptions) -> Result<()> {
-    if let Some(since) = &options.since {
-        let found = names.iter().map(|name| select::revision_of(head.source(name)?, since));
-        found.reduce(Result::or).transpose().map_err(|error| error.at("--since"))?;
-    }
-    Ok(())
+/// `--since` and `--until` must name revisions of one of the sources, in that order.
+fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Result<()> {
+    let Some(Reapply { since, until }) = options.reapply.as_ref() else { return Ok(()) };
+    let check = |name: &String| {
+        let seq = |flag: &str, named: &Option<String>| {
+            let found = named.as_ref().map(|named| Ok(select::revision_of(head.source(name)?, named)?.seq));
+            found.transpose().map_err(|error: Error| error.at(flag))
+        };
+        match (seq("--since", since)?, seq("--until", until)?) {
+            (Some(first), Some(last)) if first > last => Err(usage!("--since is later than --until")),
+            _ => Ok(()),
+        }
+    };
+    names.iter().map(check).reduce(Result::or).unwrap_or(Ok(()))
+}
+
+/// Sources are compared with each other, so all must be derived by the same rules.
+fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<(String, SourceJob)> {
+    let job = SourceJob { adds_to_stored: true, is_only_upgraded: true, ..SourceJob::default() };
+    let stale = head
+        .sources
+        .iter()
+        .filter(|(name, state)| state.rules_version < RULES_VERSION && !asked.contains(name));
+    stale.map(|(name, _)| (name.clone(), job.clone())).collect()
 }
 
 fn stage(transaction: &Transaction, works: Vec<&Work>, options: &RunOptions) -> Staged {
@@ -93,7 +123,11 @@ fn describe(report: &SourceReport) -> String {
     format!(
         "{}: {}",
         report.name,
-        if parts.is_empty() { "updated its settings or its head".into() } else { parts.join(", ") }
+        if parts.is_empty() {
+            "updated its settings, its head or the modules at its tip".into()
+        } else {
+            parts.join(", ")
+        }
     )
 }
 
@@ -119,7 +153,7 @@ fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
 async fn work_on(
     transaction: &Transaction,
     job: &SourceJob,
-    name: &str,
+    (name, seen_tip): (&str, Option<&SeenTip>),
     earlier: Option<Work>,
     options: &RunOptions,
 ) -> Work {
@@ -134,7 +168,7 @@ async fn work_on(
     let mut report = SourceReport { name: name.to_owned(), ..Default::default() };
     let synced = async {
         let (source, state) = open(job, name, before, options)?;
-        let after = SourceUpdate { job, options, draft: &draft, state, report: &mut report }
+        let after = SourceUpdate { job, options, draft: &draft, state, seen_tip, report: &mut report }
             .run(source.as_deref())
             .await?;
         draft.discard_except(&files_of(draft.dataset(), before, &after).await?).await;
@@ -174,11 +208,12 @@ async fn files_of(
 }
 
 fn declarations_notice(before: &SourceState, after: &SourceState) -> Option<String> {
-    let declared = Digest::of_value(&after.declarations);
+    let declared = Digest::of_value(&after.declarations_today());
     let unchanged = after.revisions.iter().filter(|revision| revision.declarations != declared).count();
-    (before.declarations != after.declarations && unchanged > 0).then(|| {
-        let unchanged = count(unchanged, "stored revision");
-        format!("the changed declarations apply to new revisions only; --reapply corrects the {unchanged}")
+    (before.declarations_today() != after.declarations_today() && unchanged > 0).then(|| {
+        "the changed declarations apply to new measurements only; if older ones were taken that way too, \
+         `--reapply --since REV` corrects them"
+            .to_owned()
     })
 }
 

@@ -1,23 +1,28 @@
 //! Brings one source up to date: fetches what is missing, then derives whatever is new or stale.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{RunOptions, SourceJob, lineage};
-use crate::base::digest::Digest;
+use super::fetch::Fetched;
+use super::plan::{Step, plan};
+use super::{RunOptions, SourceJob};
 use crate::base::error::{Error, Result, failed};
-use crate::base::words::{count, short};
-use crate::base::{time, words};
-use crate::dataset::packs::{Packer, RevisionFiles};
-use crate::dataset::{Counts, Draft, Revision, SourceState, select};
+use crate::base::words::count;
+use crate::dataset::packs::RevisionFiles;
+use crate::dataset::{Counts, Draft, Revision, SeenTip, SourceState, select};
 use crate::derive;
-use crate::derive::{Ancestry, Derivation, ModuleCache};
+use crate::derive::{Ancestry, Derivation, FileVersions, ModuleCache};
+use crate::model::conditions::Difference;
 use crate::model::finding::{Code, Finding, Severity};
-use crate::model::history::Commit;
-use crate::source::{Listing, Source};
+use crate::model::history;
+use crate::model::layout::FileKind;
+use crate::source::Source;
+use crate::tables::Table;
+use crate::tables::rows::FileRow;
 
 /// What a run did to one source, or would do.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -36,6 +41,9 @@ pub struct SourceReport {
     /// How many errors and warnings of each code the other revisions that it derived have.
     pub older_findings: BTreeMap<Code, usize>,
     pub notices: Vec<String>,
+    pub replaced: Vec<Replaced>,
+    #[serde(skip)]
+    pub seen_tip: Option<SeenTip>,
     #[serde(serialize_with = "message")]
     pub error: Option<Error>,
 }
@@ -44,34 +52,51 @@ fn message<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result
     error.as_ref().map(|error| crate::base::secrets::redact(&error.to_string())).serialize(serializer)
 }
 
+/// A value that `--reapply` took from some of a host's runs.
+#[derive(Debug, Clone, Serialize)]
+pub struct Replaced {
+    pub host: String,
+    #[serde(flatten)]
+    pub difference: Difference,
+    pub runs: u64,
+    pub first_revision: String,
+    pub last_revision: String,
+}
+
 pub struct SourceUpdate<'a> {
     pub job: &'a SourceJob,
     pub options: &'a RunOptions,
     pub draft: &'a Draft,
     pub state: SourceState,
+    pub seen_tip: Option<&'a SeenTip>,
     pub report: &'a mut SourceReport,
 }
 
-/// A revision's place in its source's history.
-struct Link {
-    commit: Commit,
-    seq: u64,
-    parent: Option<String>,
-    is_root: bool,
-    on_head: bool,
+/// What deriving one revision hands on to the next.
+struct Derivations<'a> {
+    steps: &'a [Step<'a>],
+    done: Vec<Revision>,
+    versions: FileVersions,
 }
 
 impl SourceUpdate<'_> {
     /// An error in the report beside a state means that the state is whole but lacks older revisions.
     pub async fn run(mut self, source: Option<&dyn Source>) -> Result<SourceState> {
-        let fetched = match source {
-            None => HashMap::new(),
-            Some(source) => match source.list(self.job.rev.as_deref(), &self.state.history).await? {
-                Some(listing) => self.fetch_commits(source, listing).await?,
-                None => self.fetch_directory(source).await?,
-            },
+        let mut fetched = match source {
+            Some(source) => self.fetch(source).await?,
+            None => Fetched::default(),
         };
-        self.derive_all(fetched).await?;
+        let mut modules = ModuleCache::default();
+        self.derive_all(&fetched, &mut modules).await?;
+        if fetched.tip.is_none() && self.state.tip_modules.is_none() {
+            fetched.tip = self.head_files().await?.map(Arc::new);
+        }
+        if let Some(tip) = &fetched.tip {
+            derive::set_tip(self.draft, &mut modules, (&self.report.name, &mut self.state), tip).await?;
+        }
+        self.state.rules_version = derive::RULES_VERSION;
+
+        self.report.seen_tip = fetched.tip_commit.map(|commit| SeenTip::new(commit, &self.state));
         if let Some(head) = self.state.head() {
             self.report.head = Some(head.id.clone());
             self.report.observed_at = Some(head.observed_at);
@@ -81,225 +106,109 @@ impl SourceUpdate<'_> {
         Ok(self.state)
     }
 
-    async fn packer(&self) -> Result<Packer> {
-        let dataset = self.draft.dataset();
-        let head = match self.state.head() {
-            Some(head) => {
-                Some(RevisionFiles::of_partition(dataset, &*dataset.partition(&head.partition).await?).await?)
-            }
-            None => None,
+    /// The `seq` of the revisions that `--reapply` corrects. A revision that is named belongs to one
+    /// source of the run, and the others stay as they are.
+    fn reapplied(&self) -> Option<RangeInclusive<u64>> {
+        let reapply = self.options.reapply.as_ref().filter(|_| !self.job.is_only_upgraded)?;
+        let seq = |named: &Option<String>, otherwise| match named {
+            Some(named) => select::revision_of(&self.state, named).ok().map(|revision| revision.seq),
+            None => Some(otherwise),
         };
-        Ok(Packer::new(self.draft, head))
+        Some(seq(&reapply.since, 0)?..=seq(&reapply.until, u64::MAX)?)
     }
 
-    async fn fetch_commits(
-        &mut self,
-        source: &dyn Source,
-        listing: Listing,
-    ) -> Result<HashMap<String, RevisionFiles>> {
-        let identity = source.identity();
-        if listing.history.commits.is_empty() {
-            return Err(failed!(
-                "no commit of {} touches {}",
-                identity.origin,
-                identity.layout.timing_folder
-            ));
+    async fn derive_all(&mut self, fetched: &Fetched, modules: &mut ModuleCache) -> Result<()> {
+        let before = self.state.clone();
+        let steps = plan(&before, |id| fetched.revisions.contains_key(id), self.reapplied());
+        if let Some(unchanged) = steps.iter().map(Step::unchanged).collect() {
+            self.state.revisions = unchanged;
+            return Ok(());
         }
-        let (history, asked) = lineage::follow(&self.state.history, listing);
-        if asked.is_empty() {
-            return Err(failed!(
-                "that revision is older than the shallow history held; run once without --rev first"
-            ));
-        }
-        let held: HashSet<&str> = self.state.revisions.iter().map(|revision| &*revision.id).collect();
-        let newest_first = asked.iter().rev().take(if self.options.latest_only { 1 } else { usize::MAX });
-        let missing: Vec<&Commit> = newest_first.filter(|commit| !held.contains(&*commit.id)).collect();
-
-        let mut fetched = HashMap::new();
-        if !missing.is_empty() {
-            let mut packer = self.packer().await?;
-            let progress = &self.options.progress;
-            progress.step(
-                format!("{}: fetching {}", self.report.name, count(missing.len(), "revision")),
-                missing.len(),
-            );
-            for commit in &missing {
-                match packer.keep(source, Some(&commit.id)).await {
-                    Ok((kept, _)) => drop(fetched.insert(commit.id.clone(), kept)),
-                    Err(error) if fetched.is_empty() => return Err(error.at(short(&commit.id))),
-                    Err(error) => {
-                        let left = count(missing.len() - fetched.len(), "revision");
-                        self.report.error =
-                            Some(error.at(format!(
-                                "{left} from {} back are left for the next run",
-                                short(&commit.id)
-                            )));
-                        break;
-                    }
-                }
-                progress.advance();
-            }
-        }
-
-        let behind = lineage::left_behind(&self.state.history, &history)
-            .filter(|commit| held.contains(&*commit.id))
-            .count();
-        if behind > 0 {
-            let cause = if history.is_shallow {
-                "the shallow clone does not reach"
-            } else {
-                "history was rewritten without"
+        let versions = FileVersions::load(self.draft.dataset(), &before).await?;
+        let mut derivations = Derivations { steps: &steps, done: Vec::new(), versions };
+        for step in &steps {
+            let revision = match step.unchanged() {
+                Some(unchanged) => unchanged,
+                None => self.derive(step, fetched, &mut derivations, modules).await?,
             };
-            self.report
-                .notices
-                .push(format!("{cause} {}, kept with on_head false", count(behind, "held revision")));
-        } else if history.is_shallow && !fetched.is_empty() {
-            self.report.notices.push("the clone is shallow, so when its runs were recorded is not known; `git fetch --unshallow` mends that".into());
+            derivations.done.push(revision);
         }
-        self.state.history = history;
-        Ok(fetched)
-    }
-
-    async fn fetch_directory(&mut self, source: &dyn Source) -> Result<HashMap<String, RevisionFiles>> {
-        self.options.progress.step(format!("{}: reading {}", self.report.name, source.identity().origin), 1);
-        let (kept, modified) = self.packer().await?.keep(source, None).await?;
-        let content = kept.content();
-        let (commit, fetched) = match self.state.head().filter(|head| head.content == content) {
-            Some(head) => (head.commit(), HashMap::new()),
-            None => {
-                let observed_at = self.job.observed_at.or(modified).unwrap_or_else(time::now);
-                let commit = lineage::next_in_directory(&self.state.history, content, observed_at);
-                self.state.history.is_shallow |= self.state.history.commits.is_empty();
-                self.state.history.commits.push(commit.clone());
-                (commit.clone(), HashMap::from([(commit.id, kept)]))
-            }
-        };
-        if self.job.observed_at.is_some_and(|asked| asked != commit.observed_at) {
-            let cause = if fetched.is_empty() {
-                "the files have not changed"
-            } else {
-                "it cannot be before its parent"
-            };
-            self.report
-                .notices
-                .push(format!("the revision is dated {}, since {cause}", words::moment(commit.observed_at)));
-        }
-        Ok(fetched)
-    }
-
-    /// Every revision that is held or was fetched, each after its parent.
-    fn links(&self, is_present: impl Fn(&str) -> bool) -> Vec<Link> {
-        let history = &self.state.history;
-        let on_head = history.commits.iter().enumerate().map(|(index, commit)| Link {
-            commit: commit.clone(),
-            seq: index as u64 + 1,
-            parent: index.checked_sub(1).map(|parent| history.commits[parent].id.clone()),
-            is_root: index == 0 && !history.is_shallow,
-            on_head: true,
-        });
-        let listed: HashSet<&str> = history.commits.iter().map(|commit| &*commit.id).collect();
-        let mut behind: Vec<&Revision> =
-            self.state.revisions.iter().filter(|revision| !listed.contains(&*revision.id)).collect();
-        behind.sort_by_key(|revision| revision.seq);
-        let behind = behind.into_iter().map(|revision| Link {
-            commit: revision.commit(),
-            seq: revision.seq,
-            parent: revision.parent.clone(),
-            is_root: revision.is_root,
-            on_head: false,
-        });
-        on_head.filter(|link| is_present(&link.commit.id)).chain(behind).collect()
-    }
-
-    /// The first `seq` that `--reapply` corrects.
-    fn reapplied_from(&self) -> u64 {
-        match (&self.options.since, self.options.reapply) {
-            (_, false) => u64::MAX,
-            (None, true) => 0,
-            // The revision belongs to one source of the run, and the others stay as they are.
-            (Some(since), true) => {
-                select::revision_of(&self.state, since).map_or(u64::MAX, |since| since.seq)
-            }
-        }
-    }
-
-    async fn derive_all(&mut self, mut fetched: HashMap<String, RevisionFiles>) -> Result<()> {
-        let (dataset, reapplied_from) = (self.draft.dataset(), self.reapplied_from());
-        let declared = Digest::of_value(&self.state.declarations);
-        let head = self.state.history.commits.last().map(|commit| commit.id.clone());
-        let mut stored: HashMap<String, Revision> =
-            self.state.revisions.iter().map(|revision| (revision.id.clone(), revision.clone())).collect();
-        let links = self.links(|id| stored.contains_key(id) || fetched.contains_key(id));
-        let mut modules = ModuleCache::default();
-        self.state.revisions.clear();
-
-        for Link { commit, seq, parent, is_root, on_head } in links {
-            let held = stored.get(&commit.id);
-            let parent_held = parent.as_ref().and_then(|parent| stored.get(parent));
-            let keeps_declarations = held.filter(|_| seq < reapplied_from);
-            let declarations = keeps_declarations.map_or(declared, |held| held.declarations);
-            let recipe = derive::recipe(&commit, declarations, is_root, parent_held);
-            let revision = match held.filter(|held| held.recipe == recipe) {
-                Some(fresh) => Revision { seq, parent, on_head, ..fresh.clone() },
-                None => {
-                    let mut declared_as = self.state.declarations.clone();
-                    let kept = match (fetched.remove(&commit.id), held) {
-                        (Some(kept), _) => kept,
-                        (None, Some(held)) => {
-                            let partition = dataset.partition(&held.partition).await?;
-                            if keeps_declarations.is_some() {
-                                declared_as = partition.declarations.clone();
-                            }
-                            RevisionFiles::of_partition(dataset, &partition).await?
-                        }
-                        (None, None) => continue,
-                    };
-                    let ancestry = match parent_held {
-                        Some(parent) => Ancestry::Held(dataset.partition(&parent.partition).await?),
-                        None if is_root => Ancestry::Root,
-                        None => Ancestry::Unknown,
-                    };
-                    let content = kept.content();
-                    let derivation = Derivation {
-                        source: self.report.name.clone(),
-                        commit: commit.clone(),
-                        declarations: declared_as,
-                        kept: Arc::new(kept),
-                        ancestry,
-                        draft: self.draft.clone(),
-                    };
-                    let derived = derivation.run(&mut modules, &self.options.progress).await?;
-                    let is_new_head = held.is_none() && head.as_ref() == Some(&commit.id);
-                    self.report_revision(
-                        &commit.id,
-                        held.is_none(),
-                        head.as_ref() == Some(&commit.id),
-                        derived.findings,
-                    );
-                    if is_new_head {
-                        self.judge_head()?;
-                    }
-                    Revision {
-                        id: commit.id,
-                        is_in_git: commit.is_in_git,
-                        seq,
-                        parent,
-                        is_root,
-                        on_head,
-                        observed_at: commit.observed_at,
-                        ingested_at: held.map_or_else(time::now, |held| held.ingested_at),
-                        content,
-                        declarations,
-                        recipe,
-                        counts: derived.counts,
-                        partition: derived.partition,
-                    }
-                }
-            };
-            stored.insert(revision.id.clone(), revision.clone());
-            self.state.revisions.push(revision);
-        }
+        self.state.tables.set(Table::FileVersions, derivations.versions.save(self.draft).await?);
+        self.state.revisions = derivations.done;
         Ok(())
+    }
+
+    async fn derive(
+        &mut self,
+        step: &Step<'_>,
+        fetched: &Fetched,
+        derivations: &mut Derivations<'_>,
+        modules: &mut ModuleCache,
+    ) -> Result<Revision> {
+        let (dataset, id) = (self.draft.dataset(), &step.commit.id);
+        let kept = match step.stored {
+            Some(stored) => Arc::new(RevisionFiles::of_revision(dataset, stored).await?),
+            None => fetched.revisions[id].clone(),
+        };
+        let declarations = match step.declared_as {
+            Some(revision) => dataset.partition(&revision.partition).await?.declarations.clone(),
+            None => self.state.declarations_today(),
+        };
+        let ancestry = self.ancestry(step, &kept, derivations).await?;
+        derivations.versions.add(id, kept.of_kind(FileKind::Timing), ancestry.parents());
+        let derivation = Derivation {
+            source: self.report.name.clone(),
+            commit: step.commit.clone(),
+            declarations,
+            keeps_format_1_conditions: step.keeps_format_1_conditions,
+            kept: kept.clone(),
+            ancestry,
+            draft: self.draft.clone(),
+        };
+        let derived = derivation.run(modules, &self.options.progress).await?;
+        let revision = step.revision(kept.content(), derived.counts, derived.partition);
+
+        let is_head = self.state.history.head().is_some_and(|head| head.id == *id);
+        self.report_revision(id, step.stored.is_none(), is_head, derived.findings);
+        match step.stored {
+            None if is_head => self.judge_head()?,
+            Some(stored) if self.options.reapply.is_some() => {
+                self.report_replaced(id, derive::replaced(dataset, stored, &revision).await?);
+            }
+            _ => {}
+        }
+        Ok(revision)
+    }
+
+    async fn ancestry(
+        &self,
+        step: &Step<'_>,
+        kept: &RevisionFiles,
+        derivations: &Derivations<'_>,
+    ) -> Result<Ancestry> {
+        let Derivations { steps, done, versions } = derivations;
+        let find = |id: &str| done.iter().rfind(|revision| revision.id == id);
+        let parents: Vec<&Revision> = step.commit.parents.iter().filter_map(|id| find(id)).collect();
+        let off_head = steps.iter().filter(|step| !step.on_head).map(|step| &step.commit);
+        let ancestors = history::ancestors(&step.commit, self.state.history.commits.iter().chain(off_head));
+        let older_with = |file: &FileRow| {
+            let candidates = versions.revisions_with(file).filter(|id| ancestors.contains(id));
+            candidates.filter_map(find).max_by_key(|revision| revision.seq)
+        };
+        Ancestry::load(self.draft.dataset(), (&step.commit, kept), &parents, older_with).await
+    }
+
+    fn report_replaced(&mut self, revision: &str, found: BTreeMap<(String, Difference), u64>) {
+        let listed = &mut self.report.replaced;
+        for ((host, difference), runs) in found {
+            match listed.iter_mut().find(|known| known.host == host && known.difference == difference) {
+                Some(known) => (known.runs, known.last_revision) = (known.runs + runs, revision.into()),
+                None => {
+                    let (first_revision, last_revision) = (revision.into(), revision.into());
+                    listed.push(Replaced { host, difference, runs, first_revision, last_revision });
+                }
+            }
+        }
     }
 
     fn report_revision(&mut self, id: &str, is_new: bool, is_head: bool, findings: Vec<Finding>) {

@@ -5,7 +5,7 @@ mod run;
 
 use std::io;
 
-pub use objects::{Environment, PROTOCOL_FACTS, Problem, comparison_key, project, protocol};
+pub use objects::{Environment, PROTOCOL_FACTS, Problem, UPSTREAM, comparison_key, project, protocol};
 pub use run::{RunFacts, RunMetadata, observed_text};
 use serde::Serialize;
 use serde_json::ser::Formatter;

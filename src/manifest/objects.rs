@@ -8,10 +8,13 @@ use serde_json::{Map, Value, json};
 
 use super::{Manifest, canonical, metadata, present};
 use crate::base::digest::Digest;
+use crate::model::conditions::Conditions;
 use crate::model::hardware::Hardware;
 use crate::model::mode::Mode;
 use crate::model::names;
 use crate::model::workload::{Dtype, Workload};
+
+pub const UPSTREAM: &str = "https://github.com/ScalingIntelligence/KernelBench";
 
 const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -57,7 +60,7 @@ pub fn protocol(samples: i64) -> Manifest {
          one problem and one timing host."
     );
     let spec = json!({
-        "harness": { "name": harness, "repository": "https://github.com/ScalingIntelligence/KernelBench" },
+        "harness": { "name": harness, "repository": UPSTREAM },
         "measurement": { "timer": timer, "primaryStatistic": statistic },
         "comparability": { "family": "kernelbench_baseline_timing", "notes": notes },
     });
@@ -87,6 +90,11 @@ pub struct Environment {
 }
 
 impl Environment {
+    pub fn versions(&self) -> Conditions {
+        let Self { torch, cuda, driver, .. } = self.clone();
+        Conditions { torch, cuda, driver, ..Conditions::default() }
+    }
+
     /// The host, its label and the hardware string name the manifest but are outside its digest.
     pub fn manifest(&self, host: &str, label: &str, spelled: Option<&str>) -> Manifest {
         let Hardware { vendor, product, architecture, form_factor } = &self.hardware;
@@ -114,6 +122,8 @@ impl Environment {
 pub struct Problem<'a> {
     pub level: &'a str,
     pub file_name: &'a str,
+    /// In the repository.
+    pub path: &'a str,
     pub module_digest: Digest,
     pub module_bytes: i64,
     /// The repository's URL and the commit, where both are known.
@@ -126,12 +136,11 @@ pub struct Problem<'a> {
 impl Problem<'_> {
     fn url(&self) -> Option<String> {
         let (repository, commit) = self.commit?;
-        let path = format!("KernelBench/{}/{}", self.level, self.file_name);
-        Some(format!("{repository}/blob/{commit}/{}", utf8_percent_encode(&path, UNSAFE_IN_URL)))
+        Some(format!("{repository}/blob/{commit}/{}", utf8_percent_encode(self.path, UNSAFE_IN_URL)))
     }
 
     fn metadata(&self, name_suffix: &str, title_suffix: &str) -> Value {
-        let tag = names::problem_tag(self.level, self.file_name, self.precision);
+        let tag = names::problem_tag(self.level, self.file_name, self.precision.map(Dtype::name));
         let title = names::problem_title(self.file_name);
         let title = if title_suffix.is_empty() { title } else { format!("{title} · {title_suffix}") };
         metadata(&format!("kernelbench-{tag}-{name_suffix}"), &title)

@@ -9,7 +9,6 @@ use crate::base::digest::{Digest, Hasher};
 use crate::model::mode::Mode;
 use crate::model::names;
 use crate::model::states::Drift;
-use crate::model::workload::Dtype;
 
 /// All that a run's digest covers.
 #[derive(Debug)]
@@ -35,7 +34,7 @@ pub struct RunMetadata<'a> {
     pub level: &'a str,
     pub problem: &'a str,
     pub mode: Mode,
-    pub precision: Option<Dtype>,
+    pub precision: Option<&'a str>,
     pub host_label: &'a str,
     pub drift: Drift,
 }

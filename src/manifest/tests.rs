@@ -7,7 +7,6 @@ use crate::base::limits::EXACT_INTEGER;
 use crate::model::hardware;
 use crate::model::mode::Mode;
 use crate::model::states::Drift;
-use crate::model::workload::Dtype;
 
 fn expected(name: &str) -> String {
     std::fs::read_to_string(format!("{}/fixtures/expected/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -63,13 +62,14 @@ fn the_five_published_records_come_out_whole() {
         let module = format!(
             "import torch\n{constants}\ndef get_inputs():\n  {inputs}\ndef get_init_inputs():\n  return [{arguments}]\n"
         );
-        let workload = crate::parse::module::read_all(&[module]).unwrap().remove(0).unwrap();
+        let workload = crate::parse::module::read_all(&[module]).unwrap().remove(0).workload.unwrap();
         assert_eq!(json!(workload.inputs[0].shape()), facts["inputs"][0]["shape"]);
 
         let (mode, label) = (mode.parse().unwrap(), names::published_label(host));
         let problem = Problem {
             level,
             file_name,
+            path: &format!("KernelBench/{level}/{file_name}"),
             module_digest: facts["module_digest"].as_str().unwrap().parse().unwrap(),
             module_bytes: facts["size_bytes"].as_i64().unwrap(),
             commit: Some((
@@ -147,10 +147,7 @@ fn names_titles_and_families_follow_the_file_name() {
         assert_eq!((&*names::problem_title(problem), names::family("level1", problem)), (title, family));
     }
     assert_eq!(names::family("level3", "1_Conv.py"), "model");
-    assert_eq!(
-        names::slug(&names::problem_tag("level1", "19_ReLU_.py", Some(Dtype::Bf16))),
-        "l1-19-relu-bf16"
-    );
+    assert_eq!(names::slug(&names::problem_tag("level1", "19_ReLU_.py", Some("bf16"))), "l1-19-relu-bf16");
     assert_eq!(names::slug(&"aé".repeat(200)).len(), 100);
     assert_eq!(names::schema_length(names::fit_title(&"😀".repeat(101))), 200);
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
+use super::conditions::{Conditions, check_length};
+use super::hardware;
+use super::hardware::HardwareRow;
 use super::layout::file_name;
 use super::mode::Mode;
-use super::names;
-use super::workload::Dtype;
-use crate::model::hardware;
-use crate::model::hardware::HardwareRow;
 
 /// Absent members are not serialised, so that adding one later changes no stored fingerprint.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,38 +21,32 @@ pub struct Declarations {
     pub as_host: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_mode: Option<Mode>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hardware: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub precision: Option<Dtype>,
+    /// For the whole source.
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    /// By name, or by a pattern such as `node*`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub hosts: BTreeMap<String, HostFacts>,
+    pub hosts: BTreeMap<String, Conditions>,
     /// By file name, or by `<host>/<file name>`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub modes: BTreeMap<String, Mode>,
+    /// By the same keys.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Conditions>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hardware_rows: Vec<HardwareRow>,
+    /// By a hardware string, the other string that it stands for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub same_as: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HostFacts {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hardware: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "precision")]
-    pub precision: Option<Dtype>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub torch: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cuda: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub driver: Option<String>,
+pub fn host_matches(key: &str, host: &str) -> bool {
+    key == host || WildMatch::new(key).matches(host)
 }
 
-pub fn precision<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Dtype>, D::Error> {
-    String::deserialize(deserializer)?.parse().map(Some).map_err(serde::de::Error::custom)
+/// The keys that can name a timing file, the narrower first.
+pub fn file_keys(host: &str, path: &str) -> [String; 2] {
+    [format!("{host}/{}", file_name(path)), file_name(path).to_owned()]
 }
 
 impl Declarations {
@@ -63,33 +57,37 @@ impl Declarations {
             repository: self.repository.or(stored.repository),
             as_host: self.as_host.or(stored.as_host),
             as_mode: self.as_mode.or(stored.as_mode),
-            hardware: self.hardware.or(stored.hardware),
-            precision: self.precision.or(stored.precision),
+            conditions: self.conditions.or(&stored.conditions),
             ..stored
         }
     }
 
-    /// A host's own facts, with the source's in place of those it lacks.
-    pub fn host(&self, host: &str) -> HostFacts {
-        let own = self.hosts.get(host).cloned().unwrap_or_default();
-        HostFacts {
-            hardware: own.hardware.or_else(|| self.hardware.clone()),
-            precision: own.precision.or(self.precision),
-            ..own
-        }
+    /// What is declared for the host, then for the patterns that match it, the longest first, then for the source.
+    pub fn of_host(&self, host: &str) -> Conditions {
+        let mut matching: Vec<_> = self.hosts.iter().filter(|(key, _)| host_matches(key, host)).collect();
+        matching.sort_by_key(|(key, _)| (*key != host, std::cmp::Reverse(key.len())));
+        let widening = matching.into_iter().map(|(_, conditions)| conditions).chain([&self.conditions]);
+        widening.fold(Conditions::default(), Conditions::or)
     }
 
-    pub fn label(&self, host: &str) -> String {
-        let declared = self.hosts.get(host).and_then(|facts| facts.label.as_deref());
-        declared.unwrap_or(names::published_label(host)).to_owned()
+    pub fn of_file(&self, host: &str, path: &str) -> Conditions {
+        file_keys(host, path)
+            .iter()
+            .filter_map(|key| self.files.get(key))
+            .fold(Conditions::default(), Conditions::or)
     }
 
     /// `as_mode` fills in for names that state no mode, and overrules a source's only file.
     pub fn mode(&self, host: &str, path: &str, is_only_file: bool) -> Option<Mode> {
-        let name = file_name(path);
-        let mapped = self.modes.get(&format!("{host}/{name}")).or(self.modes.get(name)).copied();
-        let stated = Mode::of_file(name).or_else(|| stem(path).parse().ok());
+        let mapped = file_keys(host, path).iter().find_map(|key| self.modes.get(key)).copied();
+        let stated = Mode::of_stem(stem(path)).filter(|_| path.ends_with(".json"));
+        let stated = stated.or_else(|| stem(path).parse().ok());
         mapped.or(self.as_mode.filter(|_| is_only_file)).or(stated).or(self.as_mode)
+    }
+
+    /// The one name of a GPU that goes by several.
+    pub fn gpu_name<'a>(&'a self, spelled: &'a str) -> &'a str {
+        self.same_as.get(spelled.trim()).map_or(spelled.trim(), String::as_str)
     }
 
     /// Checks what the manifests' schemas would refuse, and spells the repository one way.
@@ -99,21 +97,20 @@ impl Declarations {
                 "the repository must be an https URL without a password, like https://github.com/OWNER/REPO",
             )?;
         }
-        let mut texts = vec![("as-host", &self.as_host, 150), ("hardware", &self.hardware, 200)];
-        for facts in self.hosts.values() {
-            texts.extend([("label", &facts.label, 100), ("hardware", &facts.hardware, 200)]);
-            texts.extend([
-                ("torch", &facts.torch, 100),
-                ("cuda", &facts.cuda, 100),
-                ("driver", &facts.driver, 100),
-            ]);
+        check_length("as-host", &self.as_host, 150)?;
+        if let Some((file, _)) = self.files.iter().find(|(_, conditions)| conditions.label.is_some()) {
+            return Err(format!("the file {file:?} cannot have a `label`; declare that for its host"));
         }
-        for (name, text, most) in texts {
-            if text.as_ref().is_some_and(|text| text.trim().is_empty() || names::schema_length(text) > most) {
-                return Err(format!("`{name}` must have from 1 to {most} characters"));
-            }
-        }
+        let narrower = self.hosts.values_mut().chain(self.files.values_mut());
+        narrower.chain([&mut self.conditions]).try_for_each(Conditions::validate)?;
         hardware::validate(&self.hardware_rows)?;
+        if let Some((name, target)) =
+            self.same_as.iter().find(|(_, target)| self.same_as.contains_key(*target))
+        {
+            return Err(format!(
+                "{name:?} is `same_as` {target:?}, which is `same_as` too; name the GPU itself"
+            ));
+        }
         Ok(self)
     }
 }
@@ -124,7 +121,7 @@ pub fn stem(path: &str) -> &str {
     name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name)
 }
 
-fn repository_url(text: &str) -> Option<String> {
+pub fn repository_url(text: &str) -> Option<String> {
     let url = url::Url::parse(text).ok()?;
     let is_bare = url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
     let text = url.as_str().trim_end_matches('/');

@@ -54,7 +54,7 @@ macro_rules! codes {
 
 codes! {
     UnreadableFile "unreadable_file" Error
-        "A timing file cannot be read, so it gives no runs."
+        "A timing file or a `host.toml` cannot be read, so it is not used."
         "Write or fetch the file again."
     NoUsableMean "no_usable_mean" Error
         "No entry of the revision has a usable mean."
@@ -71,6 +71,18 @@ codes! {
     FileVanished "file_vanished" Warning
         "A host has lost a timing file since the parent revision."
         "Restore the file if that was not meant. Its runs stay in `run_history`."
+    EntriesVanished "entries_vanished" Warning
+        "A timing file lacks entries that it had in the parent revision."
+        "See whether the timing script stopped early. The runs stay in `run_history`."
+    UnreachableFolder "unreachable_folder" Warning
+        "The timing folder holds a submodule or a link whose files are not in the commit."
+        "Commit the files themselves, or name the checkout without `git:` to read them as they lie."
+    BeforeParent "before_parent" Warning
+        "The revision is older than the head, but it follows the head and takes its date."
+        "Ingest a directory's states oldest first: `forget` the source and start again, or use another `--name`."
+    FutureDate "future_date" Warning
+        "A file's modification time is in the future, so it counts as now."
+        "Set the clock of the machine that wrote it, and `touch` the file."
     InvalidEntry "invalid_entry" Warning
         "An entry's numbers are impossible, so it is not ranked."
         "Time the problem again."
@@ -83,6 +95,15 @@ codes! {
     NotALevel "not_a_level" Warning
         "A top-level key holds no level, so nothing under it is a run."
         "Put entries in an object under a key that starts with `level`."
+    UnknownPrecision "unknown_precision" Warning
+        "An entry names a precision that kernlake does not know. It pairs only with its like, and has no manifest."
+        "Write fp32, tf32, bf16, fp16 or fp64, if it is one of them."
+    Contradiction "contradiction" Warning
+        "A timing file says other than what is declared for it. The file counts."
+        "Correct the declaration, or remove it."
+    MixedProtocol "mixed_protocol" Warning
+        "One host's runs were timed in different ways, so their speedups mean little."
+        "Time every mode with the same `l2_cache`, `warmups` and `timer`."
     UnknownMode "unknown_mode" Warning
         "A file's name states no known mode, so its runs are neither ranked nor exported."
         "Pass `--as-mode`, or map the file under `[sources.modes]`."
@@ -114,10 +135,16 @@ codes! {
         "A module has changed since its run was timed."
         "Time it again, or export with `--exclude-drifted`. See the `drifted_runs` view."
     AssumedPrecision "assumed_precision" Notice
-        "Timing files do not record precision, so fp32 is an assumption."
-        "KernelBench's local script now times in bf16. Pass `--precision`, or declare `precision` for the host."
+        "Some timings state no precision, so fp32 is an assumption."
+        "KernelBench's local script now times in bf16. Its Modal script times eager in fp32 and only the compiled mode in the chosen precision. Pass `--precision`, or declare `precision` for the host or the file."
+    DeclaredLater "declared_later" Notice
+        "Runs that were carried over keep the conditions of their recording, not those stated now."
+        "Nothing, unless the old ones were wrong. Then correct the pipeline or the flags, and pass `--reapply --since REV`."
+    SplitByTrials "split_by_trials" Notice
+        "A problem's modes have different counts of trials. They do not compete, so each has rank 1."
+        "Use the `speedups` view, which pairs them, or time every mode with one count."
     Metadata "metadata" Notice
-        "A file's top-level metadata is not read."
+        "Some of a file's top-level metadata is not read."
         "Declare in the pipeline file what matters of it. The `files` table keeps the bytes."
 }
 

@@ -7,12 +7,17 @@ use serde::{Deserialize, Serialize};
 use crate::base::limits;
 
 pub const MODULE_FOLDER: &str = "KernelBench";
+pub const HOST_FILE: &str = "host.toml";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FileKind {
     Module,
     Timing,
+    /// A host's `host.toml`.
+    Host,
+    /// A submodule or a broken link in the timing folder, which may hide a host.
+    Unreachable,
 }
 
 impl FileKind {
@@ -20,6 +25,7 @@ impl FileKind {
         match self {
             Self::Module => limits::MODULE_BYTES,
             Self::Timing => limits::TIMING_FILE_BYTES,
+            Self::Host | Self::Unreachable => limits::PIPELINE_BYTES,
         }
     }
 }
@@ -28,7 +34,20 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-pub fn is_timing_name(name: &str) -> bool {
+/// A path without its last component.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// What a file below the timing folder is, by its name.
+pub fn kind_by_name(name: &str) -> Option<FileKind> {
+    match name {
+        HOST_FILE => Some(FileKind::Host),
+        _ => is_timing_name(name).then_some(FileKind::Timing),
+    }
+}
+
+fn is_timing_name(name: &str) -> bool {
     name.starts_with("baseline_time") && name.ends_with(".json")
 }
 
@@ -38,9 +57,9 @@ pub fn module_path(level: &str, problem: &str) -> String {
 
 /// The level and the problem that a path is the module of.
 pub fn module_of(path: &str) -> Option<(&str, &str)> {
-    let (level, problem) = path.strip_prefix(MODULE_FOLDER)?.strip_prefix('/')?.split_once('/')?;
-    (level.starts_with("level") && problem.ends_with(".py") && !problem.contains('/'))
-        .then_some((level, problem))
+    let (level, problem) = (file_name(folder_of(path)), file_name(path));
+    let is_in_place = file_name(folder_of(folder_of(path))) == MODULE_FOLDER;
+    (is_in_place && level.starts_with("level") && problem.ends_with(".py")).then_some((level, problem))
 }
 
 #[derive(Debug, Clone)]
@@ -63,17 +82,16 @@ impl Layout {
         }
     }
 
-    pub fn kind_of(&self, path: &str) -> Option<FileKind> {
-        if self.below_timing_folder(path).is_some() && is_timing_name(file_name(path)) {
-            return Some(FileKind::Timing);
-        }
-        module_of(path).map(|_| FileKind::Module)
+    /// Where a checkout's modules may lie, the nearest to the timing folder first.
+    pub fn module_folders(&self) -> Vec<String> {
+        let nested = self.timing_folder.rmatch_indices('/').map(|(end, _)| &self.timing_folder[..=end]);
+        nested.chain([""]).map(|root| format!("{root}{MODULE_FOLDER}")).collect()
     }
 
     /// Whether anything below a folder can matter.
     pub fn reaches(&self, folder: &str) -> bool {
         let folder = format!("{folder}/");
-        [self.timing_folder.as_str(), MODULE_FOLDER].iter().any(|wanted| {
+        self.module_folders().iter().chain([&self.timing_folder]).any(|wanted| {
             let wanted = format!("{wanted}/");
             wanted.starts_with(&folder) || folder.starts_with(&wanted)
         })

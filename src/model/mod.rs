@@ -1,5 +1,6 @@
 //! The things that kernlake talks about, as plain types with no input or output.
 
+pub mod conditions;
 pub mod declarations;
 pub mod finding;
 pub mod hardware;

@@ -4,26 +4,26 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Each mode's name, its file's name after `baseline_time_`, and its title.
+/// Each mode's name, its file's stem after `baseline_time_`, and its title.
 const MODES: [(&str, &str, &str); 6] = [
-    ("torch", "torch.json", "PyTorch eager"),
-    ("torch-compile-inductor", "torch_compile_inductor_default.json", "torch.compile (inductor)"),
+    ("torch", "torch", "PyTorch eager"),
+    ("torch-compile-inductor", "torch_compile_inductor_default", "torch.compile (inductor)"),
     (
         "torch-compile-inductor-reduce-overhead",
-        "torch_compile_inductor_reduce-overhead.json",
+        "torch_compile_inductor_reduce-overhead",
         "torch.compile (inductor, reduce-overhead)",
     ),
     (
         "torch-compile-inductor-max-autotune",
-        "torch_compile_inductor_max-autotune.json",
+        "torch_compile_inductor_max-autotune",
         "torch.compile (inductor, max-autotune)",
     ),
     (
         "torch-compile-inductor-max-autotune-no-cudagraphs",
-        "torch_compile_inductor_max-autotune-no-cudagraphs.json",
+        "torch_compile_inductor_max-autotune-no-cudagraphs",
         "torch.compile (inductor, max-autotune-no-cudagraphs)",
     ),
-    ("torch-compile-cudagraphs", "torch_compile_cudagraphs.json", "torch.compile (cudagraphs)"),
+    ("torch-compile-cudagraphs", "torch_compile_cudagraphs", "torch.compile (cudagraphs)"),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,8 +38,9 @@ impl Mode {
         (0..Self::COUNT).map(Self)
     }
 
-    pub fn of_file(file_name: &str) -> Option<Self> {
-        let rest = file_name.strip_prefix("baseline_time_")?;
+    /// From a file's name without `.json`.
+    pub fn of_stem(stem: &str) -> Option<Self> {
+        let rest = stem.strip_prefix("baseline_time_")?;
         MODES.iter().position(|(_, file, _)| *file == rest).map(Self)
     }
 

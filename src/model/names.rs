@@ -1,7 +1,5 @@
 //! Names, titles and families, all told from a problem's file name.
 
-use super::workload::Dtype;
-
 /// Lower case, one hyphen for each run of other characters, at most 100 characters.
 pub fn slug(text: &str) -> String {
     let mut slug = String::with_capacity(text.len());
@@ -55,11 +53,11 @@ pub fn problem_title(problem: &str) -> String {
 }
 
 /// The part of every name that tells the problem, before [`slug`].
-pub fn problem_tag(level: &str, problem: &str, precision: Option<Dtype>) -> String {
+pub fn problem_tag(level: &str, problem: &str, precision: Option<&str>) -> String {
     let tag = format!("l{}-{}", level.strip_prefix("level").unwrap_or(level), stem(problem));
     match precision {
-        None | Some(Dtype::Fp32) => tag,
-        Some(precision) => format!("{tag}-{}", precision.name()),
+        None | Some("fp32") => tag,
+        Some(precision) => format!("{tag}-{precision}"),
     }
 }
 

@@ -1,7 +1,5 @@
 //! What a problem's module feeds its model.
 
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -40,18 +38,6 @@ impl Dtype {
             Self::Int32 | Self::Fp32 => 4,
             Self::Int64 | Self::Fp64 => 8,
         }
-    }
-}
-
-/// Parses a declared precision, which is always a floating type.
-impl FromStr for Dtype {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        [Self::Fp16, Self::Bf16, Self::Fp32, Self::Fp64]
-            .into_iter()
-            .find(|dtype| dtype.name() == name)
-            .ok_or_else(|| format!("{name:?} is no precision; use fp16, bf16, fp32 or fp64"))
     }
 }
 

@@ -3,3 +3,4 @@
 pub mod eval;
 pub mod module;
 pub mod timing;
+pub mod toml_file;

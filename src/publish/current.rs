@@ -10,10 +10,12 @@ use futures::{StreamExt, stream};
 use super::export;
 use super::export::MANIFESTS_FILE;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::progress::Progress;
 use crate::base::{parallel, time};
-use crate::dataset::{CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, Snapshot, TableFiles};
+use crate::dataset::{
+    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, SeenTip, Snapshot, TableFiles,
+};
 use crate::store::{IN_FLIGHT, Upload, Uploaded};
 use crate::tables::parquet::Joiner;
 use crate::tables::{Audience, Key, Table, columns, parquet};
@@ -24,6 +26,7 @@ pub struct Refresh {
     pub manifests: Option<bool>,
     /// Set by a run, whose time is then recorded.
     pub run_failures: Option<Vec<String>>,
+    pub tips: BTreeMap<String, SeenTip>,
 }
 
 /// Repeats until the head stands still, so that the last writer to finish leaves the newest state.
@@ -43,10 +46,7 @@ async fn refresh_to(
     what: &Refresh,
     progress: &Progress,
 ) -> Result<()> {
-    let mut current = match Current::load(dataset).await {
-        Err(Error::Damaged { .. }) => Current::default(),
-        loaded => loaded?.unwrap_or_default(),
-    };
+    let mut current = Current::load_or_default(dataset).await?;
     let made_from = Some(fingerprint(snapshot));
     let stored = dataset.store().list_all(CURRENT_FOLDER).await?;
     let manifests_path = format!("{CURRENT_FOLDER}/{MANIFESTS_FILE}");
@@ -91,6 +91,8 @@ async fn refresh_to(
     if let Some(failures) = &what.run_failures {
         (current.last_run_at, current.last_run_failures) = (Some(time::now()), failures.clone());
     }
+    current.tips.extend(what.tips.clone());
+    current.tips.retain(|source, _| snapshot.sources.contains_key(source));
     current.save(dataset).await
 }
 

@@ -8,12 +8,11 @@ use async_trait::async_trait;
 use chrono::DateTime;
 use walkdir::WalkDir;
 
-use super::{FileSink, Identity, Listing, Source, SourceFile};
+use super::{FileSink, Identity, Known, Listing, Source, SourceFile};
 use crate::base::error::{Context, Result, failed};
 use crate::base::limits;
 use crate::base::time::is_plausible;
-use crate::model::history::History;
-use crate::model::layout::{FileKind, Layout, MODULE_FOLDER, is_timing_name, module_of};
+use crate::model::layout::{FileKind, HOST_FILE, Layout, MODULE_FOLDER, kind_by_name, module_of};
 
 pub struct Directory {
     identity: Identity,
@@ -45,7 +44,9 @@ impl Directory {
         };
         let modules = match problems {
             Some(folder) => Some(levels_in(folder)?),
-            None => path.ancestors().map(|root| root.join(MODULE_FOLDER)).find(|folder| holds_levels(folder)),
+            None => {
+                timing.ancestors().map(|root| root.join(MODULE_FOLDER)).find(|folder| holds_levels(folder))
+            }
         };
         let identity = Identity {
             default_name: last_component(&path),
@@ -97,19 +98,15 @@ impl Source for Directory {
         &self.identity
     }
 
-    async fn list(&self, _rev: Option<&str>, _known: &History) -> Result<Option<Listing>> {
+    async fn list(&self, _rev: Option<&str>, _known: Known<'_>) -> Result<Option<Listing>> {
         Ok(None)
     }
 
     async fn read(&self, _commit: Option<&str>, sink: FileSink) -> Result<()> {
         let places = self.places.clone();
         tokio::task::spawn_blocking(move || {
-            for (kind, path, on_disk) in places.find_files()? {
-                if !super::send(&sink, read_file(kind, path, &on_disk)?) {
-                    break;
-                }
-            }
-            Ok(())
+            let files = places.find_files()?.into_iter();
+            super::send_all(&sink, files.map(|(kind, path, on_disk)| read_file(kind, path, &on_disk)))
         })
         .await?
     }
@@ -118,11 +115,19 @@ impl Source for Directory {
 impl Places {
     fn find_files(&self) -> Result<Vec<(FileKind, String, PathBuf)>> {
         let mut files = Vec::new();
-        let is_one_file = !self.timing.is_dir();
-        for path in walk(&self.timing, usize::MAX, |name| is_one_file || is_timing_name(name))? {
-            files.push((FileKind::Timing, relative(&path, &self.base)?, path));
+        let found = if self.timing.is_dir() {
+            let paths = walk(&self.timing, usize::MAX, |name| kind_by_name(name).is_some())?.into_iter();
+            paths.filter_map(|path| Some((kind_by_name(&last_component(&path))?, path))).collect()
+        } else {
+            let host_file = Some(self.timing.with_file_name(HOST_FILE)).filter(|path| path.exists());
+            let mut found = vec![(FileKind::Timing, self.timing.clone())];
+            found.extend(host_file.map(|path| (FileKind::Host, path)));
+            found
+        };
+        for (kind, path) in found {
+            files.push((kind, relative(&path, &self.base)?, path));
         }
-        if files.is_empty() {
+        if !files.iter().any(|(kind, ..)| *kind == FileKind::Timing) {
             return Err(failed!("{} holds no timing file (baseline_time*.json)", self.timing.display()));
         }
         if let Some(modules) = &self.modules {

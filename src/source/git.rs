@@ -8,11 +8,13 @@ use std::process::{Command, Stdio};
 use async_trait::async_trait;
 use chrono::DateTime;
 
-use super::{FileSink, Identity, Listing, Source, SourceFile, github};
+use super::tree::{Blob, Selection, Tree};
+use super::{FileSink, Identity, Known, Listing, Source, SourceFile, github};
 use crate::base::error::{Context, Result, failed};
 use crate::base::time::is_plausible;
+use crate::manifest::UPSTREAM;
 use crate::model::history::{Commit, History};
-use crate::model::layout::{Layout, MODULE_FOLDER};
+use crate::model::layout::{Layout, file_name, kind_by_name, module_of};
 
 const CANNOT_RUN: &str = "cannot run git, which a git: source needs";
 
@@ -40,12 +42,39 @@ impl Git {
             return Ok(output.stdout);
         }
         let said = String::from_utf8_lossy(&output.stderr);
-        let said = said.lines().next().unwrap_or_default().trim_start_matches("fatal: ");
+        // Git's later lines hold its remedy, as for a clone that belongs to another user.
+        let said = said.trim().trim_start_matches("fatal: ").replace("\n\n", "\n");
         Err(failed!("git cannot read {}: {said}", self.0.display()))
     }
 
     fn text(&self, arguments: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.output(arguments)?).trim_end().to_owned())
+    }
+
+    /// A shallow clone shows its oldest commits as having no parent, but their objects still name one.
+    fn is_cut_off_below(&self, commit: &str) -> Result<bool> {
+        let parents = self.text(&["rev-list", "--parents", "-1", commit])?;
+        let object = self.text(&["cat-file", "commit", commit])?;
+        Ok(parents == commit && object.lines().nth(1).is_some_and(|line| line.starts_with("parent ")))
+    }
+
+    /// The entries below some folders, or with none, all of them.
+    fn tree(&self, commit: &str, folders: &[String]) -> Result<Tree> {
+        let mut arguments = vec!["ls-tree", "-r", "-l", "-z", commit, "--"];
+        arguments.extend(folders.iter().map(String::as_str));
+        let mut tree = Tree::default();
+        for record in self.output(&arguments)?.split(|byte| *byte == 0) {
+            let line = String::from_utf8_lossy(record);
+            let Some((facts, path)) = line.split_once('\t') else { continue };
+            let [mode, kind, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
+            let may_matter = kind_by_name(file_name(path)).is_some() || module_of(path).is_some();
+            if may_matter && std::str::from_utf8(record).is_err() {
+                return Err(failed!("the name of {path:?} is not UTF-8"));
+            }
+            // Git gives no size for a blob that the clone lacks, and reading it then says so.
+            tree.add(path.into(), mode, kind, Blob { id: id.into(), size: size.parse().unwrap_or_default() });
+        }
+        Ok(tree)
     }
 }
 
@@ -79,7 +108,9 @@ fn github_url(remote: &str) -> Option<String> {
     };
     let url = url.ok().filter(|url| url.host_str() == Some("github.com"))?;
     let (owner, repo) = github::split_name(url.path().trim_start_matches('/'))?;
-    Some(format!("https://github.com/{owner}/{repo}"))
+    let url = format!("https://github.com/{owner}/{repo}");
+    // GitHub takes a name in any case, but the published digests need upstream's own spelling.
+    Some(if url.eq_ignore_ascii_case(UPSTREAM) { UPSTREAM.into() } else { url })
 }
 
 #[async_trait]
@@ -88,29 +119,22 @@ impl Source for LocalClone {
         &self.identity
     }
 
-    async fn list(&self, rev: Option<&str>, _known: &History) -> Result<Option<Listing>> {
+    async fn list(&self, rev: Option<&str>, _known: Known<'_>) -> Result<Option<Listing>> {
         let git = &self.git;
         let wanted = rev.unwrap_or("HEAD");
         let tip = git
             .text(&["rev-parse", "--verify", "--end-of-options", &format!("{wanted}^{{commit}}")])
             .map_err(|_| failed!("{} has no commit {wanted:?}", git.0.display()))?;
-        let lines =
-            git.text(&["rev-list", "--timestamp", &tip, "--", &self.identity.layout.timing_folder])?;
-        let commit = |line: &str| {
-            let (seconds, id) = line.split_once(' ')?;
-            let observed_at = DateTime::from_timestamp(seconds.parse().ok()?, 0).filter(is_plausible)?;
-            Some(Commit { id: id.into(), is_in_git: true, observed_at })
-        };
-        let commits = lines
-            .lines()
-            .rev()
-            .map(|line| commit(line).ok_or_else(|| failed!("impossible date in {line:?}")));
-        let history = History {
-            commits: commits.collect::<Result<_>>()?,
-            is_shallow: git.text(&["rev-parse", "--is-shallow-repository"])? == "true",
-        };
+        let folder = &self.identity.layout.timing_folder;
+        let mut commits = Vec::new();
+        for line in git.text(&["rev-list", "--timestamp", "--parents", &tip, "--", folder])?.lines() {
+            let mut commit = listed_commit(line).ok_or_else(|| failed!("impossible date in {line:?}"))?;
+            commit.follows_a_gap = commit.parents.is_empty() && git.is_cut_off_below(&commit.id)?;
+            commits.push(commit);
+        }
+        let history = commits.first().map(|head| History::ending_at(&head.id, &commits)).unwrap_or_default();
         let is_pinned = rev.is_some() || git.text(&["symbolic-ref", "--quiet", "HEAD"]).is_err();
-        Ok(Some(Listing { history, is_pinned }))
+        Ok(Some(Listing { history, is_pinned, tip }))
     }
 
     async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()> {
@@ -120,9 +144,35 @@ impl Source for LocalClone {
     }
 }
 
+/// A line of `rev-list`: the date, the id, and the nearest ancestors that it lists too.
+fn listed_commit(line: &str) -> Option<Commit> {
+    let mut words = line.split(' ');
+    let observed_at = DateTime::from_timestamp(words.next()?.parse().ok()?, 0).filter(is_plausible)?;
+    let (id, parents) = (words.next()?.into(), words.map(Into::into).collect());
+    Some(Commit { id, is_in_git: true, observed_at, parents, ..Commit::default() })
+}
+
+fn select_files(git: &Git, layout: &Layout, commit: &str) -> Result<Selection> {
+    let mut folders = layout.module_folders();
+    folders.push(layout.timing_folder.clone());
+    let mut tree = git.tree(commit, &folders)?;
+    if tree.has_links() {
+        tree = git.tree(commit, &[])?;
+    }
+    loop {
+        let selection = tree.select(layout)?;
+        if selection.unread_links.is_empty() {
+            return Ok(selection);
+        }
+        for link in selection.unread_links {
+            let target = git.text(&["cat-file", "blob", &link.id])?;
+            tree.targets.insert(link.id, target);
+        }
+    }
+}
+
 fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink) -> Result<()> {
-    let tree =
-        git.output(&["ls-tree", "-r", "-l", "-z", commit, "--", &layout.timing_folder, MODULE_FOLDER])?;
+    let Selection { blobs, ready, .. } = select_files(git, layout, commit)?;
     let mut command = git.command(&["cat-file", "--batch"]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut batch = command.spawn().context(CANNOT_RUN)?;
@@ -131,28 +181,12 @@ fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink) -> Res
     };
     let mut replies = BufReader::new(replies);
 
-    let mut send_all = || {
-        for record in tree.split(|byte| *byte == 0) {
-            let line = String::from_utf8_lossy(record);
-            let Some((facts, path)) = line.split_once('\t') else { continue };
-            let Some(kind) = layout.kind_of(path) else { continue };
-            let [_mode, "blob", id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
-                continue;
-            };
-            if std::str::from_utf8(record).is_err() {
-                return Err(failed!("the name of {path:?} is not UTF-8"));
-            }
-            let doing = format!("git cannot read {path}; is the clone partial or damaged?");
-            let size: u64 = size.parse().map_err(|_| failed!("{doing}"))?;
-            let bytes = (size <= kind.limit()).then(|| read_blob(&mut requests, &mut replies, id, size));
-            let bytes = bytes.transpose().context(&doing)?.map(Into::into);
-            if !super::send(sink, SourceFile { path: path.into(), kind, size, bytes, modified: None }) {
-                break;
-            }
-        }
-        Ok(())
-    };
-    let sent = send_all();
+    let read = blobs.into_iter().map(|(path, (kind, blob))| {
+        let bytes = read_blob(&mut requests, &mut replies, &blob.id, blob.size)
+            .context(format_args!("git cannot read {path}; is the clone partial or damaged?"))?;
+        Ok(SourceFile::new(path, kind, bytes))
+    });
+    let sent = super::send_all(sink, ready.into_iter().map(Ok).chain(read));
     drop((requests, replies));
     batch.wait().context(CANNOT_RUN)?;
     sent
@@ -190,5 +224,9 @@ mod tests {
         }
         assert_eq!(github_url("https://github.com.example/o/r"), None);
         assert_eq!(github_url("/srv/clone"), None);
+        assert_eq!(
+            github_url("git@github.com:scalingintelligence/kernelbench").as_deref(),
+            Some(super::UPSTREAM)
+        );
     }
 }

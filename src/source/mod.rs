@@ -3,6 +3,7 @@
 mod directory;
 mod git;
 mod github;
+mod tree;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,16 @@ pub struct Listing {
     pub history: History,
     /// The user chose the newest commit, so it says nothing about where upstream's branch stands.
     pub is_pinned: bool,
+    /// The newest commit, which is no revision if it leaves the timing folder alone.
+    pub tip: String,
+}
+
+/// What earlier runs found, which may spare requests.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub history: &'a History,
+    /// The newest commit when that history was listed.
+    pub tip: Option<&'a str>,
 }
 
 pub struct SourceFile {
@@ -34,6 +45,12 @@ pub struct SourceFile {
     pub modified: Option<DateTime<Utc>>,
 }
 
+impl SourceFile {
+    fn new(path: String, kind: FileKind, bytes: Vec<u8>) -> Self {
+        Self { path, kind, size: bytes.len() as u64, bytes: Some(bytes.into()), modified: None }
+    }
+}
+
 /// Files travel one at a time, so that a large revision is never whole in memory.
 pub type FileSink = mpsc::Sender<SourceFile>;
 
@@ -42,11 +59,14 @@ pub trait Source: Send + Sync {
     fn identity(&self) -> &Identity;
 
     /// Lists history back from `rev`, or from the newest commit. A directory has none.
-    ///
-    /// `known` is the last listing, which may spare requests.
-    async fn list(&self, rev: Option<&str>, known: &History) -> Result<Option<Listing>>;
+    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>>;
 
-    /// Sends each timing file and module of a listed commit, or of a directory as it is now.
+    /// The repository's URL as its server spells it, if it has a server to ask.
+    async fn own_url(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Sends each file that matters of a commit, or of a directory as it is now.
     async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()>;
 }
 
@@ -54,7 +74,7 @@ pub struct Identity {
     pub default_name: String,
     /// The source in its one true spelling, which the dataset remembers.
     pub origin: String,
-    /// The URL that manifests cite unless another is declared.
+    /// A clone's remote, which manifests cite unless another URL is declared.
     pub repository: Option<String>,
     pub layout: Layout,
 }
@@ -119,4 +139,14 @@ impl std::fmt::Display for Address {
 /// Hands a file over from a blocking thread. `false` once the receiver has given up.
 fn send(sink: &FileSink, file: SourceFile) -> bool {
     sink.blocking_send(file).is_ok()
+}
+
+/// Stops at the first error, and quietly once the receiver has given up.
+fn send_all(sink: &FileSink, files: impl Iterator<Item = Result<SourceFile>>) -> Result<()> {
+    for file in files {
+        if !send(sink, file?) {
+            break;
+        }
+    }
+    Ok(())
 }

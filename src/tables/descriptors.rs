@@ -5,7 +5,9 @@
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::kinds::Kind::{Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Time};
+use super::kinds::Kind::{
+    Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Texts, Time,
+};
 use super::kinds::{Column, column};
 use super::{Audience, Descriptor, Key, Scope};
 
@@ -76,13 +78,13 @@ tables! {
             LEVEL,
             PROBLEM_ID,
             PROBLEM,
-            column("external_id", Text, "`<host>/<mode>/<level>/<problem>`."),
+            column("external_id", Text, "`<host>/<mode>/<level>/<problem>`. A file with its own precision has its stem there."),
             column("file", Text, "The timing file's path in the source."),
             column("status", Text, "`passed`, `failed`, `incomplete` or `invalid`."),
             HARDWARE,
             column("hardware_declared", Flag, "Whether `hardware` comes from a declaration."),
             column("device", Text, "The entry's device, such as `cuda:0`."),
-            column("precision", Text, "Null unless declared."),
+            column("precision", Text, "As stated or declared when the run was recorded. Null counts as fp32."),
             SAMPLES,
             column("extra", Text, "The entry's other fields, as JSON."),
             MEAN_MS,
@@ -96,7 +98,7 @@ tables! {
             column("ci95_low_ns", Integer, "Where the mean's 95% interval starts. Null unless passed."),
             column("ci95_high_ns", Integer, "Where it ends."),
             column("comparison_key", Text, "Shared by the runs that compete. Null unless passed in a known mode."),
-            column("rank", Integer, "Dense rank by `mean_ns` within source, revision, host and comparison key."),
+            column("rank", Integer, "Dense rank by `mean_ns` within source, revision, host, precision and comparison key."),
             column("run_digest", Text, "Of the run's manifest. Null if it has none."),
             WORKLOAD_DIGEST,
             IMPLEMENTATION_DIGEST,
@@ -109,7 +111,7 @@ tables! {
                 "Where these numbers first appeared. Null if not known, or not passed.",
             ),
             column("recorded_at", Time, "The date of that revision."),
-            column("carried_over", Flag, "Whether the numbers are the parent revision's."),
+            column("carried_over", Flag, "Whether an earlier revision recorded the numbers."),
             column(
                 "timed_module_digest",
                 Text,
@@ -117,6 +119,14 @@ tables! {
             ),
             column("timed_inputs", Text, "That module's inputs, such as `fp32[64,128]`."),
             DRIFT,
+            column("measurement_id", Text, "Shared by the runs of one timing. Null unless passed. A backfill may change it."),
+            column("timed_code_digest", Text, "Of the timed module's syntax tree, without comments or docstrings."),
+            column("l2_cache", Text, "`warm` or `cold`. Null unless declared."),
+            column("warmups", Integer, "How many passes came before the trials. Null unless declared."),
+            column("timer", Text, "What timed the trials. Null unless declared."),
+            column("median_ms", Float, "The entry's `median`, if it has one."),
+            column("timed_module_assumed", Flag, "Whether it is only assumed which module was timed."),
+            column("moved_from", Text, "For a file that moved unchanged, the `measurement_id` that this one repeats."),
         ],
     };
 
@@ -139,6 +149,7 @@ tables! {
             column("speedup_low", Float, "The lowest speedup that the two margins allow."),
             column("speedup_high", Float, "The highest. Null when the margins set no bound."),
             column("verdict", Text, "`faster`, `slower` or `same`."),
+            column("precision", Text, "Of both runs. Null counts as fp32."),
         ],
     };
 
@@ -228,7 +239,7 @@ tables! {
     };
 
     Revisions = Descriptor {
-        grain: "One row per source and revision held.",
+        grain: "One row per source and stored revision.",
         scope: Scope::Dataset,
         key: Key::None,
         audience: Audience::SqlAndCurrent,
@@ -236,13 +247,14 @@ tables! {
             SOURCE,
             REVISION,
             column("seq", Integer, "Its place in the source's history, from 1 for the oldest."),
-            column("parent_revision", Text, "The revision before it, whether or not that one is held."),
-            column("on_head", Flag, "False for a revision that a rewritten history left behind."),
+            column("parent_revision", Text, "Its first parent, whether or not the dataset has that one."),
+            column("on_head", Flag, "False for a revision that is no longer on the branch."),
             column("is_head", Flag, "Whether `runs` shows this revision."),
             OBSERVED_AT,
             column("ingested_at", Time, "When it first entered the dataset."),
             column("runs", Integer, "How many runs it has."),
             column("passed", Integer, "How many of them passed."),
+            column("parent_revisions", Texts, "All its parents: the nearest ancestors that are revisions."),
         ],
     };
 
@@ -272,7 +284,7 @@ tables! {
             SOURCE,
             REVISION,
             column("file", Text, "The file's path in the source."),
-            column("kind", Text, "`timing` or `module`."),
+            column("kind", Text, "`timing`, `module`, `host` (a `host.toml`) or `unreachable`."),
             FILE_DIGEST,
             column("size", Integer, "In bytes."),
             column("folder", Text, "A timing file's host before any declaration."),
@@ -282,6 +294,30 @@ tables! {
             column("usable", Integer, "How many of them have a usable mean."),
             PACK,
         ],
+    };
+
+    TipModules = Descriptor {
+        grain: "One row per source and module at its branch's newest commit, which may be no revision.",
+        scope: Scope::Source,
+        key: Key::None,
+        audience: Audience::Sql,
+        columns: &[
+            SOURCE,
+            LEVEL,
+            PROBLEM,
+            column("module_digest", Text, "Of the module's bytes."),
+            column("code_digest", Text, "Of its syntax tree, as `timed_code_digest` is."),
+            column("module_inputs", Text, "Its inputs, such as `fp32[64,128]`. Null if it is unreadable."),
+            PACK,
+        ],
+    };
+
+    FileVersions = Descriptor {
+        grain: "One row per revision and timing file that its parents did not have with these bytes.",
+        scope: Scope::Source,
+        key: Key::None,
+        audience: Audience::Internal,
+        columns: &[column("version", Integer, "A hash of the file's path and bytes."), REVISION],
     };
 
     Packs = Descriptor {

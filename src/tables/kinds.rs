@@ -2,11 +2,12 @@
 
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 
-use self::Kind::{Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Time};
+use self::Kind::{Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Texts, Time};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Kind {
     Text,
+    Texts,
     Integer,
     Float,
     Flag,
@@ -27,6 +28,7 @@ impl Kind {
         let name = ("name", DataType::Utf8);
         match self {
             Text => DataType::Utf8View,
+            Texts => list(DataType::Utf8),
             Integer => DataType::Int64,
             Float => DataType::Float64,
             Flag => DataType::Boolean,

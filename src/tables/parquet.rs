@@ -22,8 +22,10 @@ use super::Table;
 use super::dictionary::TextDictionary;
 
 /// Columns whose values seldom repeat, for which a dictionary is wasted work.
-const SELDOM_REPEATED: [&str; 10] = [
+const SELDOM_REPEATED: [&str; 12] = [
     "external_id",
+    "measurement_id",
+    "version",
     "run_digest",
     "ci95_low_ns",
     "ci95_high_ns",

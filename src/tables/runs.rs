@@ -17,6 +17,7 @@ pub struct RunRows<'a> {
     pub hardware: &'a StringViewArray,
     pub run_digest: &'a StringViewArray,
     pub comparison_key: &'a StringViewArray,
+    pub timer: &'a StringViewArray,
     drift: &'a StringViewArray,
     recorded_at: &'a TimestampMicrosecondArray,
     /// File, mode, level, problem and precision.
@@ -41,6 +42,7 @@ impl<'a> RunRows<'a> {
             hardware: typed(batch, "hardware")?,
             run_digest: typed(batch, "run_digest")?,
             comparison_key: typed(batch, "comparison_key")?,
+            timer: typed(batch, "timer")?,
             drift: typed(batch, "drift")?,
             recorded_at: typed(batch, "recorded_at")?,
             names: several(batch, ["file", "mode", "level", "problem", "precision"])?,
@@ -91,7 +93,7 @@ impl<'a> RunRows<'a> {
             level: level.value(row),
             problem: problem.value(row),
             mode: mode.value(row).parse().map_err(impossible)?,
-            precision: cell(precision, row).map(str::parse).transpose().map_err(impossible)?,
+            precision: cell(precision, row),
             host_label,
             drift: self.drift(row),
         })

@@ -123,7 +123,8 @@ fn duckdb_setup(lake: &Path) -> String {
     let functions = functions.replace('$', "");
     let paired = include_str!("../../queries/staging/paired_runs.sql");
     format!(
-        "CREATE MACRO min_effect() AS 0.05::DOUBLE; {functions} CREATE VIEW runs AS FROM '{files}'; \
+        "CREATE MACRO min_effect() AS 0.05::DOUBLE; CREATE MACRO gpu_name(source, hardware) AS trim(hardware); \
+ {functions} CREATE VIEW runs AS FROM '{files}'; \
          CREATE VIEW paired_runs AS {paired};"
     )
 }

@@ -95,13 +95,13 @@ fn a_change_spares_the_past_until_it_is_reapplied() {
     let tree = lab.tree("t");
     let ids = tree.nights(1..=2);
     let precisions = || {
-        lab.rows("SELECT DISTINCT observed_at, precision FROM run_history ORDER BY 1")
+        lab.rows("SELECT DISTINCT observed_at, precision FROM measurements ORDER BY 1")
             .join(" ")
             .replace("T10:00:00Z", "")
             .replace("2025-01-0", "")
     };
     lab.ingest("git:t", &[]);
-    lab.ok(&["run", "--source", "git:t", "--precision", "bf16"]).remarks("apply to new revisions only");
+    lab.ok(&["run", "--source", "git:t", "--precision", "bf16"]).remarks("apply to new measurements only");
     tree.nights(3..=3);
     lab.ingest("git:t", &[]);
     assert_eq!(precisions(), "1, 2, 3,bf16");

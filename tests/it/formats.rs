@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{EAGER, INDUCTOR, Lab, contents, copy, project, read_json};
+use crate::support::{INDUCTOR, Lab, contents, copy, project, read_json};
 
 /// A copy of a fixture, checked against the rows that its own version read from it.
 fn opened(fixture: &str) -> Lab {
@@ -68,51 +68,4 @@ fn an_aged_format_1_dataset_is_read_written_collected_and_verified() {
     assert_eq!(lab.json(&["gc", "--keep", "1", "--grace", "0s"])["snapshots_dropped"], json!([5, 6, 7]));
     assert_has_rows(&lab, "format-1-aged", &["run_history"], before_that_night);
     assert_eq!(lab.json(&["verify"])["notices"], json!([]));
-}
-
-#[test]
-#[ignore]
-fn throwaway_generate() {
-    let mut lab = Lab::new();
-    lab.binary = "/work/scratch/kernlake-released-debug".into();
-    lab_nights(&lab, 1..=2);
-    lab.ingest("git:lab", &["--repository", "https://example.org/lab"]);
-    let desk = |mean: f64, torch: &str, day: &str| {
-        let mut entry = crate::support::entry(mean);
-        entry["precision"] = json!("fp16");
-        lab.tree("desk").modules(3).entries(
-            "d",
-            EAGER,
-            &[entry, crate::support::entry(7.0), crate::support::entry(8.0), json!(null)],
-        );
-        lab.pipeline(
-            0,
-            &format!(
-                "[[sources]]\nfrom='desk'\nobserved_at='{day}'\nhosts.d={{torch='{torch}',label='Desk'}}"
-            ),
-            &[],
-        );
-    };
-    desk(1.0, "2.5", "2025-02-01");
-    lab.tree("retired").means("r", EAGER, &[1.0]);
-    lab.ingest("retired", &[]);
-    lab_nights(&lab, 3..=3);
-    lab.ingest("git:lab", &["--precision", "bf16"]);
-    desk(2.0, "2.6", "2025-02-02");
-    lab.ok(&["gc", "--keep", "1", "--grace", "0s"]);
-    lab.ok(&["forget", "retired"]);
-    desk(3.0, "2.6", "2025-02-03");
-    let mut rows = serde_json::Map::new();
-    for table in ["run_history", "revisions", "environments", "hosts", "speedups", "findings"] {
-        rows.insert(
-            table.into(),
-            lab.ok(&["sql", "--format", "json", &format!("SELECT * FROM {table}")]).json(),
-        );
-    }
-    copy(lab.path("lake"), project("fixtures/format-1-aged/lake"));
-    std::fs::write(
-        project("fixtures/format-1-aged/rows.json"),
-        serde_json::Value::from(rows).to_string().replace("},{", "},\n{") + "\n",
-    )
-    .unwrap();
 }

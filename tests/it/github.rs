@@ -35,7 +35,7 @@ fn pages_are_followed_once_and_later_nights_cost_little() {
     let (lab, server, _) = served(7);
     lab.ok(&RUN);
     let requests = server.take_requests();
-    assert_eq!(requests.iter().filter(|request| !request.is_download).count(), 3 + 2 * 7);
+    assert_eq!(requests.iter().filter(|request| !request.is_download).count(), 2 + 3 + 2 * 7);
     for request in requests {
         assert!(request.headers.contains("user-agent: kernlake/"));
         assert_eq!(request.headers.contains(TOKEN), !request.is_download, "{}", request.target);
@@ -45,7 +45,7 @@ fn pages_are_followed_once_and_later_nights_cost_little() {
     assert_eq!(server.take_api_count(), 1);
     lab.tree("t").nights(8..=8);
     lab.ok(&RUN);
-    assert_eq!(server.take_api_count(), 3);
+    assert_eq!(server.take_api_count(), 5);
     assert_same_as_git(&lab);
 }
 
@@ -126,7 +126,11 @@ fn a_fault_that_lasts_fails_after_five_tries() {
 fn a_file_that_fails_its_blob_check_is_never_committed() {
     let (lab, server, ids) = served(2);
     let other = server.archive(&ids[0]);
-    server.meddle_with("download", usize::MAX, move |reply| reply.body = other.clone());
+    server.meddle(move |request, reply| {
+        if request.target.contains("download") || request.target.contains("blobs") {
+            reply.body = other.clone();
+        }
+    });
     lab.refuses(1, &RUN, "baseline_time_torch.json fails its check against the blob id");
 }
 
@@ -160,7 +164,7 @@ fn a_long_rate_limit_keeps_whole_revisions_and_the_next_run_resumes() {
     assert_eq!(lab.rows("SELECT seq FROM revisions ORDER BY 1"), ["4", "5"]);
     server.take_requests();
     lab.ok(&RUN);
-    assert_eq!(server.take_api_count(), 1 + 2 * 3);
+    assert_eq!(server.take_api_count(), 2 + 2 * 3);
     assert_same_as_git(&lab);
 }
 

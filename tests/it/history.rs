@@ -15,7 +15,7 @@ fn a_run_keeps_its_date_and_notices_its_module_changing() {
     tree.modules(5).entries("h", EAGER, &entries).commit(1);
     entries[0] = entry(1.5);
     tree.entries("h", EAGER, &entries).module(1, &module(100)).commit(2);
-    tree.module(2, &format!("{}# a comment\n", module(2))).module(3, &module(300)).commit(3);
+    tree.module(2, &format!("{}unused = 1\n", module(2))).module(3, &module(300)).commit(3);
     tree.write("results/timing/README.md", "only words").commit(4);
     lab.ingest("git:t", &[]);
 
@@ -147,8 +147,8 @@ fn a_directory_that_goes_back_to_an_old_content_gets_a_new_revision() {
         ["1,5", "2,9", "3,9"]
     );
     assert_eq!(lab.rows("SELECT mean_ms FROM runs WHERE problem_id = 1"), ["1.0"]);
-    assert_eq!(lab.rows(PROVENANCE), ["1,9,none", "2,,unknown", "3,,unknown"]);
-    assert_eq!(lab.rows("SELECT count(*) FROM measurements"), ["5"]);
+    assert_eq!(lab.rows(PROVENANCE), ["1,,unknown", "2,,unknown", "3,,unknown"]);
+    assert_eq!(lab.rows("SELECT count(*) FROM measurements"), ["4"]);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Tests of the `kernlake` command, run as a user runs it. They talk only to loopback.
 
 mod analysis;
+mod cases;
 #[cfg(feature = "cluster-test")]
 mod cluster;
+mod conditions;
 mod declarations;
 mod docs;
 mod export;
@@ -11,10 +13,13 @@ mod github;
 mod history;
 mod inputs;
 mod layers;
+mod random_histories;
+mod recording;
 mod released;
 mod report;
 mod run;
 mod score;
+mod sources;
 mod sql;
 mod storage;
 mod support;

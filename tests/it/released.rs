@@ -68,9 +68,12 @@ fn keys(place: &str, value: &Value, surface: &mut BTreeSet<String>) {
         Value::String(_) => "text",
         Value::Number(_) => "number",
         Value::Bool(_) => "boolean",
-        Value::Null => return drop(surface.insert(place.into())),
+        Value::Null => "null",
     };
-    surface.extend([place.into(), format!("{place} is {kind}")]);
+    surface.insert(place.into());
+    if !value.is_null() {
+        surface.insert(format!("{place} is {kind}"));
+    }
 }
 
 fn two_nights(lab: &Lab) {
@@ -100,7 +103,7 @@ fn surface(lab: &Lab) -> BTreeSet<String> {
         keys(&format!("json {file} $"), &read_json(lab.path(file)), &mut surface);
     }
     let columns = "SELECT concat('column ', table_name, ' ', ordinal_position, ' ', column_name, ' ', data_type) AS line \
-                   FROM information_schema.columns WHERE table_name NOT LIKE 'stored_%'";
+                   FROM information_schema.columns WHERE table_name NOT LIKE 'stored_%' AND table_name NOT LIKE 'head_%'";
     for row in lab.ok(&["sql", "--format", "json", columns]).json().as_array().unwrap() {
         surface.insert(row["line"].as_str().unwrap().into());
     }

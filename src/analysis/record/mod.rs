@@ -62,6 +62,13 @@ pub struct Run {
     pub recorded_at: Option<DateTime<Utc>>,
     pub timed_inputs: Option<String>,
     pub drift: Drift,
+    pub tip_drift: Drift,
+    pub tip_inputs: Option<String>,
+    pub median_ms: Option<f64>,
+    pub l2_cache: Option<String>,
+    pub warmups: Option<i64>,
+    pub timer: Option<String>,
+    pub measurement_id: Option<String>,
     /// The remaining columns, which only the JSON shows.
     #[serde(flatten)]
     pub others: serde_json::Map<String, Value>,
@@ -221,7 +228,9 @@ pub async fn of_subjects(
     );
 
     let mut records = Vec::new();
-    for batch in engine.query(&RECORDS).with("subjects", inputs.subjects).batches().await? {
+    for batch in
+        engine.query(&RECORDS).with("subjects", &engine.at_tip(inputs.subjects).await?).batches().await?
+    {
         for (row, run) in rows::from_batch::<Run>(&batch)?.into_iter().enumerate() {
             let key = (run.source.clone(), run.external_id.clone());
             records.push(Record {

@@ -39,6 +39,15 @@ pub(super) fn notices(run: &Run, workload: Option<&WorkloadFacts>) -> Vec<String
             Some(format!("The module's inputs have changed since it was timed, from {then} to {now}."))
         }
         Drift::Code => Some("The module's code has changed since it was timed.".into()),
+        _ if run.tip_drift == Drift::Inputs => {
+            let tip = run.tip_inputs.as_deref().unwrap_or_default();
+            Some(format!(
+                "At the branch's newest commit the module's inputs have changed, from {then} to {tip}."
+            ))
+        }
+        _ if run.tip_drift == Drift::Code => {
+            Some("At the branch's newest commit the module's code has changed.".into())
+        }
         _ if workload.is_none() => Some("It has no readable module, and so no manifest.".into()),
         Drift::Unknown => {
             Some("Drift is unknown: the module is only assumed to be the one that was timed.".into())
@@ -118,6 +127,7 @@ impl Record {
                 [
                     ("mean", ms(run.mean_ms)),
                     ("95% interval", interval),
+                    ("median", ms(run.median_ms)),
                     ("std", ms(run.std_ms)),
                     ("min", ms(run.min_ms)),
                     ("max", ms(run.max_ms)),
@@ -135,6 +145,7 @@ impl Record {
                     ),
                     ("recorded", recorded.or(Some("not known".into()))),
                     ("drift", Some(run.drift.to_string())),
+                    ("drift at the tip", (run.tip_drift != run.drift).then(|| run.tip_drift.to_string())),
                 ],
             ),
         ];
@@ -179,21 +190,23 @@ impl Record {
             )
         }));
         sections.extend(self.protocol.as_ref().map(|spec| {
-            let paths = [
-                ("harness", "/harness/name"),
-                ("timer", "/measurement/timer"),
-                ("notes", "/comparability/notes"),
-            ];
+            let stated = |path| spec.pointer(path).and_then(Value::as_str).map(String::from);
             section(
                 "Protocol",
-                paths
-                    .map(|(label, path)| (label, spec.pointer(path).and_then(Value::as_str).map(Into::into))),
+                [
+                    ("harness", stated("/harness/name")),
+                    ("timer", run.timer.clone().or_else(|| stated("/measurement/timer"))),
+                    ("L2 cache", run.l2_cache.clone()),
+                    ("warm-ups", run.warmups.map(|count| count.to_string())),
+                    ("notes", stated("/comparability/notes")),
+                ],
             )
         }));
         sections.push(section(
             "Identity",
             [
                 ("run", run.run_digest.clone()),
+                ("measurement", run.measurement_id.clone()),
                 ("workload", run.workload_digest.clone()),
                 ("operation", self.workload.as_ref().map(|workload| workload.operation_digest.clone())),
                 ("implementation", run.implementation_digest.clone()),

@@ -84,8 +84,10 @@ impl Verifier<'_> {
     async fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.found.files += 1;
         for (table, file) in snapshot.tables_of_no_revision().flat_map(TableFiles::all) {
-            if self.is_unchecked(file) {
-                self.unless_damaged(read(self.dataset, table, file).await)?;
+            if self.is_unchecked(file)
+                && let Some(batch) = self.unless_damaged(read(self.dataset, table, file).await)?
+            {
+                self.digests_in(table, file, &batch)?;
             }
         }
         for revision in snapshot.all_revisions() {

@@ -1,6 +1,6 @@
 //! Python's operators and pure built-ins, on numbers and sequences.
 
-use ruff_python_ast::{Operator, UnaryOp};
+use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
 use super::tensor;
 use super::value::{Fault, Item, MOST_ITEMS, Value};
@@ -51,6 +51,19 @@ pub fn binary(left: &Value, operator: Operator, right: &Value) -> Result<Value, 
         }
         _ => finite(floats(float(left)?, operator, float(right)?)),
     }
+}
+
+pub fn compare(left: &Value, operator: CmpOp, right: &Value) -> Option<Value> {
+    let (Value::Int(a), Value::Int(b)) = (left, right) else { return None };
+    Some(Value::Bool(match operator {
+        CmpOp::Eq => a == b,
+        CmpOp::NotEq => a != b,
+        CmpOp::Lt => a < b,
+        CmpOp::LtE => a <= b,
+        CmpOp::Gt => a > b,
+        CmpOp::GtE => a >= b,
+        _ => return None,
+    }))
 }
 
 fn integers(a: i64, operator: Operator, b: i64) -> Option<i64> {

@@ -54,6 +54,7 @@ impl<'a> Interpreter<'a> {
         let mut arguments = self.arguments(call)?;
         let path = match callee {
             Value::Import(path) => path,
+            Value::Settings(class) => return class.instantiate(arguments),
             Value::Foreign(_) => return Ok(Some(self.foreign_result(call, &arguments))),
             _ => return Ok(None),
         };
@@ -79,7 +80,12 @@ impl<'a> Interpreter<'a> {
 
     fn foreign_result(&self, call: &ExprCall, arguments: &Arguments<'_>) -> Value {
         let fault = self.not_evaluated(call.range());
-        arguments.values().for_each(|value| value.spoil(&fault));
+        for value in arguments.values() {
+            value.spoil(&fault);
+            if let Value::Settings(settings) = value {
+                settings.was_lent.set(true);
+            }
+        }
         Value::Foreign(fault)
     }
 

@@ -70,19 +70,23 @@ impl<'a> Interpreter<'a> {
             Expr::Compare(compare) => match (&*compare.ops, &*compare.comparators) {
                 ([CmpOp::Eq | CmpOp::NotEq | CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE], [right]) => {
                     let (left, right) = (self.operand(&compare.left)?, self.operand(right)?);
-                    let has_tensor = left.tensor().is_ok() || right.tensor().is_ok();
-                    has_tensor.then(|| tensor::compare(&left, &right)).transpose()?.map(Value::Tensor)
+                    if left.tensor().is_ok() || right.tensor().is_ok() {
+                        Some(Value::Tensor(tensor::compare(&left, &right)?))
+                    } else {
+                        arithmetic::compare(&left, compare.ops[0], &right)
+                    }
                 }
                 _ => None,
             },
             Expr::Attribute(attribute) => match self.operand(&attribute.value)? {
                 Value::Import(path) => Some(torch::imported(&format!("{path}.{}", attribute.attr))),
                 Value::Tensor(tensor) => torch::attribute(&tensor, &attribute.attr)?,
+                Value::Settings(settings) => settings.field(&attribute.attr),
                 foreign @ Value::Foreign(_) => Some(foreign),
                 _ => None,
             },
             Expr::Subscript(subscript) => self.subscript(subscript)?,
-            Expr::If(choice) => self.choice_of_device(choice),
+            Expr::If(choice) => self.choice(choice)?,
             Expr::Call(call) => self.call(call)?,
             _ => None,
         };
@@ -108,12 +112,15 @@ impl<'a> Interpreter<'a> {
         Value::sequence(sequence.items[start..end.max(start)].to_vec(), sequence.is_list).map(Some)
     }
 
-    /// `"cuda" if … else "cpu"` is a string either way, so the test does not matter.
-    fn choice_of_device(&mut self, choice: &'a ExprIf) -> Option<Value> {
-        let are_texts = choice.body.is_string_literal_expr() && choice.orelse.is_string_literal_expr();
-        are_texts.then(|| {
-            self.evaluate(&choice.test);
-            Value::Text
-        })
+    fn choice(&mut self, choice: &'a ExprIf) -> Result<Option<Value>, Fault> {
+        let is_true = match self.evaluate(&choice.test) {
+            Value::Bool(flag) => flag,
+            Value::Int(number) => number != 0,
+            Value::None => false,
+            // `"cuda" if … else "cpu"` is a string either way, so the test does not matter.
+            _ if choice.body.is_string_literal_expr() && choice.orelse.is_string_literal_expr() => true,
+            _ => return Ok(None),
+        };
+        self.operand(if is_true { &choice.body } else { &choice.orelse }).map(Some)
     }
 }

@@ -7,7 +7,9 @@
 
 mod arithmetic;
 mod call;
+mod code;
 mod expression;
+mod settings;
 mod statement;
 mod survey;
 mod syntax;
@@ -17,10 +19,12 @@ mod value;
 
 use std::fmt;
 
+use ruff_python_ast::Stmt;
 use ruff_text_size::TextSize;
 
 use self::statement::Interpreter;
 use self::value::{Fault, Item, Value};
+use crate::base::digest::Digest;
 use crate::base::limits::EXACT_INTEGER;
 use crate::model::names::is_plain_name;
 use crate::model::workload::{Dim, Input, Scalar, Workload};
@@ -43,26 +47,40 @@ impl fmt::Display for Unreadable {
     }
 }
 
+/// What a module's bytes say, wherever they lie.
+pub struct Reading {
+    pub workload: Result<Workload, Unreadable>,
+    /// Of its syntax tree, or of its bytes if it does not parse.
+    pub code_digest: Digest,
+}
+
 /// Reads modules on every core, on threads whose stacks are deep enough for any of them.
-pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Result<Workload, Unreadable>>> {
+pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Reading>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let readers = modules.chunks(modules.len().div_ceil(cores).max(32)).map(|share| {
             let read_share = || share.iter().map(|bytes| read(bytes.as_ref())).collect::<Vec<_>>();
             std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read_share)
         });
-        let mut workloads = Vec::new();
+        let mut readings = Vec::new();
         for reader in readers.collect::<Result<Vec<_>, _>>()? {
-            workloads.extend(reader.join().map_err(|_| std::io::Error::other("the module reader stopped"))?);
+            readings.extend(reader.join().map_err(|_| std::io::Error::other("the module reader stopped"))?);
         }
-        Ok(workloads)
+        Ok(readings)
     })
 }
 
-fn read(bytes: &[u8]) -> Result<Workload, Unreadable> {
-    let source = syntax::decode(bytes)?;
-    let module = syntax::parse(&source)?;
-    let workload = Interpreter::run_module(&source, &module.body).and_then(|mut interpreter| {
+fn read(bytes: &[u8]) -> Reading {
+    match syntax::decode(bytes).and_then(|source| Ok((syntax::parse(&source)?, source))) {
+        Ok((module, source)) => {
+            Reading { workload: workload(&source, &module.body), code_digest: code::digest(module) }
+        }
+        Err(unreadable) => Reading { workload: Err(unreadable), code_digest: Digest::of(bytes) },
+    }
+}
+
+fn workload(source: &str, module: &[Stmt]) -> Result<Workload, Unreadable> {
+    let workload = Interpreter::run_module(source, module).and_then(|mut interpreter| {
         // KernelBench calls the two in either order, and each could change a list that the other uses.
         interpreter.run_function("get_init_inputs").ok();
         let (returned_at, returned) = interpreter
@@ -77,7 +95,7 @@ fn read(bytes: &[u8]) -> Result<Workload, Unreadable> {
         Ok(workload)
     });
     workload.map_err(|fault| Unreadable {
-        line: fault.offset.map(|offset| syntax::line_of(&source, offset)),
+        line: fault.offset.map(|offset| syntax::line_of(source, offset)),
         cause: fault.cause.to_string(),
     })
 }

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use ruff_python_ast::{CmpOp, Expr, Stmt, StmtAugAssign, StmtIf};
+use ruff_python_ast::{CmpOp, Expr, Stmt, StmtAugAssign, StmtFunctionDef, StmtIf};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::arithmetic;
+use super::settings::leaves_attributes_alone;
 use super::survey::{Survey, bound_by};
 use super::value::{Fault, Item, Value};
 
@@ -31,6 +32,8 @@ pub struct Interpreter<'a> {
     volatile: HashMap<&'a str, Fault>,
     /// Names that other functions and classes use. They may change a list in place.
     shared: HashMap<&'a str, TextSize>,
+    /// The entry points' parameters, by the index of the `def`. Python evaluates defaults there.
+    defaults: HashMap<usize, HashMap<&'a str, Value>>,
     pub frame: Option<Frame<'a>>,
 }
 
@@ -42,6 +45,7 @@ impl<'a> Interpreter<'a> {
             constants: HashMap::new(),
             volatile: HashMap::new(),
             shared: HashMap::new(),
+            defaults: HashMap::new(),
             frame: None,
         };
         let statements = || module.iter().enumerate().filter(|(_, statement)| !is_main_guard(statement));
@@ -52,10 +56,16 @@ impl<'a> Interpreter<'a> {
         for (index, statement) in statements() {
             match statement {
                 Stmt::FunctionDef(function) if function.decorator_list.is_empty() && !function.is_async => {
+                    this.evaluate_defaults(index, function);
                     this.bind(function.name.as_str(), Value::Function(index));
                 }
                 Stmt::FunctionDef(function) => this.bind_unknown(function.name.as_str(), statement),
-                Stmt::ClassDef(class) => this.bind_unknown(class.name.as_str(), statement),
+                Stmt::ClassDef(class) => {
+                    match this.settings(class).filter(|_| leaves_attributes_alone(module, class)) {
+                        Some(settings) => this.bind(class.name.as_str(), settings),
+                        None => this.bind_unknown(class.name.as_str(), statement),
+                    }
+                }
                 other => this.execute(other),
             }
         }
@@ -67,6 +77,16 @@ impl<'a> Interpreter<'a> {
             }
         }
         Ok(this)
+    }
+
+    fn evaluate_defaults(&mut self, index: usize, function: &'a StmtFunctionDef) {
+        if ENTRY_POINTS.contains(&function.name.as_str()) {
+            let parameters = function.parameters.iter();
+            let with_default =
+                parameters.filter_map(|parameter| Some((parameter.name().as_str(), parameter.default()?)));
+            let values = with_default.map(|(name, default)| (name, self.evaluate(default))).collect();
+            self.defaults.insert(index, values);
+        }
     }
 
     /// Notes what a statement could do from afar, and returns the names that it assigns into.
@@ -93,18 +113,21 @@ impl<'a> Interpreter<'a> {
 
     /// Gives the place of the function's `return` and its items, or `None` if it is not defined.
     pub fn run_function(&mut self, name: &str) -> Result<Option<(TextSize, Vec<Item>)>, Fault> {
-        let function = match self.constant(name) {
+        let index = match self.constant(name) {
             None => return Ok(None),
-            Some(Value::Function(index)) => self.module[index].as_function_def_stmt(),
+            Some(Value::Function(index)) => index,
             Some(other) => return Err(other.is_not("a plain function")),
         };
+        let function = self.module[index].as_function_def_stmt();
         let function = function.ok_or_else(|| Fault::anywhere(format!("`{name}` is no function")))?;
-        if !function.parameters.is_empty() {
-            return Err(Fault::at(function.start(), format!("`{name}()` takes parameters")));
+        let values = self.defaults.get(&index).cloned().unwrap_or_default();
+        if values.len() < function.parameters.len() {
+            return Err(Fault::at(function.start(), format!("`{name}()` takes parameters without defaults")));
         }
         let Survey { bound, mut constructors, .. } = Survey::of_statements(&function.body);
         constructors.sort();
-        self.frame = Some(Frame { names: bound.into_iter().collect(), values: HashMap::new(), constructors });
+        let names = bound.into_iter().chain(values.keys().copied()).collect();
+        self.frame = Some(Frame { names, values, constructors });
         for statement in &function.body {
             if let Stmt::Return(returned) = statement {
                 let Some(expression) = &returned.value else { break };

@@ -1,7 +1,5 @@
 //! Parses a module, after bounding its depth: the parser has no limit of its own.
 
-use std::borrow::Cow;
-
 use ruff_python_ast::ModModule;
 use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{Mode, lexer};
@@ -10,14 +8,15 @@ use ruff_text_size::TextSize;
 use super::Unreadable;
 use crate::base::{limits, text};
 
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
+pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
     let whole = |cause: String| Unreadable { line: None, cause: format!("the module {cause}") };
     if bytes.len() as u64 > limits::MODULE_BYTES {
         return Err(whole(limits::too_large(limits::MODULE_BYTES)));
     }
     // A module may name another encoding. Only its strings and comments can use that, and no shape does.
     let (source, _) = text::decode_lossy(bytes);
-    text::refuse_stand_ins(source).map_err(whole)
+    // Python reads every line ending as LF, inside strings too.
+    Ok(text::refuse_stand_ins(source).map_err(whole)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn parse(source: &str) -> Result<ModModule, Unreadable> {
@@ -65,11 +64,6 @@ fn check_depth(source: &str) -> Result<(), Unreadable> {
     }
 }
 
-/// Counts lines as Python does: each ends with LF, CRLF or CR.
 pub fn line_of(source: &str, offset: TextSize) -> usize {
-    let before = &source.as_bytes()[..usize::from(offset).min(source.len())];
-    let ends_line = |(index, byte): &(usize, &u8)| {
-        **byte == b'\n' || (**byte == b'\r' && source.as_bytes().get(index + 1) != Some(&b'\n'))
-    };
-    1 + before.iter().enumerate().filter(ends_line).count()
+    1 + source.bytes().take(offset.into()).filter(|byte| *byte == b'\n').count()
 }

@@ -131,7 +131,7 @@ fn category(dtype: Dtype) -> u8 {
     u8::from(dtype != Dtype::Bool) + u8::from(dtype.is_floating())
 }
 
-fn wider(a: Dtype, b: Dtype) -> Dtype {
+pub fn wider(a: Dtype, b: Dtype) -> Dtype {
     match (a, b) {
         (Dtype::Fp16, Dtype::Bf16) | (Dtype::Bf16, Dtype::Fp16) => Dtype::Fp32,
         _ if (category(a), a.bytes()) >= (category(b), b.bytes()) => a,

@@ -15,7 +15,8 @@ fn cases() -> impl Iterator<Item = (&'static str, String, &'static str)> {
 }
 
 fn outcome(module: impl AsRef<[u8]> + Sync) -> Result<String, String> {
-    let workload = read_all(&[module]).unwrap().remove(0).map_err(|unreadable| unreadable.to_string())?;
+    let workload =
+        read_all(&[module]).unwrap().remove(0).workload.map_err(|unreadable| unreadable.to_string())?;
     let dim =
         |dim: &Dim| dim.axis.as_ref().map_or(dim.size.to_string(), |axis| format!("{axis}={}", dim.size));
     let inputs = workload.inputs.iter().map(|input| {
@@ -62,6 +63,20 @@ fn how_an_editor_saves_a_module_changes_nothing() {
 }
 
 #[test]
+fn only_what_a_module_does_is_in_its_code_digest() {
+    let digest = |module: &str| read_all(&[module]).unwrap()[0].code_digest;
+    let plain = "class M:\n    def f(self, x):\n        return x[1:] + g('a', '''b\nc''')\n";
+    let dressed = "# Licence\r\n'About.'\r\nclass M:\r\n\t'A model.'\r\n\tdef f(self,\r\n x,):\r\n\t\t'Runs.'\r\n\
+                   \t\treturn (x[ 1: ] + g(\"a\", '''b\r\nc'''))  # sum";
+    assert_eq!(digest(dressed), digest(plain));
+    assert_eq!(digest(plain).hex(), "PINME");
+    for (old, new) in [("1:", ":1"), ("+", "-"), ("'a'", "'A'"), ("def", "async def"), ("x)", "*x)")] {
+        assert_ne!(digest(&plain.replace(old, new)), digest(plain), "{new}");
+    }
+    assert_eq!(digest("def ("), crate::base::digest::Digest::of("def ("));
+}
+
+#[test]
 fn depth_and_size_are_refused_before_they_can_do_harm() {
     let blocks: String = (0..500).map(|depth| format!("{}if x:\n", " ".repeat(depth))).collect();
     let doubling = format!("a = (1,)\n{}def get_inputs():\n  return a\n", "a = (a, a)\n".repeat(5000));
@@ -100,7 +115,7 @@ proptest! {
         let mut pieces: Vec<&str> = module.split_inclusive(is_break).collect();
         let length = pieces.len();
         swaps.into_iter().for_each(|(at, from)| pieces[at % length] = all[from % all.len()]);
-        match read_all(&[pieces.concat()]).unwrap().remove(0) {
+        match read_all(&[pieces.concat()]).unwrap().remove(0).workload {
             Ok(workload) => prop_assert!(workload.input_bytes() >= Some(0) && workload.inputs.iter().all(|input| !input.dims.is_empty())),
             Err(unreadable) => prop_assert!(!unreadable.cause.is_empty()),
         }

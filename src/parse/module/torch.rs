@@ -7,6 +7,7 @@ use super::tensor;
 use super::tensor::{Origin, Tensor, plain, position};
 use super::value::{Fault, Value};
 use crate::model::workload::Dtype;
+use crate::parse::module::Dim;
 
 /// Keywords that say where and how a tensor is kept, not what it is.
 const PLACEMENT: [&str; 7] =
@@ -14,7 +15,7 @@ const PLACEMENT: [&str; 7] =
 
 pub fn is_constructor(name: &str) -> bool {
     matches!(name.strip_suffix("_like").unwrap_or(name), "rand" | "randn" | "zeros" | "ones" | "empty")
-        || matches!(name, "randint" | "full")
+        || matches!(name, "randint" | "full" | "arange" | "eye" | "tensor")
 }
 
 /// Whether `torch.name(x, …)` does what `x.name(…)` does.
@@ -93,14 +94,15 @@ pub fn construct(name: &str, origin: Rc<Origin>, mut arguments: Arguments<'_>) -
         }
         "full" => {
             let dims = sequence(arguments.next("size"))?;
-            let natural = match arguments.next("fill_value").unwrap_or(Value::None) {
-                Value::Bool(_) => Dtype::Bool,
-                Value::Int(_) => Dtype::Int64,
-                Value::Float(_) => Dtype::Fp32,
-                other => return Err(other.is_not("a number")),
-            };
-            (dims, natural)
+            (dims, dtype_of_number(&arguments.next("fill_value").unwrap_or(Value::None))?)
         }
+        "arange" => (vec![steps(&mut arguments)?], Dtype::Int64),
+        "eye" if matches!(arguments.positional.len(), 1 | 2) => {
+            let sides = tensor::sizes(&arguments.positional)?;
+            (sides.iter().cycle().take(2).cloned().collect(), Dtype::Fp32)
+        }
+        "eye" => return Err("one or two sizes are needed here".into()),
+        "tensor" => literal(&arguments.next("data").unwrap_or(Value::None))?,
         _ if arguments.positional.is_empty() => (sequence(arguments.take("size"))?, Dtype::Fp32),
         _ => (tensor::sizes(&arguments.positional)?, Dtype::Fp32),
     };
@@ -110,6 +112,46 @@ pub fn construct(name: &str, origin: Rc<Origin>, mut arguments: Arguments<'_>) -
         return Err(Fault::anywhere(format!("`torch.{name}` cannot make {}", dtype.name())));
     }
     Tensor::new(origin, dims, dtype)
+}
+
+fn dtype_of_number(number: &Value) -> Result<Dtype, Fault> {
+    match number {
+        Value::Bool(_) => Ok(Dtype::Bool),
+        Value::Int(_) => Ok(Dtype::Int64),
+        Value::Float(_) => Ok(Dtype::Fp32),
+        other => Err(other.is_not("a number")),
+    }
+}
+
+/// The length of an `arange` of integers. With floats it would hang on rounding.
+fn steps(arguments: &mut Arguments<'_>) -> Result<Dim, Fault> {
+    let step = arguments.take("step").map_or(Ok(1), |step| step.integer())?;
+    let bounds: Vec<i64> =
+        arguments.positional.iter().map(|item| item.value.integer()).collect::<Result<_, _>>()?;
+    let (start, end, step) = match bounds[..] {
+        [_] if step == 1 => return Ok(tensor::sizes(&arguments.positional)?.remove(0)),
+        [start, end] => (start, end, step),
+        [start, end, step] => (start, end, step),
+        _ => return Err("the bounds of `torch.arange` are not evaluated".into()),
+    };
+    match end.checked_sub(start) {
+        Some(span) if step != 0 && span.signum() != -step.signum() => {
+            Ok(plain(span.unsigned_abs().div_ceil(step.unsigned_abs()) as i64))
+        }
+        _ => Err("the step of `torch.arange` does not lead to its end".into()),
+    }
+}
+
+/// The shape and dtype of nested lists of numbers.
+fn literal(data: &Value) -> Result<(Vec<Dim>, Dtype), Fault> {
+    let Value::Sequence(_) = data else { return Ok((Vec::new(), dtype_of_number(data)?)) };
+    let rows: Vec<_> = data.items()?.iter().map(|item| literal(&item.value)).collect::<Result<_, _>>()?;
+    let inner = rows.first().map_or(Vec::new(), |(dims, _)| dims.clone());
+    if rows.iter().any(|(dims, _)| *dims != inner) {
+        return Err("the rows of `torch.tensor` differ in length".into());
+    }
+    let dtype = rows.iter().map(|(_, dtype)| *dtype).reduce(tensor::wider).unwrap_or(Dtype::Fp32);
+    Ok(([vec![plain(rows.len() as i64)], inner].concat(), dtype))
 }
 
 /// `None` for an attribute that is not evaluated.

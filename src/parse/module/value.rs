@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use ruff_text_size::TextSize;
 
+use super::settings::Settings;
 use super::tensor::Tensor;
 use crate::model::workload::Dtype;
 
@@ -51,6 +52,7 @@ pub enum Value {
     Dtype(Dtype),
     Sequence(Rc<Sequence>),
     Tensor(Tensor),
+    Settings(Rc<Settings>),
     /// A dotted path into an imported module or the built-ins, such as `torch.rand`.
     Import(Rc<str>),
     /// The index of a top-level `def` among the module's statements.

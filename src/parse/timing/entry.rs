@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::plain_json;
 use crate::base::limits::EXACT_INTEGER;
+use crate::model::conditions::Precision;
 use crate::model::finding::Code;
 use crate::model::states::Status;
 
@@ -30,7 +31,9 @@ pub struct Entry<'a> {
     pub numbers: Numbers,
     pub hardware: Option<Cow<'a, str>>,
     pub device: Option<Cow<'a, str>>,
-    /// Every other field, as canonical JSON.
+    pub precision: Option<Precision>,
+    pub median: Option<f64>,
+    /// Every other field, `precision` and `median` too, as canonical JSON.
     pub extra: Option<String>,
     /// Why the entry did not pass.
     pub fault: Option<(Code, String)>,
@@ -76,6 +79,8 @@ struct Fields<'a> {
     numbers: [Option<f64>; 5],
     hardware: Option<Cow<'a, str>>,
     device: Option<Cow<'a, str>>,
+    precision: Option<Precision>,
+    median: Option<f64>,
     others: Vec<(String, Value)>,
     fault: Option<String>,
 }
@@ -83,7 +88,7 @@ struct Fields<'a> {
 impl<'a> Fields<'a> {
     fn add(&mut self, field: Field, value: JsonValue<'a>) {
         match (field, value) {
-            (Field::Other(key), value) => self.keep(&key, &value),
+            (Field::Other(key), value) => self.add_other(&key, &value),
             (_, JsonValue::Null) => {}
             (Field::Number(index), value) => self.add_number(index, &value),
             (Field::Hardware, JsonValue::Str(name)) if name.trim().is_empty() => {}
@@ -115,6 +120,18 @@ impl<'a> Fields<'a> {
                 self.keep(name, value);
             }
         }
+    }
+
+    fn add_other(&mut self, key: &str, value: &JsonValue<'_>) {
+        match (key, value) {
+            ("precision", JsonValue::Null) => {}
+            ("precision", JsonValue::Str(name)) if name.trim().is_empty() => {}
+            ("precision", JsonValue::Str(name)) => self.precision = Some(Precision::as_written(name)),
+            ("precision", other) => self.precision = Some(Precision::Other(plain_json(other).to_string())),
+            ("median", _) => self.median = number(value).filter(|median| median.is_finite()),
+            _ => {}
+        }
+        self.keep(key, value);
     }
 
     fn keep(&mut self, key: &str, value: &JsonValue<'_>) {
@@ -213,6 +230,8 @@ impl<'a> Entry<'a> {
             numbers: Numbers { mean, std, min, max, samples: trials.and_then(whole_trials) },
             hardware: fields.hardware,
             device: fields.device,
+            precision: fields.precision,
+            median: fields.median,
             extra,
             fault: cause.map(|cause| (code, cause)),
         }
@@ -220,7 +239,8 @@ impl<'a> Entry<'a> {
 
     /// Takes in a second entry for the same problem, and says what came of it.
     pub(super) fn merge_repeat(&mut self, repeat: &Self) -> &'static str {
-        if (self.status, self.numbers, &self.hardware) == (repeat.status, repeat.numbers, &repeat.hardware) {
+        let has_same_numbers = (self.status, self.numbers) == (repeat.status, repeat.numbers);
+        if has_same_numbers && (&self.hardware, &self.precision) == (&repeat.hardware, &repeat.precision) {
             return "listed again with the same numbers";
         }
         // Keeping either one's numbers would be a guess.

@@ -1,6 +1,7 @@
 //! Timing files to entries.
 
 mod entry;
+mod metadata;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,12 +9,11 @@ use std::collections::BTreeMap;
 pub use entry::{Entry, Numbers, number};
 use jiter::{Jiter, JiterError, JiterErrorType, JsonValue, Peek};
 
+use self::metadata::Metadata;
 use crate::base::text;
+use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, FileFindings};
 use crate::model::names;
-
-/// Top-level keys that plainly are no misspelt level.
-const METADATA_KEYS: [&str; 4] = ["meta", "metadata", "_meta", "_metadata"];
 
 #[derive(Debug)]
 pub struct Timed<'a> {
@@ -29,15 +29,17 @@ pub struct TimingFile<'a> {
     pub levels: BTreeMap<String, Vec<Timed<'a>>>,
     /// The problem keys that the parser met, less the repeats. Checked against the rows written.
     pub entries: i64,
+    /// What its metadata states.
+    pub conditions: Conditions,
 }
 
 /// Reads decoded text. The error is a phrase that follows the file's name.
 pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<TimingFile<'a>, String> {
     let mut json = Jiter::new(text.as_bytes()).with_allow_inf_nan();
     let mut file = TimingFile::default();
-    let mut other_keys = Vec::new();
+    let mut metadata = Metadata::default();
     let read = match json.peek() {
-        Ok(Peek::Object) => read_levels(&mut json, &mut file, &mut other_keys),
+        Ok(Peek::Object) => read_levels(&mut json, &mut file, &mut metadata),
         _ => match json.next_skip().and_then(|()| json.finish()) {
             Ok(()) => return Err("is JSON, but not an object of levels".into()),
             Err(error) => Err(error),
@@ -48,7 +50,7 @@ pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<Timin
         JiterErrorType::WrongType { .. } => format!("is not JSON: {}", error.description(&json)),
     })?;
 
-    report_other_keys(other_keys, findings);
+    file.conditions = metadata.finish(findings);
     for (level, problems) in &mut file.levels {
         problems.sort_by(|a, b| (a.problem_id, &a.problem).cmp(&(b.problem_id, &b.problem)));
         problems.dedup_by(|repeat, first| {
@@ -75,7 +77,7 @@ pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<Timin
 fn read_levels<'a>(
     json: &mut Jiter<'a>,
     file: &mut TimingFile<'a>,
-    other_keys: &mut Vec<String>,
+    metadata: &mut Metadata,
 ) -> Result<(), JiterError> {
     let mut next_level = json.known_object()?.map(str::to_owned);
     while let Some(level) = next_level {
@@ -89,8 +91,7 @@ fn read_levels<'a>(
                 next_problem = json.next_key()?.map(last_component);
             }
         } else {
-            json.next_skip()?;
-            other_keys.push(level);
+            metadata.add(level, &json.next_value()?);
         }
         next_level = json.next_key()?.map(str::to_owned);
     }
@@ -100,22 +101,6 @@ fn read_levels<'a>(
 fn last_component(key: &str) -> String {
     let start = key.bytes().rposition(|b| b == b'/' || b == b'\\').map_or(0, |slash| slash + 1);
     if start == key.len() { key } else { &key[start..] }.to_owned()
-}
-
-fn report_other_keys(mut keys: Vec<String>, findings: &mut FileFindings<'_>) {
-    keys.sort();
-    keys.dedup();
-    let (metadata, others): (Vec<_>, Vec<_>) =
-        keys.iter().partition(|key| METADATA_KEYS.contains(&key.as_str()));
-    for (code, keys, cause) in [
-        (Code::Metadata, metadata, "is no level and is not read"),
-        (Code::NotALevel, others, "is no level with entries"),
-    ] {
-        if !keys.is_empty() {
-            let keys = crate::base::words::some_of(keys.iter().map(|key| format!("{key:?}")), 5);
-            findings.about_file(code, format!("the top-level key {keys} {cause}"));
-        }
-    }
 }
 
 /// Converts a value for keeping. `NaN` and `Infinity` become text, as JSON has no such numbers.

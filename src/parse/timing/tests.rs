@@ -100,9 +100,9 @@ fn a_repeated_problem_is_one_run_and_invalid_if_it_differs() {
 
 #[test]
 fn keys_that_are_no_level_are_reported() {
-    let (file, findings) = read(r#"{"meta": {"torch": "2.9"}, "Level2": {"1_A.py": null}, "level3": null, "level_tk": {"0_A.py": null}}"#).unwrap();
+    let (file, findings) = read(r#"{"meta": {"torch": "2.9", "by": "cron"}, "Level2": {"1_A.py": null}, "level3": null, "level_tk": {"0_A.py": null}}"#).unwrap();
     assert_eq!(file.levels.keys().collect::<Vec<_>>(), ["level_tk"]);
-    assert_eq!(findings[0].code, Code::Metadata);
+    assert_eq!((findings[0].code, file.conditions.torch), (Code::Metadata, Some("2.9".into())));
     assert_eq!(
         findings[1].line(),
         r#"f.json: the top-level key "Level2", "level3" is no level with entries"#

@@ -12,6 +12,7 @@ use crate::base::error::{Result, failed};
 use crate::dataset::select::Selected;
 use crate::dataset::{DataFile, Dataset};
 use crate::manifest::Environment;
+use crate::model::conditions::CUDA_EVENTS;
 use crate::model::states::Drift;
 use crate::tables::columns::cell;
 use crate::tables::rows::{EnvironmentRow, HostRow, ObjectRow};
@@ -55,6 +56,7 @@ pub struct RunManifests<'a> {
 pub enum NotExported {
     NotPassed,
     UnknownMode,
+    OtherTimer,
     NoManifest,
     Drifted,
     RecordedEarlier,
@@ -66,7 +68,8 @@ impl NotExported {
         match self {
             Self::NotPassed => "did not pass (failed, incomplete or invalid)",
             Self::UnknownMode => "in a file that states no known mode",
-            Self::NoManifest => "without a readable module, or with a name too long",
+            Self::OtherTimer => "timed by another timer than cuda_events",
+            Self::NoManifest => "without a readable module or a known precision, or with a name too long",
             Self::Drifted => "timed on a module that has changed since",
             Self::RecordedEarlier => "recorded before the date given",
             Self::Repeated => "the same as in another source",
@@ -203,6 +206,9 @@ impl<'a> RunStream<'a> {
             let verdict = match cell(rows.run_digest, row) {
                 None if rows.status.value(row) != "passed" => Err(NotExported::NotPassed),
                 None if cell(rows.comparison_key, row).is_none() => Err(NotExported::UnknownMode),
+                None if cell(rows.timer, row).is_some_and(|timer| timer != CUDA_EVENTS) => {
+                    Err(NotExported::OtherTimer)
+                }
                 None => Err(NotExported::NoManifest),
                 Some(_) if self.filter.exclude_drifted && rows.drift(row).has_changed() => {
                     Err(NotExported::Drifted)

@@ -100,7 +100,9 @@ pub async fn write_problems(
 ) -> Result<()> {
     let candidates = engine.query(&PROBLEM_RUNS).with("subjects", subjects).view().await?;
     let mut history: HashMap<(String, String), Vec<Measurement>> = HashMap::new();
-    for row in engine.query(&PROBLEM_HISTORY).with("candidates", &candidates).rows().await? {
+    for row in
+        engine.query(&PROBLEM_HISTORY).with("candidates", &engine.paired(&candidates).await?).rows().await?
+    {
         history.entry((row.level.clone(), row.problem.clone())).or_default().push(row);
     }
     let mut problems: BTreeMap<_, Vec<&Record>> = BTreeMap::new();
@@ -138,7 +140,7 @@ fn listed_run(record: &Record) -> minijinja::Value {
     context! {
         source => run.source, external_id => run.external_id, host => run.host, mode => run.mode, level => run.level,
         problem => run.problem, status => run.status, mean_ms => run.mean_ms, half_interval_ms => run.half_interval_ms,
-        rank => run.rank, drift => run.drift, recorded_at => run.recorded_at,
+        rank => run.rank, drift => if run.tip_drift.has_changed() { run.tip_drift } else { run.drift }, recorded_at => run.recorded_at,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes the wanted files out of a commit's tarball. Nothing is unpacked to disk.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
 use std::io::Read;
 
@@ -10,20 +10,15 @@ use sha1::{Digest as _, Sha1};
 use super::client::Failure;
 use crate::base::limits;
 use crate::model::layout::FileKind;
+use crate::source::tree::Blob;
 use crate::source::{FileSink, SourceFile, send};
 
 /// The tar reader holds a long name in memory, so what comes between two files is bounded.
 const HEADER_BYTES: u64 = 1 << 20;
 
-pub struct Blob {
-    pub kind: FileKind,
-    pub id: String,
-    pub size: u64,
-}
+type Wanted = BTreeMap<String, (FileKind, Blob)>;
 
-pub type Wanted = HashMap<String, Blob>;
-
-fn blob_id(bytes: &[u8]) -> String {
+pub fn blob_id(bytes: &[u8]) -> String {
     let hash = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes);
     faster_hex::hex_string(&hash.finalize())
 }
@@ -57,27 +52,20 @@ pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Resul
         allowance.set(entry.size() + HEADER_BYTES);
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let Some((_root, path)) = name.split_once('/') else { continue };
-        let Some(blob) = wanted.get(path) else { continue };
-        // Git keeps a link as a blob that holds its target.
-        let mut bytes = entry.link_name_bytes().map(Into::into).unwrap_or_else(Vec::new);
-        entry.by_ref().take(blob.kind.limit() + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        let Some((kind, blob)) = wanted.get(path) else { continue };
+        let mut bytes = Vec::new();
+        entry.by_ref().take(2 * blob.size + 1).read_to_end(&mut bytes).map_err(damaged)?;
         if blob_id(&bytes) != blob.id {
-            return Err(Failure::Temporary(format!(
-                "{path} fails its check against the blob id {}",
-                blob.id
-            )));
+            // With `eol=crlf` this gives the blob, and spares a request for each file.
+            bytes = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").into_bytes();
+            if blob_id(&bytes) != blob.id {
+                continue;
+            }
         }
-        let (kind, size) = (blob.kind, bytes.len() as u64);
-        if !send(
-            sink,
-            SourceFile { path: path.into(), kind, size, bytes: Some(bytes.into()), modified: None },
-        ) {
+        if !send(sink, SourceFile::new(path.into(), *kind, bytes)) {
             return Err(Failure::Final("the download was given up".into()));
         }
         wanted.remove(path);
     }
-    match wanted.keys().min() {
-        Some(path) => Err(Failure::Temporary(format!("the archive lacks {path}, which the commit has"))),
-        None => Ok(()),
-    }
+    Ok(())
 }

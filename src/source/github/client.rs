@@ -4,27 +4,44 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use backon::{ExponentialBuilder, Retryable};
 use chrono::{DateTime, Utc};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LINK, LOCATION, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde::de::DeserializeOwned;
+use tracing::debug;
 use url::Url;
 
-use crate::base::error::{Context, Result, failed, usage};
+use crate::base::error::{Context, Result, failed, root_cause, usage};
 use crate::base::progress::Progress;
 use crate::base::{limits, words};
 
+const JSON: &str = "application/vnd.github+json";
 const RETRIES: usize = 4;
 const MOST_REDIRECTS: usize = 5;
 /// A rate limit that lifts within this time is waited for.
 const SHORT_WAIT: Duration = Duration::from_secs(60);
 
 /// Why an attempt failed, which decides what comes next.
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    #[error("{0}")]
     Temporary(String),
+    #[error("GitHub's rate limit was reached")]
     RateLimited(Duration),
+    #[error("{0}")]
     Final(String),
+}
+
+impl Failure {
+    /// How long to wait before the next attempt, given the usual pause. `None` gives up.
+    fn pause(&self, usual: Option<Duration>) -> Option<Duration> {
+        match self {
+            Self::Temporary(_) => usual,
+            Self::RateLimited(wait) if *wait <= SHORT_WAIT => Some(usual?.max(*wait)),
+            Self::RateLimited(_) | Self::Final(_) => None,
+        }
+    }
 }
 
 pub struct Client {
@@ -72,24 +89,34 @@ impl Client {
         url
     }
 
-    pub fn retries(&self) -> Retries<'_> {
+    /// Makes attempts at a request until one succeeds or no further one is due.
+    pub async fn retried<T, F>(&self, url: &Url, attempt: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_jitter();
-        Retries { client: self, pauses: backoff.with_max_times(RETRIES).build() }
+        let attempts =
+            attempt.retry(backoff.with_max_times(RETRIES)).adjust(Failure::pause).notify(|failure, pause| {
+                self.progress.note(format!("{failure}; trying again in {:.1} s", pause.as_secs_f64()));
+            });
+        let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
+        attempts.await.map_err(|failure| match failure {
+            Failure::Final(cause) => failed!("{request}: {cause}"),
+            Failure::Temporary(cause) => failed!("{request}: {cause} (tried {} times)", RETRIES + 1),
+            Failure::RateLimited(wait) => {
+                let hint = if self.authorization.is_none() { ", or set GITHUB_TOKEN" } else { "" };
+                failed!("{failure}; run again after {}{hint}", words::moment(Utc::now() + wait))
+            }
+        })
     }
 
     /// Gives the reply and the URL of its next page.
     pub async fn json<T: DeserializeOwned>(&self, url: Url) -> Result<(T, Option<Url>)> {
-        let mut retries = self.retries();
-        loop {
-            match self.try_json(&url).await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => retries.wait_out(&url, failure).await?,
-            }
-        }
+        self.retried(&url, || self.try_json(&url)).await
     }
 
     async fn try_json<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Option<Url>), Failure> {
-        let response = self.get(url.clone()).await?;
+        let response = self.get(url.clone(), JSON).await?;
         let next = next_page(response.headers()).and_then(|link| response.url().join(link).ok());
         let mut body = Vec::new();
         receive(response, limits::API_REPLY_BYTES, &mut body).await?;
@@ -102,20 +129,29 @@ impl Client {
         ))
     }
 
+    /// One attempt at a blob's own bytes.
+    pub async fn raw(&self, url: Url) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        receive(self.get(url, "application/vnd.github.raw+json").await?, limits::API_REPLY_BYTES, &mut bytes)
+            .await?;
+        Ok(bytes)
+    }
+
     /// One attempt to download into a file that has no name and so leaves nothing behind.
     pub async fn download(&self, url: Url) -> Result<File, Failure> {
         let mut file = tempfile::tempfile().map_err(cannot_spool)?;
-        receive(self.get(url).await?, limits::ARCHIVE_BYTES, &mut file).await?;
+        receive(self.get(url, JSON).await?, limits::ARCHIVE_BYTES, &mut file).await?;
         file.rewind().map_err(cannot_spool)?;
         Ok(file)
     }
 
     /// Follows redirects itself, so that the token goes to the API's origin and nowhere else.
-    async fn get(&self, mut url: Url) -> Result<Response, Failure> {
+    async fn get(&self, mut url: Url, media_type: &str) -> Result<Response, Failure> {
         for _ in 0..=MOST_REDIRECTS {
+            debug!("GET {}{}", url.origin().ascii_serialization(), url.path());
             let mut request = self.http.get(url.clone());
             if url.origin() == self.api.origin() {
-                request = request.header("Accept", "application/vnd.github+json");
+                request = request.header("Accept", media_type);
                 request = request.header("X-GitHub-Api-Version", "2022-11-28");
                 if let Some(authorization) = &self.authorization {
                     request = request.header(AUTHORIZATION, authorization);
@@ -136,36 +172,6 @@ impl Client {
             }
         }
         Err(Failure::Final(format!("more than {MOST_REDIRECTS} redirects")))
-    }
-}
-
-pub struct Retries<'a> {
-    client: &'a Client,
-    pauses: ExponentialBackoff,
-}
-
-impl Retries<'_> {
-    /// Returns when another attempt is due, or fails when none is.
-    pub async fn wait_out(&mut self, url: &Url, failure: Failure) -> Result<()> {
-        let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
-        let (pause, cause) = match (failure, self.pauses.next()) {
-            (Failure::Final(cause), _) => return Err(failed!("{request}: {cause}")),
-            (Failure::Temporary(cause), None) => {
-                return Err(failed!("{request}: {cause} (tried {} times)", RETRIES + 1));
-            }
-            (Failure::Temporary(cause), Some(pause)) => (pause, cause),
-            (Failure::RateLimited(wait), Some(pause)) if wait <= SHORT_WAIT => {
-                (wait.max(pause), "GitHub's rate limit was reached".into())
-            }
-            (Failure::RateLimited(wait), _) => {
-                let hint = if self.client.authorization.is_none() { ", or set GITHUB_TOKEN" } else { "" };
-                let lifted = words::moment(Utc::now() + wait);
-                return Err(failed!("GitHub's rate limit was reached; run again after {lifted}{hint}"));
-            }
-        };
-        self.client.progress.note(format!("{cause}; trying again in {:.1} s", pause.as_secs_f64()));
-        tokio::time::sleep(pause).await;
-        Ok(())
     }
 }
 
@@ -245,10 +251,7 @@ fn cannot_spool(error: std::io::Error) -> Failure {
 /// Leaves out the URL: a download's carries a token of its own.
 fn broken(error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
-    while let Some(deeper) = cause.source() {
-        cause = deeper;
-    }
+    let cause = root_cause(&error);
     Failure::Temporary(match () {
         () if error.is_timeout() => "the request timed out".into(),
         () if error.is_body() || error.is_decode() => format!("the download was cut off: {cause}"),

@@ -1,23 +1,25 @@
-//! A repository on GitHub, through three routes of its REST API.
+//! A repository on GitHub, through its REST API.
 
 mod archive;
 mod client;
+mod commits;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use url::Url;
 
-use self::archive::{Blob, Wanted};
-use self::client::Client;
-use super::{FileSink, Identity, Listing, Source, SourceFile};
+use self::client::{Client, Failure};
+use super::tree::{Blob, Selection, Tree};
+use super::{FileSink, Identity, Known, Listing, Source, SourceFile};
 use crate::base::error::{Result, failed};
 use crate::base::progress::Progress;
-use crate::base::time::is_plausible;
-use crate::model::history::{Commit, History};
+use crate::model::declarations::repository_url;
 use crate::model::layout::Layout;
+
+const SMALL_BLOB_BYTES: usize = 64 << 10;
 
 /// Splits `OWNER/REPO`, as a source or a URL's path spells it.
 pub fn split_name(name: &str) -> Option<(String, String)> {
@@ -30,30 +32,13 @@ pub fn split_name(name: &str) -> Option<(String, String)> {
     (is_name(owner) && is_name(repo)).then(|| (owner.into(), repo.into()))
 }
 
-fn is_object_id(id: &str) -> bool {
-    id.len() == 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+#[derive(Deserialize)]
+struct Repository {
+    html_url: String,
 }
 
 #[derive(Deserialize)]
-struct ListedCommit {
-    sha: String,
-    commit: CommitBody,
-    #[serde(default)]
-    parents: Vec<serde::de::IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct CommitBody {
-    committer: Committer,
-}
-
-#[derive(Deserialize)]
-struct Committer {
-    date: DateTime<Utc>,
-}
-
-#[derive(Deserialize)]
-struct Tree {
+struct ListedTree {
     tree: Vec<TreeEntry>,
     #[serde(default)]
     truncated: bool,
@@ -62,6 +47,8 @@ struct Tree {
 #[derive(Deserialize)]
 struct TreeEntry {
     path: String,
+    #[serde(default)]
+    mode: String,
     #[serde(rename = "type")]
     kind: String,
     sha: String,
@@ -73,6 +60,8 @@ pub struct GitHub {
     identity: Identity,
     client: Client,
     route: [String; 3],
+    /// By id. Revisions share most of their modules.
+    small_blobs: Mutex<HashMap<String, Vec<u8>>>,
 }
 
 impl GitHub {
@@ -80,13 +69,14 @@ impl GitHub {
         let identity = Identity {
             default_name: format!("{owner}/{repo}"),
             origin: format!("github:{owner}/{repo}"),
-            repository: Some(format!("https://github.com/{owner}/{repo}")),
+            repository: None,
             layout: Layout::of_checkout(timing_folder),
         };
         Ok(Self {
             identity,
             client: Client::from_env(progress)?,
             route: ["repos", owner, repo].map(Into::into),
+            small_blobs: Mutex::default(),
         })
     }
 
@@ -94,42 +84,72 @@ impl GitHub {
         self.client.url(self.route.iter().map(String::as_str).chain(route.iter().copied()))
     }
 
-    /// The files of a commit that matter, with the blob ids to check them against.
-    async fn blobs(&self, commit: &str) -> Result<Wanted> {
-        let mut wanted = Wanted::new();
+    async fn tree(&self, commit: &str) -> Result<Tree> {
+        let mut tree = Tree::default();
         let mut folders = vec![(String::new(), commit.to_owned())];
-        let mut requests = 0;
-        while let Some((prefix, id)) = folders.pop() {
-            requests += 1;
-            if requests > 10_000 {
-                return Err(failed!("GitHub's tree of {commit} does not end"));
-            }
+        for _ in 0..10_000 {
+            let Some((prefix, id)) = folders.pop() else { return Ok(tree) };
             let plain = self.url(&["git", "trees", &id]);
             let mut recursive = plain.clone();
             recursive.set_query(Some("recursive=1"));
-            let (mut tree, _) = self.client.json::<Tree>(recursive).await?;
+            let (mut listed, _) = self.client.json::<ListedTree>(recursive).await?;
             // A truncated tree lacks entries at random, so it is listed again a folder at a time.
-            let descends = tree.truncated;
+            let descends = listed.truncated;
             if descends {
-                tree = self.client.json::<Tree>(plain).await?.0;
+                listed = self.client.json::<ListedTree>(plain).await?.0;
             }
-            if tree.truncated {
+            if listed.truncated {
                 return Err(failed!(
                     "GitHub's listing of /{prefix} is truncated; clone the repository and use git:PATH"
                 ));
             }
-            for TreeEntry { path, kind, sha, size } in tree.tree {
+            for TreeEntry { path, mode, kind, sha, size } in listed.tree {
                 let path = format!("{prefix}{path}");
-                match (kind.as_str(), self.identity.layout.kind_of(&path)) {
-                    ("blob", Some(kind)) => drop(wanted.insert(path, Blob { kind, id: sha, size })),
-                    ("tree", _) if descends && self.identity.layout.reaches(&path) => {
-                        folders.push((format!("{path}/"), sha));
-                    }
-                    _ => {}
+                if kind == "tree" && descends && self.identity.layout.reaches(&path) {
+                    folders.push((format!("{path}/"), sha.clone()));
                 }
+                tree.add(path, &mode, &kind, Blob { id: sha, size });
             }
         }
-        Ok(wanted)
+        Err(failed!("GitHub's tree of {commit} does not end"))
+    }
+
+    async fn select_files(&self, commit: &str) -> Result<Selection> {
+        let mut tree = self.tree(commit).await?;
+        loop {
+            let selection = tree.select(&self.identity.layout)?;
+            if selection.unread_links.is_empty() {
+                return Ok(selection);
+            }
+            for link in selection.unread_links {
+                let target = self.blob("a link", &link).await?;
+                tree.targets.insert(link.id, String::from_utf8_lossy(&target).into_owned());
+            }
+        }
+    }
+
+    /// One file by itself, which costs a request.
+    async fn blob(&self, name: &str, blob: &Blob) -> Result<Vec<u8>> {
+        let cache = || self.small_blobs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(bytes) = cache().get(&blob.id) {
+            return Ok(bytes.clone());
+        }
+        let url = self.url(&["git", "blobs", &blob.id]);
+        let attempt = || async {
+            let bytes = self.client.raw(url.clone()).await?;
+            if archive::blob_id(&bytes) != blob.id {
+                return Err(Failure::Temporary(format!(
+                    "{name} fails its check against the blob id {}",
+                    blob.id
+                )));
+            }
+            Ok(bytes)
+        };
+        let bytes = self.client.retried(&url, attempt).await?;
+        if bytes.len() <= SMALL_BLOB_BYTES {
+            cache().insert(blob.id.clone(), bytes.clone());
+        }
+        Ok(bytes)
     }
 }
 
@@ -139,86 +159,46 @@ impl Source for GitHub {
         &self.identity
     }
 
-    async fn list(&self, rev: Option<&str>, known: &History) -> Result<Option<Listing>> {
-        let mut first = self.url(&["commits"]);
-        first
-            .query_pairs_mut()
-            .append_pair("path", &self.identity.layout.timing_folder)
-            .append_pair("per_page", "100")
-            .extend_pairs(rev.map(|rev| ("sha", rev)));
+    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
+        let tip = commits::newest(self, rev, None).await?;
+        let tip = tip.ok_or_else(|| failed!("{} has no commit", self.identity.origin))?;
+        let history = commits::history(self, &tip, known).await?;
+        Ok(Some(Listing { history, is_pinned: rev.is_some(), tip }))
+    }
 
-        let mut newest_first: Vec<Commit> = Vec::new();
-        let mut seen = HashSet::new();
-        // A new merge can slip older commits in anywhere, so then every page is read.
-        let mut may_stop_early = !known.is_shallow;
-        let mut earlier: &[Commit] = &[];
-        let mut next = Some(first);
-        while let Some(url) = next.take() {
-            let (page, link) = self.client.json::<Vec<ListedCommit>>(url).await?;
-            let before = newest_first.len();
-            for ListedCommit { sha, commit, parents } in page {
-                if !is_object_id(&sha) || !is_plausible(&commit.committer.date) {
-                    return Err(failed!("GitHub listed an impossible commit, {sha:?}"));
-                }
-                may_stop_early &= parents.len() < 2 || known.position(&sha).is_some();
-                // A push between two pages moves every commit along.
-                if seen.insert(sha.clone()) {
-                    newest_first.push(Commit {
-                        id: sha,
-                        is_in_git: true,
-                        observed_at: commit.committer.date,
-                    });
-                }
-            }
-            match known_before(&newest_first, known) {
-                Some(rest) if may_stop_early && link.is_some() => earlier = rest,
-                _ if link.is_some() && newest_first.len() == before => {
-                    return Err(failed!("GitHub's pages of commits repeat themselves"));
-                }
-                _ => next = link,
-            }
-        }
-        let commits = earlier.iter().cloned().chain(newest_first.into_iter().rev()).collect();
-        Ok(Some(Listing { history: History { commits, is_shallow: false }, is_pinned: rev.is_some() }))
+    async fn own_url(&self) -> Result<Option<String>> {
+        let (repository, _) = self.client.json::<Repository>(self.url(&[])).await?;
+        Ok(repository_url(&repository.html_url))
     }
 
     async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()> {
         let commit = commit.unwrap_or("HEAD");
-        let mut wanted = self.blobs(commit).await?;
-        let oversized: Vec<_> = wanted.extract_if(|_, blob| blob.size > blob.kind.limit()).collect();
-        for (path, Blob { kind, size, .. }) in oversized {
+        let Selection { blobs, ready, .. } = self.select_files(commit).await?;
+        for file in ready {
             // The receiver reports its own failure.
-            let _ = sink.send(SourceFile { path, kind, size, bytes: None, modified: None }).await;
+            let _ = sink.send(file).await;
         }
-        let url = self.url(&["tarball", commit]);
-        let mut retries = self.client.retries();
+        if blobs.is_empty() {
+            return Ok(());
+        }
         // Each attempt takes the files that it delivers out of `wanted`.
-        while !wanted.is_empty() {
-            let unpacked = match self.client.download(url.clone()).await {
-                Ok(file) => {
-                    let sink = sink.clone();
-                    let unpack = move || (archive::unpack(file, &mut wanted, &sink), wanted);
-                    let outcome;
-                    (outcome, wanted) = tokio::task::spawn_blocking(unpack).await?;
-                    outcome
-                }
-                Err(failure) => Err(failure),
+        let (url, wanted) = (self.url(&["tarball", commit]), Arc::new(Mutex::new(blobs)));
+        let attempt = || async {
+            let (file, wanted, sink) =
+                (self.client.download(url.clone()).await?, wanted.clone(), sink.clone());
+            let unpack = move || {
+                archive::unpack(file, &mut wanted.lock().unwrap_or_else(PoisonError::into_inner), &sink)
             };
-            if let Err(failure) = unpacked {
-                retries.wait_out(&url, failure).await?;
-            }
+            tokio::task::spawn_blocking(unpack).await.map_err(|error| Failure::Final(error.to_string()))?
+        };
+        self.client.retried(&url, attempt).await?;
+
+        // `.gitattributes` can change a file in the archive or leave it out, and a link is only a link there.
+        let rest = std::mem::take(&mut *wanted.lock().unwrap_or_else(PoisonError::into_inner));
+        for (path, (kind, blob)) in rest {
+            let bytes = self.blob(&path, &blob).await?;
+            let _ = sink.send(SourceFile::new(path, kind, bytes)).await;
         }
         Ok(())
     }
-}
-
-/// The known commits older than a listing, if the listing has joined them and follows them exactly.
-fn known_before<'a>(newest_first: &[Commit], known: &'a History) -> Option<&'a [Commit]> {
-    let (joined, position) = newest_first
-        .iter()
-        .enumerate()
-        .find_map(|(index, commit)| Some((index, known.position(&commit.id)?)))?;
-    let overlap = &newest_first[joined..];
-    let start = (position + 1).checked_sub(overlap.len())?;
-    overlap.iter().rev().eq(&known.commits[start..=position]).then(|| &known.commits[..start])
 }

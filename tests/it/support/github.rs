@@ -129,9 +129,17 @@ impl GitHub {
             |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
         match url.path().split('/').skip(1).collect::<Vec<_>>()[..] {
             ["repos", _, _, "commits"] => {
-                let (from, path) = (query("sha").unwrap_or("HEAD".into()), query("path").unwrap());
+                let (from, path) = (query("sha").unwrap_or("HEAD".into()), query("path").unwrap_or_default());
                 self.commits(url.path(), &from, &path, query("page").map_or(1, |page| page.parse().unwrap()))
             }
+            ["repos", owner, name] => {
+                Reply::new(200, &[], json!({ "html_url": format!("https://github.com/{owner}/{name}") }))
+            }
+            ["repos", _, _, "git", "blobs", id] => Reply {
+                status: 200,
+                body: self.clone.git_on(1, &["cat-file", "blob", id]),
+                ..Reply::default()
+            },
             ["repos", _, _, "git", "trees", id] => self.tree(id, query("recursive").is_some()),
             ["repos", _, _, "tarball", id] => {
                 Reply::new(302, &[("location", &format!("{}/moved/{id}", self.download_url))], json!({}))
@@ -144,7 +152,8 @@ impl GitHub {
     }
 
     fn commits(&self, route: &str, from: &str, path: &str, page: usize) -> Reply {
-        let log = self.clone.git(&["log", "--format=%H %cI %P", from, "--", path]);
+        let arguments = ["log", "--format=%H %cI %P", from, "--", path];
+        let log = self.clone.git(&arguments[..if path.is_empty() { 3 } else { 5 }]);
         let commits = log.lines().skip((page - 1) * PAGE).take(PAGE).map(|line| {
             let words: Vec<&str> = line.split_whitespace().collect();
             let parents: Vec<Value> = words[2..].iter().map(|id| json!({ "sha": id })).collect();
@@ -164,7 +173,7 @@ impl GitHub {
         let entries = listing.split_terminator('\0').map(|line| {
             let (facts, path) = line.split_once('\t').unwrap();
             let facts: Vec<&str> = facts.split_whitespace().collect();
-            json!({ "path": path, "type": facts[1], "sha": facts[2], "size": facts[3].parse::<u64>().unwrap_or_default() })
+            json!({ "path": path, "mode": facts[0], "type": facts[1], "sha": facts[2], "size": facts[3].parse::<u64>().unwrap_or_default() })
         });
         Reply::new(200, &[], json!({ "tree": entries.collect::<Value>(), "truncated": false }))
     }

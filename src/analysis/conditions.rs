@@ -1,0 +1,86 @@
+//! How the conditions differ between the two sides of a comparison.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::error::Result;
+use crate::base::words;
+use crate::dataset::Revision;
+use crate::engine::{Engine, Query, Relation, query};
+use crate::model::conditions::{Conditions, Difference, L2Cache};
+use crate::tables::Table;
+use crate::tables::rows::EnvironmentRow;
+
+const PAIR_CONDITIONS: Query<Sides> = query!("commands/pair_conditions");
+
+#[derive(Deserialize)]
+struct Sides {
+    host: String,
+    old_side: Side,
+    new_side: Side,
+    runs: u64,
+}
+
+#[derive(Deserialize)]
+struct Side {
+    environment: Option<String>,
+    l2_cache: Option<String>,
+    warmups: Option<u32>,
+    timer: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ChangedCondition {
+    #[serde(flatten)]
+    pub difference: Difference,
+    pub hosts: BTreeSet<String>,
+    pub runs: u64,
+}
+
+impl ChangedCondition {
+    pub fn warning(&self) -> Option<String> {
+        let Difference { fact, old, new } = &self.difference;
+        let (old, new, pairs) = (old.as_ref()?, new.as_ref()?, words::count(self.runs, "pair"));
+        let warning =
+            format!("the two sides were timed in different ways: {fact} is {old} against {new}, in {pairs}");
+        self.difference.is_of_protocol().then_some(warning)
+    }
+}
+
+/// Each side is a revision and its runs. `pairs` has `old_id`, `new_id` and `verdict`.
+pub async fn between(
+    engine: &Engine,
+    pairs: &Relation,
+    (old, old_runs): (&Revision, &Relation),
+    (new, new_runs): (&Revision, &Relation),
+) -> Result<Vec<ChangedCondition>> {
+    let mut versions = HashMap::new();
+    for revision in [old, new] {
+        let rows: Vec<EnvironmentRow> = engine.dataset.rows_at(revision, Table::Environments).await?;
+        versions.extend(rows.into_iter().map(|row| (row.environment_digest, row.environment.versions())));
+    }
+    let conditions = |side: Side| Conditions {
+        l2_cache: side.l2_cache.and_then(|state| state.parse::<L2Cache>().ok()),
+        warmups: side.warmups,
+        timer: side.timer,
+        ..side.environment.and_then(|digest| versions.get(&digest).cloned()).unwrap_or_default()
+    };
+    let query = engine
+        .query(&PAIR_CONDITIONS)
+        .with("pairs", pairs)
+        .with("old_runs", old_runs)
+        .with("new_runs", new_runs);
+    let mut changed: BTreeMap<Difference, (BTreeSet<String>, u64)> = BTreeMap::new();
+    for sides in query.rows().await? {
+        for difference in conditions(sides.old_side).differences_to(&conditions(sides.new_side)) {
+            let (hosts, runs) = changed.entry(difference).or_default();
+            hosts.insert(sides.host.clone());
+            *runs += sides.runs;
+        }
+    }
+    Ok(changed
+        .into_iter()
+        .map(|(difference, (hosts, runs))| ChangedCondition { difference, hosts, runs })
+        .collect())
+}

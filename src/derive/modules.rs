@@ -1,0 +1,119 @@
+//! Reads a revision's modules, each distinct one only once.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::base::digest::Digest;
+use crate::base::error::{Context, Result};
+use crate::base::limits;
+use crate::dataset::packs::RevisionFiles;
+use crate::dataset::{Dataset, Draft, SourceState};
+use crate::model::layout::{FileKind, module_of};
+use crate::model::workload::Workload;
+use crate::parse::module;
+use crate::parse::module::Unreadable;
+use crate::tables::Table;
+use crate::tables::rows::FileRow;
+
+/// What a module's bytes say, with the texts that tables have for it.
+pub struct ModuleFacts {
+    pub workload: Result<Workload, Unreadable>,
+    /// `None`, like the next, for a module that was too large to keep.
+    pub digest: Option<String>,
+    pub code_digest: Option<String>,
+    pub inputs: Option<String>,
+}
+
+impl ModuleFacts {
+    fn too_large() -> Self {
+        let cause = format!("the module {}", limits::too_large(limits::MODULE_BYTES));
+        Self {
+            workload: Err(Unreadable { line: None, cause }),
+            digest: None,
+            code_digest: None,
+            inputs: None,
+        }
+    }
+}
+
+/// Most modules are the same from one revision to the next.
+#[derive(Default)]
+pub struct ModuleCache(HashMap<Digest, Arc<ModuleFacts>>);
+
+impl ModuleCache {
+    pub async fn read<'a>(
+        &mut self,
+        dataset: &Dataset,
+        kept: &'a RevisionFiles,
+    ) -> Result<Vec<(&'a FileRow, Arc<ModuleFacts>)>> {
+        let mut seen = HashSet::new();
+        let modules = kept.of_kind(FileKind::Module).filter_map(|file| Some((file, file.digest?)));
+        let unread: Vec<_> =
+            modules.filter(|(_, digest)| !self.0.contains_key(digest) && seen.insert(*digest)).collect();
+        let loaded = kept.load(dataset, unread.iter().map(|(file, _)| *file)).await?;
+        let sources = unread.iter().map(|(file, _)| Ok(loaded.bytes(file)?.unwrap_or_default()));
+        let readings =
+            module::read_all(&sources.collect::<Result<Vec<_>>>()?).context("cannot read the modules")?;
+        for ((_, digest), reading) in unread.into_iter().zip(readings) {
+            let facts = ModuleFacts {
+                digest: Some(digest.to_string()),
+                code_digest: Some(reading.code_digest.to_string()),
+                inputs: reading.workload.as_ref().ok().map(Workload::signature),
+                workload: reading.workload,
+            };
+            self.0.insert(digest, Arc::new(facts));
+        }
+
+        let facts = |file: &FileRow| match file.digest.and_then(|digest| self.0.get(&digest)) {
+            Some(facts) => facts.clone(),
+            None => Arc::new(ModuleFacts::too_large()),
+        };
+        Ok(kept.of_kind(FileKind::Module).map(|file| (file, facts(file))).collect())
+    }
+}
+
+#[derive(Serialize)]
+struct TipRow<'a> {
+    source: &'a str,
+    level: &'a str,
+    problem: &'a str,
+    module_digest: Option<&'a str>,
+    code_digest: Option<&'a str>,
+    module_inputs: Option<&'a str>,
+    pack: Option<&'a str>,
+}
+
+/// Makes these files' modules the source's `tip_modules`, unless they are already.
+pub async fn set_tip(
+    draft: &Draft,
+    cache: &mut ModuleCache,
+    (source, state): (&str, &mut SourceState),
+    tip: &RevisionFiles,
+) -> Result<()> {
+    let fingerprint =
+        Digest::of_value(&(super::RULES_VERSION, tip.content_of(|kind| kind == FileKind::Module)));
+    if state.tip_modules == Some(fingerprint) {
+        return Ok(());
+    }
+    let modules = cache.read(draft.dataset(), tip).await?;
+    let rows = modules.iter().filter_map(|(file, facts)| {
+        let (level, problem) = module_of(&file.file)?;
+        Some(TipRow {
+            source,
+            level,
+            problem,
+            module_digest: facts.digest.as_deref(),
+            code_digest: facts.code_digest.as_deref(),
+            module_inputs: facts.inputs.as_deref(),
+            pack: file.pack.as_deref(),
+        })
+    });
+    let rows: Vec<TipRow<'_>> = rows.collect();
+    let packs = tip.packs.iter().filter(|pack| rows.iter().any(|row| row.pack == Some(&pack.path)));
+    state.tables.set(Table::Packs, packs.cloned().collect());
+    state.tables.set(Table::TipModules, draft.write_rows(Table::TipModules, &rows).await?);
+    state.tip_modules = Some(fingerprint);
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! Brings a source's history up to date, and stores the files of the revisions that the dataset lacks.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::lineage;
+use super::lineage::Dates;
+use super::sync::SourceUpdate;
+use crate::base::error::{Result, failed};
+use crate::base::words::{count, short};
+use crate::base::{time, words};
+use crate::dataset::packs::{Packer, RevisionFiles};
+use crate::model::history::Commit;
+use crate::model::layout::FileKind;
+use crate::source::{Known, Listing, Source};
+
+#[derive(Default)]
+pub struct Fetched {
+    pub revisions: HashMap<String, Arc<RevisionFiles>>,
+    /// The files at the branch's newest commit, if that may have changed.
+    pub tip: Option<Arc<RevisionFiles>>,
+    /// The id of that commit, if the source's state will stand for it.
+    pub tip_commit: Option<String>,
+}
+
+impl SourceUpdate<'_> {
+    pub(super) async fn fetch(&mut self, source: &dyn Source) -> Result<Fetched> {
+        let known_tip = self.seen_tip.filter(|seen| seen.led_to(&self.state)).map(|seen| &*seen.commit);
+        let known = Known { history: &self.state.history, tip: known_tip };
+        match source.list(self.job.rev.as_deref(), known).await? {
+            Some(listing) => self.fetch_commits(source, listing, known_tip).await,
+            None => self.fetch_directory(source).await,
+        }
+    }
+
+    pub(super) async fn head_files(&self) -> Result<Option<RevisionFiles>> {
+        match self.state.head() {
+            Some(head) => RevisionFiles::of_revision(self.draft.dataset(), head).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn fetch_commits(
+        &mut self,
+        source: &dyn Source,
+        mut listing: Listing,
+        known_tip: Option<&str>,
+    ) -> Result<Fetched> {
+        let identity = source.identity();
+        if listing.history.commits.is_empty() {
+            return Err(failed!(
+                "no commit of {} touches {}",
+                identity.origin,
+                identity.layout.timing_folder
+            ));
+        }
+        let head_files = self.head_files().await?;
+        let is_timed = |kind| kind != FileKind::Module;
+        let timings_at_head = head_files.as_ref().map(|files| files.content_of(is_timed));
+        let mut packer = Packer::new(self.draft, head_files);
+        if let Some(boundary) = lineage::unjoined_boundary(&self.state.history, &listing) {
+            let (files, _) = packer.keep(source, Some(&boundary.id)).await?;
+            let is_revision = Some(files.content_of(is_timed)) != timings_at_head;
+            listing.history = lineage::join(&self.state.history, &listing.history, &boundary.id, is_revision);
+        }
+        let (history, asked) = lineage::follow(&self.state.history, &listing);
+        if asked.is_empty() {
+            return Err(failed!(
+                "that revision is older than the shallow history held; run once without --rev first"
+            ));
+        }
+
+        let stored: HashSet<String> =
+            self.state.revisions.iter().map(|revision| revision.id.clone()).collect();
+        let newest_first = asked.iter().rev().take(if self.options.latest_only { 1 } else { usize::MAX });
+        let missing: Vec<&Commit> = newest_first.filter(|commit| !stored.contains(&commit.id)).collect();
+        if !missing.is_empty() && self.state.declarations.repository.is_none() {
+            self.state.own_url = source.own_url().await?;
+        }
+        let mut fetched = Fetched {
+            revisions: self.fetch_each(source, &mut packer, &missing).await?,
+            ..Fetched::default()
+        };
+
+        let behind =
+            lineage::left_behind(&self.state.history, &history).filter(|commit| stored.contains(&commit.id));
+        let is_shallow = asked.iter().any(|commit| commit.follows_a_gap);
+        self.report.notices.extend(history_notice(behind.count(), is_shallow, !fetched.revisions.is_empty()));
+        let has_moved = history.head() != self.state.history.head();
+        self.state.history = history;
+
+        // A pinned ancestor says nothing about the branch's tip.
+        if known_tip == Some(&listing.tip) {
+            fetched.tip_commit = Some(listing.tip);
+        } else if has_moved || !listing.is_pinned {
+            fetched.tip = match fetched.revisions.get(&listing.tip) {
+                Some(files) => Some(files.clone()),
+                None if stored.contains(&listing.tip) => self.head_files().await?.map(Arc::new),
+                // The rate limit that stopped the older revisions would stop this too, and lose the newer.
+                None if self.report.error.is_some() => return Ok(fetched),
+                None => Some(Arc::new(packer.keep(source, Some(&listing.tip)).await?.0)),
+            };
+            fetched.tip_commit = Some(listing.tip);
+        }
+        Ok(fetched)
+    }
+
+    /// A failure after the first leaves the rest for the next run.
+    async fn fetch_each(
+        &mut self,
+        source: &dyn Source,
+        packer: &mut Packer,
+        newest_first: &[&Commit],
+    ) -> Result<HashMap<String, Arc<RevisionFiles>>> {
+        let (mut fetched, progress) = (HashMap::new(), &self.options.progress);
+        if !newest_first.is_empty() {
+            progress.step(
+                format!("{}: fetching {}", self.report.name, count(newest_first.len(), "revision")),
+                newest_first.len(),
+            );
+        }
+        for commit in newest_first {
+            match packer.keep(source, Some(&commit.id)).await {
+                Ok((files, _)) => drop(fetched.insert(commit.id.clone(), Arc::new(files))),
+                Err(error) if fetched.is_empty() => return Err(error.at(short(&commit.id))),
+                Err(error) => {
+                    let left = count(newest_first.len() - fetched.len(), "revision");
+                    let place = format!("{left} from {} back are left for the next run", short(&commit.id));
+                    self.report.error = Some(error.at(place));
+                    break;
+                }
+            }
+            progress.advance();
+        }
+        Ok(fetched)
+    }
+
+    async fn fetch_directory(&mut self, source: &dyn Source) -> Result<Fetched> {
+        self.options.progress.step(format!("{}: reading {}", self.report.name, source.identity().origin), 1);
+        let (files, newest_file) =
+            Packer::new(self.draft, self.head_files().await?).keep(source, None).await?;
+        let (content, files) = (files.content(), Arc::new(files));
+        let mut fetched = Fetched { tip: Some(files.clone()), ..Fetched::default() };
+        match self.state.head().filter(|head| head.content == content) {
+            Some(head) if self.job.observed_at.is_some_and(|asked| asked != head.observed_at) => {
+                let date = words::moment(head.observed_at);
+                self.report
+                    .notices
+                    .push(format!("the revision is dated {date}, since the files have not changed"));
+            }
+            Some(_) => {}
+            None => {
+                let dates = Dates { asked: self.job.observed_at, newest_file, now: time::now() };
+                let commit = lineage::next_in_directory(&self.state.history, content, &dates);
+                fetched.revisions.insert(commit.id.clone(), files);
+                self.state.history.commits.push(commit);
+            }
+        }
+        Ok(fetched)
+    }
+}
+
+fn history_notice(left_behind: usize, is_shallow: bool, has_fetched: bool) -> Option<String> {
+    if left_behind > 0 {
+        let cause =
+            if is_shallow { "the shallow clone does not reach" } else { "history was rewritten without" };
+        return Some(format!("{cause} {}, kept with on_head false", count(left_behind, "held revision")));
+    }
+    let notice = "the clone is shallow, so when its runs were recorded is not known; `git fetch --unshallow` mends that";
+    (is_shallow && has_fetched).then(|| notice.into())
+}

@@ -1,0 +1,155 @@
+//! Works out which of a source's revisions a run must derive, and under which declarations. It reads nothing.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use crate::base::digest::Digest;
+use crate::base::time;
+use crate::dataset::{Counts, DataFile, Revision, SourceState};
+use crate::derive::RULES_VERSION;
+use crate::model::history::Commit;
+
+pub struct Step<'a> {
+    pub commit: Commit,
+    pub seq: u64,
+    pub on_head: bool,
+    /// The revision as the dataset has it.
+    pub stored: Option<&'a Revision>,
+    /// The revision whose declarations it takes, or `None` for today's.
+    pub declared_as: Option<&'a Revision>,
+    pub declarations: Digest,
+    pub keeps_format_1_conditions: bool,
+    /// A fingerprint of all that its partition depends on. The commit's id stands for the files.
+    pub recipe: Digest,
+}
+
+impl Step<'_> {
+    /// The stored revision in its new place, if it need not be derived again.
+    pub fn unchanged(&self) -> Option<Revision> {
+        let stored = self.stored.filter(|stored| stored.recipe == self.recipe)?;
+        Some(Revision { seq: self.seq, on_head: self.on_head, ..stored.clone() })
+    }
+
+    pub fn revision(&self, content: Digest, counts: Counts, partition: DataFile) -> Revision {
+        Revision {
+            id: self.commit.id.clone(),
+            is_in_git: self.commit.is_in_git,
+            seq: self.seq,
+            parents: self.commit.parents.clone(),
+            follows_a_gap: self.commit.follows_a_gap,
+            on_head: self.on_head,
+            observed_at: self.commit.observed_at,
+            ingested_at: self.stored.map_or_else(time::now, |stored| stored.ingested_at),
+            content,
+            declarations: self.declarations,
+            keeps_format_1_conditions: self.keeps_format_1_conditions,
+            recipe: self.recipe,
+            counts,
+            partition,
+        }
+    }
+}
+
+/// A step for each revision that is stored or was fetched, each after its parents.
+///
+/// `reapplied` is the `seq` of the stored revisions that take today's declarations.
+pub fn plan<'a>(
+    state: &'a SourceState,
+    is_fetched: impl Fn(&str) -> bool,
+    reapplied: Option<RangeInclusive<u64>>,
+) -> Vec<Step<'a>> {
+    let stored: HashMap<&str, &Revision> =
+        state.revisions.iter().map(|revision| (&*revision.id, revision)).collect();
+    let (today, backfilled) = (Digest::of_value(&state.declarations_today()), nearest_stored(state, &stored));
+    let (mut recipes, mut steps) = (HashMap::<String, Digest>::new(), Vec::new());
+    for (commit, seq, on_head) in in_order(state) {
+        let own = stored.get(&*commit.id).copied();
+        let is_reapplied =
+            reapplied.as_ref().is_some_and(|range| range.contains(&own.map_or(seq, |own| own.seq)));
+        let declared_as = own.or(backfilled.get(&*commit.id).copied()).filter(|_| !is_reapplied);
+        let declarations = declared_as.map_or(today, |revision| revision.declarations);
+        let keeps_format_1_conditions = !is_reapplied && own.is_some_and(|own| own.keeps_format_1_conditions);
+
+        // Recipes chain through commits that are not stored, as a file can be restored from any ancestor.
+        let is_present = own.is_some() || is_fetched(&commit.id);
+        let parents: Vec<_> = commit.parents.iter().map(|parent| recipes.get(parent)).collect();
+        let own_part = is_present.then_some((RULES_VERSION, declarations, keeps_format_1_conditions));
+        let recipe = Digest::of_value(&(&commit, parents, own_part));
+        recipes.insert(commit.id.clone(), recipe);
+        if is_present {
+            steps.push(Step {
+                commit,
+                seq,
+                on_head,
+                stored: own,
+                declared_as,
+                declarations,
+                keeps_format_1_conditions,
+                recipe,
+            });
+        }
+    }
+    steps
+}
+
+/// The head's history, then the stored revisions that are off it. Each has its `seq`, and whether it is on the head.
+fn in_order(state: &SourceState) -> Vec<(Commit, u64, bool)> {
+    let listed = state.history.ids();
+    let mut off_head: Vec<&Revision> =
+        state.revisions.iter().filter(|revision| !listed.contains(&*revision.id)).collect();
+    off_head.sort_by_key(|revision| revision.seq);
+    let on_head = state.history.commits.iter().zip(1..).map(|(commit, seq)| (commit.clone(), seq, true));
+    on_head.chain(off_head.into_iter().map(|revision| (revision.commit(), revision.seq, false))).collect()
+}
+
+/// For each commit that has one, its nearest descendant in the dataset. What was declared for that
+/// is nearer the truth than what is declared today.
+fn nearest_stored<'a>(
+    state: &'a SourceState,
+    stored: &HashMap<&str, &'a Revision>,
+) -> HashMap<&'a str, &'a Revision> {
+    let mut nearest = HashMap::new();
+    for commit in state.history.commits.iter().rev() {
+        if let Some(revision) = stored.get(&*commit.id).or(nearest.get(&*commit.id)).copied() {
+            nearest.extend(commit.parents.iter().map(|parent| (&**parent, revision)));
+        }
+    }
+    nearest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A line of commits `a`, `b`, `c` and `d`, of which some were ingested under no declarations.
+    fn after_ingesting(ids: &str) -> SourceState {
+        let mut state = SourceState::default();
+        for id in "abcd".chars() {
+            let parents = Vec::from_iter(state.history.head().map(|parent| parent.id.clone()));
+            state.history.commits.push(Commit { id: id.into(), parents, ..Commit::default() });
+        }
+        let digest = Digest::of("");
+        let partition = DataFile { path: String::new(), digest, bytes: 0, rows: 0, timing_files: None };
+        let revision = |step: Step<'_>| step.revision(digest, Counts::default(), partition.clone());
+        state.revisions = plan(&state, |id| ids.contains(id), None).into_iter().map(revision).collect();
+        state
+    }
+
+    /// The commits to derive, with a star for those under today's declarations.
+    fn work(state: &SourceState, fetched: &str, reapplied: Option<RangeInclusive<u64>>) -> String {
+        let steps = plan(state, |id| fetched.contains(id), reapplied)
+            .into_iter()
+            .filter(|step| step.unchanged().is_none());
+        steps.map(|step| step.commit.id + if step.declared_as.is_none() { "*" } else { "" }).collect()
+    }
+
+    #[test]
+    fn only_what_is_new_or_comes_after_a_change_is_derived() {
+        let mut state = after_ingesting("abc");
+        state.declarations.conditions.driver = Some("570".into());
+        assert_eq!(work(&state, "", None), "");
+        assert_eq!(work(&state, "d", None), "d*");
+        assert_eq!(work(&state, "", Some(2..=2)), "b*c");
+        assert_eq!(work(&after_ingesting("c"), "ad", None), "acd*");
+    }
+}

@@ -1,0 +1,164 @@
+//! Picks the files that matter out of a commit's tree, following its links as a checkout would.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::SourceFile;
+use crate::base::error::{Result, failed};
+use crate::model::layout::{FileKind, Layout, file_name, folder_of, kind_by_name, module_of};
+
+/// As many as Linux follows in one path.
+const MOST_HOPS: usize = 40;
+/// Links to folders can multiply the paths of a small tree without end.
+const MOST_LINKED_FOLDERS: usize = 10_000;
+
+#[derive(Clone)]
+pub struct Blob {
+    pub id: String,
+    pub size: u64,
+}
+
+enum Node {
+    File(Blob),
+    Link(Blob),
+    Submodule,
+}
+
+#[derive(Default)]
+pub struct Tree {
+    nodes: BTreeMap<String, Node>,
+    /// Where each link leads, by the id of its blob.
+    pub targets: HashMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct Selection {
+    /// By the path at which a checkout has them.
+    pub blobs: BTreeMap<String, (FileKind, Blob)>,
+    /// The files that have no blob to read.
+    pub ready: Vec<SourceFile>,
+    /// If there are any, add their targets to the tree and select again.
+    pub unread_links: Vec<Blob>,
+}
+
+impl Selection {
+    fn add(&mut self, path: String, kind: FileKind, blob: &Blob) {
+        if blob.size > kind.limit() {
+            self.ready.push(SourceFile { path, kind, size: blob.size, bytes: None, modified: None });
+        } else {
+            self.blobs.insert(path, (kind, blob.clone()));
+        }
+    }
+}
+
+/// What lies at a path as a checkout sees it.
+enum Found<'a> {
+    File(&'a Blob),
+    Unreachable(&'static str),
+}
+
+impl Tree {
+    /// Takes an entry as git lists it. Folders are implied by their files.
+    pub fn add(&mut self, path: String, mode: &str, kind: &str, blob: Blob) {
+        let node = match (kind, mode) {
+            ("blob", "120000") => Node::Link(blob),
+            ("blob", _) => Node::File(blob),
+            ("commit", _) => Node::Submodule,
+            _ => return,
+        };
+        self.nodes.insert(path, node);
+    }
+
+    pub fn has_links(&self) -> bool {
+        self.nodes.values().any(|node| matches!(node, Node::Link(_)))
+    }
+
+    pub fn select(&self, layout: &Layout) -> Result<Selection> {
+        let mut selection = Selection::default();
+        for (path, found) in self.walk(&layout.timing_folder, &mut selection.unread_links)? {
+            match (found, kind_by_name(file_name(&path))) {
+                (Found::File(blob), Some(kind)) => selection.add(path, kind, blob),
+                (Found::Unreachable(cause), _) if !file_name(&path).starts_with('.') => {
+                    selection.ready.push(SourceFile::new(path, FileKind::Unreachable, cause.into()));
+                }
+                _ => {}
+            }
+        }
+        for folder in layout.module_folders() {
+            let mut modules = self.walk(&folder, &mut selection.unread_links)?;
+            modules.retain(|path, _| module_of(path).is_some() && folder_of(folder_of(path)) == folder);
+            let is_nearest = !modules.is_empty();
+            for (path, found) in modules {
+                if let Found::File(blob) = found {
+                    selection.add(path, FileKind::Module, blob);
+                }
+            }
+            if is_nearest {
+                break;
+            }
+        }
+        Ok(selection)
+    }
+
+    /// All that lies at a path or below it.
+    fn walk(&self, top: &str, unread_links: &mut Vec<Blob>) -> Result<BTreeMap<String, Found<'_>>> {
+        let mut found = BTreeMap::new();
+        // Each path as it is seen, and the real folders that were entered on the way to it.
+        let mut pending = vec![(top.to_owned(), BTreeSet::<String>::new())];
+        for _ in 0..MOST_LINKED_FOLDERS {
+            let Some((seen, mut entered)) = pending.pop() else { return Ok(found) };
+            let real = self.resolve(&seen, unread_links);
+            let prefix =
+                real.as_ref().map(|real| if real.is_empty() { String::new() } else { format!("{real}/") });
+            if prefix.as_ref().is_some_and(|prefix| entered.iter().any(|folder| folder.starts_with(prefix))) {
+                // A link back up leads only to files that are found anyway.
+                continue;
+            }
+            entered.extend(prefix.clone());
+            let itself = real.and_then(|real| self.nodes.get(&real)).map(|node| (seen.clone(), node));
+            let below = prefix.iter().flat_map(|prefix| {
+                let nodes = self.nodes.range(prefix.clone()..);
+                nodes.map_while(|(path, node)| {
+                    Some((format!("{seen}/{}", path.strip_prefix(prefix.as_str())?), node))
+                })
+            });
+            let nodes: Vec<(String, &Node)> = itself.into_iter().chain(below).collect();
+            if nodes.is_empty() && seen != top {
+                found
+                    .insert(seen, Found::Unreachable("is a link to something that the commit does not hold"));
+            }
+            for (path, node) in nodes {
+                match node {
+                    Node::File(blob) => drop(found.insert(path, Found::File(blob))),
+                    Node::Submodule => drop(found.insert(path, Found::Unreachable("is a submodule"))),
+                    Node::Link(_) => pending.push((path, entered.clone())),
+                }
+            }
+        }
+        Err(failed!("{top} has more links than the limit of {MOST_LINKED_FOLDERS}"))
+    }
+
+    /// A path with no link in it. `None` if it leads out of the commit, in a circle, or through an unread link.
+    fn resolve(&self, path: &str, unread_links: &mut Vec<Blob>) -> Option<String> {
+        let (mut resolved, mut rest, mut hops) = (Vec::new(), path.rsplit('/').collect::<Vec<_>>(), 0);
+        while let Some(part) = rest.pop() {
+            match part {
+                "" | "." => continue,
+                ".." => resolved.truncate(resolved.len().checked_sub(1)?),
+                name => resolved.push(name),
+            }
+            if let Some(Node::Link(link)) = self.nodes.get(&resolved.join("/")) {
+                let Some(target) = self.targets.get(&link.id) else {
+                    unread_links.push(link.clone());
+                    return None;
+                };
+                hops += 1;
+                if target.starts_with('/') || hops > MOST_HOPS {
+                    return None;
+                }
+                resolved.pop();
+                rest.extend(target.rsplit('/'));
+            }
+        }
+        Some(resolved.join("/"))
+    }
+}
