@@ -13,6 +13,7 @@ WITH joined AS (
         CASE
             WHEN b.problem IS NULL THEN 'only_a'
             WHEN a.problem IS NULL THEN 'only_b'
+            WHEN a.status = 'withdrawn' OR b.status = 'withdrawn' THEN 'withdrawn'
             WHEN a.status <> 'passed' OR b.status <> 'passed' THEN 'not_passed'
             WHEN a.code_key_across_hosts <> b.code_key_across_hosts THEN
                 CASE WHEN a.timed_module_digest IS NULL OR b.timed_module_digest IS NULL THEN 'no_module' ELSE 'other_module' END

@@ -25,6 +25,7 @@ classified AS (
     SELECT
         *,
         CASE
+            WHEN old_status = 'withdrawn' OR new_status = 'withdrawn' THEN 'withdrawn'
             WHEN old_status IS NULL THEN 'added'
             WHEN new_status IS NULL THEN 'removed'
             WHEN timed_another_problem OR has_drifted THEN 'problem_changed'

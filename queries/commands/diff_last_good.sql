@@ -3,7 +3,7 @@ WITH returned AS (
     SELECT new_runs.*
     FROM classified
     JOIN new_runs USING (external_id)
-    WHERE classified.change IN ('newly_passing', 'added') AND new_runs.status = 'passed'
+    WHERE classified.change IN ('newly_passing', 'added', 'withdrawn') AND new_runs.status = 'passed'
 ),
 last_good AS (
     SELECT DISTINCT ON (returned.external_id)

@@ -1,12 +1,12 @@
 -- Every paired run of `candidates` that was neither carried over nor moved, so that each timing stands once.
 SELECT
     source, revision, observed_at, host, mode, level, problem, status, hardware, precision, mean_ms,
-    (ci95_high_ns - ci95_low_ns) / 2e6 AS half_interval_ms,
+    (ci95_high_ns - ci95_low_ns) / 2e6 AS half_interval_ms, ci95_low_ns, ci95_high_ns,
     recorded_at, measurement_id, timed_module_digest, timed_code_digest, timed_inputs, code_key
 FROM candidates
 WHERE NOT carried_over AND moved_from IS NULL
 -- A failure is repeated at each revision, so only its first is kept.
-QUALIFY status = 'passed'
+QUALIFY measurement_id IS NOT NULL OR status = 'passed'
     OR row_number() OVER (
         PARTITION BY source, external_id, status, mean_ms, code_key ORDER BY observed_at
     ) = 1

@@ -18,7 +18,7 @@ WITH pairs AS (
         subjects.code_key = peers.code_key AS is_paired
     FROM subjects
     JOIN peers USING (source, revision, host, comparison_key, precision_key)
-    WHERE peers.external_id <> subjects.external_id
+    WHERE peers.external_id <> subjects.external_id AND peers.status = 'passed' AND subjects.status = 'passed'
 )
 
 SELECT

@@ -2,6 +2,15 @@
 --
 -- Two runs of one problem pair when a code key and `precision_key` agree. Speedups, `diff` and series
 -- also need the same `gpu_key`. Files of format 1 have no code digest, and pair by the module's bytes.
+--
+-- A withdrawn run has that as its status here, and neither rank nor margin, so nothing compares with it.
+WITH standing AS (
+    SELECT * REPLACE (
+        CASE WHEN is_withdrawn(measurement_id) OR is_withdrawn(moved_from) THEN 'withdrawn' ELSE status END AS status,
+        CASE WHEN NOT (is_withdrawn(measurement_id) OR is_withdrawn(moved_from)) THEN rank END AS rank
+    )
+    FROM runs
+)
 SELECT
     *,
     -- On one host, runs that have no module pair by name.
@@ -12,4 +21,4 @@ SELECT
     coalesce(precision, 'fp32') AS precision_key,
     gpu_name(source, hardware) AS gpu_key,
     CASE WHEN status = 'passed' THEN margin_ms(mean_ms, std_ms, samples) END AS margin_ms
-FROM runs
+FROM standing

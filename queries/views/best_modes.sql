@@ -4,7 +4,7 @@
 -- mean_ms: Its mean.
 -- same_modes: The other modes whose verdict against it is `same`.
 -- modes: How many modes were compared.
--- left_out: How many were not: not ranked, or timed on other hardware, another module or another precision.
+-- left_out: How many were not: not ranked, withdrawn, or timed on other hardware, another module or another precision.
 WITH pairs AS (
     -- Each ranked run beside every run of its problem, itself included.
     SELECT

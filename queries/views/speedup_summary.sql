@@ -2,7 +2,7 @@
 --
 -- problems: How many problems the host has in this mode or in `torch`.
 -- paired: How many of them are in `speedups`.
--- left_out: The rest: missing or not passed on one side, or timed on other hardware or another module.
+-- left_out: The rest: missing, withdrawn or not passed on one side, or timed on other hardware or another module.
 -- geomean_speedup: The geometric mean of the paired problems' speedups.
 -- faster: How many paired problems are faster in this mode.
 -- same: How many are the same.

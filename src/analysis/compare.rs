@@ -41,6 +41,7 @@ pub enum Unpaired {
     OtherPrecision,
     NoModule,
     NotPassed,
+    Withdrawn,
     OnlyA,
     OnlyB,
 }
@@ -93,13 +94,14 @@ pub struct Comparison {
 impl Comparison {
     pub fn reason(&self, left_out: Unpaired) -> String {
         match left_out {
-            Unpaired::OtherModule => "the problems differ: same name, but another module was timed".into(),
-            Unpaired::OtherPrecision => "timed in different precisions".into(),
+            Unpaired::OtherModule => "the problems differ: same name, but another module was timed. Time your host on the modules that the other timed, or compare it with a host that timed today's".into(),
+            Unpaired::OtherPrecision => "timed in different precisions: time both hosts in one, or if one is wrongly declared, correct it with `run --reapply --since REV`".into(),
             Unpaired::NoModule => {
                 "no module to tell whether the problem is the same; run with --problems".into()
             }
             Unpaired::NotPassed => "did not pass on both hosts".into(),
-            Unpaired::OnlyA => format!("only on {}", self.a.host),
+            Unpaired::Withdrawn => "withdrawn by a note".into(),
+Unpaired::OnlyA => format!("only on {}", self.a.host),
             Unpaired::OnlyB => format!("only on {}", self.b.host),
         }
     }

@@ -36,11 +36,12 @@ pub enum Change {
     HardwareChanged,
     Added,
     Removed,
+    Withdrawn,
     Same,
 }
 
 impl Change {
-    const ALL: [(Self, &str); 9] = [
+    const ALL: [(Self, &str); 10] = [
         (Self::Slower, "slower"),
         (Self::NewlyFailing, "newly failing"),
         (Self::Faster, "faster"),
@@ -49,6 +50,7 @@ impl Change {
         (Self::HardwareChanged, "the hardware changed"),
         (Self::Added, "added"),
         (Self::Removed, "removed"),
+        (Self::Withdrawn, "withdrawn"),
         (Self::Same, "the same"),
     ];
 
@@ -113,6 +115,20 @@ pub fn choose<'a>(
     Ok(pairs)
 }
 
+/// Each head that the last run moved, after the one that it replaced.
+pub async fn since_last_run<'a>(
+    engine: &'a Engine,
+    source: Option<&str>,
+) -> Result<Vec<(&'a Revision, Selected<'a>)>> {
+    source.map(|source| engine.snapshot.source(source)).transpose()?;
+    let runs = super::changes::last_runs(engine, source).await?;
+    let pair = |head: Selected<'a>| {
+        let old = head.state.revision(runs.get(head.source)?.before.head.as_ref()?)?;
+        (old.id != head.revision.id).then_some((old, head))
+    };
+    Ok(select::heads(&engine.snapshot).filter_map(pair).collect())
+}
+
 /// What the branch had before its head: its first parent, or where the dataset lacks that, the next newest.
 fn before(head: Selected<'_>) -> Option<&Revision> {
     let parent = head.revision.parents.first().and_then(|parent| head.state.revision(parent));
@@ -135,7 +151,7 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
     let mut changes = engine.query(&CHANGES).with("classified", &classified).rows().await?;
     let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();
     counts.extend(found.iter().map(|count| (count.change, count.runs)));
-    if counts[&Change::NewlyPassing] + counts[&Change::Added] > 0 {
+    if counts[&Change::NewlyPassing] + counts[&Change::Added] + counts[&Change::Withdrawn] > 0 {
         let earlier = engine.paired(&engine.runs_at(&ancestors(new.state, old)).await?).await?;
         let query = engine.query(&LAST_GOOD).with("classified", &classified).with("new_runs", &new_runs);
         let slower = query.with("earlier_runs", &earlier).rows().await?;
@@ -149,6 +165,7 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
             }
         }
     }
+    counts.retain(|change, runs| *change != Change::Withdrawn || *runs > 0);
     let size = |run: &ChangedRun| run.time_ratio.map_or(0.0, |ratio| ratio.ln().abs());
     changes.sort_by(|a, b| a.change.cmp(&b.change).then(size(b).total_cmp(&size(a))));
     let conditions =

@@ -1,13 +1,16 @@
 //! Answers to analysts' questions. The statistics are in `queries/`; this chooses their inputs.
 
+pub mod changes;
 pub mod compare;
 pub mod conditions;
 pub mod diff;
 
+pub mod extent;
 pub mod record;
 pub mod score;
 
 pub mod show;
+pub mod target;
 
 /// `3` or `level3`.
 pub fn level_name(level: &str) -> String {

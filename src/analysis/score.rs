@@ -125,7 +125,7 @@ pub async fn score(
     let scored = engine.query(&SCORED).with("baseline", &baseline).with("samples", &samples).result().await?;
     let totals = engine.query(&TOTALS).with("scored", &scored).row().await?;
     if totals.problems == 0 {
-        return Err(failed!("{name} has no passed baseline in {level}"));
+        return Err(failed!("{name} has no passed baseline in {level} that is not withdrawn"));
     }
     let without_baseline =
         engine.query(&WITHOUT_BASELINE).with("samples", &samples).with("scored", &scored).rows().await?;

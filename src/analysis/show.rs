@@ -39,6 +39,8 @@ pub struct Measurement {
     pub precision: Option<String>,
     pub mean_ms: Option<f64>,
     pub half_interval_ms: Option<f64>,
+    pub ci95_low_ns: Option<i64>,
+    pub ci95_high_ns: Option<i64>,
     pub timed_module_digest: Option<String>,
     pub timed_code_digest: Option<String>,
     pub timed_inputs: Option<String>,
@@ -48,15 +50,16 @@ pub struct Measurement {
 }
 
 #[derive(Deserialize)]
-struct Found {
-    source: String,
-    revision: String,
-    external_id: String,
+pub struct Found {
+    pub source: String,
+    pub revision: String,
+    pub external_id: String,
     host: String,
     mode: String,
 }
 
-pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
+/// By its external id or the start of its digest.
+pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> {
     let hex = argument.strip_prefix("sha256:").unwrap_or(argument).to_ascii_lowercase();
     let found = if !hex.is_empty() && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         engine.query(&BY_DIGEST).set("prefix", &*format!("sha256:{hex}")).rows().await?
@@ -64,7 +67,11 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
         by_external_id(engine, argument).await?
     };
     let spell = |found: &Found| format!("{}:{}@{}", found.source, found.external_id, short(&found.revision));
-    if let Some(found) = select::only(argument, found, spell)? {
+    select::only(argument, found, spell)
+}
+
+pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
+    if let Some(found) = find_run(engine, argument).await? {
         return record_of(engine, &found).await.map(|record| Shown::Run(Box::new(record)));
     }
     let measurements = match argument.split_once('/') {

@@ -12,6 +12,8 @@ pub const EVAL_FILE_BYTES: u64 = 256 * MIB;
 pub const MODULE_BYTES: u64 = MIB;
 pub const PIPELINE_BYTES: u64 = 4 * MIB;
 pub const QUERY_BYTES: u64 = 4 * MIB;
+pub const USER_TABLE_BYTES: u64 = 1024 * MIB;
+pub const ARTIFACT_BYTES: u64 = 64 * MIB;
 pub const API_REPLY_BYTES: u64 = 64 * MIB;
 /// Applies to an archive both as downloaded and as unpacked.
 pub const ARCHIVE_BYTES: u64 = 4096 * MIB;

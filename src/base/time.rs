@@ -26,3 +26,8 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
         .map(|time| time.trunc_subsecs(3))
         .ok_or_else(|| "write a date as 2026-03-05, or a time as 2026-03-05T08:38:15Z".into())
 }
+
+/// A day that stands where a revision could. No id has a hyphen.
+pub fn parse_day(text: &str) -> Option<NaiveDate> {
+    text.parse().ok().filter(|_| text.len() == "2026-03-05".len())
+}

@@ -19,9 +19,12 @@ const MOST_ROWS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The old and the new revision, each as [SOURCE:]REV [default: each source's head and its parent]
+    /// The old and the new revision, each as [SOURCE:]REV or a date [default: each source's head and its parent]
     #[arg(value_name = "REV", num_args = 0..=2)]
     revisions: Vec<String>,
+    /// Compare each head with the head before the last run
+    #[arg(long, conflicts_with_all = ["revisions", "snapshot"])]
+    new: bool,
     /// Only this source
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -48,7 +51,12 @@ impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let engine = self.judging.engine(place).await?;
         let mut sources = Vec::new();
-        for (old, new) in diff::choose(&engine.snapshot, self.source.as_deref(), &self.revisions)? {
+        let pairs = if self.new {
+            diff::since_last_run(&engine, self.source.as_deref()).await?
+        } else {
+            diff::choose(&engine.snapshot, self.source.as_deref(), &self.revisions)?
+        };
+        for (old, new) in pairs {
             sources.push(diff::diff(&engine, old, new).await?);
         }
         let diffs = Diffs { regressions: sources.iter().map(|diff| diff.regressions).sum(), sources };
@@ -58,6 +66,9 @@ impl Arguments {
             .flat_map(|diff| &diff.warnings)
             .for_each(|warning| terminal::remark("warning", warning));
         terminal::present(&diffs, self.json, |page, diffs| {
+            if diffs.sources.is_empty() {
+                page.line("Nothing to compare: the last run moved no head on from an earlier one.")?;
+            }
             for (index, diff) in diffs.sources.iter().enumerate() {
                 if index > 0 {
                     page.line("")?;

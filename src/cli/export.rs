@@ -19,6 +19,9 @@ pub struct Arguments {
     to: String,
     #[arg(long, default_value = "jsonl")]
     format: ExportFormat,
+    /// Add a numbered folder with the measurements that no earlier one has, and remove nothing
+    #[arg(long, conflicts_with_all = ["revision", "snapshot"])]
+    new: bool,
     /// Only this source
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -45,12 +48,28 @@ impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let filter = Filter { recorded_since: self.recorded_since, exclude_drifted: self.exclude_drifted };
         let Self { format, source, revision, host: hosts, .. } = self;
-        let job = ExportJob { to: location(&self.to)?, format, source, revision, hosts, filter };
+        let job = ExportJob {
+            to: location(&self.to)?,
+            format,
+            source,
+            revision,
+            hosts,
+            filter,
+            only_new: self.new,
+        };
         let dataset = place.open()?;
-        let exported =
-            publish::export::export(&dataset, &dataset.snapshot(self.at.snapshot).await?, &job, false)
-                .await?;
-        exported.inspect(warn).map_or(Ok(()), |exported| terminal::present(&exported, self.json, write))
+        match publish::export::export(&dataset, self.at.snapshot, &job, false).await? {
+            Some(exported) => {
+                warn(&exported);
+                terminal::present(&exported, self.json, write)
+            }
+            None => {
+                let nothing = Exported { to: job.to.to_string(), format, ..Exported::default() };
+                terminal::present(&nothing, self.json, |page, nothing| {
+                    page.line(format!("Nothing new to export to {}.", nothing.to))
+                })
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Arguments, terminal output and exit codes. Each command has a file of its own.
 
+mod changes;
 mod compare;
 mod diff;
 mod export;
@@ -8,6 +9,7 @@ mod forget;
 mod gc;
 
 mod log;
+mod note;
 mod output;
 mod reading;
 mod report;
@@ -20,10 +22,11 @@ mod tables;
 
 mod verify;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::debug;
 
 use self::output::terminal;
@@ -63,6 +66,10 @@ enum Command {
     Compare(compare::Arguments),
     /// Say what changed between two revisions
     Diff(diff::Arguments),
+    /// List what really got slower or faster, since when, and why
+    Changes(changes::Arguments),
+    /// Put a note on a run, a host's sitting or an incident, or withdraw measurements
+    Note(note::Arguments),
     /// Score generated kernels against a baseline: fast_p and friends
     Score(score::Arguments),
     /// Write manifests for KernelIndex
@@ -77,6 +84,8 @@ enum Command {
     Gc(gc::Arguments),
     /// Commit a snapshot without a source
     Forget(forget::Arguments),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The dataset that the command line or the environment names, if either does.
@@ -118,6 +127,13 @@ async fn dispatch(cli: Cli) -> Result<()> {
         Command::Log(arguments) => arguments.run(&place).await,
         Command::Gc(arguments) => arguments.run(&place).await,
         Command::Forget(arguments) => arguments.run(&place).await,
+        Command::Changes(arguments) => arguments.run(&place).await,
+        Command::Note(arguments) => arguments.run(&place).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kernlake", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 

@@ -15,7 +15,13 @@ pub struct AtSnapshot {
 #[derive(clap::Args)]
 pub struct Judging {
     #[command(flatten)]
-    at: AtSnapshot,
+    pub at: AtSnapshot,
+    #[command(flatten)]
+    effect: Effect,
+}
+
+#[derive(clap::Args)]
+pub struct Effect {
     /// The smallest difference that counts as faster or slower, as 0.05 or 5%
     #[arg(long, value_name = "E", default_value_t = DEFAULT_MIN_EFFECT, value_parser = effect, display_order = 102)]
     min_effect: f64,
@@ -37,12 +43,18 @@ impl AtSnapshot {
     }
 }
 
-impl Judging {
-    pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
+impl Effect {
+    pub fn options(&self) -> Options {
         if self.min_effect >= 1.0 {
             terminal::remark("notice", &format!("the minimum effect is {}%", self.min_effect * 100.0));
         }
-        self.at.engine(place, &Options { min_effect: self.min_effect, ..options }).await
+        Options { min_effect: self.min_effect, ..Options::default() }
+    }
+}
+
+impl Judging {
+    pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
+        self.at.engine(place, &Options { min_effect: self.effect.options().min_effect, ..options }).await
     }
 
     pub async fn engine(&self, place: &Place) -> Result<Engine> {

@@ -225,15 +225,14 @@ async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) 
     if pipeline.exports.is_empty() && pipeline.report.is_none() {
         return Ok(failures);
     }
-    let snapshot = dataset.snapshot(None).await?;
     for job in &pipeline.exports {
-        match publish::export::export(dataset, &snapshot, job, true).await {
+        match publish::export::export(dataset, None, job, true).await {
             Ok(exported) => outcome.exports.extend(exported.inspect(export::warn)),
             Err(error) => failures.push(error.at(format!("the export to {}", job.to))),
         }
     }
     if let Some(job) = &pipeline.report {
-        let engine = Engine::new(dataset.clone(), snapshot, &Default::default()).await?;
+        let engine = Engine::new(dataset.clone(), dataset.snapshot(None).await?, &Default::default()).await?;
         match publish::report::report(&engine, job, true).await {
             Ok(reported) => outcome.report = reported,
             Err(error) => failures.push(error.at(format!("the report to {}", job.to))),

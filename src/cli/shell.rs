@@ -150,7 +150,7 @@ async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
             terminal::aside("", " stopped");
             Ok(())
         }
-        outcome = sql::write_all(engine, statements, format, &mut out, terminal::stdout_width()) => outcome,
+        outcome = sql::write_all(engine, statements, format, &mut out, terminal::stdout_width()) => outcome.map(drop),
     }
 }
 
@@ -188,6 +188,6 @@ mod tests {
             names.starting_with("spee", "select * FROM ", "select * FROM spee"),
             ["speedup_summary", "speedups"]
         );
-        assert_eq!(names.starting_with("mea", "select ", "select mea from runs"), ["mean_ms", "mean_ns"]);
+        assert_eq!(names.starting_with("mean", "select ", "select mean from runs"), ["mean_ms", "mean_ns"]);
     }
 }

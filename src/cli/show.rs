@@ -93,8 +93,8 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     }
     page.heading("Citation")?;
     page.after("  ", &record.citation)?;
-    if let Some(manifest) = &record.manifest {
-        page.heading("Manifest")?;
+    for (title, manifest) in record.manifests() {
+        page.heading(title)?;
         page.unbroken(&crate::manifest::canonical(manifest))?;
     }
     Ok(())
@@ -115,7 +115,7 @@ fn write_problem(page: &mut Page, Problem { measurements }: &Problem) -> Result<
             let source = if has_several_sources { format!("{}:", row.source) } else { String::new() };
             let precision =
                 row.precision.as_ref().map(|precision| format!(" ({precision})")).unwrap_or_default();
-            let time = time_words(row.status, row.mean_ms, row.half_interval_ms);
+            let time = time_words(row.status, row.mean_ms, [row.ci95_low_ns, row.ci95_high_ns]);
             grid.row([
                 day(row.observed_at),
                 format!("{source}{}{precision}", row.host),

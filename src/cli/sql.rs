@@ -11,8 +11,12 @@ use super::output::formats::Format;
 use super::output::{formats, terminal};
 use super::reading::Judging;
 use super::{Place, shell};
+use crate::analysis::extent::{self, Extent};
 use crate::base::error::{Context, Result, failed, usage};
+use crate::base::paths::local_path;
+use crate::base::words::count;
 use crate::base::{limits, text};
+use crate::cli::Error;
 use crate::engine;
 use crate::engine::{Engine, Options};
 use crate::store::Location;
@@ -31,6 +35,18 @@ pub struct Arguments {
     /// Write the result to a file
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// In place of the heads, read each host at the newest revision that has it
+    #[arg(long, conflicts_with = "revision")]
+    latest: bool,
+    /// In place of the heads, read this [SOURCE:]REV or date
+    #[arg(long, value_name = "REV")]
+    revision: Option<String>,
+    /// Add a CSV, JSON Lines or Parquet file as a table. It may be given several times
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
+    table: Vec<(String, PathBuf)>,
+    /// Exit 3 if the result has a row
+    #[arg(long)]
+    fail_if_rows: bool,
     /// Memory for sorts, joins and groups, past which they spill to disk
     #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = size)]
     memory_limit: usize,
@@ -39,6 +55,11 @@ pub struct Arguments {
     cluster: Option<String>,
     #[command(flatten)]
     judging: Judging,
+}
+
+fn named_path(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text.split_once('=').ok_or("give a name and a file, as in prices=prices.csv")?;
+    Ok((name.into(), local_path(path, Path::new(""))))
 }
 
 /// `512M`, `512MB` and `512MiB` are all 512 times 2^20.
@@ -63,24 +84,39 @@ fn size(text: &str) -> Result<usize, String> {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let format = self.format.or_else(|| format_of(self.output.as_deref()?)).unwrap_or(Format::Table);
-        if format == Format::Parquet && self.output.is_none() && std::io::stdout().is_terminal() {
-            return Err(usage!("Parquet is not for a terminal; pass --output"));
+        if matches!(format, Format::Parquet | Format::Arrow)
+            && self.output.is_none()
+            && std::io::stdout().is_terminal()
+        {
+            return Err(usage!("that format is not for a terminal; pass --output"));
         }
         let sql = self.text()?;
         let options =
             Options { memory_limit: self.memory_limit, cluster: self.cluster.clone(), ..Options::default() };
         let engine = self.judging.engine_with(place, options).await?;
+        let extent = match &self.revision {
+            Some(revision) => Some(Extent::Revision(revision)),
+            None => self.latest.then_some(Extent::Latest),
+        };
+        if let Some(extent) = &extent
+            && let Some(notice) = extent.apply(&engine).await?
+        {
+            terminal::remark("notice", &notice);
+        }
+        for (name, path) in &self.table {
+            engine.add_user_table(name, path)?;
+        }
         let Some(sql) = sql else {
-            return match self.output {
-                Some(_) => Err(usage!("--output needs a query")),
-                None => shell::run(&engine, format).await,
-            };
+            if self.output.is_some() || self.fail_if_rows {
+                return Err(usage!("--output and --fail-if-rows need a query"));
+            }
+            return shell::run(&engine, format).await;
         };
 
         let statements = engine::statements(&sql)?;
         match (statements.len(), format) {
             (0, _) => return Err(usage!("the query is empty")),
-            (2.., Format::Csv | Format::Json | Format::Parquet) => {
+            (2.., Format::Csv | Format::Json | Format::Parquet | Format::Arrow) => {
                 return Err(failed!(
                     "this format holds one result, but there are {} statements",
                     statements.len()
@@ -88,18 +124,28 @@ impl Arguments {
             }
             _ => {}
         }
-        match &self.output {
+        let written = match &self.output {
             Some(path) => to_file(&engine, statements, format, path).await,
             None => {
-                write_all(
-                    &engine,
-                    statements,
-                    format,
-                    &mut BufWriter::new(std::io::stdout()),
-                    terminal::stdout_width(),
-                )
-                .await
+                let mut out = BufWriter::new(std::io::stdout());
+                write_all(&engine, statements, format, &mut out, terminal::stdout_width()).await
             }
+        };
+        match written {
+            // A reader that stops early must not turn a failed test into a pass.
+            Err(Error::ClosedPipe) if self.fail_if_rows => {
+                Err(Error::Check("the result was not read to its end".into()))
+            }
+            Ok(rows @ 1..) if self.fail_if_rows => {
+                Err(Error::Check(format!("the result has {}", count(rows, "row"))))
+            }
+            Ok(0) if extent.is_none() => {
+                extent::hint_for_empty_result(&engine, &sql)
+                    .await?
+                    .inspect(|hint| terminal::remark("notice", hint));
+                Ok(())
+            }
+            written => written.map(drop),
         }
     }
 
@@ -132,6 +178,7 @@ fn format_of(path: &Path) -> Option<Format> {
     match path.extension()?.to_str()? {
         "md" => Some(Format::Markdown),
         "ndjson" => Some(Format::Jsonl),
+        "arrows" => Some(Format::Arrow),
         other => Format::from_str(other, true).ok(),
     }
 }
@@ -142,19 +189,20 @@ pub async fn write_all(
     format: Format,
     out: &mut impl Write,
     width: usize,
-) -> Result<()> {
+) -> Result<usize> {
+    let mut rows = 0;
     for (index, statement) in statements.into_iter().enumerate() {
         let batches = engine.stream(statement).await?;
         if index > 0 && format != Format::Jsonl {
             writeln!(out)?;
         }
-        formats::write(batches, format, out, width).await?;
+        rows += formats::write(batches, format, out, width).await?;
     }
-    Ok(())
+    Ok(rows)
 }
 
 /// An older file is replaced only by a whole result.
-async fn to_file(engine: &Engine, statements: Vec<Statement>, format: Format, path: &Path) -> Result<()> {
+async fn to_file(engine: &Engine, statements: Vec<Statement>, format: Format, path: &Path) -> Result<usize> {
     if Location::Local(path.into()).is_within(engine.dataset.location()) {
         return Err(failed!("{} is inside the dataset, which `sql` only reads", path.display()));
     }
@@ -171,6 +219,8 @@ async fn to_file(engine: &Engine, statements: Vec<Statement>, format: Format, pa
         .prefix(".kernlake-")
         .make_in(folder, |path| File::create_new(path))
         .context(&doing)?;
-    write_all(engine, statements, format, &mut BufWriter::new(partial.as_file()), usize::MAX).await?;
-    partial.persist(&target).map(drop).context(&doing)
+    let rows =
+        write_all(engine, statements, format, &mut BufWriter::new(partial.as_file()), usize::MAX).await?;
+    partial.persist(&target).context(&doing)?;
+    Ok(rows)
 }

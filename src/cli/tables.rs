@@ -1,5 +1,7 @@
 //! `kernlake tables`
 
+use std::io::Write;
+
 use super::Place;
 use super::output::grid::Grid;
 use super::output::terminal;
@@ -7,8 +9,8 @@ use super::output::terminal::Page;
 use super::reading::AtSnapshot;
 use crate::base::error::{Result, failed};
 use crate::base::words;
-use crate::engine::catalog;
 use crate::engine::catalog::Description;
+use crate::engine::{catalog, duckdb};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,12 +19,20 @@ pub struct Arguments {
     /// Print JSON, with every column
     #[arg(long)]
     json: bool,
+    /// Print SQL that gives DuckDB the stored tables of one snapshot
+    #[arg(long, conflicts_with_all = ["name", "json"])]
+    duckdb: bool,
     #[command(flatten)]
     at: AtSnapshot,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
+        if self.duckdb {
+            let dataset = place.open()?;
+            let script = duckdb::script(&dataset, &dataset.snapshot(self.at.snapshot).await?).await?;
+            return Ok(std::io::stdout().write_all(script.as_bytes())?);
+        }
         // Every snapshot has the same tables, so this needs a dataset only to check such a number.
         if self.at.snapshot.is_some() {
             place.open()?.snapshot(self.at.snapshot).await?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Dataset, Snapshot, format, naming};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::dataset::{Error, SourceState};
+use crate::dataset::{Error, Revision, SourceState};
 use crate::tables::{Audience, Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";
@@ -46,6 +46,41 @@ pub struct Current {
     /// By source. A push that changes nothing of ours makes no snapshot, so it is remembered here.
     #[serde(default)]
     pub tips: BTreeMap<String, SeenTip>,
+    /// By source. It is what `--new` goes by.
+    #[serde(default)]
+    pub last_runs: BTreeMap<String, LastRun>,
+    /// From which `repair` restores the newest snapshot if its own file is lost.
+    #[serde(default)]
+    pub copy_of_snapshot: Option<Snapshot>,
+}
+
+/// How far a source had come at some time.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Mark {
+    pub at: DateTime<Utc>,
+    pub head: Option<String>,
+    /// When the revision that entered the dataset last did so.
+    pub ingested_until: Option<DateTime<Utc>>,
+}
+
+impl Mark {
+    pub fn of(state: Option<&SourceState>, at: DateTime<Utc>) -> Self {
+        let revisions = state.iter().flat_map(|state| &state.revisions);
+        let head = state.and_then(SourceState::head).map(|head| head.id.clone());
+        Self { at, head, ingested_until: revisions.map(|revision| revision.ingested_at).max() }
+    }
+
+    pub fn had(&self, revision: &Revision) -> bool {
+        Some(revision.ingested_at) <= self.ingested_until
+    }
+}
+
+/// A source after its last finished run, and after the one before. A run that is killed leaves no mark,
+/// so what it committed is still news for the next.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LastRun {
+    pub before: Mark,
+    pub after: Mark,
 }
 
 /// A branch's newest commit, and the state that reading it led to.
@@ -115,9 +150,10 @@ impl Current {
         }
 
         // The rest are listed as the heads have them.
-        for table in
-            Table::ALL.iter().copied().filter(|table| table.descriptor().audience != Audience::Internal)
-        {
+        let is_listed = |table: &Table| {
+            table.descriptor().audience != Audience::Internal && table.descriptor().scope != Scope::Computed
+        };
+        for table in Table::ALL.iter().copied().filter(is_listed) {
             if !tables.contains_key(table.name()) {
                 let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
                 tables.insert(table.name().to_owned(), files.into_iter().map(|file| file.path).collect());

@@ -12,12 +12,12 @@ pub mod select;
 mod snapshot;
 pub mod transaction;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, SeenTip};
+pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip};
 pub use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub use naming::snapshot_path;
@@ -26,6 +26,7 @@ pub use snapshot::{Counts, DataFile, Partition, Revision, Snapshot, SourceState,
 
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result, failed};
+use crate::model::note::{NoteType, NotedMeasurement};
 use crate::store::{IN_FLIGHT, Location, Store};
 use crate::tables::{Scope, Table, parquet, rows};
 
@@ -165,6 +166,18 @@ impl Dataset {
         Ok(bytes)
     }
 
+    /// Fails for a file that is missing or has the wrong size, and if asked, for one with other bytes.
+    pub async fn check(&self, file: &DataFile, reads_bytes: bool) -> Result<()> {
+        if reads_bytes {
+            return self.read(file).await.map(drop);
+        }
+        match self.store.size(&file.path).await? {
+            Some(size) if size == file.bytes => Ok(()),
+            Some(_) => Err(Error::damaged(&file.path, "has the wrong size")),
+            None => Err(Error::damaged(&file.path, "is missing")),
+        }
+    }
+
     /// Decodes the named columns of a file, or all of them.
     pub async fn batches(
         &self,
@@ -187,6 +200,25 @@ impl Dataset {
 
     pub async fn rows<T: DeserializeOwned>(&self, files: &TableFiles, table: Table) -> Result<Vec<T>> {
         rows::from_batch(&self.table(files, table).await?)
+    }
+
+    /// The rows of a small table that each source has.
+    pub async fn rows_of_sources<T: DeserializeOwned>(
+        &self,
+        snapshot: &Snapshot,
+        table: Table,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        for state in snapshot.sources.values() {
+            rows.extend(self.rows(&state.tables, table).await?);
+        }
+        Ok(rows)
+    }
+
+    /// The ids of the measurements that have a note of one type.
+    pub async fn noted(&self, snapshot: &Snapshot, kind: NoteType) -> Result<BTreeSet<String>> {
+        let noted: Vec<NotedMeasurement> = self.rows_of_sources(snapshot, Table::NotedMeasurements).await?;
+        Ok(noted.into_iter().filter(|row| row.kind == kind).map(|row| row.anchor.measurement_id).collect())
     }
 
     /// The rows of one of a revision's small tables.
@@ -218,7 +250,7 @@ impl Dataset {
                 partitions = self.partitions(revisions).await?;
                 partitions.iter().map(|partition| &partition.tables).collect()
             }
-            Scope::Source | Scope::Dataset => snapshot.tables_of_no_revision().collect(),
+            Scope::Source | Scope::Dataset | Scope::Computed => snapshot.tables_of_no_revision().collect(),
         };
         // Revisions share packs.
         let mut seen = HashSet::new();

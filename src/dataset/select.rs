@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 
 use crate::base::error::{Result, failed};
-use crate::base::words;
 use crate::base::words::short;
+use crate::base::{time, words};
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
 use crate::tables::Table;
 use crate::tables::rows::HostRow;
@@ -35,9 +35,18 @@ pub fn heads(snapshot: &Snapshot) -> impl Iterator<Item = Selected<'_>> {
         .filter_map(|(source, state)| Some(Selected { source, state, revision: state.head()? }))
 }
 
-fn starting_with<'a>(state: &'a SourceState, prefix: &str) -> impl Iterator<Item = &'a Revision> {
-    let prefix = prefix.to_ascii_lowercase();
-    state.revisions.iter().filter(move |revision| !prefix.is_empty() && revision.id.starts_with(&prefix))
+/// The revisions whose ids start so, or for a date, the newest that was observed by the end of that day.
+fn starting_with<'a>(state: &'a SourceState, prefix: &str) -> impl Iterator<Item = &'a Revision> + use<'a> {
+    let (revisions, prefix) = (state.revisions.iter(), prefix.to_ascii_lowercase());
+    let found: Vec<&Revision> = match time::parse_day(&prefix) {
+        Some(day) => {
+            let by_then =
+                revisions.filter(|revision| revision.on_head && revision.observed_at.date_naive() <= day);
+            Vec::from_iter(by_then.max_by_key(|revision| (revision.observed_at, revision.seq)))
+        }
+        None => revisions.filter(|revision| !prefix.is_empty() && revision.id.starts_with(&prefix)).collect(),
+    };
+    found.into_iter()
 }
 
 /// The one thing found, or an error that lists the choices.
@@ -84,6 +93,16 @@ pub fn revision<'a>(snapshot: &'a Snapshot, source: Option<&str>, argument: &str
     });
     let spell = |found: &Selected<'_>| format!("{}:{}", found.source, found.revision.id);
     only(argument, found.collect(), spell)?.ok_or_else(|| no_revision(argument))
+}
+
+/// The same, except that a date stands for a revision of each source that had one by then.
+pub fn revisions<'a>(snapshot: &'a Snapshot, argument: &str) -> Result<Vec<Selected<'a>>> {
+    let of_each =
+        snapshot.sources.keys().filter_map(|source| revision(snapshot, Some(source), argument).ok());
+    match Vec::from_iter(of_each) {
+        found if time::parse_day(argument).is_some() && !found.is_empty() => Ok(found),
+        _ => Ok(vec![revision(snapshot, None, argument)?]),
+    }
 }
 
 /// Splits off a trailing `@REV`, if the source has such a revision. A name may hold an `@` too.

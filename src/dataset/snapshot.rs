@@ -71,7 +71,7 @@ impl Counts {
     pub fn add_run(&mut self, status: Status) {
         self.runs += 1;
         match status {
-            Status::Passed => self.passed += 1,
+            Status::Passed | Status::Withdrawn => self.passed += 1,
             Status::Failed => self.failed += 1,
             Status::Incomplete => self.incomplete += 1,
             Status::Invalid => self.invalid += 1,
@@ -139,6 +139,8 @@ pub struct SourceState {
     pub rules_version: u32,
     /// A fingerprint of the modules in `tip_modules`.
     pub tip_modules: Option<Digest>,
+    /// Revisions from before this are not kept, nor fetched again.
+    pub forgotten_before: Option<DateTime<Utc>>,
     /// The head and its ancestors, held or not. The head is the last.
     pub history: History,
     /// Those that are held: the head's line oldest first, then the ones left behind.
@@ -152,6 +154,10 @@ impl SourceState {
     pub fn declarations_today(&self) -> Declarations {
         let repository = self.declarations.repository.clone().or_else(|| self.own_url.clone());
         Declarations { repository, ..self.declarations.clone() }
+    }
+
+    pub fn has_forgotten(&self, commit: &Commit) -> bool {
+        self.forgotten_before > Some(commit.observed_at)
     }
 
     pub fn revision(&self, id: &str) -> Option<&Revision> {

@@ -1,6 +1,7 @@
 //! Derives a revision's partition from its kept files, its declarations and its ancestors' partitions.
 
 mod ancestry;
+mod anchors;
 mod conditions;
 mod entries;
 mod group;
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use ancestry::{Ancestry, FileVersions};
+pub use anchors::follow_measurements;
 use arrow::array::RecordBatch;
 pub use modules::{ModuleCache, set_tip};
 pub use replaced::replaced;

@@ -97,7 +97,7 @@ pub fn definition(name: &str) -> Option<Definition> {
 }
 
 /// Copies of a row differ at most in their names, and the first in order is kept.
-fn without_copies(table: Table, name: &str, key: &str) -> Query {
+pub(super) fn without_copies(table: Table, name: &str, key: &str) -> Query {
     let sortable =
         table.columns().iter().filter(|column| column.name != key && !column.kind.data_type().is_nested());
     let order = sortable.map(|column| column.name).collect::<Vec<_>>().join(", ");

@@ -1,5 +1,7 @@
 //! SQL functions that are inlined into the query that calls them.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue, internal_err};
@@ -75,15 +77,36 @@ impl ScalarUDFImpl for Inlined {
     }
 }
 
+/// What the functions know of the dataset.
+#[derive(Default)]
+pub struct Facts<'a> {
+    pub snapshot: Option<&'a Snapshot>,
+    pub withdrawn: BTreeSet<String>,
+    pub expected: BTreeSet<String>,
+}
+
+fn parameter(name: &str) -> Expr {
+    Expr::Placeholder(Placeholder::new_with_field(format!("${name}"), None))
+}
+
+fn text(value: &str) -> Expr {
+    lit(ScalarValue::Utf8View(Some(value.into())))
+}
+
+/// Whether a measurement is one of some. With none, no query need even read the ids.
+fn is_among(name: &str, ids: &BTreeSet<String>) -> Inlined {
+    let listed = ids.iter().map(|id| text(id)).collect();
+    let body = if ids.is_empty() { lit(false) } else { parameter("id").in_list(listed, false).is_true() };
+    Inlined::new(name, vec![("id".into(), DataType::Utf8View)], DataType::Boolean, body)
+}
+
 /// `gpu_name(source, hardware)`: the one name of a GPU, by each source's `same_as` rows as they are today.
-fn gpu_name(snapshot: &Snapshot) -> Inlined {
+fn gpu_name(snapshot: Option<&Snapshot>) -> Inlined {
     let parameters = ["source", "hardware"].map(|name| (name.to_owned(), DataType::Utf8View));
-    let [source, hardware] = ["$source", "$hardware"]
-        .map(|name| Expr::Placeholder(Placeholder::new_with_field(name.into(), None)));
-    let text = |value: &str| lit(ScalarValue::Utf8View(Some(value.into())));
+    let [source, hardware] = ["source", "hardware"].map(parameter);
     let trimmed = cast(btrim(vec![hardware]), DataType::Utf8View);
     let mut aliases = Vec::new();
-    for (name, state) in &snapshot.sources {
+    for (name, state) in snapshot.iter().flat_map(|snapshot| &snapshot.sources) {
         for (spelled, meant) in &state.declarations.same_as {
             let applies = source.clone().eq(text(name)).and(trimmed.clone().eq(text(spelled)));
             aliases.push((Box::new(applies), Box::new(text(meant))));
@@ -94,10 +117,12 @@ fn gpu_name(snapshot: &Snapshot) -> Inlined {
     Inlined::new("gpu_name", parameters.into(), DataType::Utf8View, body)
 }
 
-/// Defines `min_effect()`, `gpu_name()` and the functions of `queries/functions.sql`.
-pub async fn define(context: &SessionContext, min_effect: f64, snapshot: &Snapshot) -> Result<()> {
+/// Defines the functions that depend on the options or the dataset, and those of `queries/functions.sql`.
+pub async fn define(context: &SessionContext, min_effect: f64, facts: &Facts<'_>) -> Result<()> {
     context.register_udf(Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into());
-    context.register_udf(gpu_name(snapshot).into());
+    context.register_udf(gpu_name(facts.snapshot).into());
+    context.register_udf(is_among("is_withdrawn", &facts.withdrawn).into());
+    context.register_udf(is_among("is_expected", &facts.expected).into());
     let coercer = ExprSimplifier::new(SimplifyContext::default());
     let functions: Query = query!("functions");
     for statement in DFParser::parse_sql(&functions.sql)? {

@@ -3,17 +3,23 @@
 pub mod catalog;
 pub mod checks;
 mod cluster;
+pub mod duckdb;
 mod errors;
 mod functions;
 mod memory;
 mod orderable;
 mod scope;
+pub mod series;
 mod statements;
 pub mod transform;
+pub mod trends;
+mod user_tables;
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
 use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
@@ -21,7 +27,6 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::SQLOptions;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
-use futures::{StreamExt, TryStreamExt, stream};
 
 use self::catalog::{Definition, Extent};
 use self::scope::Call;
@@ -29,8 +34,10 @@ pub(crate) use self::scope::query;
 pub use self::scope::{Query, Relation};
 pub use self::statements::statements;
 use self::statements::{is_reading, only_reads};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
+use crate::base::parallel;
 use crate::dataset::{DataFile, Dataset, Revision, Snapshot};
+use crate::model::note::NoteType;
 use crate::store::{IN_FLIGHT, Store};
 use crate::tables::Table;
 
@@ -55,6 +62,9 @@ pub struct Engine {
     pub dataset: Dataset,
     pub snapshot: Snapshot,
     pub min_effect: f64,
+    /// The ids of the withdrawn measurements.
+    pub withdrawn: BTreeSet<String>,
+    checked_files: Mutex<HashSet<String>>,
 }
 
 impl Engine {
@@ -74,8 +84,14 @@ impl Engine {
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
 
-        functions::define(&context, options.min_effect, &snapshot).await?;
-        Ok(Self { context, dataset, snapshot, min_effect: options.min_effect })
+        let facts = functions::Facts {
+            snapshot: Some(&snapshot),
+            withdrawn: dataset.noted(&snapshot, NoteType::Withdrawn).await?,
+            expected: dataset.noted(&snapshot, NoteType::Expected).await?,
+        };
+        functions::define(&context, options.min_effect, &facts).await?;
+        let (withdrawn, min_effect) = (facts.withdrawn, options.min_effect);
+        Ok(Self { context, dataset, snapshot, min_effect, withdrawn, checked_files: Mutex::default() })
     }
 
     /// An engine whose tables are all empty, for work that needs no dataset.
@@ -103,6 +119,12 @@ impl Engine {
         self.query(&catalog::TIP_RUNS).with("runs", runs).view().await
     }
 
+    /// The rows of a table that is keyed by a digest, each once.
+    pub async fn distinct_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
+        let query = catalog::without_copies(table, "copies", table.key().unwrap_or_default());
+        self.query(&query).with("stored_copies", &self.table_at(table, revisions).await?).view().await
+    }
+
     async fn table_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
         let files = self.dataset.files(&self.snapshot, revisions, table).await?;
         self.parquet_table(table, &files).await.map(Relation)
@@ -112,29 +134,56 @@ impl Engine {
         if files.is_empty() {
             return Ok(Arc::new(MemTable::try_new(table.schema(), vec![vec![]])?));
         }
-        // DataFusion takes a missing file for an empty folder, which would drop rows in silence.
-        let store = self.dataset.store();
-        let present = files.iter().map(async |file| match store.size(&file.path).await? {
-            Some(size) if size == file.bytes => Ok(ListingTableUrl::try_new(store.url(&file.path)?, None)?),
-            Some(_) => {
-                Err(Error::damaged(&file.path, "has the wrong size; `kernlake verify` checks the rest"))
-            }
-            None => Err(Error::damaged(&file.path, "is missing; `kernlake verify` checks the rest")),
-        });
-        let urls = stream::iter(present.collect::<Vec<_>>()).buffered(IN_FLIGHT).try_collect().await?;
+        self.check_files(files).await?;
+        let urls = files
+            .iter()
+            .map(|file| Ok(ListingTableUrl::try_new(self.dataset.store().url(&file.path)?, None)?));
+        let urls = urls.collect::<Result<_>>()?;
         let format = ParquetFormat::new().with_options(self.context.copied_table_options().parquet);
         let options = ListingOptions::new(Arc::new(format)).with_file_extension(".parquet");
         let config = ListingTableConfig::new_with_multi_paths(urls).with_listing_options(options);
         Ok(Arc::new(ListingTable::try_new(config.with_schema(table.schema()))?))
     }
 
+    /// DataFusion takes a missing file for an empty folder, and Parquet's pages carry no checksum here.
+    /// A bucket checks its own bytes, and reading them twice would cost, so there the size must do.
+    async fn check_files(&self, files: &[DataFile]) -> Result<()> {
+        let checked = || self.checked_files.lock().unwrap_or_else(PoisonError::into_inner);
+        let unchecked: Vec<DataFile> =
+            files.iter().filter(|file| !checked().contains(&file.path)).cloned().collect();
+        let is_local = self.dataset.location().local().is_some();
+        let checks = unchecked.into_iter().map(|file| {
+            let dataset = self.dataset.clone();
+            async move { dataset.check(&file, is_local).await.map(|()| file.path) }
+        });
+        let paths = parallel::all(
+            if is_local { parallel::workers() + 1 } else { IN_FLIGHT },
+            checks.collect::<Vec<_>>(),
+        )
+        .await?;
+        checked().extend(paths);
+        Ok(())
+    }
+
+    /// Has a name stand for a relation, in users' queries and in the views. No view may be loaded yet.
+    pub fn bind(&self, name: &str, relation: &Relation) -> Result<()> {
+        self.context.register_table(TableReference::bare(name), relation.0.clone())?;
+        Ok(())
+    }
+
     /// A table or view of the catalog. `None` if it has none of that name.
     async fn find(&self, name: &str) -> Result<Option<Relation>> {
-        if let Ok(loaded) = self.context.table_provider(name).await {
+        if let Ok(loaded) = self.context.table_provider(TableReference::bare(name)).await {
             return Ok(Some(Relation(loaded)));
         }
         let relation = match catalog::definition(name) {
             None => return Ok(None),
+            Some(Definition::Stored(table @ (Table::Changes | Table::Incidents), _)) => {
+                let [changes, incidents] = Box::pin(trends::tables(self)).await?;
+                self.bind(Table::Changes.name(), &changes)?;
+                self.bind(Table::Incidents.name(), &incidents)?;
+                return Ok(Some(if table == Table::Changes { changes } else { incidents }));
+            }
             Some(Definition::Stored(table, Extent::Heads)) => {
                 self.table_at(table, &self.snapshot.heads()).await?
             }

@@ -10,7 +10,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemoryCatalogProviderList, TableProvider};
 use datafusion::datasource::{MemTable, ViewTable};
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
@@ -119,6 +119,10 @@ impl<'a, Row> Call<'a, Row> {
 
     pub async fn batches(self) -> Result<Vec<RecordBatch>> {
         Ok(self.plan().await?.collect().await?)
+    }
+
+    pub async fn stream(self) -> Result<SendableRecordBatchStream> {
+        Ok(self.plan().await?.execute_stream().await?)
     }
 
     async fn plan(self) -> Result<DataFrame> {

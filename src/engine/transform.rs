@@ -19,7 +19,6 @@ use tokio::sync::OnceCell;
 use super::scope::{Query, empty_scope};
 use super::{DEFAULT_MIN_EFFECT, catalog, functions};
 use crate::base::error::Result;
-use crate::engine::Snapshot;
 
 pub struct Transform {
     query: Query,
@@ -91,7 +90,7 @@ async fn shared_state() -> Result<&'static SessionState> {
     let create = async || {
         let config = SessionConfig::new().with_target_partitions(1);
         let context = SessionContext::new_with_config(config);
-        functions::define(&context, DEFAULT_MIN_EFFECT, &Snapshot::default()).await?;
+        functions::define(&context, DEFAULT_MIN_EFFECT, &Default::default()).await?;
         Ok(context.state())
     };
     STATE.get_or_try_init(create).await

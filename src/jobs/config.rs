@@ -120,6 +120,8 @@ struct ExportSection {
     recorded_since: Option<DateTime<Utc>>,
     #[serde(default)]
     exclude_drifted: bool,
+    #[serde(default)]
+    new: bool,
 }
 
 #[derive(Deserialize)]
@@ -176,6 +178,7 @@ impl File {
                 format: section.format,
                 source: section.source,
                 revision: None,
+                only_new: section.new,
                 hosts: section.hosts,
                 filter: Filter {
                     recorded_since: section.recorded_since,

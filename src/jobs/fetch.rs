@@ -27,8 +27,15 @@ impl SourceUpdate<'_> {
     pub(super) async fn fetch(&mut self, source: &dyn Source) -> Result<Fetched> {
         let known_tip = self.seen_tip.filter(|seen| seen.led_to(&self.state)).map(|seen| &*seen.commit);
         let known = Known { history: &self.state.history, tip: known_tip };
-        match source.list(self.job.rev.as_deref(), known).await? {
-            Some(listing) => self.fetch_commits(source, listing, known_tip).await,
+        let day = self.job.rev.as_deref().and_then(time::parse_day);
+        match source.list(self.job.rev.as_deref().filter(|_| day.is_none()), known).await? {
+            Some(listing) => {
+                let listing = match day {
+                    Some(day) => lineage::by_the_end_of(day, &listing.history)?,
+                    None => listing,
+                };
+                self.fetch_commits(source, listing, known_tip).await
+            }
             None => self.fetch_directory(source).await,
         }
     }

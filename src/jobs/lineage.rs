@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::base::digest::Digest;
+use crate::base::error::{Result, failed};
 use crate::model::history::{Commit, DateFault, History};
 use crate::source::Listing;
 
@@ -33,6 +34,19 @@ pub fn follow(known: &History, listing: &Listing) -> (History, Vec<Commit>) {
     let listed_ids = listed.ids();
     let asked = history.commits.iter().filter(|commit| listed_ids.contains(&*commit.id)).cloned().collect();
     (history, asked)
+}
+
+/// The listing that `--rev DATE` asks for.
+pub fn by_the_end_of(day: NaiveDate, listed: &History) -> Result<Listing> {
+    let by_then = listed.commits.iter().filter(|commit| commit.observed_at.date_naive() <= day);
+    let newest = by_then
+        .max_by_key(|commit| commit.observed_at)
+        .ok_or_else(|| failed!("there is no revision by {day}"))?;
+    Ok(Listing {
+        history: History::ending_at(&newest.id, &listed.commits),
+        is_pinned: true,
+        tip: newest.id.clone(),
+    })
 }
 
 /// The oldest commit of a shallow clone, if nothing joins it to the known head although it is newer.

@@ -5,6 +5,7 @@ mod fetch;
 mod forget;
 mod gc;
 mod lineage;
+pub mod note;
 mod plan;
 mod run;
 #[cfg(test)]

@@ -8,12 +8,13 @@ use super::sync::{SourceReport, SourceUpdate};
 use super::{Reapply, RunOptions, SourceJob};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Error, Result, failed, usage};
+use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Current, Dataset, Draft, SeenTip, Snapshot, SourceState, select};
+use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, select};
 use crate::derive::RULES_VERSION;
 use crate::engine::transform;
-use crate::publish::current::{Refresh, refresh};
+use crate::publish::current::{FinishedRun, Refresh, refresh};
 use crate::source::{DEFAULT_TIMING_FOLDER, Source};
 
 #[derive(Debug, Serialize)]
@@ -60,12 +61,19 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     let changed = sources.iter().any(|source| source.changed);
     let failures = sources.iter().filter(|source| source.error.is_some());
     let failures: Vec<String> = failures.map(|source| source.name.clone()).collect();
-    if !options.dry_run && outcome.snapshot > 0 && (changed || failures.len() < asked) {
+    if !options.dry_run && outcome.snapshot > 0 {
+        let at = time::now();
         let tips = sources
             .iter()
             .filter_map(|source| Some((source.name.clone(), source.seen_tip.clone()?)))
             .collect();
-        let what = Refresh { manifests: Some(!options.no_manifests), run_failures: Some(failures), tips };
+        let found = names[..asked]
+            .iter()
+            .map(|name| (name.clone(), Mark::of(works[name].before.as_ref(), at)))
+            .collect();
+        let manifests = (changed || failures.len() < asked).then_some(!options.no_manifests);
+        let what =
+            Refresh { manifests, run: Some(FinishedRun { at, failures, tips, found }), reads_files: false };
         let stale =
             format!("snapshot {} stands, but current/ is behind it until the next run", outcome.snapshot);
         refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(stale))?;

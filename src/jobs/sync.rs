@@ -135,7 +135,7 @@ impl SourceUpdate<'_> {
         }
         self.state.tables.set(Table::FileVersions, derivations.versions.save(self.draft).await?);
         self.state.revisions = derivations.done;
-        Ok(())
+        derive::follow_measurements(self.draft, &mut self.state, &self.report.revisions_rebuilt).await
     }
 
     async fn derive(

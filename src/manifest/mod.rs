@@ -1,11 +1,15 @@
 //! KernelIndex's `v1alpha1` manifests: their canonical form, digests and names.
 
+pub mod bundled;
 mod objects;
 mod run;
 
 use std::io;
 
-pub use objects::{Environment, PROTOCOL_FACTS, Problem, UPSTREAM, comparison_key, project, protocol};
+pub use objects::{
+    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, Problem, SYMBOL, UPSTREAM, comparison_key,
+    file_url, project, protocol,
+};
 pub use run::{RunFacts, RunMetadata, observed_text};
 use serde::Serialize;
 use serde_json::ser::Formatter;

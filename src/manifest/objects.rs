@@ -16,6 +16,10 @@ use crate::model::workload::{Dtype, Workload};
 
 pub const UPSTREAM: &str = "https://github.com/ScalingIntelligence/KernelBench";
 
+pub const COMPARATOR: &str = "not_asserted";
+pub const COMPARABILITY_FAMILY: &str = "kernelbench_baseline_timing";
+pub const SYMBOL: &str = "Model.forward";
+
 const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
@@ -33,8 +37,13 @@ const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
     .add(b'[')
     .add(b']');
 
+/// The address of a file at a commit.
+pub fn file_url(repository: &str, commit: &str, path: &str) -> String {
+    format!("{repository}/blob/{commit}/{}", utf8_percent_encode(path, UNSAFE_IN_URL))
+}
+
 fn correctness() -> Value {
-    json!({ "comparator": "not_asserted" })
+    json!({ "comparator": COMPARATOR })
 }
 
 pub fn project() -> Manifest {
@@ -62,7 +71,7 @@ pub fn protocol(samples: i64) -> Manifest {
     let spec = json!({
         "harness": { "name": harness, "repository": UPSTREAM },
         "measurement": { "timer": timer, "primaryStatistic": statistic },
-        "comparability": { "family": "kernelbench_baseline_timing", "notes": notes },
+        "comparability": { "family": COMPARABILITY_FAMILY, "notes": notes },
     });
     let metadata = metadata("kernelbench-timing-v1", "KernelBench baseline timing");
     Manifest::new("BenchmarkProtocol", metadata, spec)
@@ -136,7 +145,7 @@ pub struct Problem<'a> {
 impl Problem<'_> {
     fn url(&self) -> Option<String> {
         let (repository, commit) = self.commit?;
-        Some(format!("{repository}/blob/{commit}/{}", utf8_percent_encode(self.path, UNSAFE_IN_URL)))
+        Some(file_url(repository, commit, self.path))
     }
 
     fn metadata(&self, name_suffix: &str, title_suffix: &str) -> Value {
@@ -205,7 +214,7 @@ impl Problem<'_> {
         let spec = json!({
             "projectRevision": {},
             "operation": { "specDigest": operation },
-            "callable": { "language": "python", "symbol": "Model.forward", "interface": mode.interface() },
+            "callable": { "language": "python", "symbol": SYMBOL, "interface": mode.interface() },
             "support": { "hardwareArchitectures": [], "dtypes": [] },
             "source": {
                 "contentDigest": self.module_digest,

@@ -11,7 +11,7 @@ use crate::model::names;
 use crate::model::states::Drift;
 
 /// All that a run's digest covers.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct RunFacts<'a> {
     pub external_id: &'a str,
     pub host: &'a str,

@@ -1,5 +1,6 @@
 //! The things that kernlake talks about, as plain types with no input or output.
 
+pub mod changes;
 pub mod conditions;
 pub mod declarations;
 pub mod finding;
@@ -8,5 +9,6 @@ pub mod history;
 pub mod layout;
 pub mod mode;
 pub mod names;
+pub mod note;
 pub mod states;
 pub mod workload;

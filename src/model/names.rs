@@ -1,6 +1,8 @@
 //! Names, titles and families, all told from a problem's file name.
 
-/// Lower case, one hyphen for each run of other characters, at most 100 characters.
+pub const LONGEST_NAME: usize = 100;
+
+/// Lower case, with one hyphen for each run of other characters.
 pub fn slug(text: &str) -> String {
     let mut slug = String::with_capacity(text.len());
     for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
@@ -10,7 +12,7 @@ pub fn slug(text: &str) -> String {
         slug.push_str(word);
     }
     slug.make_ascii_lowercase();
-    slug.truncate(100);
+    slug.truncate(LONGEST_NAME);
     slug
 }
 

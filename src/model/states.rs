@@ -11,6 +11,8 @@ pub enum Status {
     Failed,
     Incomplete,
     Invalid,
+    /// Only comparisons see this, in place of `passed`. It is never stored.
+    Withdrawn,
 }
 
 impl Status {

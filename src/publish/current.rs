@@ -4,29 +4,57 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
-use arrow::compute::{concat_batches, filter_record_batch};
+use arrow::compute::{cast, concat_batches, filter_record_batch};
+use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 
 use super::export;
 use super::export::MANIFESTS_FILE;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
+use crate::base::parallel;
 use crate::base::progress::Progress;
-use crate::base::{parallel, time};
 use crate::dataset::{
-    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, SeenTip, Snapshot, TableFiles,
+    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Mark, SeenTip, Snapshot, TableFiles,
 };
+use crate::engine::{Engine, Query, query};
+use crate::model::note::NoteType;
 use crate::store::{IN_FLIGHT, Upload, Uploaded};
 use crate::tables::parquet::Joiner;
 use crate::tables::{Audience, Key, Table, columns, parquet};
+
+const SPEEDUPS: Query = query!("views/speedups");
 
 /// `None` leaves a thing as the last run left it.
 #[derive(Default)]
 pub struct Refresh {
     pub manifests: Option<bool>,
-    /// Set by a run, whose time is then recorded.
-    pub run_failures: Option<Vec<String>>,
+    pub run: Option<FinishedRun>,
+    /// Whether to read each file, and not trust its size and ETag. On a local disk they are always read.
+    pub reads_files: bool,
+}
+
+pub struct FinishedRun {
+    pub at: DateTime<Utc>,
+    pub failures: Vec<String>,
     pub tips: BTreeMap<String, SeenTip>,
+    /// Each of its sources, as the run found it.
+    pub found: BTreeMap<String, Mark>,
+}
+
+fn record(run: &FinishedRun, snapshot: &Snapshot, current: &mut Current) {
+    (current.last_run_at, current.last_run_failures) = (Some(run.at), run.failures.clone());
+    current.tips.extend(run.tips.clone());
+    for (source, found) in &run.found {
+        let before = match current.last_runs.remove(source) {
+            // A refresh can be repeated.
+            Some(own) if own.after.at == run.at => own.before,
+            Some(previous) => previous.after,
+            None => found.clone(),
+        };
+        let after = Mark::of(snapshot.sources.get(source), run.at);
+        current.last_runs.insert(source.clone(), LastRun { before, after });
+    }
 }
 
 /// Repeats until the head stands still, so that the last writer to finish leaves the newest state.
@@ -61,12 +89,18 @@ async fn refresh_to(
         dataset.store().delete(&manifests_path).await?;
     }
     let is_same_heads = current.made_from == made_from;
-    current.files.retain(|path, file| {
-        let is_untouched = stored.iter().any(|found| {
-            found.path == *path && found.size == file.bytes && same_tag(&found.e_tag, &file.e_tag)
+    for (path, file) in std::mem::take(&mut current.files) {
+        let looks_untouched = stored.iter().any(|found| {
+            found.path == path && found.size == file.bytes && same_tag(&found.e_tag, &file.e_tag)
         });
-        is_same_heads && is_untouched && wanted.remove(path).is_some()
-    });
+        if is_same_heads && looks_untouched && wanted.contains_key(&path) {
+            let is_read = what.reads_files || dataset.location().local().is_some();
+            if !is_read || dataset.store().scan(&path, |_| Ok(())).await? == Some(file.digest) {
+                wanted.remove(&path);
+                current.files.insert(path, file);
+            }
+        }
+    }
 
     if !wanted.is_empty() {
         progress.step("writing current/", wanted.len());
@@ -88,10 +122,11 @@ async fn refresh_to(
 
     current.tables = current.tables_at(dataset, snapshot).await?;
     (current.snapshot, current.made_from) = (snapshot.number, made_from);
-    if let Some(failures) = &what.run_failures {
-        (current.last_run_at, current.last_run_failures) = (Some(time::now()), failures.clone());
+    if let Some(run) = &what.run {
+        record(run, snapshot, &mut current);
     }
-    current.tips.extend(what.tips.clone());
+    current.copy_of_snapshot = Some(Snapshot::clone(snapshot));
+    current.last_runs.retain(|source, _| snapshot.sources.contains_key(source) || what.run.is_some());
     current.tips.retain(|source, _| snapshot.sources.contains_key(source));
     current.save(dataset).await
 }
@@ -99,9 +134,10 @@ async fn refresh_to(
 /// Of all that `current/` is made from.
 fn fingerprint(snapshot: &Snapshot) -> Digest {
     let tables = snapshot.tables_of_no_revision().flat_map(TableFiles::all);
-    // `current/` has only the heads' rows of `revisions`.
+    // `current/` has only the heads' rows of `revisions`, and leaves out what notes have withdrawn.
     let shown = tables.filter(|(table, _)| {
-        table.descriptor().audience == Audience::SqlAndCurrent && *table != Table::Revisions
+        let is_shown = table.descriptor().audience == Audience::SqlAndCurrent && *table != Table::Revisions;
+        is_shown || *table == Table::NotedMeasurements
     });
     Digest::of_value(&(snapshot.heads(), shown.collect::<Vec<_>>()))
 }
@@ -119,6 +155,9 @@ async fn write_table(
 ) -> Result<()> {
     if table == Table::Revisions {
         return upload.write(parquet::encode(&snapshot.revisions_table(true)?)?).await;
+    }
+    if table == Table::Speedups && !dataset.noted(snapshot, NoteType::Withdrawn).await?.is_empty() {
+        return upload.write(parquet::encode(&speedups_today(dataset, snapshot).await?)?).await;
     }
     let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
     if let (Key::Digest(key), 2..) = (table.descriptor().key, files.len()) {
@@ -142,6 +181,21 @@ async fn write_table(
         upload.write(joiner.append(&parquet::with_todays_columns(table, bytes??)?)?).await?;
     }
     upload.write(joiner.finish()?).await
+}
+
+/// The stored speedups were worked out before any note withdrew a run.
+async fn speedups_today(dataset: &Dataset, snapshot: &Snapshot) -> Result<RecordBatch> {
+    let engine = Engine::new(dataset.clone(), snapshot.clone(), &Default::default()).await?;
+    let (schema, mut batches) = (Table::Speedups.schema(), Vec::new());
+    for batch in engine.query(&SPEEDUPS).batches().await? {
+        let columns = batch
+            .columns()
+            .iter()
+            .zip(schema.fields())
+            .map(|(column, field)| cast(column, field.data_type()));
+        batches.push(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?);
+    }
+    Ok(concat_batches(&schema, &batches)?)
 }
 
 fn without_repeats(batch: &RecordBatch, key: &str) -> Result<RecordBatch> {

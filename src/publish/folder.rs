@@ -83,37 +83,113 @@ impl Staging {
     }
 }
 
+pub struct FolderKind {
+    pub index_name: &'static str,
+    /// Whether the files reach the disk before the index that vouches for them.
+    pub is_synced: bool,
+    /// With `mark`, tells our files when no index lists them.
+    pub could_be_ours: fn(&str) -> bool,
+    /// Text that each of them holds.
+    pub mark: &'static str,
+}
+
 pub struct Folder {
     store: Store,
-    index_name: &'static str,
+    kind: &'static FolderKind,
     journal_name: String,
     index: Option<Index>,
-    journal: Option<BTreeSet<String>>,
+    /// The files of an attempt that was cut short, or under an index that is damaged.
+    unfinished: Option<BTreeSet<String>>,
+    /// Keeps other writers on this machine waiting.
+    _lock: Option<File>,
+}
+
+async fn lock(to: &Location) -> Result<Option<File>> {
+    let Some(path) = to.local().map(std::path::Path::to_owned) else { return Ok(None) };
+    fs::create_dir_all(&path).context(format_args!("cannot make {to}"))?;
+    // Not every file system has locks, and without one the last writer still leaves a whole index.
+    Ok(tokio::task::spawn_blocking(|| File::open(path).ok().filter(|folder| folder.lock().is_ok())).await?)
 }
 
 impl Folder {
-    pub async fn open(to: &Location, index_name: &'static str, dataset: &Dataset) -> Result<Self> {
+    pub async fn open(to: &Location, kind: &'static FolderKind, dataset: &Dataset) -> Result<Self> {
         if to.is_within(dataset.location()) {
             return Err(failed!("{to} is inside the dataset; choose a folder outside it"));
         }
-        let store = Store::open_unsynced(to)?;
-        let journal_name = format!("{JOURNAL_FILE}-{}", index_name.trim_start_matches('.'));
-        let foreign = |name: &str| {
-            failed!("{to} holds a file {name} that kernlake did not write; choose another folder")
+        let (store, _lock) = (Store::open_unsynced(to)?, lock(to).await?);
+        let journal_name = format!("{JOURNAL_FILE}-{}", kind.index_name.trim_start_matches('.'));
+        let (index_bytes, journal_bytes) =
+            (store.get(kind.index_name).await?, store.get(&journal_name).await?);
+        let index = index_bytes.as_ref().and_then(|bytes| serde_json::from_slice::<Index>(bytes).ok());
+        let index = index.filter(|index| index.generator == GENERATOR);
+        let mut unfinished: Option<BTreeSet<String>> =
+            journal_bytes.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok());
+
+        let damaged_index = index_bytes.filter(|_| index.is_none());
+        let could_be_ours = |bytes: &[u8]| {
+            bytes.iter().all(|byte| *byte == 0)
+                || bytes.starts_with(br#"{"files":"#)
+                || holds_text(bytes, "\"made_from\"")
         };
-        let index = store.get(index_name).await?.map(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
-        let index = index.map(|index| {
-            index.filter(|index| index.generator == GENERATOR).ok_or_else(|| foreign(index_name))
-        });
-        let journal = store
-            .get(&journal_name)
-            .await?
-            .map(|bytes| serde_json::from_slice(&bytes).map_err(|_| foreign(&journal_name)));
-        Ok(Self { index: index.transpose()?, journal: journal.transpose()?, store, index_name, journal_name })
+        if damaged_index.as_ref().is_some_and(|bytes| !could_be_ours(bytes)) {
+            return Err(failed!(
+                "{to} holds a file {} that kernlake did not write; choose another folder",
+                kind.index_name
+            ));
+        }
+        if damaged_index.is_some() || (journal_bytes.is_some() && unfinished.is_none()) {
+            let present = store.list_all("").await?.into_iter().map(|file| file.path);
+            unfinished.get_or_insert_default().extend(present.filter(|path| (kind.could_be_ours)(path)));
+        }
+        Ok(Self { store, kind, journal_name, index, unfinished, _lock })
     }
 
-    pub fn is_made_from(&self, made_from: Digest) -> bool {
-        self.journal.is_none() && self.index.as_ref().is_some_and(|index| index.made_from == made_from)
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn location(&self) -> &Location {
+        self.store.location()
+    }
+
+    /// Whether it has every file that its index lists, with the right bytes.
+    pub async fn is_intact(&self) -> Result<bool> {
+        let Some(index) = self.index.as_ref().filter(|_| self.unfinished.is_none()) else { return Ok(false) };
+        let checks = index.files.iter().map(async |(path, digest)| {
+            Ok(self.store.url(path).is_ok() && self.store.scan(path, |_| Ok(())).await? == Some(*digest))
+        });
+        stream::iter(checks).buffer_unordered(IN_FLIGHT).try_all(async |is_right| is_right).await
+    }
+
+    pub async fn holds(&self, made_from: Digest) -> Result<bool> {
+        Ok(self.index.as_ref().is_some_and(|index| index.made_from == made_from) && self.is_intact().await?)
+    }
+
+    /// A file that no index lists may still be ours, if the index was lost or a rival writer replaced it.
+    async fn refuse_if_foreign(&self, path: &str) -> Result<()> {
+        let (mut size, mut has_mark) = (0, false);
+        let found = self.store.scan(path, |piece| {
+            has_mark |= size == 0 && holds_text(piece, self.kind.mark);
+            size += piece.len();
+            Ok(())
+        });
+        let is_absent = found.await?.is_none();
+        if is_absent || ((self.kind.could_be_ours)(path) && (has_mark || size == 0 || self.index.is_some())) {
+            return Ok(());
+        }
+        Err(failed!("{}/{path} is there already, and kernlake did not write it", self.location()))
+    }
+
+    pub async fn put_durably(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
+        if self.store.get(path).await?.is_none_or(|present| present != bytes) {
+            self.store.put(path, bytes.into()).await?;
+            self.sync([path]).await?;
+        }
+        Ok(())
+    }
+
+    async fn sync<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        if self.kind.is_synced { self.store.sync(paths).await } else { Ok(()) }
     }
 
     /// Gives how many files the folder now has from us, the index included.
@@ -125,22 +201,20 @@ impl Folder {
     ) -> Result<usize> {
         staging.close();
         let store = &self.store;
-        let mut ours = self.journal.unwrap_or_default();
-        ours.extend(self.index.into_iter().flat_map(|index| index.files.into_keys()));
+        let mut ours = self.unfinished.clone().unwrap_or_default();
+        ours.extend(self.index.iter().flat_map(|index| index.files.keys().cloned()));
         for path in &ours {
-            store.url(path).map_err(|error| error.at(self.index_name))?;
+            store.url(path).map_err(|error| error.at(self.kind.index_name))?;
         }
-        let is_free = async |path: &String| match store.size(path).await? {
-            Some(_) => {
-                Err(failed!("{}/{path} is there already, and kernlake did not write it", store.location()))
-            }
-            None => Ok(()),
-        };
-        each(staging.files.keys().filter(|path| !ours.contains(*path)), is_free).await?;
+        each(staging.files.keys().filter(|path| !ours.contains(*path)), async |path| {
+            self.refuse_if_foreign(path).await
+        })
+        .await?;
 
         ours.extend(staging.files.keys().cloned());
-        store.put(&self.journal_name, serde_json::to_vec(&ours)?.into()).await?;
+        self.put_durably(&self.journal_name, serde_json::to_vec(&ours)?).await?;
         each(staging.files.keys(), async |path| staging.send(path, store).await).await?;
+        self.sync(staging.files.keys().map(String::as_str)).await?;
         each(ours.iter().filter(|path| !staging.files.contains_key(*path)), async |path| {
             store.delete(path).await
         })
@@ -154,10 +228,15 @@ impl Folder {
 
         let (count, about) = (staging.files.len() + 1, about.as_object().cloned().unwrap_or_default());
         let index = Index { generator: GENERATOR.into(), made_from, files: staging.files, about };
-        store.put(self.index_name, (canonical(&serde_json::to_value(&index)?) + "\n").into()).await?;
+        self.put_durably(self.kind.index_name, (canonical(&serde_json::to_value(&index)?) + "\n").into())
+            .await?;
         store.delete(&self.journal_name).await?;
         Ok(count)
     }
+}
+
+fn holds_text(bytes: &[u8], text: &str) -> bool {
+    bytes.windows(text.len()).any(|window| window == text.as_bytes())
 }
 
 async fn each<'a>(

@@ -4,7 +4,7 @@
 //! file is written in a folder of its own, synced, and only then given its name.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -38,9 +38,10 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send
     })
 }
 
-fn sync_folder(folder: &std::path::Path) -> io::Result<()> {
+/// Syncs a file or a folder.
+pub fn sync(path: &std::path::Path) -> io::Result<()> {
     // Windows cannot open a folder, and does not need to.
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }
 
 /// A new folder is durable only once its parent is synced.
@@ -49,7 +50,7 @@ fn create_folder(folder: &std::path::Path) -> io::Result<()> {
     create_folder(parent)?;
     match fs::create_dir(folder) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => sync_folder(parent),
+        _ => sync(parent),
     }
 }
 
@@ -87,7 +88,7 @@ impl DurableFs {
             staged.as_file().sync_all()?;
             let place = if replaces { fs::rename } else { fs::hard_link };
             in_folder(folder, || place(staged.path(), &target))?;
-            sync_folder(folder)
+            sync(folder)
         })
         .await?;
         Ok(PutResult { e_tag, version: None })
@@ -134,7 +135,7 @@ impl ObjectStore for DurableFs {
     ) -> Result<Box<dyn MultipartUpload>> {
         let this = self.clone();
         let staged = Arc::new(Mutex::new(Some(blocking(move || this.stage()).await?)));
-        Ok(Box::new(StagedUpload { store: self.clone(), location: location.clone(), staged }))
+        Ok(Box::new(StagedUpload { store: self.clone(), location: location.clone(), staged, length: 0 }))
     }
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
@@ -162,12 +163,13 @@ impl ObjectStore for DurableFs {
     }
 }
 
-/// Parts are appended, so each must be awaited before the next is put, as [`super::Upload`] does.
 #[derive(Debug)]
 struct StagedUpload {
     store: DurableFs,
     location: Path,
     staged: Arc<Mutex<Option<NamedTempFile>>>,
+    /// Where the next part starts. Parts may be written in any order.
+    length: u64,
 }
 
 fn ended() -> io::Error {
@@ -177,9 +179,13 @@ fn ended() -> io::Error {
 #[async_trait]
 impl MultipartUpload for StagedUpload {
     fn put_part(&mut self, data: PutPayload) -> UploadPart {
-        let staged = self.staged.clone();
+        let (staged, start) = (self.staged.clone(), self.length);
+        self.length += data.content_length() as u64;
         Box::pin(blocking(move || {
-            append(staged.lock().map_err(|_| ended())?.as_ref().ok_or_else(ended)?, &data)
+            let staged = staged.lock().map_err(|_| ended())?;
+            let staged = staged.as_ref().ok_or_else(ended)?;
+            staged.as_file().seek(io::SeekFrom::Start(start))?;
+            append(staged, &data)
         }))
     }
 

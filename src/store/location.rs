@@ -41,6 +41,17 @@ impl Location {
         }
     }
 
+    pub fn join(&self, name: &str) -> Self {
+        match self {
+            Self::Local(path) => Self::Local(path.join(name)),
+            Self::Cloud(url) => {
+                let mut url = url.clone();
+                url.set_path(&format!("{}/{name}", url.path().trim_end_matches('/')));
+                Self::Cloud(url)
+            }
+        }
+    }
+
     pub fn local(&self) -> Option<&Path> {
         match self {
             Self::Local(path) => Some(path),

@@ -5,6 +5,7 @@ mod durable;
 mod location;
 mod upload;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -21,6 +22,7 @@ use url::Url;
 use self::durable::DurableFs;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::error::{Context, Error, Result, failed, root_cause};
+use crate::base::parallel;
 
 /// How many files to have in flight, where each waits on a disk or a network.
 pub const IN_FLIGHT: usize = 16;
@@ -202,6 +204,30 @@ impl Store {
 
     pub async fn list_all(&self, folder: &str) -> Result<Vec<Listed>> {
         self.list(folder)?.try_collect().await
+    }
+
+    /// The names of the folders directly in this one.
+    pub async fn folders(&self) -> Result<Vec<String>> {
+        let listed = self.objects.list_with_delimiter(Some(&self.folder)).await;
+        let listed = listed.map_err(|error| self.failure("list", "", error))?;
+        Ok(listed.common_prefixes.iter().filter_map(|folder| Some(folder.filename()?.to_owned())).collect())
+    }
+
+    /// Puts files that were written unsynced on the disk, with the folders that name them.
+    pub async fn sync<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let Some(root) = self.location.local() else { return Ok(()) };
+        let root = std::path::absolute(root).context(format_args!("cannot use {}", self.location))?;
+        let files: Vec<_> = paths.into_iter().map(|path| root.join(path)).collect();
+        let folders: BTreeSet<_> =
+            files.iter().chain([&root]).filter_map(|file| Some(file.parent()?.to_owned())).collect();
+        for paths in [files, Vec::from_iter(folders)] {
+            let sync = |path: std::path::PathBuf| async move {
+                let doing = format!("cannot sync {}", path.display());
+                tokio::task::spawn_blocking(move || durable::sync(&path)).await?.context(doing)
+            };
+            parallel::all(IN_FLIGHT, paths.into_iter().map(sync)).await?;
+        }
+        Ok(())
     }
 
     /// Removes what killed writers left half written on a local disk, and gives its size.

@@ -59,6 +59,11 @@ const PROTOCOL_DIGEST: Column = column("protocol_digest", Text, "Of the protocol
 const SAMPLES: Column = column("samples", Integer, "How many trials were timed.");
 const DRIFT: Column =
     column("drift", Text, "How the module has changed since: `none`, `code`, `inputs` or `unknown`.");
+const NOTE_ID: Column = column("note_id", Text, "The note's id.");
+const NOTE_TYPE: Column =
+    column("type", Text, "Such as `environment_note`, `reproduced`, `withdrawn` or `expected`.");
+const INCIDENT_ID: Column =
+    column("incident_id", Text, "The incident's id, which stays as nights are added.");
 const PACK: Column = column("pack", Text, "The file of the dataset that holds the bytes.");
 const FILE_DIGEST: Column =
     column("digest", Text, "Of the file's bytes. Null for a file over its size limit.");
@@ -309,6 +314,104 @@ tables! {
             column("code_digest", Text, "Of its syntax tree, as `timed_code_digest` is."),
             column("module_inputs", Text, "Its inputs, such as `fp32[64,128]`. Null if it is unreadable."),
             PACK,
+        ],
+    };
+
+    Notes = Descriptor {
+        grain: "One row per note.",
+        scope: Scope::Source,
+        key: Key::None,
+        audience: Audience::Sql,
+        columns: &[
+            NOTE_ID,
+            NOTE_TYPE,
+            column("body", Text, "The note's text."),
+            column("author", Text, "Who wrote it, if given."),
+            column("created_at", Time, "When it was written."),
+            SOURCE,
+            column("target", Text, "What it was put on: `EXTERNAL_ID@REV`, `HOST@REV` or an incident's id."),
+            column("target_kind", Text, "`run`, `sitting` or `incident`."),
+            column("url", Text, "An https address with more on it."),
+            column("observed_ms", Float, "The time that its author measured."),
+            column("environment", Text, "Where its author measured that."),
+        ],
+    };
+
+    NotedMeasurements = Descriptor {
+        grain: "One row per note and measurement that it is about.",
+        scope: Scope::Source,
+        key: Key::None,
+        audience: Audience::Sql,
+        columns: &[
+            NOTE_ID,
+            NOTE_TYPE,
+            column("measurement_id", Text, "Kept up to date when a backfill changes it."),
+            SOURCE,
+            column("revision", Text, "With the next three, a run that carries the measurement."),
+            column("file", Text, "The timing file's path in the source."),
+            LEVEL,
+            PROBLEM,
+        ],
+    };
+
+    Artifacts = Descriptor {
+        grain: "One row per file that is attached to a note.",
+        scope: Scope::Source,
+        key: Key::None,
+        audience: Audience::Sql,
+        columns: &[
+            NOTE_ID,
+            column("name", Text, "The file's name."),
+            column("media_type", Text, "Told from the name."),
+            column("digest", Text, "Of its bytes."),
+            column("size", Integer, "In bytes."),
+            column("bytes", Bytes, "The file itself."),
+        ],
+    };
+
+    Changes = Descriptor {
+        grain: "One row per lasting change of a series.",
+        scope: Scope::Computed,
+        key: Key::None,
+        audience: Audience::Sql,
+        columns: &[
+            SOURCE,
+            HOST,
+            MODE,
+            LEVEL,
+            PROBLEM_ID,
+            PROBLEM,
+            column("precision", Text, "Of the series, with fp32 for undeclared."),
+            column("revision", Text, "Of the first measurement at the new level."),
+            column("recorded_at", Time, "The date of that revision."),
+            column("before_ms", Float, "The level before."),
+            column("after_ms", Float, "The level after."),
+            column("ratio", Float, "`after_ms / before_ms`: above 1, it got slower."),
+            column("gradual", Flag, "Whether it crept there, and did not step."),
+            column("recovered", Flag, "Whether the series has since come back."),
+            INCIDENT_ID,
+        ],
+    };
+
+    Incidents = Descriptor {
+        grain: "One row per group of changes with one onset, direction and likely cause.",
+        scope: Scope::Computed,
+        key: Key::None,
+        audience: Audience::Sql,
+        columns: &[
+            INCIDENT_ID,
+            SOURCE,
+            column("started_at", Time, "The date of its onset."),
+            column("revision", Text, "The revision of its onset."),
+            column("confirmed_at", Time, "The date of the revision that confirmed it."),
+            column("direction", Text, "`slower` or `faster`."),
+            column("series", Integer, "How many series it moved."),
+            column("ratio", Float, "The geometric mean of their ratios."),
+            column("hosts", Texts, "The hosts that it touches."),
+            column("modes", Texts, "The modes."),
+            column("families", Texts, "The operator families."),
+            column("cause", Text, "The conditions that changed at the onset, with old and new values. Null if none did."),
+            column("state", Text, "`open`, `recovered` or `expected`."),
         ],
     };
 

@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 pub use descriptors::Table;
-pub use kinds::Column;
+pub use kinds::{Column, Kind};
 pub use runs::RunRows;
 
 pub struct Descriptor {
@@ -33,6 +33,8 @@ pub enum Scope {
     Source,
     /// Listed by the snapshot.
     Dataset,
+    /// It has no files, and is worked out when a query names it.
+    Computed,
 }
 
 #[derive(Clone, Copy, PartialEq)]

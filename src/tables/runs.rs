@@ -1,6 +1,8 @@
 //! Reads stored runs back as what their manifests are made of.
 
-use arrow::array::{Float64Array, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray};
+use arrow::array::{
+    BooleanArray, Float64Array, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray,
+};
 use chrono::{DateTime, Utc};
 
 use super::columns::{cell, several, typed};
@@ -18,6 +20,9 @@ pub struct RunRows<'a> {
     pub run_digest: &'a StringViewArray,
     pub comparison_key: &'a StringViewArray,
     pub timer: &'a StringViewArray,
+    pub measurement_id: &'a StringViewArray,
+    pub moved_from: &'a StringViewArray,
+    pub carried_over: &'a BooleanArray,
     drift: &'a StringViewArray,
     recorded_at: &'a TimestampMicrosecondArray,
     /// File, mode, level, problem and precision.
@@ -43,6 +48,9 @@ impl<'a> RunRows<'a> {
             run_digest: typed(batch, "run_digest")?,
             comparison_key: typed(batch, "comparison_key")?,
             timer: typed(batch, "timer")?,
+            measurement_id: typed(batch, "measurement_id")?,
+            moved_from: typed(batch, "moved_from")?,
+            carried_over: typed(batch, "carried_over")?,
             drift: typed(batch, "drift")?,
             recorded_at: typed(batch, "recorded_at")?,
             names: several(batch, ["file", "mode", "level", "problem", "precision"])?,
@@ -56,6 +64,10 @@ impl<'a> RunRows<'a> {
             samples: typed(batch, "samples")?,
             observed_at: observed_at.map(observed_text).unwrap_or_default(),
         })
+    }
+
+    pub fn file(&self, row: usize) -> &str {
+        self.names[0].value(row)
     }
 
     pub fn recorded_at(&self, row: usize) -> Option<DateTime<Utc>> {
@@ -72,7 +84,7 @@ impl<'a> RunRows<'a> {
         RunFacts {
             external_id: self.external_id.value(row),
             host: self.host.value(row),
-            file_name: file_name(self.names[0].value(row)),
+            file_name: file_name(self.file(row)),
             observed_at: &self.observed_at,
             environment,
             implementation,

@@ -33,7 +33,10 @@ fn each_format_is_complete_and_the_same_bytes_every_time() {
         .filter(|(name, _)| name != "index.json")
         .map(|(_, bytes)| bytes)
         .collect();
-    assert!(bundles.len() == 2 && bundles.iter().all(|bytes| bytes.len() < 1 << 20));
+    assert!(
+        bundles.len() > 2
+            && bundles.iter().all(|bytes| String::from_utf8_lossy(bytes).encode_utf16().count() <= 262_144)
+    );
     assert_eq!(read_json(lab.path("bundle/bundle-2.json"))["implementations"][0]["projectSlug"], "pytorch");
     lab.ok(&["verify", "bundle/bundle-2.json"]);
 }
@@ -45,7 +48,7 @@ fn an_export_chooses_runs_and_says_what_it_left_out() {
     let first = tree
         .modules(2)
         .entries("a", EAGER, &[entry(1.0), entry(2.0), entry(3.0), json!(null)])
-        .means("gone", EAGER, &[1.0])
+        .means("gone", EAGER, &[9.0])
         .commit(1);
     tree.remove("results/timing/gone")
         .module(1, &module(100))

@@ -35,7 +35,8 @@ fn stages_used(text: &str) -> Vec<&str> {
 #[test]
 fn a_stage_uses_only_those_before_it() {
     let stages = stages();
-    for (stage, path, text) in sources() {
+    // A stage's own tests may build their input with a later one.
+    for (stage, path, text) in sources().into_iter().filter(|(_, path, _)| !path.ends_with("/tests.rs")) {
         let allowed = &stages[..=stages.iter().position(|name| *name == stage).unwrap()];
         for used in stages_used(&text) {
             assert!(allowed.iter().any(|name| name == used), "src/{path} uses {used:?}, which comes later");

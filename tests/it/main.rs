@@ -1,7 +1,10 @@
 //! Tests of the `kernlake` command, run as a user runs it. They talk only to loopback.
 
 mod analysis;
+mod analysts;
+mod bundles;
 mod cases;
+mod changes;
 #[cfg(feature = "cluster-test")]
 mod cluster;
 mod conditions;
@@ -13,6 +16,7 @@ mod github;
 mod history;
 mod inputs;
 mod layers;
+mod notes;
 mod random_histories;
 mod recording;
 mod released;

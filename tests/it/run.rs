@@ -26,7 +26,7 @@ fn the_sample_is_ranked_with_its_tie_and_its_failure() {
         current.iter().map(|name| name.split('.').next().unwrap()).collect::<Vec<_>>().join(" "),
         expected
     );
-    assert_eq!(read_json(lab.path("lake/_snapshots/0000000001.json"))["format_version"], 1);
+    assert_eq!(read_json(lab.path("lake/_snapshots/0000000001.json"))["format_version"], 2);
     assert_eq!(read_lines(lab.path("lake/current/manifests.jsonl")).len(), 1 + 13 + 13 + 52 + 1 + 3 + 103);
 }
 

@@ -1,9 +1,11 @@
 //! The real repository, from the clone that `KERNELBENCH_CLONE` names.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::support::github::GitHub;
-use crate::support::*;
+use crate::support::{EAGER, *};
 
 const HEAD: &str = "423217d9fda91e0c2d67e4a43bf62f96f6d104f1";
 const NAME: &str = "ScalingIntelligence/KernelBench";
@@ -103,6 +105,11 @@ fn the_whole_history_gives_true_dates_drift_and_speedups() {
     );
     let speedups = "SELECT sum(faster), sum(same), sum(slower), round(exp(sum(paired * ln(geomean_speedup)) / sum(paired)), 6) FROM speedup_summary GROUP BY host ORDER BY host";
     assert_eq!(lab.rows(speedups), ["120,105,25,1.262478", "120,102,28,1.284408"]);
+    assert_eq!(
+        lab.rows("SELECT count(*), (SELECT count(*) FROM incidents) AS incidents FROM latest_runs"),
+        ["11240,0"]
+    );
+    lab.ok(&["sql", "--latest", "SELECT count(*) FROM speedups WHERE host = 'T4_modal'"]).prints(" 250\n");
     lab.ok(&["compare", "T4_modal", "H100_Modal"])
         .prints("Nothing can be paired")
         .prints("the problems differ");
@@ -124,4 +131,41 @@ fn upstreams_manifests_fit_their_schemas() {
         ingest(&lab, &["--rev", revision, "--latest-only"]);
         crate::export::assert_fits_the_schemas(&lab.path("lake/current/manifests.jsonl"));
     }
+}
+
+#[test]
+#[ignore = "needs KERNELBENCH_CLONE"]
+fn a_users_runs_join_upstreams_in_bundles() {
+    let lab = Lab::new();
+    ingest(&lab, &["--rev", HEAD, "--latest-only"]);
+    let clone = Tree(required("KERNELBENCH_CLONE").into());
+    let timings = clone.git(&["show", &format!("{HEAD}:results/timing/H100_Modal/{EAGER}")]);
+    lab.tree("mine").write(EAGER, timings.replace("NVIDIA H100 80GB HBM3", "NVIDIA L40S"));
+    let problems = lab.path("problems");
+    clone.git(&["clone", "-q", ".", problems.to_str().unwrap()]);
+    Tree(problems).git(&["checkout", "-q", HEAD]);
+    for precision in ["fp32", "bf16"] {
+        lab.ingest("mine", &["--problems", "problems", "--name", precision, "--precision", precision]);
+    }
+
+    let mut names: BTreeSet<String> = expected_rows("published_operations.tsv")
+        .iter()
+        .map(|row| row.split(',').next().unwrap().into())
+        .collect();
+    for (number, source, new_operations) in [(1, NAME, 3), (2, "fp32", 0), (3, "bf16", 250)] {
+        let (to, known) = (format!("out/00000{number}"), names.len());
+        lab.ok(&["export", "--to", &to, "--format", "bundle", "--source", source]);
+        for bundle in crate::bundles::bundles(&lab, &to) {
+            names.extend(
+                bundle["operations"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|operation| operation["metadata"]["name"].as_str().unwrap().into()),
+            );
+        }
+        assert_eq!(names.len() - known, new_operations, "{source}");
+    }
+    assert_eq!(read_json(lab.path("out/000001/index.json"))["run_digests"], json!({}));
+    lab.ok(&["verify", "out"]);
 }

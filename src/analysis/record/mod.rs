@@ -1,5 +1,7 @@
 //! A run's whole record, as `show` prints it and as the report's run pages have it.
 
+mod lookups;
+mod sections;
 mod wording;
 
 use std::collections::HashMap;
@@ -8,19 +10,15 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-pub use self::wording::{STALE_DAYS, time_words};
-use self::wording::{citation, notices};
+use self::lookups::Lookups;
+pub use self::wording::{STALE_DAYS, interval_words, time_words};
 use crate::base::error::Result;
-use crate::dataset::Dataset;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, Relation, query};
-use crate::manifest::{Environment, protocol};
-use crate::model::mode::Mode;
-use crate::model::names;
+use crate::manifest::Environment;
+use crate::model::note::{Artifact, Note};
 use crate::model::states::{Drift, Status, Verdict};
-use crate::tables::columns::cell;
-use crate::tables::rows::{EnvironmentRow, HostRow};
-use crate::tables::{RunRows, Table, rows};
+use crate::tables::{RunRows, rows};
 
 const RECORDS: Query<Run> = query!("commands/records");
 const RIVALS: Query<Related> = query!("commands/rivals");
@@ -69,6 +67,7 @@ pub struct Run {
     pub warmups: Option<i64>,
     pub timer: Option<String>,
     pub measurement_id: Option<String>,
+    pub moved_from: Option<String>,
     /// The remaining columns, which only the JSON shows.
     #[serde(flatten)]
     pub others: serde_json::Map<String, Value>,
@@ -130,6 +129,35 @@ pub struct WorkloadFacts {
 }
 
 #[derive(Debug, Serialize)]
+pub struct Implementation {
+    pub title: String,
+    pub symbol: &'static str,
+    pub interface: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Project {
+    pub name: &'static str,
+    /// Its version, if that was declared.
+    pub revision: Option<String>,
+}
+
+/// How KernelIndex compares runs like ours. It is the same for all.
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub kind: &'static str,
+    pub comparator: &'static str,
+    pub primary_statistic: &'static str,
+    pub family: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Replications {
+    pub reproduced: usize,
+    pub could_not_reproduce: usize,
+}
+
+#[derive(Debug, Serialize)]
 pub struct Record {
     #[serde(flatten)]
     pub run: Run,
@@ -140,8 +168,21 @@ pub struct Record {
     pub protocol: Option<Value>,
     pub rivals: Vec<Related>,
     pub elsewhere: Vec<Related>,
+    pub implementation: Option<Implementation>,
+    pub project: Project,
+    pub comparison: Comparison,
+    /// The source's, where it is known.
+    pub licence: Option<&'static str>,
+    pub is_withdrawn: bool,
+    pub replications: Replications,
+    pub notes: Vec<Note>,
+    pub artifacts: Vec<Artifact>,
+    /// The timing file at the run's commit.
+    pub permalink: Option<String>,
     pub citation: String,
     pub manifest: Option<Value>,
+    pub protocol_manifest: Option<Value>,
+    pub environment_manifest: Option<Value>,
 }
 
 /// The runs that records are made of, and those that they draw on.
@@ -153,72 +194,13 @@ pub struct Inputs<'a> {
     pub history: &'a Relation,
 }
 
-/// What the runs of some revisions refer to.
-#[derive(Default)]
-struct Lookups {
-    workloads: HashMap<String, WorkloadFacts>,
-    environments: HashMap<String, Environment>,
-    /// By source and host.
-    labels: HashMap<(String, String), String>,
-    /// By source.
-    repositories: HashMap<String, String>,
-}
-
-impl Lookups {
-    async fn add(&mut self, dataset: &Dataset, at: &Selected<'_>) -> Result<()> {
-        for row in dataset.rows_at::<WorkloadFacts>(at.revision, Table::Workloads).await? {
-            self.workloads.insert(row.workload_digest.clone(), row);
-        }
-        for row in dataset.rows_at::<EnvironmentRow>(at.revision, Table::Environments).await? {
-            self.environments.insert(row.environment_digest, row.environment);
-        }
-        for row in dataset.rows_at::<HostRow>(at.revision, Table::Hosts).await? {
-            self.labels.insert((at.source.to_owned(), row.host), row.label);
-        }
-        let partition = dataset.partition(&at.revision.partition).await?;
-        if let Some(repository) = partition.declarations.repository.clone().filter(|_| at.revision.is_in_git)
-        {
-            self.repositories.insert(at.source.to_owned(), repository);
-        }
-        Ok(())
-    }
-
-    /// `stored` is the run's one row.
-    fn record(&self, run: Run, stored: &RunRows<'_>) -> Result<Record> {
-        let label = self.labels.get(&(run.source.clone(), run.host.clone())).unwrap_or(&run.host);
-        let mode_title = run.mode.parse::<Mode>().map_or(&*run.mode, |mode| mode.title());
-        let title = format!("{} · {mode_title} · {label}", names::problem_title(&run.problem));
-        let workload = run.workload_digest.as_ref().and_then(|digest| self.workloads.get(digest));
-        let environment = run.environment_digest.as_ref().and_then(|digest| self.environments.get(digest));
-        let protocol = match run.samples.filter(|_| run.protocol_digest.is_some()) {
-            Some(samples) => Some(serde_json::from_str::<Value>(&protocol(samples).text)?["spec"].take()),
-            None => None,
-        };
-        Ok(Record {
-            manifest: manifest(stored, label)?,
-            notices: notices(&run, workload),
-            citation: citation(&run, &title, self.repositories.get(&run.source).map(String::as_str)),
-            environment: environment.cloned(),
-            workload: workload.cloned(),
-            rivals: Vec::new(),
-            elsewhere: Vec::new(),
-            protocol,
-            title,
-            run,
-        })
-    }
-}
-
 /// The records of the subjects, which lie in `revisions`.
 pub async fn of_subjects(
     engine: &Engine,
     inputs: Inputs<'_>,
     revisions: &[Selected<'_>],
 ) -> Result<Vec<Record>> {
-    let mut lookups = Lookups::default();
-    for at in revisions {
-        lookups.add(&engine.dataset, at).await?;
-    }
+    let lookups = Lookups::load(engine, revisions).await?;
     let subjects = engine.paired(inputs.subjects).await?;
     let (peers, history) = (engine.paired(inputs.peers).await?, engine.paired(inputs.history).await?);
     let mut rivals =
@@ -249,13 +231,4 @@ fn by_subject(related: Vec<Related>) -> HashMap<(String, String), Vec<Related>> 
         by_subject.entry((row.subject_source.clone(), row.subject.clone())).or_default().push(row);
     }
     by_subject
-}
-
-fn manifest(only_row: &RunRows<'_>, host_label: &str) -> Result<Option<Value>> {
-    if cell(only_row.run_digest, 0).is_none() {
-        return Ok(None);
-    }
-    let mut text = Vec::new();
-    only_row.facts(0).write(&only_row.metadata(0, host_label)?, &mut text);
-    Ok(Some(serde_json::from_slice(&text)?))
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
+use arrow::ipc::writer::StreamWriter;
 use arrow::json::WriterBuilder;
 use arrow::json::writer::LineDelimited;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -15,8 +16,9 @@ use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
 use super::grid::Grid;
+use super::markup;
 use crate::base::error::Result;
-use crate::base::words::{count, printable};
+use crate::base::words::count;
 use crate::tables::parquet::writer_options;
 
 /// A table's columns are fitted anew for each page of this many rows, so that any result streams.
@@ -30,19 +32,22 @@ pub enum Format {
     Jsonl,
     Markdown,
     Parquet,
+    /// An Arrow IPC stream
+    Arrow,
 }
 
+/// Gives the number of rows.
 pub async fn write(
     mut batches: SendableRecordBatchStream,
     format: Format,
     out: &mut impl Write,
     width: usize,
-) -> Result<()> {
+) -> Result<usize> {
     let schema = with_unique_names(&batches.schema());
     let names = || schema.fields().iter().map(|field| field.name().as_str());
     let is_number = || schema.fields().iter().map(|field| field.data_type().is_numeric());
     let mut grid = Grid::with_columns(names().zip(is_number()));
-    let mut parquet = None;
+    let (mut parquet, mut stream) = (None, None);
     match format {
         Format::Csv => csv_line(out, names().map(|name| Some((name, false))))?,
         Format::Json => out.write_all(b"[")?,
@@ -58,6 +63,7 @@ pub async fn write(
                 writer_options(WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17)));
             parquet = Some(ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?);
         }
+        Format::Arrow => stream = Some(StreamWriter::try_new(Vec::new(), &schema)?),
         Format::Table | Format::Jsonl => {}
     }
 
@@ -72,6 +78,12 @@ pub async fn write(
             (_, Some(writer)) => {
                 writer.write(&batch)?;
                 out.write_all(&std::mem::take(writer.inner_mut()))?;
+            }
+            (Format::Arrow, _) => {
+                if let Some(writer) = &mut stream {
+                    writer.write(&batch)?;
+                    out.write_all(&std::mem::take(writer.get_mut()))?;
+                }
             }
             (Format::Json | Format::Jsonl, _) => {
                 json_rows(out, &batch, (format == Format::Json).then_some(rows))?
@@ -102,7 +114,11 @@ pub async fn write(
         }
         _ => {}
     }
-    Ok(out.flush()?)
+    if let Some(writer) = stream {
+        out.write_all(&writer.into_inner()?)?;
+    }
+    out.flush()?;
+    Ok(rows)
 }
 
 /// A join can give two columns one name, and then a JSON or Parquet reader would lose one.
@@ -165,21 +181,10 @@ fn csv_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>) -> 
 
 fn markdown_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>) -> Result<()> {
     for cell in cells {
-        let (text, is_number) = cell.unwrap_or(("", true));
-        let characters: Vec<char> = printable(text).chars().collect();
-        let mut escaped = String::new();
-        for (index, character) in characters.iter().enumerate() {
-            // An underscore inside a word is no markup, and names are full of them.
-            let is_in_word = || {
-                index > 0
-                    && [index - 1, index + 1]
-                        .iter()
-                        .all(|at| characters.get(*at).is_some_and(|c| c.is_alphanumeric()))
-            };
-            let is_markup = "\\|*`[]<>&~$".contains(*character) || (*character == '_' && !is_in_word());
-            escaped.extend((is_markup && !is_number).then_some('\\').into_iter().chain([*character]));
+        match cell.unwrap_or(("", true)) {
+            (number, true) => write!(out, "| {number} ")?,
+            (text, false) => write!(out, "| {} ", markup::markdown(text))?,
         }
-        write!(out, "| {escaped} ")?;
     }
     Ok(writeln!(out, "|")?)
 }

@@ -2,5 +2,6 @@
 
 pub mod formats;
 pub mod grid;
+pub mod markup;
 pub mod terminal;
 pub mod trace;

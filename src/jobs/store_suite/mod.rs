@@ -51,10 +51,10 @@ macro_rules! suite {
     };
     (@tests $new_store:expr, $attributes:tt, $($test:ident)*) => { $(suite!(@test $new_store, $attributes, $test);)* };
     (@test $new_store:expr, [$($attribute:meta)?], $test:ident) => {
-        #[tokio::test(flavor = "multi_thread")]
+        #[test]
         $(#[$attribute])?
-        async fn $test() {
-            super::$test(&Bench { scratch: TempDir::new().unwrap(), new_store: $new_store }).await;
+        fn $test() {
+            on_bench($new_store, super::$test);
         }
     };
 }
@@ -66,6 +66,16 @@ suite!(minio, in_minio, [ignore = "needs a MinIO on loopback"], [ignore = "needs
 struct Bench {
     scratch: TempDir,
     new_store: NewStore,
+}
+
+/// With stacks as deep as the command's, which an unoptimised build needs.
+fn on_bench(new_store: NewStore, test: impl AsyncFnOnce(&Bench) + Send + 'static) {
+    const STACK_BYTES: usize = 64 << 20;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let work =
+        move || runtime.unwrap().block_on(test(&Bench { scratch: TempDir::new().unwrap(), new_store }));
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).unwrap().join().unwrap();
 }
 
 impl Bench {
@@ -189,9 +199,12 @@ async fn a_doubtful_commit_lands_once(bench: &Bench) {
     }
 }
 
-#[tokio::test]
-async fn a_bucket_that_ignores_conditional_puts_is_refused() {
-    let bench = Bench { scratch: TempDir::new().unwrap(), new_store: |_| Store::in_memory() };
+#[test]
+fn a_bucket_that_ignores_conditional_puts_is_refused() {
+    on_bench(|_| Store::in_memory(), ignored_conditions_are_refused);
+}
+
+async fn ignored_conditions_are_refused(bench: &Bench) {
     let store =
         bench.store().through(|inner| Arc::new(Faulty(inner, Plan::new(Fault::IgnoresConditions, 0))));
     assert!(

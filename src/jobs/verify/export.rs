@@ -1,14 +1,17 @@
 //! Checks an export on its own: its index, its digests and its references.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
 use super::Verified;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
+use crate::base::words;
+use crate::manifest::bundled::{LONGEST_BUNDLE, published_operations};
 use crate::manifest::{canonical, digest_of};
-use crate::publish::export::{BUNDLE_BYTES, INDEX_FILE, MANIFESTS_FILE};
+use crate::model::names;
+use crate::publish::export::{INDEX_FILE, MANIFESTS_FILE, is_export_name, numbered_folder};
 use crate::publish::folder::{Index, JOURNAL_FILE};
 use crate::store::{Location, Store};
 
@@ -27,13 +30,15 @@ const RUN: &str = "BenchmarkRun";
 struct Verifier {
     /// The kind of each manifest that can be referred to.
     kinds: HashMap<String, String>,
+    /// The operation that KernelIndex would hold under each name, after the bundles so far.
+    operations: HashMap<String, Digest>,
     runs: u64,
     found: Verified,
 }
 
 /// Takes an export's folder, or one file of lines or one bundle.
 pub async fn export(location: &Location) -> Result<Verified> {
-    let mut verifier = Verifier::default();
+    let mut verifier = Verifier { operations: published_operations(), ..Verifier::default() };
     if let Some(path) = location.local().filter(|path| !path.is_dir()) {
         let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), path.exists()) else {
             return Err(failed!("there is no export at {location}"));
@@ -43,6 +48,27 @@ pub async fn export(location: &Location) -> Result<Verified> {
         return Ok(verifier.found);
     }
 
+    let listed = Store::open_unsynced(location)?.list_all("").await?;
+    let numbered: BTreeSet<&str> = listed
+        .iter()
+        .filter(|file| numbered_folder(&file.path).is_some())
+        .filter_map(|file| file.path.split('/').next())
+        .collect();
+    if numbered.is_empty() || listed.iter().any(|file| file.path == INDEX_FILE) {
+        one_folder(&mut verifier, location).await?;
+    }
+    for name in numbered {
+        let faults_before = verifier.found.faults.len();
+        (verifier.runs, verifier.kinds) = Default::default();
+        one_folder(&mut verifier, &location.join(name)).await?;
+        verifier.found.faults[faults_before..]
+            .iter_mut()
+            .for_each(|fault| *fault = format!("{name}/{fault}"));
+    }
+    Ok(verifier.found)
+}
+
+async fn one_folder(verifier: &mut Verifier, location: &Location) -> Result<()> {
     let store = Store::open_unsynced(location)?;
     let present: Vec<String> = store.list_all("").await?.into_iter().map(|file| file.path).collect();
     let has = |name: &str| present.iter().any(|path| path == name);
@@ -59,16 +85,10 @@ pub async fn export(location: &Location) -> Result<Verified> {
         None if has(crate::dataset::CURRENT_INDEX) => {
             return Err(failed!("{location} is a dataset; check it with `verify --dataset`"));
         }
-        None => return Err(failed!("there is no export at {location}")),
+        None if verifier.found.faults.is_empty() => return Err(failed!("there is no export at {location}")),
+        None => {}
     }
-    Ok(verifier.found)
-}
-
-fn is_export_name(path: &str) -> bool {
-    let Some(stem) = path.strip_suffix(".json") else { return path == MANIFESTS_FILE };
-    let named_by_digest = stem.strip_prefix("runs/").or(stem.strip_prefix("objects/"));
-    named_by_digest.is_some_and(|hex| hex.len() == 64)
-        || stem.strip_prefix("bundle-").is_some_and(|n| n.parse::<u64>().is_ok())
+    Ok(())
 }
 
 impl Verifier {
@@ -123,7 +143,7 @@ impl Verifier {
         let mut object = None;
         if let Some(document) = self.document(path, &bytes) {
             let named = if document.get("projects").is_some() {
-                self.bundle(path, &document, bytes.len());
+                self.bundle(path, &document, names::schema_length(&String::from_utf8_lossy(&bytes)));
                 None
             } else if document.get("run").is_some() {
                 Some(self.record(path, &document))
@@ -209,9 +229,15 @@ impl Verifier {
         self.add(&record["run"])
     }
 
-    fn bundle(&mut self, place: &str, bundle: &Value, bytes: usize) {
-        if bytes >= BUNDLE_BYTES {
-            self.found.fault(place, "is not under 1 MiB");
+    fn bundle(&mut self, place: &str, bundle: &Value, length: usize) {
+        if length > LONGEST_BUNDLE {
+            self.found.fault(
+                place,
+                format!(
+                    "has more than the {} characters that KernelIndex takes",
+                    words::grouped(LONGEST_BUNDLE)
+                ),
+            );
         }
         self.kinds.clear();
         let list = |name: &str| bundle[name].as_array().into_iter().flatten();
@@ -221,6 +247,23 @@ impl Verifier {
         {
             self.check_references(place, manifest);
             self.add(manifest);
+        }
+        let slug = |manifest: &Value| names::slug(manifest["metadata"]["name"].as_str().unwrap_or_default());
+        for operation in list("operations") {
+            let (name, digest) = (slug(operation), digest_of(operation));
+            let is_held = || self.operations.values().any(|held| *held == digest);
+            match self.operations.get(&name) {
+                Some(held) if *held != digest && !is_held() => self
+                    .found
+                    .fault(place, format!("would be refused: the name {name} belongs to another operation")),
+                Some(_) => {}
+                None => self.operations.extend([(name, digest)]),
+            }
+        }
+        if list("implementations")
+            .any(|entry| !list("projects").any(|project| entry["projectSlug"] == slug(project)))
+        {
+            self.found.fault(place, "names a project that it does not hold");
         }
         for record in list("runs") {
             self.record(place, record);

@@ -218,7 +218,7 @@ impl<'a> Entry<'a> {
         let code = match status {
             Status::Failed => Code::FailedEntry,
             Status::Incomplete => Code::IncompleteEntry,
-            Status::Passed | Status::Invalid => Code::InvalidEntry,
+            Status::Passed | Status::Invalid | Status::Withdrawn => Code::InvalidEntry,
         };
         let extra = (!fields.others.is_empty()).then(|| {
             let mut others = Value::Object(Map::from_iter(fields.others));

@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::runs::{Object, RunManifests};
+use super::runs::RunManifests;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::manifest;
+use crate::manifest::bundled::{LONGEST_BUNDLE, Object};
+use crate::model::names::schema_length;
 use crate::publish::folder::Staging;
-
-/// KernelIndex takes submissions that are smaller than this.
-pub const BUNDLE_BYTES: usize = 1 << 20;
 
 fn project() -> Object {
     let project = manifest::project();
@@ -78,12 +77,13 @@ pub struct Bundles {
     included: HashSet<Digest>,
     /// Implementations, operations, runs and workloads.
     lists: [Vec<String>; 4],
-    bytes: usize,
+    /// In UTF-16 code units, as KernelIndex counts.
+    length: usize,
 }
 
 impl Bundles {
     /// Enough for the project and the members' names.
-    const FRAME_BYTES: usize = 1024;
+    const FRAME_LENGTH: usize = 1024;
 
     fn additions(&self, record: &RunManifests<'_>) -> [Option<String>; 4] {
         let new = |object: &Object| (!self.included.contains(&object.digest)).then(|| object.text.clone());
@@ -94,15 +94,15 @@ impl Bundles {
 
     pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
         let additions = self.additions(record);
-        let bytes: usize = additions.iter().flatten().map(|text| text.len() + 1).sum();
-        if Self::FRAME_BYTES + self.bytes + bytes >= BUNDLE_BYTES {
-            if self.bytes == 0 {
+        let length: usize = additions.iter().flatten().map(|text| schema_length(text) + 1).sum();
+        if Self::FRAME_LENGTH + self.length + length > LONGEST_BUNDLE {
+            if self.length == 0 {
                 return Err(failed!("the run {} alone is too large for a bundle", record.digest));
             }
             self.finish(staging)?;
             return self.add(record, staging);
         }
-        self.bytes += bytes;
+        self.length += length;
         self.included
             .extend([record.implementation, record.operation, record.workload].map(|object| object.digest));
         self.lists.iter_mut().zip(additions).for_each(|(list, addition)| list.extend(addition));
@@ -111,7 +111,7 @@ impl Bundles {
 
     /// Writes the bundle in hand, if it holds anything.
     pub fn finish(&mut self, staging: &mut Staging) -> Result<()> {
-        if self.bytes == 0 {
+        if self.length == 0 {
             return Ok(());
         }
         let full = std::mem::replace(self, Self { finished: self.finished + 1, ..Self::default() });

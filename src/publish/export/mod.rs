@@ -1,24 +1,27 @@
 //! Chooses the runs of an export, writes them, and says what a publisher should know.
 
 mod formats;
+mod lookups;
+mod new;
 mod runs;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-pub use formats::BUNDLE_BYTES;
+pub use new::numbered_folder;
 pub use runs::Filter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::formats::{Bundles, Files, Lines};
-use self::runs::{Part, RunManifests, RunStream, Tally};
-use super::folder::{Folder, Staging};
+use self::runs::{Part, Rules, RunManifests, RunStream, Tally};
+use super::folder::{Folder, FolderKind, Staging};
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::base::words;
 use crate::base::words::{count, short};
 use crate::dataset::select::Selected;
 use crate::dataset::{Dataset, Snapshot, select};
+use crate::model::note::NoteType;
 use crate::store::{Location, Upload};
 
 pub const MANIFESTS_FILE: &str = "manifests.jsonl";
@@ -32,7 +35,7 @@ pub enum ExportFormat {
     Jsonl,
     /// A file for each run and for each object
     Files,
-    /// KernelIndex submissions, each under 1 MiB
+    /// Submissions that KernelIndex accepts
     Bundle,
 }
 
@@ -44,9 +47,11 @@ pub struct ExportJob {
     pub revision: Option<String>,
     pub hosts: Vec<String>,
     pub filter: Filter,
+    /// Whether to add a numbered folder of what is new, and not replace the export.
+    pub only_new: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Exported {
     pub to: String,
     pub format: ExportFormat,
@@ -59,14 +64,19 @@ pub struct Exported {
 }
 
 fn whole(selected: Selected<'_>) -> Part<'_> {
-    Part { selected, hosts: BTreeSet::new() }
+    Part { selected, hosts: BTreeSet::new(), only_recorded_except: None }
 }
 
 /// Writes the manifests of every head as lines.
 pub async fn write_manifests(dataset: &Dataset, snapshot: &Snapshot, upload: &mut Upload<'_>) -> Result<()> {
     let parts: Vec<Part<'_>> = select::heads(snapshot).map(whole).collect();
     let (filter, mut lines) = (Filter::default(), Lines::default());
-    let mut records = RunStream::new(dataset, &parts, &filter);
+    let withdrawn = dataset.noted(snapshot, NoteType::Withdrawn).await?;
+    let mut records = RunStream::new(
+        dataset,
+        &parts,
+        Rules { filter: &filter, withdrawn: &withdrawn, is_for_bundles: false },
+    );
     while records
         .advance(|record| {
             lines.add(record);
@@ -105,50 +115,118 @@ async fn parts<'a>(dataset: &Dataset, snapshot: &'a Snapshot, job: &ExportJob) -
     Ok(parts.into_values().collect())
 }
 
-/// With `only_if_stale`, gives `None` for a folder that already holds this very export.
+/// Whether a file is one that an export writes, by its name.
+pub fn is_export_name(path: &str) -> bool {
+    let Some(stem) = path.strip_suffix(".json") else { return path == MANIFESTS_FILE };
+    let named_by_digest = stem.strip_prefix("runs/").or(stem.strip_prefix("objects/"));
+    named_by_digest.is_some_and(|hex| hex.len() == 64)
+        || stem.strip_prefix("bundle-").is_some_and(|n| n.parse::<u64>().is_ok())
+}
+
+const EXPORT: FolderKind = FolderKind {
+    index_name: INDEX_FILE,
+    is_synced: true,
+    could_be_ours: is_export_name,
+    // Every manifest starts so.
+    mark: r#"{"apiVersion":"kernelindex.dev/"#,
+};
+
+/// Exports a snapshot, or the newest. Gives `None` if there was nothing to write: with `only_if_stale`
+/// for a folder that holds this very export, and for `--new` when nothing is new.
 pub async fn export(
     dataset: &Dataset,
-    snapshot: &Snapshot,
+    snapshot: Option<u64>,
     job: &ExportJob,
     only_if_stale: bool,
 ) -> Result<Option<Exported>> {
-    let parts = parts(dataset, snapshot, job).await?;
-    let recipes: Vec<_> = parts.iter().map(|part| (part.selected.revision.recipe, &part.hosts)).collect();
-    let made_from = Digest::of_value(&(recipes, job.format, &job.filter));
-    let folder = Folder::open(&job.to, INDEX_FILE, dataset).await?;
-    if only_if_stale && folder.is_made_from(made_from) {
+    // A wrong argument must leave no folder behind.
+    parts(dataset, &dataset.snapshot(snapshot).await?, job).await?;
+    // Whoever waited for the folder must not then write an older state, so the snapshot is read again.
+    let folder = Folder::open(&job.to, &EXPORT, dataset).await?;
+    let snapshot = dataset.snapshot(snapshot).await?;
+    let withdrawn = dataset.noted(&snapshot, NoteType::Withdrawn).await?;
+    let exporter = Exporter { dataset, job, withdrawn: &withdrawn };
+    if job.only_new {
+        return new::export(&exporter, &snapshot, &folder).await;
+    }
+    let parts = parts(dataset, &snapshot, job).await?;
+    if only_if_stale && folder.holds(exporter.fingerprint(&parts)).await? {
         return Ok(None);
     }
+    exporter.stage(&parts).await?.write(folder).await.map(Some)
+}
 
-    let mut staging = Staging::new()?;
-    let (mut lines, mut files, mut bundles) = (Lines::default(), Files::default(), Bundles::default());
-    let mut names = OperationNames::default();
-    let mut records = RunStream::new(dataset, &parts, &job.filter);
-    let mut has_more = true;
-    while has_more {
-        let add = |record: &RunManifests<'_>| {
-            names.note(record)?;
-            match job.format {
-                ExportFormat::Jsonl => lines.add(record),
-                ExportFormat::Files => files.add(record, &mut staging)?,
-                ExportFormat::Bundle => bundles.add(record, &mut staging)?,
-            }
-            Ok(())
-        };
-        has_more = records.advance(add).await?;
-        if job.format == ExportFormat::Jsonl {
-            staging.add(MANIFESTS_FILE, lines.take())?;
-        }
+struct Exporter<'a> {
+    dataset: &'a Dataset,
+    job: &'a ExportJob,
+    withdrawn: &'a BTreeSet<String>,
+}
+
+/// An export that is whole, but not yet in its folder.
+struct Staged {
+    staging: Staging,
+    made_from: Digest,
+    /// What its index says, besides listing the files.
+    about: Value,
+    exported: Exported,
+}
+
+impl Staged {
+    async fn write(self, folder: Folder) -> Result<Exported> {
+        let to = folder.location().to_string();
+        let files = folder.replace(self.staging, self.made_from, self.about).await?;
+        Ok(Exported { to, files, ..self.exported })
     }
-    bundles.finish(&mut staging)?;
+}
 
-    let tally = records.tally;
-    let revisions: BTreeMap<_, _> =
-        parts.iter().map(|part| (part.selected.source.into(), part.selected.revision.id.clone())).collect();
-    let about = json!({ "format": job.format, "runs": tally.runs, "revisions": revisions });
-    let files = folder.replace(staging, made_from, about).await?;
-    let warnings = warnings(&tally, &names);
-    Ok(Some(Exported { to: job.to.to_string(), format: job.format, revisions, files, tally, warnings }))
+impl Exporter<'_> {
+    fn fingerprint(&self, parts: &[Part<'_>]) -> Digest {
+        let recipes: Vec<_> = parts.iter().map(|part| (part.selected.revision.recipe, &part.hosts)).collect();
+        Digest::of_value(&(recipes, self.job.format, &self.job.filter, self.withdrawn))
+    }
+
+    async fn stage(&self, parts: &[Part<'_>]) -> Result<Staged> {
+        let (format, mut staging) = (self.job.format, Staging::new()?);
+        let (mut lines, mut files, mut bundles) = (Lines::default(), Files::default(), Bundles::default());
+        let (mut names, mut run_digests) = (OperationNames::default(), BTreeMap::new());
+        let rules = Rules {
+            filter: &self.job.filter,
+            withdrawn: self.withdrawn,
+            is_for_bundles: format == ExportFormat::Bundle,
+        };
+        let mut records = RunStream::new(self.dataset, parts, rules);
+        let mut has_more = true;
+        while has_more {
+            let add = |record: &RunManifests<'_>| {
+                names.note(record)?;
+                run_digests.extend(record.digest_in_bundle.map(|own| (record.digest.to_owned(), own)));
+                match format {
+                    ExportFormat::Jsonl => lines.add(record),
+                    ExportFormat::Files => files.add(record, &mut staging)?,
+                    ExportFormat::Bundle => bundles.add(record, &mut staging)?,
+                }
+                Ok(())
+            };
+            has_more = records.advance(add).await?;
+            if format == ExportFormat::Jsonl {
+                staging.add(MANIFESTS_FILE, lines.take())?;
+            }
+        }
+        bundles.finish(&mut staging)?;
+
+        let tally = records.tally;
+        let revisions: BTreeMap<_, _> = parts
+            .iter()
+            .map(|part| (part.selected.source.into(), part.selected.revision.id.clone()))
+            .collect();
+        let mut about = json!({ "format": format, "runs": tally.runs, "revisions": revisions });
+        if format == ExportFormat::Bundle {
+            about["run_digests"] = json!(run_digests);
+        }
+        let warnings = warnings(&tally, &names);
+        let exported = Exported { to: String::new(), format, revisions, files: 0, tally, warnings };
+        Ok(Staged { staging, made_from: self.fingerprint(parts), about, exported })
+    }
 }
 
 /// How many digests each operation's name stands for.
@@ -186,7 +264,7 @@ fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
         names.digests.iter().filter(|(_, digests)| **digests > 1).map(|(name, _)| name).collect();
     if !clashes.is_empty() {
         let clashes = words::some_of(clashes, 2);
-        warnings.push(format!("KernelIndex refuses one operation name with two digests, as here: {clashes}. Export one --source or --host at a time"));
+        warnings.push(format!("KernelIndex refuses one operation name with two digests, as here: {clashes}. `--format bundle` gives names that it accepts"));
     }
     for (runs, what) in [
         (

@@ -1,21 +1,23 @@
 //! Streams the runs that have manifests, each with the manifests that it refers to.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
 
 use ahash::AHashMap;
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::lookups::{Lookups, find};
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::dataset::{DataFile, Dataset};
-use crate::manifest::Environment;
+use crate::manifest::RunFacts;
+use crate::manifest::bundled::Object;
 use crate::model::conditions::CUDA_EVENTS;
 use crate::model::states::Drift;
 use crate::tables::columns::cell;
-use crate::tables::rows::{EnvironmentRow, HostRow, ObjectRow};
 use crate::tables::{RunRows, Table};
 
 /// Rows between two pauses, at which a caller sends on what it has gathered.
@@ -31,17 +33,45 @@ pub struct Filter {
 pub struct Part<'a> {
     pub selected: Selected<'a>,
     pub hosts: BTreeSet<String>,
+    /// Set if only the measurements that were recorded at this revision are wanted, except these.
+    pub only_recorded_except: Option<Arc<Published>>,
 }
 
-/// A manifest in canonical form.
-#[derive(Debug, Clone)]
-pub struct Object {
-    pub digest: Digest,
-    pub text: String,
+/// Measurements that an earlier export had under another revision.
+#[derive(Default)]
+pub struct Published {
+    pub measurements: HashSet<String>,
+    /// Revisions and paths of timing files.
+    pub files: HashSet<(String, String)>,
+}
+
+impl Part<'_> {
+    fn wants(&self, rows: &RunRows<'_>, row: usize) -> bool {
+        let is_news = |published: &Published| {
+            let in_published_file =
+                || published.files.contains(&(self.selected.revision.id.clone(), rows.file(row).into()));
+            !rows.carried_over.value(row)
+                && cell(rows.measurement_id, row).is_none_or(|id| !published.measurements.contains(id))
+                && (published.files.is_empty() || !in_published_file())
+        };
+        (self.hosts.is_empty() || self.hosts.contains(rows.host.value(row)))
+            && self.only_recorded_except.as_deref().is_none_or(is_news)
+    }
+}
+
+/// What decides a run's fate and form, besides its part.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub filter: &'a Filter,
+    pub withdrawn: &'a BTreeSet<String>,
+    pub is_for_bundles: bool,
 }
 
 pub struct RunManifests<'a> {
+    /// In the dataset.
     pub digest: &'a str,
+    /// Set where a bundle gives the run another.
+    pub digest_in_bundle: Option<Digest>,
     pub run: &'a [u8],
     pub operation: &'a Object,
     pub workload: &'a Object,
@@ -58,6 +88,7 @@ pub enum NotExported {
     UnknownMode,
     OtherTimer,
     NoManifest,
+    Withdrawn,
     Drifted,
     RecordedEarlier,
     Repeated,
@@ -70,6 +101,7 @@ impl NotExported {
             Self::UnknownMode => "in a file that states no known mode",
             Self::OtherTimer => "timed by another timer than cuda_events",
             Self::NoManifest => "without a readable module or a known precision, or with a name too long",
+            Self::Withdrawn => "withdrawn by a note",
             Self::Drifted => "timed on a module that has changed since",
             Self::RecordedEarlier => "recorded before the date given",
             Self::Repeated => "the same as in another source",
@@ -90,56 +122,10 @@ pub struct Tally {
     pub hosts_by_environment: BTreeMap<Digest, BTreeSet<String>>,
 }
 
-#[derive(Deserialize)]
-struct WorkloadKeys {
-    workload_digest: String,
-    operation_digest: String,
-}
-
-/// What one revision's runs refer to.
-#[derive(Default)]
-struct Lookups {
-    objects: AHashMap<String, Object>,
-    operations: AHashMap<String, String>,
-    environments: AHashMap<String, Environment>,
-    labels: AHashMap<String, String>,
-}
-
-impl Lookups {
-    async fn load(dataset: &Dataset, selected: &Selected<'_>) -> Result<Self> {
-        let partition = dataset.partition(&selected.revision.partition).await?;
-        let objects: Vec<ObjectRow> = dataset.rows(&partition.tables, Table::Objects).await?;
-        let workloads: Vec<WorkloadKeys> = dataset.rows(&partition.tables, Table::Workloads).await?;
-        let environments: Vec<EnvironmentRow> = dataset.rows(&partition.tables, Table::Environments).await?;
-        let hosts: Vec<HostRow> = dataset.rows(&partition.tables, Table::Hosts).await?;
-        Ok(Self {
-            objects: objects
-                .into_iter()
-                .map(|row| (row.digest.to_string(), Object { digest: row.digest, text: row.manifest }))
-                .collect(),
-            operations: workloads
-                .into_iter()
-                .map(|row| (row.workload_digest, row.operation_digest))
-                .collect(),
-            environments: environments
-                .into_iter()
-                .map(|row| (row.environment_digest, row.environment))
-                .collect(),
-            labels: hosts.into_iter().map(|row| (row.host, row.label)).collect(),
-        })
-    }
-}
-
-fn find<'a, T>(map: &'a AHashMap<String, T>, key: &str) -> Result<&'a T> {
-    map.get(key).ok_or_else(|| {
-        failed!("the dataset lacks {key}, which a run refers to; `kernlake verify` checks the rest")
-    })
-}
-
 pub struct RunStream<'a> {
     dataset: &'a Dataset,
     parts: &'a [Part<'a>],
-    filter: &'a Filter,
+    rules: Rules<'a>,
     /// How many parts have been started.
     started: usize,
     lookups: Lookups,
@@ -150,9 +136,9 @@ pub struct RunStream<'a> {
 }
 
 impl<'a> RunStream<'a> {
-    pub fn new(dataset: &'a Dataset, parts: &'a [Part<'a>], filter: &'a Filter) -> Self {
+    pub fn new(dataset: &'a Dataset, parts: &'a [Part<'a>], rules: Rules<'a>) -> Self {
         let (lookups, files, steps, seen, tally) = Default::default();
-        Self { dataset, parts, filter, started: 0, lookups, files, steps, seen, tally }
+        Self { dataset, parts, rules, started: 0, lookups, files, steps, seen, tally }
     }
 
     /// Shows the next few thousand runs to `each`. `false` when there are no more.
@@ -174,7 +160,8 @@ impl<'a> RunStream<'a> {
             }
             let Some(part) = self.parts.get(self.started) else { return Ok(false) };
             self.started += 1;
-            self.lookups = Lookups::load(self.dataset, &part.selected).await?;
+            self.lookups =
+                Lookups::load(self.dataset, part.selected.revision, self.rules.is_for_bundles).await?;
             self.files = self
                 .dataset
                 .partition(&part.selected.revision.partition)
@@ -192,6 +179,12 @@ impl<'a> RunStream<'a> {
         mut each: impl FnMut(&RunManifests<'_>) -> Result<()>,
     ) -> Result<()> {
         let (part, rows) = (&self.parts[self.started - 1], RunRows::new(batch)?);
+        let Rules { filter, withdrawn, is_for_bundles } = self.rules;
+        let is_withdrawn = |row| {
+            [rows.measurement_id, rows.moved_from]
+                .iter()
+                .any(|ids| cell(*ids, row).is_some_and(|id| withdrawn.contains(id)))
+        };
         let undated_at_latest = part.selected.start_of_record();
         // A digest covers the date, so only revisions of the same instant can repeat a run.
         let instant = part.selected.revision.observed_at;
@@ -199,9 +192,7 @@ impl<'a> RunStream<'a> {
             self.parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
         let mut environments: AHashMap<(&str, &str), Object> = AHashMap::new();
         let (lookups, tally, mut run) = (&self.lookups, &mut self.tally, Vec::new());
-        for row in (0..batch.num_rows())
-            .filter(|row| part.hosts.is_empty() || part.hosts.contains(rows.host.value(*row)))
-        {
+        for row in (0..batch.num_rows()).filter(|row| part.wants(&rows, *row)) {
             let recorded_at = rows.recorded_at(row);
             let verdict = match cell(rows.run_digest, row) {
                 None if rows.status.value(row) != "passed" => Err(NotExported::NotPassed),
@@ -210,10 +201,11 @@ impl<'a> RunStream<'a> {
                     Err(NotExported::OtherTimer)
                 }
                 None => Err(NotExported::NoManifest),
-                Some(_) if self.filter.exclude_drifted && rows.drift(row).has_changed() => {
+                Some(_) if is_withdrawn(row) => Err(NotExported::Withdrawn),
+                Some(_) if filter.exclude_drifted && rows.drift(row).has_changed() => {
                     Err(NotExported::Drifted)
                 }
-                Some(_) if self.filter.recorded_since > Some(recorded_at.unwrap_or(undated_at_latest)) => {
+                Some(_) if filter.recorded_since > Some(recorded_at.unwrap_or(undated_at_latest)) => {
                     Err(NotExported::RecordedEarlier)
                 }
                 Some(digest) if may_repeat && !self.seen.insert(Digest::of(digest)) => {
@@ -227,7 +219,7 @@ impl<'a> RunStream<'a> {
             tally.runs += 1;
             tally.drifted += u64::from(rows.drift(row).has_changed());
             tally.drift_unknown += u64::from(rows.drift(row) == Drift::Unknown);
-            tally.date_unknown += u64::from(self.filter.recorded_since.is_some() && recorded_at.is_none());
+            tally.date_unknown += u64::from(filter.recorded_since.is_some() && recorded_at.is_none());
 
             let (facts, host) = (rows.facts(row), rows.host.value(row));
             let label = find(&lookups.labels, host)?;
@@ -237,15 +229,26 @@ impl<'a> RunStream<'a> {
                 tally.hosts_by_environment.entry(manifest.digest).or_default().insert(host.to_owned());
                 Object { digest: manifest.digest, text: manifest.text }
             });
+            let [workload, implementation] =
+                [find(&lookups.objects, facts.workload)?, find(&lookups.objects, facts.implementation)?];
+            let cited =
+                is_for_bundles.then(|| [workload, implementation].map(|object| object.digest.to_string()));
+            let as_written = match &cited {
+                Some([workload, implementation]) => RunFacts { workload, implementation, ..facts },
+                None => facts,
+            };
             run.clear();
-            facts.write(&rows.metadata(row, label)?, &mut run);
+            as_written.write(&rows.metadata(row, label)?, &mut run);
             each(&RunManifests {
                 digest,
+                digest_in_bundle: is_for_bundles
+                    .then(|| as_written.digest())
+                    .filter(|own| own.text() != digest.as_bytes()),
                 run: &run,
                 operation: find(&lookups.objects, find(&lookups.operations, facts.workload)?)?,
-                workload: find(&lookups.objects, facts.workload)?,
-                implementation: find(&lookups.objects, facts.implementation)?,
                 protocol: find(&lookups.objects, facts.protocol)?,
+                workload,
+                implementation,
                 environment,
             })?;
         }

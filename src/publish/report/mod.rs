@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::templates::Site;
-use super::folder::Folder;
+use super::folder::{Folder, FolderKind};
 use crate::analysis::record;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
@@ -27,7 +27,12 @@ use crate::tables::columns;
 /// Past this many runs, only the hosts that are asked for get pages.
 pub const MOST_RUN_PAGES: u64 = 20_000;
 const SUBJECTS: Query = query!("commands/report/subjects");
-const INDEX_FILE: &str = ".kernlake-report.json";
+const REPORT: FolderKind = FolderKind {
+    index_name: ".kernlake-report.json",
+    is_synced: false,
+    could_be_ours: templates::is_report_name,
+    mark: "kernlake",
+};
 
 #[derive(Debug)]
 pub struct ReportJob {
@@ -54,8 +59,8 @@ pub async fn report(engine: &Engine, job: &ReportJob, only_if_stale: bool) -> Re
         engine.snapshot.number,
         env!("CARGO_PKG_VERSION"),
     ));
-    let folder = Folder::open(&job.to, INDEX_FILE, &engine.dataset).await?;
-    if only_if_stale && folder.is_made_from(made_from) {
+    let folder = Folder::open(&job.to, &REPORT, &engine.dataset).await?;
+    if only_if_stale && folder.holds(made_from).await? {
         return Ok(None);
     }
 

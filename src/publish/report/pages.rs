@@ -9,7 +9,7 @@ use super::chart;
 use super::chart::Speedup;
 use super::templates::{Site, host_page, problem_page, run_json, run_page};
 use crate::analysis::compare;
-use crate::analysis::record::{Record, time_words};
+use crate::analysis::record::{Record, interval_words, time_words};
 use crate::analysis::show::{Measurement, PROBLEM_HISTORY};
 use crate::base::error::Result;
 use crate::dataset::select;
@@ -118,7 +118,7 @@ pub async fn write_problems(
         let history = history.remove(&(level.clone(), problem.clone())).unwrap_or_default();
         let shown = &history[..history.len().min(MOST_MEASUREMENTS)];
         let versions = crate::analysis::show::by_module(shown).into_iter().map(|rows| {
-            let timed = rows.iter().map(|row| context! { row, time => time_words(row.status, row.mean_ms, row.half_interval_ms) });
+            let timed = rows.iter().map(|row| context! { row, time => time_words(row.status, row.mean_ms, [row.ci95_low_ns, row.ci95_high_ns]) });
             context! { module => rows[0].timed_module_digest, inputs => rows[0].timed_inputs, rows => timed.collect::<Vec<_>>() }
         });
         let (title, workload) =
@@ -139,7 +139,7 @@ fn listed_run(record: &Record) -> minijinja::Value {
     let run = &record.run;
     context! {
         source => run.source, external_id => run.external_id, host => run.host, mode => run.mode, level => run.level,
-        problem => run.problem, status => run.status, mean_ms => run.mean_ms, half_interval_ms => run.half_interval_ms,
+        problem => run.problem, status => run.status, mean_ms => run.mean_ms, interval => interval_words([run.ci95_low_ns, run.ci95_high_ns]),
         rank => run.rank, drift => if run.tip_drift.has_changed() { run.tip_drift } else { run.drift }, recorded_at => run.recorded_at,
     }
 }
@@ -157,7 +157,7 @@ pub fn write_runs(site: &mut Site, records: &[Record]) -> Result<()> {
             headline => record.headline(),
             sections => record.sections(),
             elsewhere_note => record.elsewhere_note(),
-            manifest => record.manifest.as_ref().map(serde_json::to_string_pretty).transpose()?,
+            manifests => Vec::from_iter(record.manifests().into_iter().map(|(title, manifest)| (title, format!("{manifest:#}")))),
         };
         site.page(&run_page(source, id), "run.html", content)?;
         site.staging.add(&run_json(source, id), serde_json::to_string_pretty(record)? + "\n")?;

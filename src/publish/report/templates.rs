@@ -33,6 +33,18 @@ fn page_name(folder: &str, scope: &str, name: &str) -> String {
     format!("{folder}/{slug}-{}", &Digest::of_value(&(scope, name)).hex()[..16])
 }
 
+/// Whether a file is one that a report writes, by its name.
+pub fn is_report_name(path: &str) -> bool {
+    let stem = path.strip_suffix(".html").or(path.strip_suffix(".json")).unwrap_or_default();
+    let ends_in_hash = stem
+        .rsplit_once('-')
+        .is_some_and(|(_, hash)| hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let is_asset = ASSETS.iter().any(|(name, _)| path.strip_prefix("assets/") == Some(name));
+    is_asset
+        || (ends_in_hash && path.contains('/'))
+        || ["index.html", "runs.html", "problems.html"].contains(&path)
+}
+
 pub fn host_page(source: &str, host: &str) -> String {
     page_name("hosts", source, host) + ".html"
 }

@@ -131,14 +131,17 @@ impl Lab {
     /// The command fails with a short message, and changes nothing.
     #[track_caller]
     pub fn refuses(&self, code: i32, arguments: &[&str], cause: &str) {
-        let (before, existed) = (contents(self.path("lake")), self.path("lake").exists());
+        // Even a run that fails says so in `current.json`.
+        let state = || {
+            let mut files = contents(self.path("lake"));
+            files.remove("current.json");
+            (files, self.path("lake").exists())
+        };
+        let before = state();
         let said = self.exits(code, arguments);
         let error = &said.err[said.err.find("error").unwrap_or_default()..];
         assert!(error.contains(cause) && error.len() < 600, "expected {cause:?} in {error:?}");
-        assert!(
-            contents(self.path("lake")) == before && self.path("lake").exists() == existed,
-            "the dataset changed"
-        );
+        assert!(state() == before, "the dataset changed");
     }
 }
 

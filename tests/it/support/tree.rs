@@ -84,4 +84,13 @@ impl Tree {
     pub fn nights(&self, days: std::ops::RangeInclusive<u32>) -> Vec<String> {
         days.map(|day| self.modules(3).means("h", EAGER, &[f64::from(day), 50.0, 60.0]).commit(day)).collect()
     }
+
+    /// Commits a night for each day, with the files that `time` writes for it.
+    pub fn each_night(&self, days: std::ops::RangeInclusive<u32>, time: impl Fn(&Self, u32)) -> Vec<String> {
+        days.map(|day| {
+            time(self, day);
+            self.commit(day)
+        })
+        .collect()
+    }
 }

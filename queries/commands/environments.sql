@@ -1,0 +1,2 @@
+-- Each of `environments` once.
+SELECT DISTINCT * FROM environments

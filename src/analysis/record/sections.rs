@@ -1,0 +1,237 @@
+//! A run's facts in words, under headings, for both the terminal and the report.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Named, Record};
+use crate::base::words;
+use crate::base::words::short;
+use crate::manifest::Environment;
+use crate::model::note::Note;
+use crate::model::states::Drift;
+
+#[derive(Serialize)]
+pub struct Section {
+    pub title: &'static str,
+    pub facts: Vec<(String, String)>,
+}
+
+fn section<'a>(
+    title: &'static str,
+    facts: impl IntoIterator<Item = (&'a str, Option<String>)>,
+) -> Option<Section> {
+    let known = facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label.to_owned(), value.filter(|value| !value.is_empty())?)));
+    Some(Section { title, facts: known.collect() }).filter(|section| !section.facts.is_empty())
+}
+
+fn said(text: impl ToString) -> Option<String> {
+    Some(text.to_string())
+}
+
+fn note_words(note: &Note) -> String {
+    let statement = &note.statement;
+    let details = [
+        statement.observed_ms.map(|time| format!("observed {time} ms")),
+        statement.environment.as_ref().map(|environment| format!("on {environment}")),
+        statement.url.clone(),
+        statement.author.as_ref().map(|author| format!("by {author}")),
+        said(words::day(note.created_at)),
+        said(format!("note {}", note.note_id)),
+    ];
+    format!("{} ({})", statement.body, Vec::from_iter(details.into_iter().flatten()).join(", "))
+}
+
+impl Record {
+    pub fn sections(&self) -> Vec<Section> {
+        let parts = [
+            Self::measurements,
+            Self::notes_and_artifacts,
+            Self::provenance,
+            Self::implementation,
+            Self::workload,
+            Self::environment,
+            Self::protocol,
+            Self::identity,
+        ];
+        parts.iter().filter_map(|part| part(self)).collect()
+    }
+
+    /// The run's manifest, then those that a published record has beside it.
+    pub fn manifests(&self) -> Vec<(&'static str, &Value)> {
+        let all = [
+            ("Manifest", &self.manifest),
+            ("Protocol manifest", &self.protocol_manifest),
+            ("Environment manifest", &self.environment_manifest),
+        ];
+        all.into_iter()
+            .filter_map(|(title, manifest)| {
+                Some((title, manifest.as_ref().filter(|_| self.manifest.is_some())?))
+            })
+            .collect()
+    }
+
+    fn measurements(&self) -> Option<Section> {
+        let run = &self.run;
+        let ms = |value: Option<f64>| value.map(|value| format!("{value} ms"));
+        let ends = run.ci95_low_ns.zip(run.ci95_high_ns);
+        section(
+            "Measurements",
+            [
+                (
+                    "status",
+                    said(if self.is_withdrawn {
+                        "passed, but withdrawn".into()
+                    } else {
+                        run.status.to_string()
+                    }),
+                ),
+                ("mean", ms(run.mean_ms)),
+                (
+                    "95% interval",
+                    ends.map(|(low, high)| format!("{} to {} ns", words::grouped(low), words::grouped(high))),
+                ),
+                ("median", ms(run.median_ms)),
+                ("std", ms(run.std_ms)),
+                ("min", ms(run.min_ms)),
+                ("max", ms(run.max_ms)),
+                ("extra", run.extra.clone()),
+            ],
+        )
+    }
+
+    fn notes_and_artifacts(&self) -> Option<Section> {
+        let replications = match (self.replications.reproduced, self.replications.could_not_reproduce) {
+            (0, 0) => "none".into(),
+            (agreed, disagreed) => format!("{agreed} reproduced it, and {disagreed} could not"),
+        };
+        let mut facts = vec![("replications".to_owned(), replications)];
+        facts.extend(
+            self.notes
+                .iter()
+                .map(|note| (note.statement.kind.to_string().replace('_', " "), note_words(note))),
+        );
+        facts.extend(self.artifacts.is_empty().then(|| ("artifacts".into(), "none".into())));
+        facts.extend(self.artifacts.iter().map(|file| {
+            (
+                "artifact".into(),
+                format!("{} ({}, {}, {})", file.name, file.media_type, words::bytes(file.size), file.digest),
+            )
+        }));
+        Some(Section { title: "Replications, notes and artifacts", facts })
+    }
+
+    fn provenance(&self) -> Option<Section> {
+        let run = &self.run;
+        let dated = |at, revision: &str| format!("{} at {}", words::moment(at), short(revision));
+        let recorded =
+            run.recorded_at.zip(run.recorded_revision.as_deref()).map(|(at, revision)| dated(at, revision));
+        section(
+            "Provenance",
+            [
+                ("source", said(&run.source)),
+                ("licence", self.licence.map(Into::into)),
+                ("file", said(&run.file)),
+                ("recorded", recorded.or(said("not known"))),
+                ("observed", said(dated(run.observed_at, &run.revision))),
+                ("drift", said(run.drift)),
+                ("drift at the tip", (run.tip_drift != run.drift).then(|| run.tip_drift.to_string())),
+            ],
+        )
+    }
+
+    fn implementation(&self) -> Option<Section> {
+        let implementation = self.implementation.as_ref()?;
+        section(
+            "Implementation",
+            [
+                ("name", said(&implementation.title)),
+                (
+                    "callable",
+                    said(format!("{}, through {}", implementation.symbol, implementation.interface)),
+                ),
+                ("project", said(self.project.name)),
+                ("project revision", self.project.revision.clone().or(said("not recorded"))),
+            ],
+        )
+    }
+
+    fn workload(&self) -> Option<Section> {
+        let workload = self.workload.as_ref()?;
+        let named = |items: &[Named]| {
+            said(Vec::from_iter(items.iter().map(|item| format!("{}={}", item.name, item.value))).join(", "))
+        };
+        let label = |as_timed, as_today| if self.run.drift == Drift::Inputs { as_today } else { as_timed };
+        let mut facts = vec![
+            ("inputs timed", self.run.timed_inputs.clone().filter(|_| self.run.drift == Drift::Inputs)),
+            ("family", said(&workload.family)),
+            (label("axes", "axes today"), named(&workload.axes)),
+        ];
+        let tensors = workload
+            .inputs
+            .iter()
+            .map(|input| said(format!("{}: {} {:?}", input.name, input.dtype, input.shape)));
+        facts.extend(tensors.map(|tensor| (label("tensor", "tensor today"), tensor)));
+        facts.push((label("scalars", "scalars today"), named(&workload.scalars)));
+        facts.push((label("input size", "size today"), said(words::bytes(workload.input_bytes))));
+        section("Workload", facts)
+    }
+
+    fn environment(&self) -> Option<Section> {
+        let Environment { hardware, torch, cuda, driver } = self.environment.clone()?;
+        let is_undeclared = torch.is_none() && cuda.is_none() && driver.is_none();
+        section(
+            "Environment",
+            [
+                ("hardware", self.run.hardware.clone().or(Some(hardware.product))),
+                ("architecture", said(format!("{} {}", hardware.vendor, hardware.architecture))),
+                ("precision", self.run.precision.clone().or(said("not declared; fp32 is assumed"))),
+                ("software", is_undeclared.then(|| "not recorded".into())),
+                ("PyTorch", torch),
+                ("CUDA", cuda),
+                ("driver", driver),
+            ],
+        )
+    }
+
+    fn protocol(&self) -> Option<Section> {
+        let (spec, run, comparison) = (self.protocol.as_ref()?, &self.run, &self.comparison);
+        let stated = |path| spec.pointer(path).and_then(Value::as_str).map(String::from);
+        section(
+            "Protocol",
+            [
+                ("harness", stated("/harness/name")),
+                ("timer", run.timer.clone().or_else(|| stated("/measurement/timer"))),
+                ("L2 cache", run.l2_cache.clone()),
+                ("warm-ups", run.warmups.map(|count| count.to_string())),
+                ("primary statistic", said(comparison.primary_statistic)),
+                (
+                    "comparison",
+                    said(format!("{}: only with runs of the same source, host and problem", comparison.kind)),
+                ),
+                ("comparator", said(format!("{}: the output was not checked", comparison.comparator))),
+                ("comparability", said(comparison.family)),
+                ("notes", stated("/comparability/notes")),
+            ],
+        )
+    }
+
+    fn identity(&self) -> Option<Section> {
+        let run = &self.run;
+        section(
+            "Identity",
+            [
+                ("run", run.run_digest.clone()),
+                ("measurement", run.measurement_id.clone()),
+                ("workload", run.workload_digest.clone()),
+                ("operation", self.workload.as_ref().map(|workload| workload.operation_digest.clone())),
+                ("implementation", run.implementation_digest.clone()),
+                ("environment", run.environment_digest.clone()),
+                ("protocol", run.protocol_digest.clone()),
+                ("comparison key", run.comparison_key.clone()),
+                ("module", run.module_digest.clone()),
+            ],
+        )
+    }
+}

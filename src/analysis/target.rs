@@ -1,0 +1,99 @@
+//! Finds the measurements that a note is to lie on.
+
+use super::show;
+use crate::base::error::{Result, failed};
+use crate::base::words::short;
+use crate::dataset::{Revision, select};
+use crate::engine::{Engine, Query, Relation, query, trends};
+use crate::model::note::{Anchor, TargetKind};
+use crate::tables::{Table, rows};
+
+const SITTING: Query<Anchor> = query!("commands/sitting");
+const OF_RUN: Query<Anchor> = query!("commands/anchors_of_run");
+const OF_CHANGES: Query<Anchor> = query!("commands/anchors_of_changes");
+
+pub struct Target {
+    pub kind: TargetKind,
+    /// In a form that names the same thing on any later day.
+    pub name: String,
+    pub source: String,
+    pub anchors: Vec<Anchor>,
+}
+
+pub async fn find(engine: &Engine, argument: &str) -> Result<Target> {
+    if engine.snapshot.sources.values().any(|state| state.rules_version < crate::derive::RULES_VERSION) {
+        return Err(failed!(
+            "an older kernlake wrote this dataset; `kernlake run` brings it up to date, and then it takes notes"
+        ));
+    }
+    let no_host = match select::host(&engine.dataset, &engine.snapshot, argument).await {
+        Ok((at, host)) => return sitting(engine, at, &host, argument).await,
+        Err(error) => error,
+    };
+    if argument.starts_with(trends::ID_PREFIX) {
+        return incident(engine, argument).await;
+    }
+    match show::find_run(engine, argument).await? {
+        Some(found) => run(engine, found).await,
+        None if argument.contains('/') => {
+            Err(failed!("there is no run {argument:?}; name one as HOST/MODE/LEVEL/FILE"))
+        }
+        None => Err(no_host),
+    }
+}
+
+async fn sitting(engine: &Engine, at: select::Selected<'_>, host: &str, argument: &str) -> Result<Target> {
+    let is_pinned = !argument.ends_with(host);
+    let revisions: Vec<&Revision> = at.state.revisions.iter().filter(|revision| revision.on_head).collect();
+    let runs =
+        engine.runs_at(if is_pinned { std::slice::from_ref(&at.revision) } else { &revisions }).await?;
+    let anchors = engine.query(&SITTING).with("runs", &runs).set("host", host).rows().await?;
+    let Some(first) = anchors.first() else {
+        let revision = short(&at.revision.id);
+        return Err(failed!(
+            "nothing of {host} was recorded at {revision}; `recorded_revision` says where its runs were"
+        ));
+    };
+    Ok(Target {
+        kind: TargetKind::Sitting,
+        name: format!("{host}@{}", first.revision),
+        source: at.source.into(),
+        anchors,
+    })
+}
+
+async fn run(engine: &Engine, found: show::Found) -> Result<Target> {
+    let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
+    let runs = engine.runs_at(&[at.revision]).await?;
+    let anchors = engine.query(&OF_RUN).with("runs", &runs).set("id", &*found.external_id).rows().await?;
+    if anchors.is_empty() {
+        return Err(failed!(
+            "{} did not pass, so it is no measurement that a note could follow",
+            found.external_id
+        ));
+    }
+    let name = format!("{}@{}", found.external_id, found.revision);
+    Ok(Target { kind: TargetKind::Run, name, source: found.source, anchors })
+}
+
+async fn incident(engine: &Engine, id: &str) -> Result<Target> {
+    for at in select::heads(&engine.snapshot) {
+        let mut onsets = trends::of_source(engine, at).await?.changes;
+        onsets.retain(|change| change.incident_id == id);
+        if onsets.is_empty() {
+            continue;
+        }
+        let is_an_onset = |revision: &&Revision| onsets.iter().any(|change| change.revision == revision.id);
+        let runs = engine.runs_at(&Vec::from_iter(at.state.revisions.iter().filter(is_an_onset))).await?;
+        let onsets = Relation::of_batch(rows::to_batch(Table::Changes.schema(), &onsets)?)?;
+        let query =
+            engine.query(&OF_CHANGES).with("runs", &engine.paired(&runs).await?).with("onsets", &onsets);
+        return Ok(Target {
+            kind: TargetKind::Incident,
+            name: id.into(),
+            source: at.source.into(),
+            anchors: query.rows().await?,
+        });
+    }
+    Err(failed!("there is no incident {id:?}; `kernlake changes` lists them"))
+}

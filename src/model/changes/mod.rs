@@ -1,0 +1,120 @@
+//! Finds lasting changes in series of timings, and groups them into incidents: see `docs/statistics.md`.
+//!
+//! Every decision uses only the measurements up to the sitting at which it is made. So added nights never
+//! undo a change or rename an incident, though nothing is stored.
+
+mod incidents;
+mod levels;
+mod noise;
+mod pools;
+mod series;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub use incidents::{Incident, incidents};
+pub use noise::value_of;
+use pools::Pool;
+use serde::Serialize;
+
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The index of the recording revision, in time order.
+    pub sitting: usize,
+    /// From [`value_of`].
+    pub value: f64,
+    /// An index into the list of condition sets.
+    pub conditions: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Series {
+    pub host: String,
+    pub mode: String,
+    pub family: String,
+    /// In time order. There may be gaps.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Slower,
+    Faster,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub series: usize,
+    /// The index of the first point at the new level.
+    pub point: usize,
+    pub before_ms: f64,
+    pub after_ms: f64,
+    /// Whether it crept there and did not step.
+    pub gradual: bool,
+    /// Whether the series has since come back.
+    pub recovered: bool,
+    /// Whether it moved with one of its pools.
+    pooled: bool,
+    onset: Onset,
+    /// The sitting that confirmed it.
+    confirmed: usize,
+    /// The condition sets on the two sides of the onset.
+    conditions: (usize, usize),
+}
+
+/// When a change began, in sittings: most likely at `likeliest`, but surely after `after` and by `by`.
+#[derive(Clone, Copy, Debug)]
+struct Onset {
+    after: usize,
+    likeliest: usize,
+    by: usize,
+}
+
+impl Direction {
+    fn of(shift: f64) -> Self {
+        if shift > 0.0 { Self::Slower } else { Self::Faster }
+    }
+
+    fn sign(self) -> f64 {
+        if self == Self::Slower { 1.0 } else { -1.0 }
+    }
+}
+
+impl Change {
+    pub fn ratio(&self) -> f64 {
+        self.after_ms / self.before_ms
+    }
+
+    fn direction(&self) -> Direction {
+        Direction::of(self.after_ms - self.before_ms)
+    }
+}
+
+/// The changes of every series, by series and then by time.
+pub fn changes(series: &[Series], min_effect: f64) -> Vec<Change> {
+    let least = min_effect.max(0.0).ln_1p();
+    let everything: Vec<usize> = (0..series.len()).collect();
+    let mut found = Vec::new();
+    for in_mode in split(&everything, |index| (&series[index].host, &series[index].mode)) {
+        let pool_of = |members: &[usize]| Pool::new(members.iter().map(|index| &series[*index]), least);
+        let mode_pool = pool_of(&in_mode);
+        for in_family in split(&in_mode, |index| &series[index].family) {
+            let family_pool = pool_of(&in_family);
+            for index in in_family {
+                found.extend(series::changes(index, &series[index], &[&family_pool, &mode_pool], least));
+            }
+        }
+    }
+    found.sort_by_key(|change| (change.series, change.point));
+    found
+}
+
+fn split<Key: Ord>(indices: &[usize], key: impl Fn(usize) -> Key) -> Vec<Vec<usize>> {
+    let mut groups: BTreeMap<Key, Vec<usize>> = BTreeMap::new();
+    for index in indices {
+        groups.entry(key(*index)).or_default().push(*index);
+    }
+    groups.into_values().collect()
+}

@@ -1,0 +1,105 @@
+//! Walks through one series in time order, and records each change when it is confirmed.
+
+use std::ops::RangeInclusive;
+
+use super::levels::{CONFIRMING, Shift, Track, WINDOW};
+use super::noise::{first, last, median};
+use super::pools::Pool;
+use super::{Change, Onset, Point, Series};
+
+/// A shift, with what was known when it was confirmed.
+struct Confirmed {
+    shift: Shift,
+    /// The latest shift that belongs to it: a long creep is many shifts and one change.
+    newest: Shift,
+    onset: Onset,
+    pooled: bool,
+    sitting: usize,
+}
+
+pub fn changes(index: usize, series: &Series, pools: &[&Pool], least: f64) -> Vec<Change> {
+    let points = &series.points;
+    let values: Vec<f64> = points.iter().map(|point| point.value).collect();
+    let found = walk(points, &values, pools, least);
+    let describe = |(number, one): (usize, &Confirmed)| {
+        let end = found.get(number + 1).map_or(values.len(), |next| next.shift.onset);
+        let (point, after) = (one.shift.onset, level_reached(one, &values[..end], least));
+        Change {
+            series: index,
+            point,
+            before_ms: one.shift.before.exp(),
+            after_ms: after.exp(),
+            gradual: one.shift.gradual,
+            recovered: has_recovered(&one.shift, &found[number + 1..], &values, least),
+            pooled: one.pooled,
+            onset: one.onset,
+            confirmed: one.sitting,
+            conditions: (points[point - 1].conditions, points[point].conditions),
+        }
+    };
+    found.iter().enumerate().map(describe).collect()
+}
+
+fn walk(points: &[Point], values: &[f64], pools: &[&Pool], least: f64) -> Vec<Confirmed> {
+    let mut found: Vec<Confirmed> = Vec::new();
+    let mut onsets = Vec::new();
+    for end in 1..=points.len() {
+        let (track, points) = (Track { values: &values[..end], onsets: &onsets, least }, &points[..end]);
+        let with_pool = pools.iter().find_map(|pool| with_pool(&track, points, pool));
+        let Some(next) = with_pool.or_else(|| alone(&track, points, pools)) else { continue };
+        onsets.push(next.shift.onset);
+        match found.last_mut() {
+            Some(previous) if next.shift.continues(&previous.newest) => previous.newest = next.shift,
+            _ => found.push(next),
+        }
+    }
+    found
+}
+
+fn with_pool(track: &Track, points: &[Point], pool: &Pool) -> Option<Confirmed> {
+    let sitting = points.last()?.sitting;
+    let shared = pool.latest_move(sitting)?;
+    let first_from = |sitting: usize| points.partition_point(|point| point.sitting < sitting);
+    let mut point = first_from(shared.onset.likeliest);
+    if !shared.gradual {
+        point = likeliest(point, first_from(shared.onset.after + 1)..=first_from(shared.onset.by), points);
+    }
+    let shift = track.shift_at(point, shared.direction, shared.gradual)?;
+    Some(Confirmed { shift, newest: shift, onset: shared.onset, pooled: true, sitting })
+}
+
+fn alone(track: &Track, points: &[Point], pools: &[&Pool]) -> Option<Confirmed> {
+    let sitting = points.last()?.sitting;
+    let mut shift = track.shift_alone()?;
+    if !shift.gradual {
+        shift.onset = likeliest(shift.onset, shift.earliest..=shift.latest, points);
+    }
+    // The host is having a bad night, or is changing as a whole. The next sittings will tell which.
+    if pools.iter().any(|pool| pool.is_stirring(sitting, shift.direction(), track.least)) {
+        return None;
+    }
+    let onset = Onset::of(&shift, |index| points[index].sitting);
+    Some(Confirmed { shift, newest: shift, onset, pooled: false, sitting })
+}
+
+/// Of the onsets that fit, one at which the conditions changed is the likeliest. Failing that, `best` is.
+fn likeliest(best: usize, possible: RangeInclusive<usize>, points: &[Point]) -> usize {
+    let inside = possible.filter(|at| (1..points.len()).contains(at));
+    let changed = inside.filter(|at| points[at - 1].conditions != points[*at].conditions);
+    changed.min_by_key(|at| at.abs_diff(best)).unwrap_or(best)
+}
+
+/// Later values sharpen the size of a change, but never take it back under the minimum effect.
+fn level_reached(one: &Confirmed, values: &[f64], least: f64) -> f64 {
+    let since = first(&values[one.newest.onset..], WINDOW);
+    let level = median(if one.newest.gradual { last(since, CONFIRMING) } else { since });
+    if (level - one.shift.before) * one.shift.direction().sign() > least { level } else { one.shift.after }
+}
+
+/// A series is back when a later change leaves it within the minimum effect of where it was, or beyond.
+/// It may also have drifted back, or the change was a run of bad luck: then it is now nearer the old level.
+fn has_recovered(shift: &Shift, later: &[Confirmed], values: &[f64], least: f64) -> bool {
+    let left_at = |level: f64| (level - shift.before) * shift.direction().sign();
+    let now = median(last(&values[shift.onset..], WINDOW / 2));
+    later.iter().any(|one| left_at(one.newest.after) < least) || left_at(now) < least / 2.0
+}

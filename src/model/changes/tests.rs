@@ -1,0 +1,119 @@
+use super::*;
+use crate::model::conditions::{Conditions, Difference};
+
+const DAY: i64 = 86_400;
+
+/// A night a point, from the first sitting on.
+fn nightly(host: &str, means: impl IntoIterator<Item = f64>) -> Series {
+    let point = |(sitting, mean_ms): (usize, f64)| Point { sitting, value: mean_ms.ln(), conditions: 0 };
+    let points = means.into_iter().enumerate().map(point).collect();
+    Series { host: host.into(), mode: "torch".into(), family: "conv".into(), points }
+}
+
+/// Each level for its number of nights.
+fn levels(levels: &[(f64, usize)]) -> Vec<f64> {
+    levels.iter().flat_map(|(level, nights)| vec![*level; *nights]).collect()
+}
+
+/// Moves each mean by up to `width` of itself.
+fn jittered(means: Vec<f64>, width: f64, seed: u64) -> Vec<f64> {
+    let mut state = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let jitter = |mean: f64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        mean * (1.0 + width * ((state >> 40) as f64 / f64::from(1 << 23) - 1.0))
+    };
+    means.into_iter().map(jitter).collect()
+}
+
+fn onsets(series: &[Series]) -> Vec<usize> {
+    changes(series, 0.05).iter().map(|change| change.point).collect()
+}
+
+fn incidents_of(series: &[Series], conditions: &[Conditions]) -> Vec<Incident> {
+    let times: Vec<i64> = (0..100).map(|night| night * DAY).collect();
+    incidents(&changes(series, 0.05), &times, conditions)
+}
+
+#[test]
+fn the_worked_example_of_the_manual() {
+    let means = [2.00, 2.02, 1.99, 2.50, 2.01, 1.98, 2.00, 2.02, 2.21, 2.19, 2.22];
+    assert_eq!(onsets(&[nightly("a", means[..10].to_vec())]), [0; 0]);
+    let found = changes(&[nightly("a", means)], 0.05);
+    let rounded =
+        |change: &Change| format!("{} {:.3} {:.3}", change.point, change.before_ms, change.after_ms);
+    assert_eq!(found.iter().map(rounded).collect::<Vec<_>>(), ["8 2.005 2.210"]);
+}
+
+#[test]
+fn bad_nights_small_steps_and_short_series_are_no_change() {
+    let bad_nights = levels(&[(3.0, 1), (1.0, 9), (1.3, 2), (1.0, 9)]);
+    let bad_second_night = levels(&[(1.0, 1), (1.25, 1), (1.0, 9)]);
+    let small_step = levels(&[(1.0, 9), (1.04, 30)]);
+    for means in [vec![], vec![1.0], vec![1.0; 30], bad_nights, bad_second_night, small_step] {
+        assert_eq!(onsets(&[nightly("a", means)]), [0; 0]);
+    }
+}
+
+#[test]
+fn stalled_trials_are_no_change() {
+    let mut series = nightly("a", vec![1.0; 12]);
+    for point in &mut series.points[8..] {
+        point.value = value_of([1.5, 5.0, 0.98, 51.0], 100);
+    }
+    assert_eq!(onsets(&[series]), [0; 0]);
+}
+
+#[test]
+fn a_creep_is_one_change_and_is_found_early() {
+    let creep = |nights: i32| nightly("a", (-20..=nights).map(|night| 1.01_f64.powi(night.max(0))));
+    assert_eq!(onsets(&[creep(10)]).len(), 1);
+    let found = changes(&[creep(40)], 0.05);
+    assert_eq!(found.iter().map(|change| change.gradual).collect::<Vec<_>>(), [true]);
+    assert!((1.4..1.5).contains(&found[0].ratio()), "{found:?}");
+}
+
+#[test]
+fn a_pool_finds_what_its_members_cannot() {
+    let member = |seed| nightly("a", jittered(levels(&[(1.0, 30), (1.09, 5)]), 0.07, seed));
+    let members: Vec<Series> = (0..20).map(member).collect();
+    let alone = members.chunks(1).filter(|one| !onsets(one).is_empty()).count();
+    let together = incidents_of(&members, &[]);
+    assert!(alone <= 5, "{alone}");
+    assert_eq!(together.iter().map(|incident| incident.onset).collect::<Vec<_>>(), [30]);
+    assert!(together[0].changes.len() >= 17, "{together:?}");
+}
+
+#[test]
+fn hosts_with_their_own_sittings_share_an_incident_only_if_they_share_a_cause() {
+    let driver = |version: &str| Conditions { driver: Some(version.into()), ..Conditions::default() };
+    let host = |turn: usize, upgraded: bool| {
+        let mut series = nightly(&format!("host{turn}"), levels(&[(1.0, 10), (1.2, 5)]));
+        for (night, point) in series.points.iter_mut().enumerate() {
+            (point.sitting, point.conditions) = (3 * night + turn, usize::from(upgraded && night >= 10));
+        }
+        series
+    };
+    let found =
+        incidents_of(&[host(0, true), host(1, false), host(2, true)], &[driver("535"), driver("550")]);
+    let upgrade = Difference { fact: "driver", old: Some("535".into()), new: Some("550".into()) };
+    let summary: Vec<_> = found.into_iter().map(|one| (one.onset, one.changes, one.cause)).collect();
+    assert_eq!(summary, [(30, vec![0, 2], vec![upgrade]), (31, vec![1], vec![])]);
+}
+
+#[test]
+fn an_incident_is_new_once_and_keeps_its_key_when_it_grows_and_recovers() {
+    let means = levels(&[(1.0, 10), (1.2, 10), (1.0, 5)]);
+    let after = |nights: usize| {
+        let mut late = nightly("a", means[..nights].to_vec());
+        late.points.retain(|point| !(11..14).contains(&point.sitting));
+        incidents_of(&[late, nightly("b", means[..nights].to_vec())], &[])
+    };
+    let is_news = |nights: &usize| {
+        after(*nights).iter().any(|now| after(nights - 1).iter().all(|before| before.key != now.key))
+    };
+    assert_eq!((1..=25).filter(is_news).collect::<Vec<_>>(), [13, 23]);
+    let (first, last) = (&after(13)[0], &after(25)[0]);
+    assert_eq!((first.changes.len(), first.recovered), (1, false));
+    assert_eq!((last.changes.len(), last.recovered), (2, true));
+    assert_eq!(first.key, last.key);
+}

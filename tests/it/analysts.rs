@@ -1,0 +1,89 @@
+//! All of history in SQL, beside a user's own tables, and from other tools.
+
+use crate::support::{EAGER, INDUCTOR, Lab, Said, module, required, write};
+
+fn with_a_retired_host() -> Lab {
+    let lab = Lab::new();
+    let tree = lab.tree("t");
+    tree.modules(1).means("old", EAGER, &[4.0]).means("old", INDUCTOR, &[2.0]).commit(1);
+    tree.remove("results/timing/old").module(1, &module(9)).means("new", EAGER, &[1.0]).commit(5);
+    tree.means("new", EAGER, &[1.5]).commit(6);
+    lab.ingest("git:t", &["--dataset", "lake"]);
+    lab
+}
+
+fn csv(lab: &Lab, flags: &[&str], query: &str) -> Said {
+    lab.ok(&[&["sql", "--format", "csv", query], flags].concat())
+}
+
+#[test]
+fn the_views_can_read_each_hosts_latest_or_one_revision() {
+    let lab = with_a_retired_host();
+    let speedup = "SELECT speedup FROM speedups WHERE host = 'old'";
+    csv(&lab, &[], speedup).remarks("only older revisions have old; pass --latest");
+    csv(&lab, &["--latest"], speedup).prints("2.0").remarks("different modules for 1 problem");
+    csv(&lab, &["--latest"], "SELECT count(*), max(module_inputs) FROM drifted_runs")
+        .prints("2,\"fp32[1,3]\"");
+    assert_eq!(csv(&lab, &["--revision", "2025-01-05"], "SELECT mean_ms FROM runs").out, "mean_ms\n1.0\n");
+    lab.refuses(1, &["sql", "--revision", "2024-12-31", "SELECT 1"], "holds no revision");
+    lab.ingest("git:t", &["--rev", "2025-01-04", "--dataset", "early"]);
+    assert_eq!(lab.rows_in("early", "SELECT DISTINCT host FROM runs"), ["old"]);
+}
+
+#[test]
+fn a_users_table_joins_however_it_was_saved() {
+    let lab = with_a_retired_host();
+    let cost = "SELECT mean_ms * price AS cost FROM runs JOIN prices USING (host)";
+    for (name, content) in [
+        ("a.csv", "host,price\nnew,2.5\n"),
+        ("b.csv", "\u{feff}host;price\r\nnew; 2.5\r\n;\r\n"),
+        ("c.TSV", "\"host\"\tprice\nnew\t2.5"),
+        ("d.jsonl", "{\"host\": \"new\", \"price\": 2.5}\n"),
+    ] {
+        write(lab.path(name), content);
+        assert_eq!(csv(&lab, &["--table", &format!("prices={name}")], cost).out, "cost\n3.75\n", "{name}");
+    }
+    for (content, cause) in [
+        ("host;price\nnew;2,5", "the number 2,5 with a comma on line 2"),
+        ("host,price\nnew,2,5", "3 cells on line 2, but 2"),
+        ("host,price;unit\n", "separator is not clear"),
+        ("a,a\n1,2", "the column \"a\" twice"),
+    ] {
+        write(lab.path("bad.csv"), content);
+        lab.refuses(1, &["sql", "--table", "prices=bad.csv", cost], cause);
+    }
+    lab.refuses(2, &["sql", "--table", "runs=a.csv", cost], "there is a table runs already");
+    lab.exits(3, &["sql", "--fail-if-rows", "SELECT * FROM runs WHERE mean_ms > 1"]).remarks("has 1 row");
+}
+
+#[test]
+fn arrow_output_is_an_ipc_stream() {
+    let lab = with_a_retired_host();
+    let bytes =
+        lab.command(&["sql", "--format", "arrow", "SELECT host FROM run_history"]).output().unwrap().stdout;
+    let batches = arrow::ipc::reader::StreamReader::try_new(&bytes[..], None).unwrap();
+    assert_eq!(batches.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 4);
+    lab.ok(&["completions", "bash"]).prints("--fail-if-rows");
+}
+
+#[test]
+#[ignore = "needs KERNLAKE_PYTHON, a Python with duckdb; .ci/run makes one"]
+fn duckdb_gets_every_table_with_no_row_repeated() {
+    let lab = with_a_retired_host();
+    std::fs::rename(lab.path("lake"), lab.path("it's [a] lake*")).unwrap();
+    let dataset = ["--dataset", "it's [a] lake*"];
+    lab.ok(&[&["note", "new", "A remark."], &dataset[..]].concat());
+    write(lab.path("tables.sql"), lab.ok(&[&["tables", "--duckdb"], &dataset[..]].concat()).out);
+    let joined =
+        "run_history JOIN environments USING (environment_digest) JOIN workloads USING (workload_digest)";
+    for from in
+        [joined, "measurements", "files WHERE bytes IS NOT NULL", "notes", "artifacts", "revisions", "runs"]
+    {
+        let query = format!("SELECT count(*) FROM {from}");
+        let script = "import duckdb, sys; duckdb.execute(open('tables.sql').read()); print(duckdb.sql(sys.argv[1]).fetchone()[0])";
+        let said = Said::from(
+            lab.program(&required("KERNLAKE_PYTHON")).args(["-c", script, &query]).output().unwrap(),
+        );
+        assert_eq!([said.with_code(0).out.trim()], lab.rows_in(dataset[1], &query)[..], "{from}");
+    }
+}
