@@ -38,8 +38,10 @@ pub enum Error {
         error: Box<Error>,
     },
     /// A file of the dataset is missing or is not what was committed.
-    #[error("{file} {cause}")]
+    #[error("{file} {cause}; `kernlake repair` mends what can be mended")]
     Damaged { file: String, cause: String },
+    #[error("stopped by a signal; nothing is half committed, and the next run finishes the work")]
+    Stopped { exit_code: u8 },
     /// Whoever read our output has seen enough, as `head` does.
     #[error("the output was closed")]
     ClosedPipe,
@@ -49,11 +51,19 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::ClosedPipe => 0,
+            Self::Stopped { exit_code } => *exit_code,
             Self::At { error, .. } => error.exit_code(),
             Self::Failed(_) | Self::Caused { .. } | Self::Reworded { .. } | Self::Damaged { .. } => 1,
             Self::Usage(_) => 2,
             Self::Check(_) => 3,
         }
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        let mut failures = causes(self).filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        failures.any(|error| {
+            matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
+        })
     }
 
     pub fn damaged(file: impl Display, cause: impl Display) -> Self {

@@ -18,6 +18,11 @@ pub const API_REPLY_BYTES: u64 = 64 * MIB;
 /// Applies to an archive both as downloaded and as unpacked.
 pub const ARCHIVE_BYTES: u64 = 4096 * MIB;
 
+/// In one timing file. A full one as KernelBench writes it has fewer.
+pub const TIMING_ENTRIES: i64 = 500_000;
+/// Values that reading one module may make or look through.
+pub const MODULE_WORK: usize = 1_000_000;
+
 /// Of brackets, and of indented blocks, in a module.
 pub const MODULE_NESTING: usize = 100;
 /// Operators and brackets in one statement. Each can deepen the syntax tree by a level.

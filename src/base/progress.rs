@@ -30,7 +30,7 @@ impl Progress {
     pub fn step(&self, doing: impl AsRef<str>, units: usize) {
         match self {
             Self::Bar(bar) => {
-                bar.set_message(words::printable(doing.as_ref()).into_owned());
+                bar.set_message(words::printable(&secrets::redact(doing.as_ref())).into_owned());
                 bar.set_length(units.max(1) as u64);
                 bar.set_position(0);
             }
@@ -61,10 +61,7 @@ impl Progress {
     }
 }
 
-/// Writes to standard error. A closed one must not stop the job, as `eprintln!` would.
+/// Writes one line to standard error. A closed one must not stop the job, as `eprintln!` would.
 pub fn say(text: &str) {
-    let mut stderr = std::io::stderr().lock();
-    for line in secrets::redact(text).split('\n') {
-        let _ = writeln!(stderr, "{}", words::printable(line));
-    }
+    let _ = writeln!(std::io::stderr().lock(), "{}", words::printable(&secrets::redact(text)));
 }

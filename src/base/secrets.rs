@@ -20,7 +20,21 @@ pub fn redact(text: &str) -> String {
             text = text.replace(value, HIDDEN);
         }
     }
-    hide_in_urls(&text)
+    hide_in_urls(&text.split_inclusive(char::is_whitespace).map(without_password).collect::<String>())
+}
+
+/// Hides the password of `s3://me:PASSWORD@bucket` or `github:me:PASSWORD@owner`, wherever it was typed.
+/// A path may have lost one of its slashes. `SOURCE:HOST@REV` has only one colon, and stays.
+fn without_password(word: &str) -> String {
+    let hidden = || {
+        let (before, after) = word.rsplit_once('@')?;
+        let (scheme, rest) = before.split_once(':')?;
+        let (user, _password) = rest.split_once(':')?;
+        let is_address = rest.starts_with('/') || scheme.ends_with("github") || scheme.ends_with("git");
+        (is_address && !user.trim_start_matches('/').contains('/'))
+            .then(|| format!("{scheme}:{user}:{HIDDEN}@{after}"))
+    };
+    hidden().unwrap_or_else(|| word.to_owned())
 }
 
 /// Hides the user and the query of each http URL. Azure's signatures travel in the query.

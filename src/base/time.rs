@@ -1,6 +1,10 @@
 //! Dates as users type them and as manifests can hold them.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SubsecRound, Utc};
+
+use crate::base::error::{Result, usage};
 
 /// The time now, to the precision that files' names and manifests have.
 pub fn now() -> DateTime<Utc> {
@@ -30,4 +34,18 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
 /// A day that stands where a revision could. No id has a hyphen.
 pub fn parse_day(text: &str) -> Option<NaiveDate> {
     text.parse().ok().filter(|_| text.len() == "2026-03-05".len())
+}
+
+/// How long a server may be down before a request to it is given up.
+pub fn patience() -> Result<Duration> {
+    seconds_in("KERNLAKE_RETRY_SECONDS", 90.0)
+}
+
+/// A time that an environment variable sets.
+pub fn seconds_in(variable: &str, default: f64) -> Result<Duration> {
+    let given = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+    match given.map_or(Ok(default), |value| value.trim().parse()) {
+        Ok(seconds) if seconds > 0.0 && seconds <= 86_400.0 => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(usage!("{variable} is not a number of seconds, up to a day")),
+    }
 }

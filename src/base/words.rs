@@ -76,12 +76,18 @@ pub fn suggestion<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Item = 
         .unwrap_or_default()
 }
 
+/// Whether a character can drive the terminal, or reorder or break a line without showing itself.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Spells out control characters, so that a name from a file cannot drive the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
-    let spell = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
+    let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
     Cow::Owned(text.chars().map(spell).collect())
 }
 

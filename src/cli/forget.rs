@@ -1,24 +1,49 @@
 //! `kernlake forget`
 
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
 use super::Place;
-use super::output::terminal::Page;
+use super::output::terminal;
 use crate::base::error::Result;
+use crate::base::time::parse_time;
+use crate::base::words::count;
 use crate::jobs;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The source's name
     source: String,
+    /// Drop only the revisions from before this date, and never the head
+    #[arg(long, value_name = "DATE", value_parser = parse_time)]
+    before: Option<DateTime<Utc>>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Forgotten {
+    snapshot: u64,
+    /// With `--before`, how many went.
+    revisions: Option<usize>,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let snapshot = jobs::forget(&place.open()?, &self.source).await?;
-        let mut page = Page::new();
-        page.line(format!(
-            "Committed snapshot {snapshot} without {}. Older snapshots hold it until `gc` drops them.",
-            self.source
-        ))?;
-        page.finish()
+        let (dataset, source) = (place.open()?, &self.source);
+        let (snapshot, revisions) = match self.before {
+            Some(before) => jobs::forget_before(&dataset, source, before)
+                .await
+                .map(|(snapshot, dropped)| (snapshot, Some(dropped)))?,
+            None => (jobs::forget(&dataset, source).await?, None),
+        };
+        terminal::present(&Forgotten { snapshot, revisions }, self.json, |page, _| {
+            page.line(match revisions {
+    None => format!("Committed snapshot {snapshot} without {source}. Older snapshots hold it until `gc` drops them."),
+    Some(0) => format!("Nothing to forget: {source} has no revision before that date, except its head."),
+    Some(dropped) => format!("Committed snapshot {snapshot} without {} of {source}. Their files go when `gc` drops the older snapshots.", count(dropped, "revision")),
+})
+        })
     }
 }

@@ -33,7 +33,12 @@ fn duration(text: &str) -> Result<TimeDelta, &'static str> {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let policy = Policy { keep: self.keep as usize, grace: self.grace, dry_run: self.dry_run };
+        let policy = Policy {
+            keep: self.keep as usize,
+            grace: self.grace,
+            dry_run: self.dry_run,
+            spares_orphans: false,
+        };
         let collected = jobs::gc(&place.open()?, &policy).await?;
         terminal::present(&collected, self.json, |page, collected| {
             let (drop, delete) =

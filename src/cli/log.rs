@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde::Serialize;
 
 use super::Place;
@@ -14,7 +14,7 @@ use super::reading::AtSnapshot;
 use crate::base::error::{Error, Result};
 use crate::base::words;
 use crate::base::words::grouped;
-use crate::dataset::{Current, Snapshot, select};
+use crate::dataset::{Current, Slot, Snapshot, lost_snapshot_error, select};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -58,22 +58,34 @@ fn entry(snapshot: Snapshot) -> Entry {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let dataset = place.open()?;
-        let newest = dataset.snapshot(self.at.snapshot).await?.number;
-        let numbers: Vec<u64> =
-            dataset.numbers().await?.into_iter().rev().filter(|number| *number <= newest).collect();
-        let snapshots = dataset
-            .live_snapshots(&numbers)
-            .take(self.limit.unwrap_or(usize::MAX))
-            .map_ok(entry)
-            .try_collect()
-            .await?;
+        if self.at.snapshot.is_some() {
+            dataset.snapshot(self.at.snapshot).await?;
+        }
+        let mut numbers = dataset.numbers().await?;
+        let newest = *numbers.last().ok_or_else(|| dataset.not_found_error())?;
+        numbers.retain(|number| self.at.snapshot.is_none_or(|last| *number <= last));
+        numbers.reverse();
+        let (mut slots, mut snapshots) = (std::pin::pin!(dataset.slots(&numbers)), Vec::new());
+        while snapshots.len() < self.limit.unwrap_or(usize::MAX)
+            && let Some((_, slot)) = slots.next().await
+        {
+            match slot {
+                Ok(Slot::Live(snapshot)) => snapshots.push(entry(*snapshot)),
+                Ok(Slot::Dropped | Slot::Absent) => {}
+                Err(error @ Error::Damaged { .. }) => terminal::remark("warning", &error.to_string()),
+                Err(error) => return Err(error),
+            }
+        }
         let current = match Current::load(&dataset).await {
             Err(error @ Error::Damaged { .. }) => {
-                terminal::remark("warning", &format!("{error}; the next run writes it again"));
+                terminal::remark("warning", &error.to_string());
                 Current::default()
             }
             loaded => loaded?.unwrap_or_default(),
         };
+        if current.snapshot > newest {
+            terminal::remark("warning", &lost_snapshot_error(current.snapshot).to_string());
+        }
         let log =
             Log { last_run_at: current.last_run_at, last_run_failures: current.last_run_failures, snapshots };
         terminal::present(&log, self.json, write)

@@ -12,11 +12,13 @@ mod log;
 mod note;
 mod output;
 mod reading;
+mod repair;
 mod report;
 mod run;
 mod score;
 mod shell;
 mod show;
+mod signals;
 mod sql;
 mod tables;
 
@@ -31,6 +33,9 @@ use tracing::debug;
 
 use self::output::terminal;
 use crate::base::error::{Context, Error, Result, causes};
+use crate::base::progress::say;
+use crate::base::secrets::redact;
+use crate::base::words::printable;
 use crate::dataset::Dataset;
 use crate::store::Location;
 
@@ -78,11 +83,13 @@ enum Command {
     Report(report::Arguments),
     /// Check every file, digest and reference of the dataset, or of an export
     Verify(verify::Arguments),
+    /// Bring a damaged dataset back to one that `verify` accepts
+    Repair(repair::Arguments),
     /// List the snapshots, and say when the job last ran
     Log(log::Arguments),
     /// Drop old snapshots and the files that only they need
     Gc(gc::Arguments),
-    /// Commit a snapshot without a source
+    /// Commit a snapshot without a source, or without its older revisions
     Forget(forget::Arguments),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
@@ -128,6 +135,7 @@ async fn dispatch(cli: Cli) -> Result<()> {
         Command::Gc(arguments) => arguments.run(&place).await,
         Command::Forget(arguments) => arguments.run(&place).await,
         Command::Changes(arguments) => arguments.run(&place).await,
+        Command::Repair(arguments) => arguments.run(&place).await,
         Command::Note(arguments) => arguments.run(&place).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -141,9 +149,14 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build().context("cannot start")?;
     let work = move || {
-        let outcome = runtime.block_on(dispatch(cli));
-        // A query that was cut short must not hold up the exit.
-        runtime.shutdown_background();
+        let is_shell = matches!(&cli.command, Command::Sql(arguments) if arguments.opens_shell());
+        let outcome = runtime.block_on(signals::until_stopped(dispatch(cli), is_shell));
+        match outcome {
+            // Dropping the tasks removes their temporary files.
+            Err(Error::Stopped { .. }) => runtime.shutdown_timeout(signals::GRACE),
+            // A query that was cut short must not hold up the exit.
+            _ => runtime.shutdown_background(),
+        }
         outcome
     };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).context("cannot start")?;
@@ -154,7 +167,18 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
 
 /// Runs the command that the process's arguments name, and gives its exit code.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            // It quotes what was typed, which may hold a password or control characters.
+            let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+            let message = arguments
+                .fold(error.to_string(), |message, typed| message.replace(&typed, &printable(&typed)));
+            redact(&message).lines().for_each(say);
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
     if cli.verbose {
         output::trace::start();
     }

@@ -179,6 +179,7 @@ impl Arguments {
         options.progress.finish();
         let summary = summary?;
 
+        summary.repairs.iter().for_each(|repair| terminal::remark("warning", repair));
         let is_one_of_several = summary.sources.len() > 1;
         summary.sources.iter().for_each(|source| remark_on(source, is_one_of_several));
         let failures =

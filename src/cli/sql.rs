@@ -149,6 +149,10 @@ impl Arguments {
         }
     }
 
+    pub fn opens_shell(&self) -> bool {
+        self.query.is_none() && self.file.is_none() && std::io::stdin().is_terminal()
+    }
+
     /// `None` asks for the shell.
     fn text(&self) -> Result<Option<String>> {
         if let Some(path) = &self.file {

@@ -49,8 +49,13 @@ impl Arguments {
         })?;
         match found.faults.first() {
             Some(first) => Err(Error::Check(format!(
-                "found {}, starting with: {first}",
-                count(found.faults.len(), "fault")
+                "found {}, starting with: {first}. {}",
+                count(found.faults.len(), "fault"),
+                if self.export.is_some() {
+                    "Export again to write it anew"
+                } else {
+                    "`kernlake repair` mends what can be mended"
+                }
             ))),
             None => Ok(()),
         }

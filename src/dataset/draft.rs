@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arrow::array::RecordBatch;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future, stream};
 use serde::Serialize;
 
 use super::snapshot::{DataFile, Partition};
@@ -51,7 +51,13 @@ impl Draft {
         index: usize,
         batch: &RecordBatch,
     ) -> Result<DataFile> {
-        self.put(Self::path(table, stem, index), parquet::encode(batch)?, batch.num_rows()).await
+        self.put(
+            Self::path(table, stem, index),
+            parquet::encode(batch)?,
+            batch.num_rows(),
+            table.descriptor().is_stored_twice,
+        )
+        .await
     }
 
     /// Writes a small table as one file.
@@ -60,14 +66,20 @@ impl Draft {
     }
 
     pub async fn write_partition(&self, stem: &str, partition: &Partition) -> Result<DataFile> {
-        self.put(naming::partition_path(stem), serde_json::to_vec(partition)?.into(), 0).await
+        self.put(naming::partition_path(stem), serde_json::to_vec(partition)?.into(), 0, true).await
     }
 
-    async fn put(&self, path: String, bytes: Bytes, rows: usize) -> Result<DataFile> {
-        self.written().push(path.clone());
+    async fn put(&self, path: String, bytes: Bytes, rows: usize, has_copy: bool) -> Result<DataFile> {
         let (digest, size) = (Digest::of(&bytes), bytes.len() as u64);
-        self.dataset.store_for_writes().put(&path, bytes).await?;
-        Ok(DataFile { path, digest, bytes: size, rows: rows as u64, timing_files: None })
+        let file = DataFile { path, digest, bytes: size, rows: rows as u64, timing_files: None, has_copy };
+        self.written().extend(file.paths());
+        let puts = file.paths().map(|path| {
+            let bytes = bytes.clone();
+            async move { self.dataset.store_for_writes().put(&path, bytes).await }
+        });
+        // Both are waited for, so that neither lands after a failure has been cleaned up.
+        future::join_all(puts).await.into_iter().try_for_each(|put| put.map(drop))?;
+        Ok(file)
     }
 
     /// Deletes what was written and is not wanted. `gc` finds whatever this fails to delete.

@@ -8,16 +8,19 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
 use super::snapshot::TableFiles;
-use super::{DataFile, Dataset, Snapshot, format, naming};
-use crate::base::error::{Error, Result, failed};
+use super::{DataFile, Dataset, Slot, Snapshot, format, naming};
+use crate::base::error::{Context, Error, Result, failed};
 use crate::store::{IN_FLIGHT, Listed};
 
+#[derive(Clone, Copy)]
 pub struct Policy {
     /// How many of the newest snapshots stay in any case.
     pub keep: usize,
     /// How long a replaced snapshot stays for its readers, and a writer has to commit.
     pub grace: TimeDelta,
     pub dry_run: bool,
+    /// Deleting files that were never committed takes a commit first.
+    pub spares_orphans: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -40,11 +43,31 @@ struct Listing {
 /// Carries out a plan. Snapshots go first: a crash then leaves spare files, never a snapshot that lacks one.
 pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> {
     for number in &collected.snapshots_dropped {
-        dataset.store.put(&naming::snapshot_path(*number), format::tombstone(*number)).await?;
+        drop_snapshot(dataset, *number).await?;
     }
     let deletions: Vec<_> = collected.files_deleted.iter().map(|path| dataset.store.delete(path)).collect();
     stream::iter(deletions).buffer_unordered(IN_FLIGHT).try_collect::<()>().await?;
     collected.bytes_freed += dataset.store.sweep_staging();
+    Ok(())
+}
+
+pub async fn drop_snapshot(dataset: &Dataset, number: u64) -> Result<()> {
+    dataset.overwrite(&naming::snapshot_path(number), format::tombstone(number)).await
+}
+
+/// The same on a local disk that has no room for a new file: tombstones are written in place.
+/// A crash can then leave an old snapshot damaged, and the next `gc` drops it.
+pub async fn delete_without_room(dataset: &Dataset, collected: &mut Collected) -> Result<()> {
+    let dropped = std::mem::take(&mut collected.snapshots_dropped);
+    delete(dataset, collected).await?;
+    for (root, number) in
+        dataset.location().local().iter().flat_map(|root| dropped.iter().map(move |number| (root, *number)))
+    {
+        let path = root.join(naming::snapshot_path(number));
+        std::fs::write(&path, format::tombstone(number))
+            .context(format_args!("cannot write {}", path.display()))?;
+    }
+    collected.snapshots_dropped = dropped;
     Ok(())
 }
 
@@ -62,26 +85,32 @@ pub async fn plan(
     // Each partition, with the newest snapshot that lists it.
     let mut partitions: BTreeMap<String, (DataFile, u64)> = BTreeMap::new();
     let mut listings = Vec::new();
-    let mut snapshots = pin!(dataset.live_snapshots(&numbers));
-    while let Some(snapshot) = snapshots.try_next().await? {
-        for revision in snapshot.all_revisions() {
+    let mut slots = pin!(dataset.slots(&numbers));
+    while let Some((number, slot)) = slots.next().await {
+        let snapshot = match slot {
+            Ok(Slot::Live(snapshot)) => *snapshot,
+            Ok(Slot::Dropped | Slot::Absent) => continue,
+            // Nobody can read it, so it needs no file.
+            Err(Error::Damaged { .. }) if number < head.number => Snapshot { number, ..Snapshot::default() },
+            Err(error) => return Err(error),
+        };
+        for revision in snapshot.stored_revisions() {
             partitions.insert(revision.partition.path.clone(), (revision.partition.clone(), snapshot.number));
         }
-        let files_of_no_revision =
-            snapshot.tables_of_no_revision().flat_map(TableFiles::paths).cloned().collect();
+        let files_of_no_revision = snapshot.tables_of_no_revision().flat_map(TableFiles::paths).collect();
         listings.push(Listing {
             number: snapshot.number,
             committed_at: snapshot.committed_at,
             files_of_no_revision,
         });
     }
-    if listings.last().map(|newest| newest.number) != Some(head.number) {
+    if listings.last().map_or(0, |newest| newest.number) != head.number {
         return Err(failed!("another gc is at work on {}; run this one again later", dataset.location()));
     }
 
     let droppable = listings.len().saturating_sub(policy.keep.max(1));
     let dropped = (0..droppable).take_while(|index| listings[index + 1].committed_at <= cutoff).count();
-    let oldest_kept = listings[dropped].number;
+    let oldest_kept = listings.get(dropped).map_or(0, |listing| listing.number);
     let (mut needed, mut committed) = (HashSet::new(), HashSet::new());
     let mut note = |path: String, number: u64| {
         let paths = if number >= oldest_kept { &mut needed } else { &mut committed };
@@ -92,13 +121,13 @@ pub async fn plan(
             note(path.clone(), listing.number);
         }
     }
-    for (path, (file, number)) in partitions {
+    for (file, number) in partitions.into_values() {
         match dataset.partition(&file).await {
-            Ok(partition) => partition.tables.paths().for_each(|path| note(path.clone(), number)),
+            Ok(partition) => partition.tables.paths().for_each(|path| note(path, number)),
             Err(Error::Damaged { .. }) if number < oldest_kept => {}
             Err(error) => return Err(error.at("gc deleted nothing")),
         }
-        note(path, number);
+        file.paths().for_each(|path| note(path, number));
     }
 
     let is_spare = |file: &Listed| {
@@ -106,14 +135,21 @@ pub async fn plan(
         !needed.contains(&file.path)
             && started.is_some_and(|started| committed.contains(&file.path) || started < cutoff)
     };
+    let stored_count = stored.len();
     let mut spare: Vec<Listed> = stored.into_iter().filter(is_spare).collect();
     spare.sort_by(|a, b| a.path.cmp(&b.path));
+    if head.number == 0 && stored_count == 0 {
+        return Err(dataset.not_found_error());
+    }
     // Some of the files were never committed, so their writers may still be at work.
     let has_orphans = spare.iter().any(|file| !committed.contains(&file.path));
+    if policy.spares_orphans {
+        spare.retain(|file| committed.contains(&file.path));
+    }
     Ok(Collected {
         snapshots_dropped: listings[..dropped].iter().map(|listing| listing.number).collect(),
         snapshots_kept: listings.len() - dropped,
-        committed_snapshot: has_orphans && !policy.dry_run,
+        committed_snapshot: has_orphans && !policy.dry_run && !policy.spares_orphans,
         bytes_freed: spare.iter().map(|file| file.size).sum(),
         files_deleted: spare.into_iter().map(|file| file.path).collect(),
     })

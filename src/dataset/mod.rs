@@ -8,6 +8,7 @@ mod format;
 pub mod gc;
 mod naming;
 pub mod packs;
+pub mod salvage;
 pub mod select;
 mod snapshot;
 pub mod transaction;
@@ -75,18 +76,36 @@ impl Dataset {
         self.scratch.as_ref().map_or(&self.store, |(scratch, _)| scratch)
     }
 
+    async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+        if let Some((scratch, _)) = &self.scratch
+            && let Some(rehearsed) = scratch.get(path).await?
+        {
+            return Ok(Some(rehearsed));
+        }
+        self.store.get(path).await
+    }
+
+    /// Writes over a committed file, which only a repair and `gc` may do.
+    async fn overwrite(&self, path: &str, bytes: Bytes) -> Result<()> {
+        self.store_for_writes().put(path, bytes).await.map(drop)
+    }
+
     /// Every number that was ever committed, in order.
     pub async fn numbers(&self) -> Result<Vec<u64>> {
-        let files = self.store.list_all(naming::SNAPSHOTS).await?;
+        let mut files = self.store.list_all(naming::SNAPSHOTS).await?;
+        if let Some((scratch, _)) = &self.scratch {
+            files.extend(scratch.list_all(naming::SNAPSHOTS).await?);
+        }
         let mut numbers: Vec<u64> =
             files.iter().filter_map(|file| naming::snapshot_number(&file.path)).collect();
         numbers.sort_unstable();
+        numbers.dedup();
         Ok(numbers)
     }
 
     pub async fn slot(&self, number: u64) -> Result<Slot> {
         let path = snapshot_path(number);
-        match self.store.get(&path).await? {
+        match self.get(&path).await? {
             None => Ok(Slot::Absent),
             Some(bytes) if format::is_tombstone(&bytes, number) => Ok(Slot::Dropped),
             Some(bytes) => match format::open_snapshot(&path, &bytes)? {
@@ -115,18 +134,31 @@ impl Dataset {
         }
     }
 
+    /// The newest snapshot, for a writer. Building on an older one would lose the newest's commit for good.
+    pub async fn head_to_build_on(&self) -> Result<Option<Snapshot>> {
+        let named = Current::load_or_default(self).await?.snapshot;
+        let head = self.head().await?;
+        if named > head.as_ref().map_or(0, |head| head.number) {
+            return Err(lost_snapshot_error(named));
+        }
+        Ok(head)
+    }
+
     /// The snapshot to read: the numbered one, or else the newest.
     pub async fn snapshot(&self, number: Option<u64>) -> Result<Snapshot> {
-        let head = self.head().await?.ok_or_else(|| self.not_found_error())?;
-        match number {
-            Some(number) if number != head.number => match self.slot(number).await? {
-                Slot::Live(snapshot) => Ok(*snapshot),
-                Slot::Dropped => {
-                    Err(failed!("snapshot {number} was dropped by gc; `kernlake log` lists the rest"))
+        let Some(number) = number else { return self.head().await?.ok_or_else(|| self.not_found_error()) };
+        match self.slot(number).await? {
+            Slot::Live(snapshot) => Ok(*snapshot),
+            Slot::Dropped => {
+                Err(failed!("snapshot {number} was dropped by gc or repair; `kernlake log` lists the rest"))
+            }
+            Slot::Absent => match self.numbers().await?.pop() {
+                Some(newest) if (1..newest).contains(&number) => {
+                    Err(Error::damaged(snapshot_path(number), "is missing"))
                 }
-                Slot::Absent => Err(failed!("there is no snapshot {number}; the newest is {}", head.number)),
+                Some(newest) => Err(failed!("there is no snapshot {number}; the newest is {newest}")),
+                None => Err(self.not_found_error()),
             },
-            _ => Ok(head),
         }
     }
 
@@ -137,29 +169,14 @@ impl Dataset {
         )
     }
 
-    /// The snapshots that `gc` has not dropped, oldest first.
-    pub fn live_snapshots<'a>(
-        &'a self,
-        numbers: &'a [u64],
-    ) -> impl futures::Stream<Item = Result<Snapshot>> + 'a {
-        let slots = stream::iter(numbers).map(|number| self.slot(*number)).buffered(IN_FLIGHT);
-        slots.try_filter_map(async |slot| {
-            Ok(if let Slot::Live(snapshot) = slot { Some(*snapshot) } else { None })
-        })
+    /// What stands under each of some numbers, in their order.
+    pub fn slots<'a>(&'a self, numbers: &'a [u64]) -> impl futures::Stream<Item = (u64, Result<Slot>)> + 'a {
+        stream::iter(numbers).map(async |number| (*number, self.slot(*number).await)).buffered(IN_FLIGHT)
     }
 
     /// Reads a file whole, and only if it is what was committed.
     pub async fn read(&self, file: &DataFile) -> Result<Bytes> {
-        let rehearsed = match &self.scratch {
-            Some((scratch, _)) => scratch.get(&file.path).await?,
-            None => None,
-        };
-        let bytes = match rehearsed {
-            Some(bytes) => bytes,
-            None => {
-                self.store.get(&file.path).await?.ok_or_else(|| Error::damaged(&file.path, "is missing"))?
-            }
-        };
+        let bytes = self.get(&file.path).await?.ok_or_else(|| Error::damaged(&file.path, "is missing"))?;
         if Digest::of(&bytes) != file.digest {
             return Err(Error::damaged(&file.path, "does not match its digest"));
         }
@@ -262,4 +279,8 @@ impl Dataset {
         let reads: Vec<_> = revisions.iter().map(|revision| self.partition(&revision.partition)).collect();
         stream::iter(reads).buffered(IN_FLIGHT).try_collect().await
     }
+}
+
+pub fn lost_snapshot_error(number: u64) -> Error {
+    Error::damaged(snapshot_path(number), format!("is missing, though {CURRENT_INDEX} names it"))
 }

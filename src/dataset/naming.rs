@@ -6,6 +6,7 @@ use crate::tables::Table;
 
 pub const SNAPSHOTS: &str = "_snapshots";
 pub const DATA: &str = "data";
+pub const COPY_SUFFIX: &str = ".copy";
 const PARTITIONS: &str = "partitions";
 const STAMP: &str = "%Y%m%dT%H%M%S%3fZ";
 
@@ -33,6 +34,7 @@ pub fn partition_path(stem: &str) -> String {
 
 /// The stem of a data file of ours, which a partition shares with the files that it wrote.
 pub fn stem_of(path: &str) -> Option<&str> {
+    let path = path.strip_suffix(COPY_SUFFIX).unwrap_or(path);
     let (folder, name) = path.strip_prefix(DATA)?.strip_prefix('/')?.split_once('/')?;
     let stem = match folder {
         PARTITIONS => name.strip_suffix(".json")?,

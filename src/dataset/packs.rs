@@ -108,6 +108,19 @@ impl Packer {
         Self { draft: draft.clone(), pack_of_digest: Arc::new(Mutex::new(pack_of_digest)), packs }
     }
 
+    /// Points files whose bytes were lost at the packs that have them now. `None` unless all are there.
+    pub fn fill(&self, lacking: &RevisionFiles) -> Option<RevisionFiles> {
+        let pack_of_digest = self.pack_of_digest.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut files, mut packs) = (lacking.files.clone(), lacking.packs.clone());
+        for file in files.iter_mut().filter(|file| file.pack.is_none()) {
+            let Some(digest) = file.digest else { continue };
+            let pack = self.packs.get(pack_of_digest.get(&digest)?)?;
+            file.pack = Some(pack.path.clone());
+            packs.extend((!packs.contains(pack)).then(|| pack.clone()));
+        }
+        Some(RevisionFiles { files, packs })
+    }
+
     /// Also gives the newest of the files' modification times.
     pub async fn keep(
         &mut self,

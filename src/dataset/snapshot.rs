@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::naming::COPY_SUFFIX;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::base::words;
@@ -24,10 +25,28 @@ pub struct DataFile {
     /// For runs, the least and the greatest path among the timing files that they come from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing_files: Option<[String; 2]>,
+    /// A small file that nothing else could replace is stored twice.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_copy: bool,
+}
+
+impl DataFile {
+    pub fn copy(&self) -> Option<Self> {
+        self.has_copy.then(|| Self {
+            path: format!("{}{COPY_SUFFIX}", self.path),
+            has_copy: false,
+            ..self.clone()
+        })
+    }
+
+    /// Its own, and its copy's.
+    pub fn paths(&self) -> impl Iterator<Item = String> + use<> {
+        [self.path.clone()].into_iter().chain(self.copy().map(|copy| copy.path))
+    }
 }
 
 /// One revision's files, and the declarations that they were derived under.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Partition {
     pub source: String,
     pub revision: String,
@@ -48,12 +67,16 @@ impl TableFiles {
         self.0.insert(table, files);
     }
 
+    pub fn remove(&mut self, is_unwanted: impl Fn(&DataFile) -> bool) {
+        self.0.values_mut().for_each(|files| files.retain(|file| !is_unwanted(file)));
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (Table, &DataFile)> {
         self.0.iter().flat_map(|(table, files)| files.iter().map(|file| (*table, file)))
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &String> {
-        self.all().map(|(_, file)| &file.path)
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.all().flat_map(|(_, file)| file.paths())
     }
 }
 
@@ -106,6 +129,9 @@ pub struct Revision {
     /// Format 1 gave all of a revision's runs its declarations. They keep those until `--reapply`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_format_1_conditions: bool,
+    /// Some of its stored files were lost, so it cannot be derived again until they are fetched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_files: bool,
     /// Of all that the partition was derived from. The partition is stale when this would differ.
     pub recipe: Digest,
     pub counts: Counts,
@@ -145,6 +171,12 @@ pub struct SourceState {
     pub history: History,
     /// Those that are held: the head's line oldest first, then the ones left behind.
     pub revisions: Vec<Revision>,
+    /// Forgotten parents of those. No table shows them, but their children are derived from them.
+    #[serde(default)]
+    pub forgotten_parents: Vec<Revision>,
+    /// Of parents that were forgotten or lost, so that their children do not seem stale.
+    #[serde(default)]
+    pub absent_recipes: BTreeMap<String, Digest>,
     #[serde(default)]
     pub tables: TableFiles,
 }
@@ -164,8 +196,9 @@ impl SourceState {
         self.revisions.iter().rfind(|revision| revision.id == id)
     }
 
+    /// The branch's newest stored revision. During a long backfill that is not yet its newest commit.
     pub fn head(&self) -> Option<&Revision> {
-        self.revision(&self.history.commits.last()?.id)
+        self.history.commits.iter().rev().find_map(|commit| self.revision(&commit.id))
     }
 
     /// The head's line from the head back, then the revisions left behind.
@@ -203,6 +236,14 @@ impl Snapshot {
 
     pub fn all_revisions(&self) -> Vec<&Revision> {
         self.sources.values().flat_map(|source| &source.revisions).collect()
+    }
+
+    /// All that have files, also those that no table shows.
+    pub fn stored_revisions(&self) -> Vec<&Revision> {
+        self.sources
+            .values()
+            .flat_map(|source| source.revisions.iter().chain(&source.forgotten_parents))
+            .collect()
     }
 
     pub fn source(&self, name: &str) -> Result<&SourceState> {

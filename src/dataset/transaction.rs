@@ -80,7 +80,7 @@ pub async fn transact<T>(
 
 impl Transaction {
     async fn begin(dataset: &Dataset) -> Result<Self> {
-        let mut head = dataset.head().await?;
+        let mut head = dataset.head_to_build_on().await?;
         if head.is_none()
             && let Some(foreign) = first_foreign_file(dataset).await?
         {
@@ -182,7 +182,7 @@ impl Transaction {
 
     async fn prepare(&self, next: &mut Snapshot, draft: &Draft) -> Result<()> {
         self.probe_store().await?;
-        if next.sources != self.head.sources {
+        if next.sources != self.head.sources || next.tables.of(Table::Revisions).is_empty() {
             let revisions =
                 draft.write(Table::Revisions, &draft.stem(), 0, &next.revisions_table(false)?).await?;
             next.tables.set(Table::Revisions, vec![revisions]);

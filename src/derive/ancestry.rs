@@ -146,7 +146,7 @@ impl FileVersions {
             Self(dataset.rows(&state.tables, Table::FileVersions).await?.into_iter().collect());
         if state.tables.of(Table::FileVersions).is_empty() {
             let mut previous = Vec::new();
-            for revision in &state.revisions {
+            for revision in state.forgotten_parents.iter().chain(&state.revisions) {
                 let ancestor = Ancestor::load(dataset, revision).await?;
                 previous.retain(|before: &Ancestor| revision.parents.contains(&before.partition.revision));
                 versions.add(&revision.id, ancestor.files.values(), &previous);

@@ -1,5 +1,6 @@
 //! The recording rule: which of a group's runs repeat an earlier timing, and what they inherit from it.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
@@ -165,7 +166,12 @@ pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static s
                     keys[row] =
                         before.recording().map_or(NO_KEY, |found| recordings.insert_full(found).0 as u32);
                     (carried_over[row], moved_from[row]) = (true, before.moved_from());
-                    ids.append_option(before.measurement_id());
+                    // Only a revision of format 1 that could not be upgraded has none.
+                    ids.append_value(
+                        before
+                            .measurement_id()
+                            .map_or_else(|| format!("{prefix}-{position}").into(), Cow::Borrowed),
+                    );
                 }
                 link => {
                     keys[row] = key_here;

@@ -14,6 +14,9 @@ use crate::model::history::Commit;
 use crate::model::layout::FileKind;
 use crate::source::{Known, Listing, Source};
 
+/// A longer backfill is committed in steps of this many revisions, so that a kill loses little.
+const STEP_REVISIONS: usize = 50;
+
 #[derive(Default)]
 pub struct Fetched {
     pub revisions: HashMap<String, Arc<RevisionFiles>>,
@@ -80,7 +83,14 @@ impl SourceUpdate<'_> {
         let stored: HashSet<String> =
             self.state.revisions.iter().map(|revision| revision.id.clone()).collect();
         let newest_first = asked.iter().rev().take(if self.options.latest_only { 1 } else { usize::MAX });
-        let missing: Vec<&Commit> = newest_first.filter(|commit| !stored.contains(&commit.id)).collect();
+        let is_wanted =
+            |commit: &&Commit| !self.state.has_forgotten(commit) || history.head() == Some(commit);
+        let mut missing: Vec<&Commit> =
+            newest_first.filter(|commit| !stored.contains(&commit.id)).filter(is_wanted).collect();
+        if missing.len() > STEP_REVISIONS && !self.options.dry_run {
+            missing.drain(..missing.len() - STEP_REVISIONS);
+            self.report.has_more = true;
+        }
         if !missing.is_empty() && self.state.declarations.repository.is_none() {
             self.state.own_url = source.own_url().await?;
         }
@@ -93,8 +103,14 @@ impl SourceUpdate<'_> {
             lineage::left_behind(&self.state.history, &history).filter(|commit| stored.contains(&commit.id));
         let is_shallow = asked.iter().any(|commit| commit.follows_a_gap);
         self.report.notices.extend(history_notice(behind.count(), is_shallow, !fetched.revisions.is_empty()));
-        let has_moved = history.head() != self.state.history.head();
+        let has_moved = history
+            .head()
+            .is_some_and(|head| Some(head) != self.state.history.head() || !stored.contains(&head.id));
         self.state.history = history;
+        if self.report.has_more {
+            return Ok(fetched);
+        }
+        self.refill(source, &mut packer, &mut fetched).await?;
 
         // A pinned ancestor says nothing about the branch's tip.
         if known_tip == Some(&listing.tip) {
@@ -102,7 +118,9 @@ impl SourceUpdate<'_> {
         } else if has_moved || !listing.is_pinned {
             fetched.tip = match fetched.revisions.get(&listing.tip) {
                 Some(files) => Some(files.clone()),
-                None if stored.contains(&listing.tip) => self.head_files().await?.map(Arc::new),
+                None if self.state.head().is_some_and(|head| head.id == listing.tip && !head.lacks_files) => {
+                    self.head_files().await?.map(Arc::new)
+                }
                 // The rate limit that stopped the older revisions would stop this too, and lose the newer.
                 None if self.report.error.is_some() => return Ok(fetched),
                 None => Some(Arc::new(packer.keep(source, Some(&listing.tip)).await?.0)),
@@ -142,13 +160,41 @@ impl SourceUpdate<'_> {
         Ok(fetched)
     }
 
+    /// Stores again the files that a repair found lost, as far as the source still has them.
+    async fn refill(
+        &mut self,
+        source: &dyn Source,
+        packer: &mut Packer,
+        fetched: &mut Fetched,
+    ) -> Result<()> {
+        for revision in self.state.revisions.iter().rev().filter(|revision| revision.lacks_files) {
+            let lacking = RevisionFiles::of_revision(self.draft.dataset(), revision).await?;
+            if packer.fill(&lacking).is_none()
+                && revision.is_in_git
+                && revision.on_head
+                && let Err(error) = packer.keep(source, Some(&revision.id)).await
+            {
+                self.report
+                    .notices
+                    .push(format!("the lost files of {} could not be fetched: {error}", short(&revision.id)));
+                break;
+            }
+            fetched
+                .revisions
+                .extend(packer.fill(&lacking).map(|files| (revision.id.clone(), Arc::new(files))));
+        }
+        Ok(())
+    }
+
     async fn fetch_directory(&mut self, source: &dyn Source) -> Result<Fetched> {
         self.options.progress.step(format!("{}: reading {}", self.report.name, source.identity().origin), 1);
-        let (files, newest_file) =
-            Packer::new(self.draft, self.head_files().await?).keep(source, None).await?;
+        let mut packer = Packer::new(self.draft, self.head_files().await?);
+        let (files, newest_file) = packer.keep(source, None).await?;
         let (content, files) = (files.content(), Arc::new(files));
         let mut fetched = Fetched { tip: Some(files.clone()), ..Fetched::default() };
-        match self.state.head().filter(|head| head.content == content) {
+        self.refill(source, &mut packer, &mut fetched).await?;
+        let newest = self.state.history.head().and_then(|newest| self.state.revision(&newest.id));
+        match newest.filter(|head| head.content == content) {
             Some(head) if self.job.observed_at.is_some_and(|asked| asked != head.observed_at) => {
                 let date = words::moment(head.observed_at);
                 self.report

@@ -1,9 +1,16 @@
-//! Takes a source out of the dataset.
+//! Takes a source out of the dataset, or its older revisions.
+
+use std::collections::HashSet;
+
+use chrono::{DateTime, Utc};
 
 use super::commit_and_refresh;
-use crate::base::error::Result;
-use crate::dataset::Dataset;
+use crate::base::error::{Result, failed};
+use crate::base::words::count;
 use crate::dataset::transaction::Staged;
+use crate::dataset::{Dataset, Revision, SourceState};
+use crate::derive::RULES_VERSION;
+use crate::tables::Table;
 
 /// Gives the number of the first snapshot without it.
 pub async fn forget(dataset: &Dataset, name: &str) -> Result<u64> {
@@ -14,4 +21,44 @@ pub async fn forget(dataset: &Dataset, name: &str) -> Result<u64> {
         Ok((Staged::Commit(change), ()))
     });
     Ok(outcome.await?.snapshot)
+}
+
+/// Drops a source's revisions from before a time, except its head. Gives the snapshot, and how many went.
+pub async fn forget_before(dataset: &Dataset, name: &str, before: DateTime<Utc>) -> Result<(u64, usize)> {
+    let outcome = commit_and_refresh(dataset, async |transaction| {
+        let mut state = transaction.existing_head()?.source(name)?.clone();
+        if state.rules_version < RULES_VERSION {
+            return Err(failed!(
+                "an older kernlake derived {name}; `kernlake run` brings it up to date, and then it can be shortened"
+            ));
+        }
+        let dropped = drop_revisions(&mut state, before);
+        if dropped == 0 {
+            return Ok((Staged::Nothing, 0));
+        }
+        let mut change = transaction.change(format!("{name}: forgot {}", count(dropped, "revision")));
+        change.next.sources.insert(name.into(), state);
+        Ok((Staged::Commit(change), dropped))
+    });
+    outcome.await.map(|outcome| (outcome.snapshot, outcome.result))
+}
+
+fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
+    let Some(head) = state.head().cloned() else { return 0 };
+    state.forgotten_before = state.forgotten_before.max(Some(before.min(head.observed_at)));
+    let dropped: Vec<Revision> = state
+        .revisions
+        .extract_if(.., |revision| revision.observed_at < before && revision.id != head.id)
+        .collect();
+    let count = dropped.len();
+    let parents: HashSet<&String> = state.revisions.iter().flat_map(|revision| &revision.parents).collect();
+    state.forgotten_parents.extend(dropped);
+    state.forgotten_parents.retain(|revision| parents.contains(&revision.id));
+    state.absent_recipes.retain(|id, _| parents.contains(id));
+    state
+        .absent_recipes
+        .extend(state.forgotten_parents.iter().map(|parent| (parent.id.clone(), parent.recipe)));
+    // The next new revision writes it again, without those that went.
+    state.tables.set(Table::FileVersions, Vec::new());
+    count
 }

@@ -1,22 +1,44 @@
 //! Drops old snapshots and spare files, in an order that is safe beside other writers and after a crash.
 
-use super::commit_and_refresh;
+use chrono::{DateTime, Utc};
+
 use crate::base::error::Result;
 use crate::base::progress::Progress;
 use crate::base::time::now;
 use crate::dataset::gc::{Collected, Policy};
-use crate::dataset::transaction::Staged;
-use crate::dataset::{Dataset, gc};
+use crate::dataset::transaction::{Staged, transact};
+use crate::dataset::{Current, Dataset, gc};
 use crate::publish::current::{Refresh, refresh};
 
 pub async fn gc(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
-    if !policy.dry_run {
-        // After a crash, `current.json` may still list the files of a snapshot that is about to go.
-        refresh(dataset, &Refresh::default(), &Progress::Silent).await?;
+    let collecting = async {
+        if !policy.dry_run && dataset.head_to_build_on().await?.is_some() {
+            // After a crash, `current.json` may still list the files of a snapshot that is about to go.
+            refresh(dataset, &Refresh::default(), &Progress::Silent).await?;
+        }
+        fence_and_delete(dataset, policy).await
+    };
+    let (collected, is_current_behind) = match collecting.await {
+        Err(error) if error.is_disk_full() => (on_a_full_disk(dataset, policy).await?, true),
+        collected => collected.map(|collected| (collected, false))?,
+    };
+    if collected.committed_snapshot || is_current_behind {
+        match refresh(dataset, &Refresh::default(), &Progress::Silent).await {
+            // What could be freed was freed, and the next run says what is still wrong.
+            Err(error) if error.is_disk_full() => {}
+            refreshed => refreshed?,
+        }
     }
-    let mut collected = commit_and_refresh(dataset, async |transaction| {
-        let head = transaction.existing_head()?;
-        let cutoff = now().checked_sub_signed(policy.grace).unwrap_or_default();
+    Ok(collected)
+}
+
+fn cutoff(policy: &Policy) -> DateTime<Utc> {
+    now().checked_sub_signed(policy.grace).unwrap_or_default()
+}
+
+async fn fence_and_delete(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
+    let mut collected = transact(dataset, async |transaction| {
+        let (head, cutoff) = (&transaction.head, cutoff(policy));
         let collected = gc::plan(dataset, head, policy, cutoff).await?;
         if !collected.committed_snapshot {
             return Ok((Staged::Nothing, collected));
@@ -33,4 +55,27 @@ pub async fn gc(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
         gc::delete(dataset, &mut collected).await?;
     }
     Ok(collected)
+}
+
+/// First frees what takes no writing. If even that leaves no room to commit, `current/` makes way.
+async fn on_a_full_disk(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
+    let head = dataset.head_to_build_on().await?.unwrap_or_default();
+    let mut first =
+        gc::plan(dataset, &head, &Policy { spares_orphans: true, ..*policy }, cutoff(policy)).await?;
+    gc::delete_without_room(dataset, &mut first).await?;
+    let rest = match fence_and_delete(dataset, policy).await {
+        Err(error) if error.is_disk_full() => {
+            for path in Current::load_or_default(dataset).await?.files.keys() {
+                dataset.store().delete(path).await?;
+            }
+            fence_and_delete(dataset, policy).await?
+        }
+        rest => rest?,
+    };
+    Ok(Collected {
+        snapshots_dropped: [first.snapshots_dropped, rest.snapshots_dropped].concat(),
+        files_deleted: [first.files_deleted, rest.files_deleted].concat(),
+        bytes_freed: first.bytes_freed + rest.bytes_freed,
+        ..rest
+    })
 }

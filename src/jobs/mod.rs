@@ -7,6 +7,7 @@ mod gc;
 mod lineage;
 pub mod note;
 mod plan;
+mod repair;
 mod run;
 #[cfg(test)]
 mod store_suite;
@@ -17,8 +18,9 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 pub use config::{Pipeline, timing_folder};
-pub use forget::forget;
+pub use forget::{forget, forget_before};
 pub use gc::gc;
+pub use repair::repair;
 pub use run::{Summary, run};
 pub use sync::SourceReport;
 

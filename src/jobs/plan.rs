@@ -21,12 +21,13 @@ pub struct Step<'a> {
     pub keeps_format_1_conditions: bool,
     /// A fingerprint of all that its partition depends on. The commit's id stands for the files.
     pub recipe: Digest,
+    is_fetched: bool,
 }
 
 impl Step<'_> {
     /// The stored revision in its new place, if it need not be derived again.
     pub fn unchanged(&self) -> Option<Revision> {
-        let stored = self.stored.filter(|stored| stored.recipe == self.recipe)?;
+        let stored = self.stored.filter(|stored| stored.recipe == self.recipe && !self.is_fetched)?;
         Some(Revision { seq: self.seq, on_head: self.on_head, ..stored.clone() })
     }
 
@@ -43,6 +44,7 @@ impl Step<'_> {
             content,
             declarations: self.declarations,
             keeps_format_1_conditions: self.keeps_format_1_conditions,
+            lacks_files: false,
             recipe: self.recipe,
             counts,
             partition,
@@ -61,7 +63,7 @@ pub fn plan<'a>(
     let stored: HashMap<&str, &Revision> =
         state.revisions.iter().map(|revision| (&*revision.id, revision)).collect();
     let (today, backfilled) = (Digest::of_value(&state.declarations_today()), nearest_stored(state, &stored));
-    let (mut recipes, mut steps) = (HashMap::<String, Digest>::new(), Vec::new());
+    let (mut recipes, mut steps) = (state.absent_recipes.clone(), Vec::new());
     for (commit, seq, on_head) in in_order(state) {
         let own = stored.get(&*commit.id).copied();
         let is_reapplied =
@@ -71,10 +73,16 @@ pub fn plan<'a>(
         let keeps_format_1_conditions = !is_reapplied && own.is_some_and(|own| own.keeps_format_1_conditions);
 
         // Recipes chain through commits that are not stored, as a file can be restored from any ancestor.
-        let is_present = own.is_some() || is_fetched(&commit.id);
+        let is_fetched = is_fetched(&commit.id);
+        let is_present = own.is_some() || is_fetched;
         let parents: Vec<_> = commit.parents.iter().map(|parent| recipes.get(parent)).collect();
         let own_part = is_present.then_some((RULES_VERSION, declarations, keeps_format_1_conditions));
-        let recipe = Digest::of_value(&(&commit, parents, own_part));
+        let fixed = match own {
+            Some(own) => own.lacks_files.then_some(own.recipe),
+            None => state.absent_recipes.get(&commit.id).copied(),
+        };
+        let recipe =
+            fixed.filter(|_| !is_fetched).unwrap_or_else(|| Digest::of_value(&(&commit, parents, own_part)));
         recipes.insert(commit.id.clone(), recipe);
         if is_present {
             steps.push(Step {
@@ -86,6 +94,7 @@ pub fn plan<'a>(
                 declarations,
                 keeps_format_1_conditions,
                 recipe,
+                is_fetched,
             });
         }
     }
@@ -129,7 +138,8 @@ mod tests {
             state.history.commits.push(Commit { id: id.into(), parents, ..Commit::default() });
         }
         let digest = Digest::of("");
-        let partition = DataFile { path: String::new(), digest, bytes: 0, rows: 0, timing_files: None };
+        let partition =
+            DataFile { path: String::new(), digest, bytes: 0, rows: 0, timing_files: None, has_copy: false };
         let revision = |step: Step<'_>| step.revision(digest, Counts::default(), partition.clone());
         state.revisions = plan(&state, |id| ids.contains(id), None).into_iter().map(revision).collect();
         state

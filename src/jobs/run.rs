@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::sync::{SourceReport, SourceUpdate};
-use super::{Reapply, RunOptions, SourceJob};
+use super::{Reapply, RunOptions, SourceJob, repair};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::time;
@@ -24,7 +24,11 @@ pub struct Summary {
     pub changed: bool,
     pub dry_run: bool,
     pub sources: Vec<SourceReport>,
+    /// The damage that it found first, and what it did about it.
+    pub repairs: Vec<String>,
 }
+
+type NamedJob = (String, SourceJob);
 
 /// One source's work, which stays good for as long as no rival writer changes that source.
 struct Work {
@@ -36,50 +40,76 @@ struct Work {
 
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
     transform::warm_up();
-    let mut names = names(jobs, options)?;
-    let (asked, mut jobs) = (jobs.len(), jobs.to_vec());
+    let asked: Vec<NamedJob> = names(jobs, options)?.into_iter().zip(jobs.iter().cloned()).collect();
+    let repairs = repair::mend_missing_files(dataset, options).await?;
     let tips = Current::load_or_default(dataset).await?.tips;
     let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
-    let mut works = BTreeMap::new();
-    let outcome = transact(&target, async |transaction| {
-        check_reapply(&transaction.head, &names[..asked], options)?;
-        names.truncate(asked);
-        jobs.truncate(asked);
-        for (name, job) in upgrades(&transaction.head, &names) {
-            names.push(name);
-            jobs.push(job);
-        }
-        for (job, name) in jobs.iter().zip(&names) {
-            let work = work_on(transaction, job, (name, tips.get(name)), works.remove(name), options).await;
-            works.insert(name.clone(), work);
-        }
-        Ok((stage(transaction, names.iter().map(|name| &works[name]).collect(), options), ()))
-    })
-    .await?;
 
-    let sources: Vec<SourceReport> = names.iter().map(|name| works[name].report.clone()).collect();
+    let (mut snapshot, works) = commit_step(&target, &asked, &tips, options, true).await?;
+    let found: Vec<Option<SourceState>> = works.iter().map(|work| work.before.clone()).collect();
+    let mut sources: Vec<SourceReport> = works.into_iter().map(|work| work.report).collect();
+    for (job, report) in asked.iter().zip(&mut sources) {
+        while report.has_more && report.error.is_none() {
+            let (number, mut works) =
+                commit_step(&target, std::slice::from_ref(job), &tips, options, false).await?;
+            report.add_step(works.remove(0).report);
+            snapshot = number;
+        }
+    }
+
     let changed = sources.iter().any(|source| source.changed);
-    let failures = sources.iter().filter(|source| source.error.is_some());
-    let failures: Vec<String> = failures.map(|source| source.name.clone()).collect();
-    if !options.dry_run && outcome.snapshot > 0 {
+    if !options.dry_run && snapshot > 0 {
         let at = time::now();
+        let failures: Vec<String> = sources
+            .iter()
+            .filter(|source| source.error.is_some())
+            .map(|source| source.name.clone())
+            .collect();
+        let manifests = (changed || failures.len() < asked.len()).then_some(!options.no_manifests);
         let tips = sources
             .iter()
             .filter_map(|source| Some((source.name.clone(), source.seen_tip.clone()?)))
             .collect();
-        let found = names[..asked]
+        let found = asked
             .iter()
-            .map(|name| (name.clone(), Mark::of(works[name].before.as_ref(), at)))
+            .zip(found)
+            .map(|((name, _), state)| (name.clone(), Mark::of(state.as_ref(), at)))
             .collect();
-        let manifests = (changed || failures.len() < asked).then_some(!options.no_manifests);
         let what =
             Refresh { manifests, run: Some(FinishedRun { at, failures, tips, found }), reads_files: false };
-        let stale =
-            format!("snapshot {} stands, but current/ is behind it until the next run", outcome.snapshot);
+        let stale = format!("snapshot {snapshot} stands, but current/ is behind it until the next run");
         refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(stale))?;
         dataset.store().sweep_staging();
     }
-    Ok(Summary { snapshot: outcome.snapshot, changed, dry_run: options.dry_run, sources })
+    Ok(Summary { snapshot, changed, dry_run: options.dry_run, sources, repairs })
+}
+
+/// One transaction. Gives the newest snapshot's number, and the work on each source in the order of `asked`.
+async fn commit_step(
+    dataset: &Dataset,
+    asked: &[NamedJob],
+    tips: &BTreeMap<String, SeenTip>,
+    options: &RunOptions,
+    is_first: bool,
+) -> Result<(u64, Vec<Work>)> {
+    let names: Vec<String> = asked.iter().map(|(name, _)| name.clone()).collect();
+    let mut works: Vec<Work> = Vec::new();
+    let outcome = transact(dataset, async |transaction| {
+        let mut jobs = asked.to_vec();
+        if is_first {
+            check_reapply(&transaction.head, &names, options)?;
+            jobs.extend(upgrades(&transaction.head, &names));
+        }
+        let mut earlier: BTreeMap<String, Work> =
+            works.drain(..).map(|work| (work.report.name.clone(), work)).collect();
+        for (name, job) in &jobs {
+            works
+                .push(work_on(transaction, job, (name, tips.get(name)), earlier.remove(name), options).await);
+        }
+        Ok((stage(transaction, &works, options), ()))
+    })
+    .await?;
+    Ok((outcome.snapshot, works))
 }
 
 /// `--since` and `--until` must name revisions of one of the sources, in that order.
@@ -99,7 +129,7 @@ fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Res
 }
 
 /// Sources are compared with each other, so all must be derived by the same rules.
-fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<(String, SourceJob)> {
+fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<NamedJob> {
     let job = SourceJob { adds_to_stored: true, is_only_upgraded: true, ..SourceJob::default() };
     let stale = head
         .sources
@@ -108,8 +138,8 @@ fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<(String, SourceJob)> {
     stale.map(|(name, _)| (name.clone(), job.clone())).collect()
 }
 
-fn stage(transaction: &Transaction, works: Vec<&Work>, options: &RunOptions) -> Staged {
-    let changed: Vec<&Work> = works.iter().copied().filter(|work| work.report.changed).collect();
+fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) -> Staged {
+    let changed: Vec<&Work> = works.iter().filter(|work| work.report.changed).collect();
     if changed.is_empty() || options.dry_run {
         let has_failed = works.iter().any(|work| work.report.error.is_some());
         return if has_failed { Staged::NothingUnlessOvertaken } else { Staged::Nothing };
@@ -209,9 +239,9 @@ async fn files_of(
     let new: Vec<_> =
         after.revisions.iter().filter(|revision| !old.contains(&revision.partition.path)).collect();
     let partitions = dataset.partitions(&new).await?;
-    let mut paths: HashSet<String> = after.tables.paths().cloned().collect();
-    paths.extend(new.iter().map(|revision| revision.partition.path.clone()));
-    paths.extend(partitions.iter().flat_map(|partition| partition.tables.paths()).cloned());
+    let mut paths: HashSet<String> = after.tables.paths().collect();
+    paths.extend(new.iter().flat_map(|revision| revision.partition.paths()));
+    paths.extend(partitions.iter().flat_map(|partition| partition.tables.paths()));
     Ok(paths)
 }
 

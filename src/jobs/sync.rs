@@ -11,6 +11,7 @@ use super::fetch::Fetched;
 use super::plan::{Step, plan};
 use super::{RunOptions, SourceJob};
 use crate::base::error::{Error, Result, failed};
+use crate::base::words;
 use crate::base::words::count;
 use crate::dataset::packs::RevisionFiles;
 use crate::dataset::{Counts, Draft, Revision, SeenTip, SourceState, select};
@@ -44,8 +45,35 @@ pub struct SourceReport {
     pub replaced: Vec<Replaced>,
     #[serde(skip)]
     pub seen_tip: Option<SeenTip>,
+    /// Whether this was one step of a long backfill, and more are to come.
+    #[serde(skip)]
+    pub has_more: bool,
     #[serde(serialize_with = "message")]
     pub error: Option<Error>,
+}
+
+impl SourceReport {
+    /// Takes in the next step of a backfill.
+    pub fn add_step(&mut self, step: Self) {
+        if step.head.is_some() {
+            (self.head, self.observed_at, self.counts) = (step.head, step.observed_at, step.counts);
+            self.revisions_held = step.revisions_held;
+        }
+        for (code, number) in step.older_findings {
+            *self.older_findings.entry(code).or_default() += number;
+        }
+        let is_first_time =
+            |id: &String| !self.revisions_added.contains(id) && !self.revisions_rebuilt.contains(id);
+        let rebuilt: Vec<String> = step.revisions_rebuilt.into_iter().filter(is_first_time).collect();
+        self.revisions_rebuilt.extend(rebuilt);
+        self.revisions_added.extend(step.revisions_added);
+        self.notices.extend(step.notices);
+        self.notices.dedup();
+        self.replaced.extend(step.replaced);
+        self.changed |= step.changed;
+        (self.findings, self.seen_tip, self.has_more, self.error) =
+            (step.findings, step.seen_tip, step.has_more, step.error);
+    }
 }
 
 fn message<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -88,7 +116,10 @@ impl SourceUpdate<'_> {
         };
         let mut modules = ModuleCache::default();
         self.derive_all(&fetched, &mut modules).await?;
-        if fetched.tip.is_none() && self.state.tip_modules.is_none() {
+        if fetched.tip.is_none()
+            && self.state.tip_modules.is_none()
+            && self.state.head().is_some_and(|head| !head.lacks_files)
+        {
             fetched.tip = self.head_files().await?.map(Arc::new);
         }
         if let Some(tip) = &fetched.tip {
@@ -120,6 +151,17 @@ impl SourceUpdate<'_> {
     async fn derive_all(&mut self, fetched: &Fetched, modules: &mut ModuleCache) -> Result<()> {
         let before = self.state.clone();
         let steps = plan(&before, |id| fetched.revisions.contains_key(id), self.reapplied());
+        let is_stuck = |step: &&Step<'_>| {
+            step.declared_as.is_none()
+                && step.stored.is_some_and(|stored| stored.lacks_files)
+                && step.unchanged().is_some()
+        };
+        let stuck =
+            words::some_of(steps.iter().filter(is_stuck).map(|step| words::short(&step.commit.id)), 4);
+        self.report.notices.extend(
+            (!stuck.is_empty())
+                .then(|| format!("--reapply cannot correct {stuck}, whose stored files were lost")),
+        );
         if let Some(unchanged) = steps.iter().map(Step::unchanged).collect() {
             self.state.revisions = unchanged;
             return Ok(());
@@ -146,9 +188,10 @@ impl SourceUpdate<'_> {
         modules: &mut ModuleCache,
     ) -> Result<Revision> {
         let (dataset, id) = (self.draft.dataset(), &step.commit.id);
-        let kept = match step.stored {
-            Some(stored) => Arc::new(RevisionFiles::of_revision(dataset, stored).await?),
-            None => fetched.revisions[id].clone(),
+        let kept = match (fetched.revisions.get(id), step.stored) {
+            (Some(files), _) => files.clone(),
+            (None, Some(stored)) => Arc::new(RevisionFiles::of_revision(dataset, stored).await?),
+            (None, None) => return Err(failed!("the files of {id} were not fetched")),
         };
         let declarations = match step.declared_as {
             Some(revision) => dataset.partition(&revision.partition).await?.declarations.clone(),
@@ -187,7 +230,8 @@ impl SourceUpdate<'_> {
         derivations: &Derivations<'_>,
     ) -> Result<Ancestry> {
         let Derivations { steps, done, versions } = derivations;
-        let find = |id: &str| done.iter().rfind(|revision| revision.id == id);
+        let find =
+            |id: &str| self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == id);
         let parents: Vec<&Revision> = step.commit.parents.iter().filter_map(|id| find(id)).collect();
         let off_head = steps.iter().filter(|step| !step.on_head).map(|step| &step.commit);
         let ancestors = history::ancestors(&step.commit, self.state.history.commits.iter().chain(off_head));

@@ -16,6 +16,7 @@ use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::dataset::{
     CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Mark, SeenTip, Snapshot, TableFiles,
+    lost_snapshot_error,
 };
 use crate::engine::{Engine, Query, query};
 use crate::model::note::NoteType;
@@ -75,6 +76,9 @@ async fn refresh_to(
     progress: &Progress,
 ) -> Result<()> {
     let mut current = Current::load_or_default(dataset).await?;
+    if current.snapshot > snapshot.number {
+        return Err(lost_snapshot_error(current.snapshot));
+    }
     let made_from = Some(fingerprint(snapshot));
     let stored = dataset.store().list_all(CURRENT_FOLDER).await?;
     let manifests_path = format!("{CURRENT_FOLDER}/{MANIFESTS_FILE}");
@@ -83,7 +87,7 @@ async fn refresh_to(
     let tables = Table::ALL.iter().filter(|table| table.descriptor().audience == Audience::SqlAndCurrent);
     let mut wanted: BTreeMap<String, Option<Table>> =
         tables.map(|table| (format!("{CURRENT_FOLDER}/{}.parquet", table.name()), Some(*table))).collect();
-    if what.manifests.unwrap_or(has_manifests) {
+    if what.manifests.unwrap_or(has_manifests || current.files.contains_key(&manifests_path)) {
         wanted.insert(manifests_path, None);
     } else if has_manifests {
         dataset.store().delete(&manifests_path).await?;

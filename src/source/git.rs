@@ -43,7 +43,7 @@ impl Git {
         }
         let said = String::from_utf8_lossy(&output.stderr);
         // Git's later lines hold its remedy, as for a clone that belongs to another user.
-        let said = said.trim().trim_start_matches("fatal: ").replace("\n\n", "\n");
+        let said = Vec::from_iter(said.trim_start_matches("fatal: ").split_whitespace()).join(" ");
         Err(failed!("git cannot read {}: {said}", self.0.display()))
     }
 

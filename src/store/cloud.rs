@@ -11,10 +11,11 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Aws};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::client::{HttpError, HttpErrorKind};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
-use object_store::{ObjectStore, RetryConfig};
+use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 use url::Url;
 
 use crate::base::error::{Context, Result, causes, failed};
+use crate::base::time;
 
 const RETRIES: usize = 5;
 const OPT_IN: &str = "KERNLAKE_INSTANCE_CREDENTIALS";
@@ -35,13 +36,19 @@ fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
 }
 
 pub fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
-    let retry =
-        RetryConfig { max_retries: RETRIES, retry_timeout: Duration::from_secs(60), ..Default::default() };
+    let backoff = BackoffConfig { max_backoff: Duration::from_secs(10), ..Default::default() };
+    let retry = RetryConfig { max_retries: usize::MAX, retry_timeout: time::patience()?, backoff };
     let doing = format!("cannot use {url}");
     let bucket = url.host_str().unwrap_or_default();
     Ok(match url.scheme() {
         "s3" => {
-            let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+            let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+            // A scheduler gives a variable that is not set as an empty one.
+            if builder.get_config_value(&Aws::Region).is_some_and(|region| region.is_empty()) {
+                let default =
+                    builder.get_config_value(&Aws::DefaultRegion).filter(|region| !region.is_empty());
+                builder = builder.with_region(default.unwrap_or("us-east-1".into()));
+            }
             let get = |key| builder.get_config_value(&key);
             let has_credentials = (is_set(get(Aws::AccessKeyId)) && is_set(get(Aws::SecretAccessKey)))
                 || (is_set(get(Aws::WebIdentityTokenFile)) && is_set(get(Aws::RoleArn)))

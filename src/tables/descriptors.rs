@@ -74,6 +74,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::None,
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             SOURCE,
             REVISION,
@@ -140,6 +141,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::None,
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             SOURCE,
             HOST,
@@ -163,6 +165,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::Digest("workload_digest"),
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             WORKLOAD_DIGEST,
             OPERATION_DIGEST,
@@ -184,6 +187,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::Digest("environment_digest"),
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             ENVIRONMENT_DIGEST,
             column("vendor", Text, "Such as `nvidia`, or `unknown`."),
@@ -201,6 +205,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::Digest("implementation_digest"),
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             IMPLEMENTATION_DIGEST,
             OPERATION_DIGEST,
@@ -214,6 +219,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::Digest("protocol_digest"),
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             PROTOCOL_DIGEST,
             column("harness", Text, "What ran the trials."),
@@ -228,6 +234,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::Digest("digest"),
         audience: Audience::Sql,
+        is_stored_twice: false,
         columns: &[
             column("digest", Text, "Of the manifest."),
             column("kind", Text, "The manifest's `kind`."),
@@ -240,6 +247,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::InRevision("host"),
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[SOURCE, REVISION, HOST, column("label", Text, "The host's name in titles.")],
     };
 
@@ -248,6 +256,7 @@ tables! {
         scope: Scope::Dataset,
         key: Key::None,
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             SOURCE,
             REVISION,
@@ -268,6 +277,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::None,
         audience: Audience::SqlAndCurrent,
+        is_stored_twice: false,
         columns: &[
             SOURCE,
             REVISION,
@@ -285,6 +295,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::InRevision("file"),
         audience: Audience::Sql,
+        is_stored_twice: true,
         columns: &[
             SOURCE,
             REVISION,
@@ -306,6 +317,7 @@ tables! {
         scope: Scope::Source,
         key: Key::None,
         audience: Audience::Sql,
+        is_stored_twice: true,
         columns: &[
             SOURCE,
             LEVEL,
@@ -322,6 +334,7 @@ tables! {
         scope: Scope::Source,
         key: Key::None,
         audience: Audience::Sql,
+        is_stored_twice: true,
         columns: &[
             NOTE_ID,
             NOTE_TYPE,
@@ -342,6 +355,7 @@ tables! {
         scope: Scope::Source,
         key: Key::None,
         audience: Audience::Sql,
+        is_stored_twice: true,
         columns: &[
             NOTE_ID,
             NOTE_TYPE,
@@ -359,6 +373,7 @@ tables! {
         scope: Scope::Source,
         key: Key::None,
         audience: Audience::Sql,
+        is_stored_twice: false,
         columns: &[
             NOTE_ID,
             column("name", Text, "The file's name."),
@@ -374,6 +389,7 @@ tables! {
         scope: Scope::Computed,
         key: Key::None,
         audience: Audience::Sql,
+        is_stored_twice: false,
         columns: &[
             SOURCE,
             HOST,
@@ -398,6 +414,7 @@ tables! {
         scope: Scope::Computed,
         key: Key::None,
         audience: Audience::Sql,
+        is_stored_twice: false,
         columns: &[
             INCIDENT_ID,
             SOURCE,
@@ -420,6 +437,7 @@ tables! {
         scope: Scope::Source,
         key: Key::None,
         audience: Audience::Internal,
+        is_stored_twice: false,
         columns: &[column("version", Integer, "A hash of the file's path and bytes."), REVISION],
     };
 
@@ -428,6 +446,7 @@ tables! {
         scope: Scope::Revision,
         key: Key::None,
         audience: Audience::Internal,
+        is_stored_twice: false,
         columns: &[PACK, FILE_DIGEST, column("bytes", Bytes, "The file as it was read.")],
     };
 }

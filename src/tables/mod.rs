@@ -21,6 +21,8 @@ pub struct Descriptor {
     pub scope: Scope,
     pub key: Key,
     pub audience: Audience,
+    /// Set for a small table that cannot be derived again.
+    pub is_stored_twice: bool,
     pub columns: &'static [Column],
 }
 

@@ -104,7 +104,7 @@ fn a_passing_fault_is_tried_again() {
         ),
     ];
     let (mut lab, server, _) = served(1);
-    lab.variables.insert("KERNLAKE_HTTP_TIMEOUT", "3".into());
+    lab.variables.extend([("KERNLAKE_HTTP_TIMEOUT", "3".into()), ("KERNLAKE_RETRY_SECONDS", "30".into())]);
     for (index, (route, fault, cause)) in faults.into_iter().enumerate() {
         server.meddle_with(route, 1, fault);
         lab.ok(&[&RUN[..], &["--dataset", &index.to_string()]].concat())
@@ -115,11 +115,32 @@ fn a_passing_fault_is_tried_again() {
 }
 
 #[test]
-fn a_fault_that_lasts_fails_after_five_tries() {
-    let (lab, server, _) = served(1);
+fn an_outage_is_ridden_out_for_as_long_as_it_is_told_to() {
+    let (mut lab, server, _) = served(1);
     server.meddle(|_, reply| reply.status = 503);
-    lab.refuses(1, &RUN, "HTTP 503 Service Unavailable (tried 5 times)");
-    assert_eq!(server.take_api_count(), 5);
+    lab.refuses(1, &RUN, "HTTP 503 Service Unavailable (tried ");
+    lab.variables.remove("KERNLAKE_RETRY_SECONDS");
+    server.meddle_with("commits", 1, |reply| *reply = Reply::new(503, &[("retry-after", "2")], json!({})));
+    lab.ok(&RUN).remarks("trying again in 2.0 s");
+}
+
+#[test]
+#[ignore = "slow; .ci/run starts it"]
+fn a_minutes_outage_and_a_secondary_rate_limit_are_ridden_out() {
+    let ride_out = |status, message: &'static str| {
+        let ((mut lab, server, _), started) = (served(1), std::time::Instant::now());
+        lab.variables.remove("KERNLAKE_RETRY_SECONDS");
+        server.meddle(move |_, reply| {
+            if started.elapsed() < Duration::from_secs(60) {
+                *reply = Reply::new(status, &[], json!({ "message": message }));
+            }
+        });
+        lab.ok(&RUN).remarks("trying again").prints("3 passed");
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| ride_out(503, "down"));
+        ride_out(403, "You have exceeded a secondary rate limit.");
+    });
 }
 
 #[test]

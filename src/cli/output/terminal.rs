@@ -11,6 +11,7 @@ use textwrap::{WordSeparator, WordSplitter};
 use super::grid::Grid;
 use crate::base::error::{Error, Result};
 use crate::base::progress::say;
+use crate::base::words;
 use crate::base::words::printable;
 
 fn width_of(terminal: &Term) -> usize {
@@ -49,7 +50,7 @@ fn hanging(lead: &str, text: &str, width: usize) -> String {
 /// A line on standard error, after `lead`.
 pub fn aside(lead: &str, text: &str) {
     let width = if std::io::stderr().is_terminal() { width_of(&Term::stderr()) } else { usize::MAX };
-    say(&hanging(lead, &crate::base::secrets::redact(text), width));
+    hanging(lead, &crate::base::secrets::redact(text), width).lines().for_each(say);
 }
 
 pub fn remark(severity: &str, text: &str) {
@@ -57,8 +58,10 @@ pub fn remark(severity: &str, text: &str) {
 }
 
 pub fn error(error: &Error) {
-    for (index, line) in crate::base::secrets::redact(&error.to_string()).lines().enumerate() {
-        aside(if index == 0 { "error: " } else { "  " }, line.trim_start());
+    // Only a library's own message has lines of its own. Elsewhere a line break is part of some name.
+    let Error::Reworded { message, .. } = error else { return remark("error", &error.to_string()) };
+    for (index, line) in crate::base::secrets::redact(message).lines().enumerate() {
+        aside(if index == 0 { "error: " } else { "  | " }, line.trim_start());
     }
 }
 
@@ -122,8 +125,15 @@ impl Page {
 }
 
 fn json(value: &impl Serialize) -> Result<()> {
-    let mut text = serde_json::to_string_pretty(value)?;
-    text.push('\n');
+    let mut text = String::new();
+    // JSON lets some control characters stand as they are.
+    for character in serde_json::to_string_pretty(value)?.chars().chain(['\n']) {
+        if character != '\n' && words::is_unsafe(character) {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 

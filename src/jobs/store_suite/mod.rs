@@ -135,7 +135,7 @@ async fn assert_sound(store: &Store, runs: usize) {
 }
 
 fn eager(grace_seconds: i64) -> Policy {
-    Policy { keep: 1, grace: TimeDelta::seconds(grace_seconds), dry_run: false }
+    Policy { keep: 1, grace: TimeDelta::seconds(grace_seconds), dry_run: false, spares_orphans: false }
 }
 
 /// Strikes each store call of a commit in turn.

@@ -81,16 +81,25 @@ impl Verifier<'_> {
         is_new
     }
 
+    async fn copy_of(&mut self, file: &DataFile) -> Result<()> {
+        if let Some(copy) = file.copy().filter(|copy| self.is_unchecked(copy)) {
+            self.unless_damaged(self.dataset.read(&copy).await)?;
+        }
+        Ok(())
+    }
+
     async fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.found.files += 1;
         for (table, file) in snapshot.tables_of_no_revision().flat_map(TableFiles::all) {
+            self.copy_of(file).await?;
             if self.is_unchecked(file)
                 && let Some(batch) = self.unless_damaged(read(self.dataset, table, file).await)?
             {
                 self.digests_in(table, file, &batch)?;
             }
         }
-        for revision in snapshot.all_revisions() {
+        for revision in snapshot.stored_revisions() {
+            self.copy_of(&revision.partition).await?;
             if self.is_unchecked(&revision.partition)
                 && let Some(partition) =
                     self.unless_damaged(self.dataset.partition(&revision.partition).await)?
@@ -106,6 +115,7 @@ impl Verifier<'_> {
         let mut small = BTreeMap::new();
         for (table, files) in partition.tables.0.iter().filter(|(table, _)| **table != Table::Runs) {
             for file in files {
+                self.copy_of(file).await?;
                 if !self.is_unchecked(file) {
                     continue;
                 }

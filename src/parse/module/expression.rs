@@ -50,6 +50,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn try_evaluate(&mut self, expression: &'a Expr) -> Result<Value, Fault> {
+        self.spend(1)?;
         let value = match expression {
             Expr::NumberLiteral(literal) => match &literal.value {
                 Number::Int(number) => number.as_i64().map(Value::Int),
@@ -90,7 +91,9 @@ impl<'a> Interpreter<'a> {
             Expr::Call(call) => self.call(call)?,
             _ => None,
         };
-        value.ok_or_else(|| self.not_evaluated(expression.range()))
+        let value = value.ok_or_else(|| self.not_evaluated(expression.range()))?;
+        self.spend(value.weight())?;
+        Ok(value)
     }
 
     fn subscript(&mut self, subscript: &'a ExprSubscript) -> Result<Option<Value>, Fault> {

@@ -10,6 +10,7 @@ use super::arithmetic;
 use super::settings::leaves_attributes_alone;
 use super::survey::{Survey, bound_by};
 use super::value::{Fault, Item, Value};
+use crate::base::{limits, words};
 
 const ENTRY_POINTS: [&str; 2] = ["get_inputs", "get_init_inputs"];
 const BUILT_INS: [&str; 11] =
@@ -35,6 +36,8 @@ pub struct Interpreter<'a> {
     /// The entry points' parameters, by the index of the `def`. Python evaluates defaults there.
     defaults: HashMap<usize, HashMap<&'a str, Value>>,
     pub frame: Option<Frame<'a>>,
+    /// How much of [`limits::MODULE_WORK`] is spent.
+    work: usize,
 }
 
 impl<'a> Interpreter<'a> {
@@ -47,6 +50,7 @@ impl<'a> Interpreter<'a> {
             shared: HashMap::new(),
             defaults: HashMap::new(),
             frame: None,
+            work: 0,
         };
         let statements = || module.iter().enumerate().filter(|(_, statement)| !is_main_guard(statement));
         let mut assigned_into = Vec::new();
@@ -68,6 +72,7 @@ impl<'a> Interpreter<'a> {
                 }
                 other => this.execute(other),
             }
+            this.spend(0)?;
         }
         for (path, offset) in assigned_into {
             // `torch.rand = …` changes a constructor; `torch.backends.….allow_tf32 = …` does not.
@@ -132,6 +137,7 @@ impl<'a> Interpreter<'a> {
             if let Stmt::Return(returned) = statement {
                 let Some(expression) = &returned.value else { break };
                 let value = self.evaluate(expression);
+                self.spend(0)?;
                 let items = value.items().map_err(|fault| fault.or_at(returned.start()))?;
                 return Ok(Some((returned.start(), items.to_vec())));
             }
@@ -139,8 +145,21 @@ impl<'a> Interpreter<'a> {
                 return Err(self.not_evaluated(statement.range()));
             }
             self.execute(statement);
+            self.spend(0)?;
         }
         Err(Fault::at(function.start(), format!("`{name}()` returns no list")))
+    }
+
+    /// Counts work, and fails from the moment that there has been too much.
+    pub fn spend(&mut self, work: usize) -> Result<(), Fault> {
+        self.work += work;
+        if self.work > limits::MODULE_WORK {
+            return Err(Fault::anywhere(format!(
+                "the module makes more values than the limit of {}",
+                words::grouped(limits::MODULE_WORK)
+            )));
+        }
+        Ok(())
     }
 
     pub fn is_axis(&self, name: &str, size: i64) -> bool {
@@ -197,7 +216,9 @@ impl<'a> Interpreter<'a> {
     /// Gives up on all that some code could have changed.
     pub fn forget(&mut self, survey: &Survey<'a>, fault: &Fault) {
         for name in &survey.read {
-            if let Ok(value) = self.look_up(name) {
+            if let Ok(value) = self.look_up(name)
+                && self.spend(value.weight()).is_ok()
+            {
                 value.spoil(fault);
             }
         }
@@ -211,6 +232,7 @@ impl<'a> Interpreter<'a> {
             let survey = Survey::of_statements(std::slice::from_ref(statement));
             let fault = fault.or_at(statement.start());
             if survey.bound.contains(&"*") {
+                self.work += self.constants.len();
                 let hidden = self.constants.values_mut().filter(|value| !matches!(value, Value::Import(_)));
                 hidden.for_each(|value| *value = Value::Unknown(fault.clone()));
             }
@@ -291,6 +313,7 @@ impl<'a> Interpreter<'a> {
             }
             (_, after) => after,
         };
+        self.spend(after.weight())?;
         self.bind(target.id.as_str(), after);
         Ok(())
     }

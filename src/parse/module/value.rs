@@ -74,6 +74,15 @@ impl Value {
         fault.map_or(Ok(self), |fault| Err(fault.clone()))
     }
 
+    /// How many values it holds.
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Sequence(sequence) => sequence.weight,
+            Self::Tensor(tensor) => tensor.dims.len(),
+            _ => 0,
+        }
+    }
+
     /// Marks all that can be changed in place through this value.
     pub fn spoil(&self, fault: &Fault) {
         match self {

@@ -9,6 +9,9 @@ use crate::model::finding::{Code, FileFindings};
 /// Top-level keys that plainly are no misspelt level.
 const HOLDERS: [&str; 4] = ["meta", "metadata", "_meta", "_metadata"];
 
+/// Anything longer is no list of conditions, and would take much memory to parse.
+const LONGEST: usize = 1 << 20;
+
 #[derive(Default)]
 pub struct Metadata {
     conditions: Conditions,
@@ -18,8 +21,12 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// Takes a top-level member that is no level.
-    pub fn add(&mut self, key: String, value: &JsonValue<'_>) {
+    /// Takes a top-level member that is no level, with its value as JSON text.
+    pub fn add(&mut self, key: String, json: &[u8]) {
+        let value = &Some(json)
+            .filter(|json| json.len() <= LONGEST)
+            .and_then(|json| JsonValue::parse(json, true).ok())
+            .unwrap_or(JsonValue::Null);
         match value {
             JsonValue::Object(members) if HOLDERS.contains(&&*key) => {
                 for (name, value) in members.iter() {

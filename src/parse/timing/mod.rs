@@ -10,7 +10,7 @@ pub use entry::{Entry, Numbers, number};
 use jiter::{Jiter, JiterError, JiterErrorType, JsonValue, Peek};
 
 use self::metadata::Metadata;
-use crate::base::text;
+use crate::base::{limits, text, words};
 use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, FileFindings};
 use crate::model::names;
@@ -50,6 +50,9 @@ pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<Timin
         JiterErrorType::WrongType { .. } => format!("is not JSON: {}", error.description(&json)),
     })?;
 
+    if file.entries > limits::TIMING_ENTRIES {
+        return Err(format!("has more entries than the limit of {}", words::grouped(limits::TIMING_ENTRIES)));
+    }
     file.conditions = metadata.finish(findings);
     for (level, problems) in &mut file.levels {
         problems.sort_by(|a, b| (a.problem_id, &a.problem).cmp(&(b.problem_id, &b.problem)));
@@ -86,12 +89,17 @@ fn read_levels<'a>(
             let mut next_problem = json.known_object()?.map(last_component);
             while let Some(problem) = next_problem {
                 file.entries += 1;
+                if file.entries > limits::TIMING_ENTRIES {
+                    return Ok(());
+                }
                 let problem_id = names::problem_id(&problem);
                 problems.push(Timed { problem, problem_id, entry: Entry::read(json)? });
                 next_problem = json.next_key()?.map(last_component);
             }
         } else {
-            metadata.add(level, &json.next_value()?);
+            let start = json.current_index();
+            json.next_skip()?;
+            metadata.add(level, json.slice_to_current(start));
         }
         next_level = json.next_key()?.map(str::to_owned);
     }

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::{Seek, Write};
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 use chrono::{DateTime, Utc};
@@ -14,7 +15,7 @@ use url::Url;
 
 use crate::base::error::{Context, Result, failed, root_cause, usage};
 use crate::base::progress::Progress;
-use crate::base::{limits, words};
+use crate::base::{limits, time, words};
 
 const JSON: &str = "application/vnd.github+json";
 const RETRIES: usize = 4;
@@ -25,6 +26,10 @@ const SHORT_WAIT: Duration = Duration::from_secs(60);
 /// Why an attempt failed, which decides what comes next.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    /// The server or the network is down. It may say when to come back.
+    #[error("{0}")]
+    Outage(String, Option<Duration>),
+    /// A reply came, but not a sound one.
     #[error("{0}")]
     Temporary(String),
     #[error("GitHub's rate limit was reached")]
@@ -34,12 +39,18 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// How long to wait before the next attempt, given the usual pause. `None` gives up.
-    fn pause(&self, usual: Option<Duration>) -> Option<Duration> {
+    /// How long to wait before the next attempt, after so many attempts and with so much time left. `None` gives up.
+    fn pause(&self, usual: Duration, attempts: usize, time_left: Duration) -> Option<Duration> {
         match self {
-            Self::Temporary(_) => usual,
-            Self::RateLimited(wait) if *wait <= SHORT_WAIT => Some(usual?.max(*wait)),
-            Self::RateLimited(_) | Self::Final(_) => None,
+            Self::Outage(_, None) => (!time_left.is_zero()).then_some(usual.min(time_left)),
+            Self::Outage(_, Some(asked)) => {
+                (!time_left.is_zero() && *asked <= time_left).then_some(usual.max(*asked))
+            }
+            Self::Temporary(_) => (attempts <= RETRIES).then_some(usual),
+            Self::RateLimited(wait) => {
+                (attempts <= RETRIES && *wait <= SHORT_WAIT).then_some(usual.max(*wait))
+            }
+            Self::Final(_) => None,
         }
     }
 }
@@ -48,6 +59,7 @@ pub struct Client {
     http: reqwest::Client,
     api: Url,
     authorization: Option<HeaderValue>,
+    patience: Duration,
     progress: Progress,
 }
 
@@ -66,11 +78,7 @@ impl Client {
             .transpose()
             .map_err(|_| usage!("GITHUB_TOKEN holds characters that no token has"))?;
         authorization.iter_mut().for_each(|header| header.set_sensitive(true));
-        let timeout = match variable("KERNLAKE_HTTP_TIMEOUT").map(|seconds| seconds.parse::<f64>()) {
-            None => Duration::from_secs(30),
-            Some(Ok(seconds)) if seconds > 0.0 && seconds <= 86_400.0 => Duration::from_secs_f64(seconds),
-            Some(_) => return Err(usage!("KERNLAKE_HTTP_TIMEOUT is not a number of seconds, up to a day")),
-        };
+        let timeout = time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)?;
         let http = reqwest::Client::builder()
             .user_agent(concat!("kernlake/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
@@ -78,7 +86,7 @@ impl Client {
             .read_timeout(timeout)
             .build()
             .context("cannot set up HTTP")?;
-        Ok(Self { http, api, authorization, progress })
+        Ok(Self { http, api, authorization, patience: time::patience()?, progress })
     }
 
     pub fn url<'a>(&self, route: impl IntoIterator<Item = &'a str>) -> Url {
@@ -94,15 +102,28 @@ impl Client {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_jitter();
-        let attempts =
-            attempt.retry(backoff.with_max_times(RETRIES)).adjust(Failure::pause).notify(|failure, pause| {
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(250))
+            .with_max_delay(Duration::from_secs(8));
+        let (started, tried) = (Instant::now(), AtomicUsize::new(0));
+        let pause = |failure: &Failure, usual: Option<Duration>| {
+            failure.pause(
+                usual?,
+                tried.fetch_add(1, Ordering::Relaxed) + 1,
+                self.patience.saturating_sub(started.elapsed()),
+            )
+        };
+        let attempts = attempt.retry(backoff.with_jitter().without_max_times()).adjust(pause).notify(
+            |failure, pause| {
                 self.progress.note(format!("{failure}; trying again in {:.1} s", pause.as_secs_f64()));
-            });
+            },
+        );
         let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
         attempts.await.map_err(|failure| match failure {
             Failure::Final(cause) => failed!("{request}: {cause}"),
-            Failure::Temporary(cause) => failed!("{request}: {cause} (tried {} times)", RETRIES + 1),
+            Failure::Temporary(cause) | Failure::Outage(cause, _) => {
+                failed!("{request}: {cause} (tried {})", words::count(tried.load(Ordering::Relaxed), "time"))
+            }
             Failure::RateLimited(wait) => {
                 let hint = if self.authorization.is_none() { ", or set GITHUB_TOKEN" } else { "" };
                 failed!("{failure}; run again after {}{hint}", words::moment(Utc::now() + wait))
@@ -152,7 +173,7 @@ impl Client {
             let mut request = self.http.get(url.clone());
             if url.origin() == self.api.origin() {
                 request = request.header("Accept", media_type);
-                request = request.header("X-GitHub-Api-Version", "2022-11-28");
+                request = request.header("X-GitHub-Api-Version", "2026-03-10");
                 if let Some(authorization) = &self.authorization {
                     request = request.header(AUTHORIZATION, authorization);
                 }
@@ -208,10 +229,13 @@ async fn refusal(response: Response) -> Failure {
         (StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS, Some(wait)) => {
             return Failure::RateLimited(wait);
         }
-        // With no word on how long, GitHub asks for more than a minute.
-        (StatusCode::TOO_MANY_REQUESTS, None) => return Failure::RateLimited(2 * SHORT_WAIT),
-        _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
-            return Failure::Temporary(format!("HTTP {status}"));
+        // With no word on how long, GitHub asks for a minute.
+        (StatusCode::TOO_MANY_REQUESTS, None) => return Failure::RateLimited(SHORT_WAIT),
+        (_, wait) if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
+            return Failure::Outage(
+                format!("HTTP {status}"),
+                wait.filter(|_| response.headers().contains_key(RETRY_AFTER)),
+            );
         }
         _ => {}
     }
@@ -219,6 +243,9 @@ async fn refusal(response: Response) -> Failure {
     let _ = receive(response, 1 << 16, &mut body).await;
     let reply: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
     let said: String = reply["message"].as_str().unwrap_or_default().chars().take(200).collect();
+    if status == StatusCode::FORBIDDEN && said.to_lowercase().contains("secondary rate limit") {
+        return Failure::RateLimited(SHORT_WAIT);
+    }
     Failure::Final(match status {
         StatusCode::NOT_FOUND => {
             format!(
@@ -252,9 +279,12 @@ fn cannot_spool(error: std::io::Error) -> Failure {
 fn broken(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let cause = root_cause(&error);
-    Failure::Temporary(match () {
-        () if error.is_timeout() => "the request timed out".into(),
-        () if error.is_body() || error.is_decode() => format!("the download was cut off: {cause}"),
-        () => format!("the connection failed: {cause}"),
-    })
+    let cause = if error.is_timeout() {
+        "the request timed out".into()
+    } else if error.is_body() || error.is_decode() {
+        format!("the download was cut off: {cause}")
+    } else {
+        format!("the connection failed: {cause}")
+    };
+    Failure::Outage(cause, None)
 }

@@ -56,7 +56,11 @@ pub struct Lab {
 impl Lab {
     pub fn new() -> Self {
         // Nothing listens on port 1, so no test can reach GitHub by mistake.
-        let variables = [("GITHUB_API_URL", "http://127.0.0.1:1".into()), ("PATH", required("PATH"))];
+        let variables = [
+            ("GITHUB_API_URL", "http://127.0.0.1:1".into()),
+            ("PATH", required("PATH")),
+            ("KERNLAKE_RETRY_SECONDS", "2".into()),
+        ];
         let binary = env!("CARGO_BIN_EXE_kernlake").into();
         Self { folder: TempDir::new().unwrap(), binary, variables: variables.into() }
     }

@@ -1,0 +1,182 @@
+//! Tells which of a dataset's files are damaged, and restores those that have a copy.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bytes::Bytes;
+use futures::StreamExt;
+
+use super::{
+    Current, DataFile, Dataset, Revision, Slot, Snapshot, TableFiles, format, gc, naming, snapshot_path,
+};
+use crate::base::error::{Error, Result};
+
+pub struct Salvage<'a> {
+    dataset: &'a Dataset,
+    /// By path, what is wrong with each file that has been looked at.
+    verdicts: HashMap<String, Option<String>>,
+    pub restored: Vec<String>,
+}
+
+/// The newest snapshot's file could not be restored.
+pub struct LostSnapshot {
+    pub number: u64,
+    /// The older one that now stands in its place.
+    pub replaced_by: Option<u64>,
+}
+
+/// `None` in place of an error about damage.
+fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Damaged { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl<'a> Salvage<'a> {
+    pub fn new(dataset: &'a Dataset) -> Self {
+        Self { dataset, verdicts: HashMap::new(), restored: Vec::new() }
+    }
+
+    async fn live(&self, number: u64) -> Result<Option<Snapshot>> {
+        Ok(match unless_damaged(self.dataset.slot(number).await)? {
+            Some(Slot::Live(snapshot)) => Some(*snapshot),
+            _ => None,
+        })
+    }
+
+    /// Sees to it that the newest number holds a snapshot: its own, or else the newest that can be read.
+    pub async fn restore_head(&mut self) -> Result<Option<LostSnapshot>> {
+        let current = Current::load_or_default(self.dataset).await?;
+        let numbers = self.dataset.numbers().await?;
+        let number = current.snapshot.max(numbers.last().copied().unwrap_or_default());
+        if number == 0 {
+            return Err(self.dataset.not_found_error());
+        }
+        // A writer and `gc` may both have got in since the listing.
+        if self.live(number).await?.is_some() || self.dataset.numbers().await?.pop() > Some(number) {
+            return Ok(None);
+        }
+        let mut best = current.copy_of_snapshot;
+        for older in numbers
+            .iter()
+            .rev()
+            .take_while(|older| best.as_ref().is_none_or(|copy| **older > copy.number))
+            .copied()
+            .collect::<Vec<_>>()
+        {
+            if let Some(snapshot) = self.live(older).await? {
+                best = Some(snapshot);
+                break;
+            }
+        }
+        let replaced_by = best.as_ref().map(|snapshot| snapshot.number);
+        let mut snapshot = best.unwrap_or_default();
+        if replaced_by != Some(number) {
+            (snapshot.number, snapshot.summary) = (number, "repair: in place of a lost snapshot".into());
+        }
+        self.restore(&snapshot_path(number), format::seal(&snapshot)?).await?;
+        Ok((replaced_by != Some(number)).then_some(LostSnapshot { number, replaced_by }))
+    }
+
+    async fn restore(&mut self, path: &str, bytes: Bytes) -> Result<()> {
+        self.restored.push(path.into());
+        self.dataset.overwrite(path, bytes).await
+    }
+
+    /// What is wrong with a file, starting with its path. One that has a sound twin is restored from that.
+    pub async fn damage_of(&mut self, file: &DataFile) -> Result<Option<String>> {
+        if let Some(verdict) = self.verdicts.get(&file.path) {
+            return Ok(verdict.clone());
+        }
+        let (own, copy) = (self.dataset.read(file).await, file.copy());
+        let copied = match &copy {
+            Some(copy) => unless_damaged(self.dataset.read(copy).await)?,
+            None => None,
+        };
+        let verdict = match (own, copy, copied) {
+            (Ok(bytes), Some(copy), None) => self.restore(&copy.path, bytes).await.map(|()| None)?,
+            (Ok(_), ..) => None,
+            (Err(Error::Damaged { .. }), _, Some(bytes)) => {
+                self.restore(&file.path, bytes).await.map(|()| None)?
+            }
+            (Err(Error::Damaged { file, cause }), ..) => Some(format!("{file} {cause}")),
+            (Err(error), ..) => return Err(error),
+        };
+        self.verdicts.insert(file.path.clone(), verdict.clone());
+        Ok(verdict)
+    }
+
+    /// By path.
+    pub async fn damage_in(&mut self, tables: &TableFiles) -> Result<BTreeMap<String, String>> {
+        let mut damage = BTreeMap::new();
+        for (_, file) in tables.all() {
+            damage.extend(self.damage_of(file).await?.map(|verdict| (file.path.clone(), verdict)));
+        }
+        Ok(damage)
+    }
+
+    pub async fn is_sound(&mut self, revision: &Revision) -> Result<bool> {
+        if self.damage_of(&revision.partition).await?.is_some() {
+            return Ok(false);
+        }
+        Ok(self.damage_in(&self.dataset.partition(&revision.partition).await?.tables).await?.is_empty())
+    }
+
+    async fn is_whole(&mut self, snapshot: &Snapshot) -> Result<bool> {
+        let mut is_whole = true;
+        for tables in snapshot.tables_of_no_revision() {
+            is_whole &= self.damage_in(tables).await?.is_empty();
+        }
+        for revision in snapshot.stored_revisions() {
+            is_whole &= self.is_sound(revision).await?;
+        }
+        Ok(is_whole)
+    }
+
+    /// Drops the snapshots before `end` that cannot be read whole, and gives their numbers.
+    pub async fn drop_damaged_snapshots(&mut self, end: u64) -> Result<Vec<u64>> {
+        let (dataset, numbers, mut dropped) = (self.dataset, Vec::from_iter(1..end), Vec::new());
+        let mut slots = std::pin::pin!(dataset.slots(&numbers));
+        while let Some((number, slot)) = slots.next().await {
+            let stays = match unless_damaged(slot)? {
+                Some(Slot::Live(snapshot)) => self.is_whole(&snapshot).await?,
+                Some(Slot::Dropped) => true,
+                Some(Slot::Absent) | None => false,
+            };
+            if !stays {
+                gc::drop_snapshot(dataset, number).await?;
+                dropped.push(number);
+            }
+        }
+        Ok(dropped)
+    }
+}
+
+/// Fails if a file of the newest snapshot is missing or has the wrong size. It reads only the partitions.
+pub async fn check_presence(dataset: &Dataset) -> Result<()> {
+    let Some(head) = dataset.head_to_build_on().await? else { return Ok(()) };
+    let checking = async {
+        let listed = dataset.store.list_all(naming::DATA).await?;
+        let sizes: HashMap<String, u64> = listed.into_iter().map(|file| (file.path, file.size)).collect();
+        let revisions = head.stored_revisions();
+        let partitions = dataset.partitions(&revisions).await?;
+        let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
+        let files = tables
+            .flat_map(TableFiles::all)
+            .map(|(_, file)| file)
+            .chain(revisions.iter().map(|revision| &revision.partition));
+        for (path, size) in files.flat_map(|file| file.paths().map(|path| (path, file.bytes))) {
+            match sizes.get(&path) {
+                Some(found) if *found == size => {}
+                Some(_) => return Err(Error::damaged(path, "has the wrong size")),
+                None => return Err(Error::damaged(path, "is missing")),
+            }
+        }
+        Ok(())
+    };
+    match checking.await {
+        // A newer commit let `gc` take the file.
+        Err(Error::Damaged { .. }) if dataset.numbers().await?.pop() != Some(head.number) => Ok(()),
+        checked => checked,
+    }
+}

@@ -1,0 +1,286 @@
+//! Brings a damaged dataset back to one that `verify` accepts, without any source.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::sync::{SourceReport, SourceUpdate};
+use super::{RunOptions, SourceJob};
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
+use crate::base::words::{count, short, some_of};
+use crate::dataset::salvage::{LostSnapshot, Salvage};
+use crate::dataset::transaction::{Staged, transact};
+use crate::dataset::{Current, Dataset, Draft, Partition, Revision, SourceState, salvage};
+use crate::publish::current::{Refresh, refresh};
+use crate::tables::Table;
+use crate::tables::rows::{FileRow, InRevision};
+
+#[derive(Default, Serialize)]
+pub struct Repaired {
+    pub snapshot: u64,
+    pub dry_run: bool,
+    /// What was wrong, and how it was put right.
+    pub mended: Vec<String>,
+    /// What could not be restored, each with the way on.
+    pub lost: Vec<String>,
+    /// Older snapshots that could no longer be read whole.
+    pub snapshots_dropped: Vec<u64>,
+    /// Whether a table has lost rows, and not only the bytes of stored files.
+    #[serde(skip)]
+    has_lost_rows: bool,
+}
+
+impl Repaired {
+    fn lose_rows(&mut self, what: String) {
+        self.has_lost_rows = true;
+        self.lost.push(what);
+    }
+}
+
+pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Result<Repaired> {
+    let dataset = &if dry_run { dataset.rehearsal()? } else { dataset.clone() };
+    progress.step(format!("checking {}", dataset.location()), 1);
+    let mut salvage = Salvage::new(dataset);
+    let lost_snapshot = salvage.restore_head().await?;
+    let outcome = transact(dataset, async |transaction| {
+        let (head, draft) = (transaction.existing_head()?, transaction.draft());
+        let mut mender =
+            Mender { salvage: &mut salvage, draft: &draft, progress, report: Repaired::default() };
+        let mut change = transaction.change("repair: mended damaged files".into());
+        for (name, state) in &mut change.next.sources {
+            *state = mender.source(name, state).await?;
+        }
+        for damage in mender.salvage.damage_in(&head.tables).await?.into_values() {
+            change.next.tables.set(Table::Revisions, Vec::new());
+            mender.report.mended.push(format!("{damage}: written again"));
+        }
+        let (report, is_changed) =
+            (mender.report, change.next.sources != head.sources || change.next.tables != head.tables);
+        change.drafts.push(draft);
+        Ok((
+            if is_changed && !dry_run { Staged::Commit(change) } else { Staged::Nothing },
+            (report, is_changed),
+        ))
+    })
+    .await?;
+
+    let (mut report, is_changed) = outcome.result;
+    (report.snapshot, report.dry_run) = (outcome.snapshot, dry_run);
+    report.snapshots_dropped =
+        salvage.drop_damaged_snapshots(outcome.snapshot + u64::from(dry_run && is_changed)).await?;
+    if let Some(LostSnapshot { number, replaced_by }) = lost_snapshot {
+        let state = replaced_by.map_or("empty".into(), |older| format!("as at snapshot {older}"));
+        report.lose_rows(format!("snapshot {number} is lost, and the dataset is {state}. `kernlake run` fetches again what the sources still have; notes written since must be written again"));
+        salvage.restored.remove(0);
+    }
+    report.mended.extend(salvage.restored.iter().map(|path| format!("{path}: restored from its copy")));
+    report.mended.extend(
+        damaged_current_files(dataset).await?.into_iter().map(|path| format!("{path}: written again")),
+    );
+    if !dry_run {
+        refresh(dataset, &Refresh { reads_files: true, ..Refresh::default() }, progress).await?;
+    }
+    Ok(report)
+}
+
+/// Before a run: mends missing files where that loses no row, and otherwise refuses to go on.
+pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Result<Vec<String>> {
+    let damage = match salvage::check_presence(dataset).await {
+        Err(damage @ Error::Damaged { .. }) => damage,
+        checked => return checked.map(|()| Vec::new()),
+    };
+    let is_a_snapshot = dataset.head_to_build_on().await.is_err();
+    if options.dry_run || is_a_snapshot || repair(dataset, true, &Progress::Silent).await?.has_lost_rows {
+        return Err(damage);
+    }
+    let Repaired { mended, lost, snapshots_dropped, .. } = repair(dataset, false, &options.progress).await?;
+    let dropped = (!snapshots_dropped.is_empty())
+        .then(|| format!("dropped the snapshots that needed those files: {}", some_of(snapshots_dropped, 8)));
+    Ok(mended.into_iter().chain(lost).chain(dropped).collect())
+}
+
+async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
+    let current = match Current::load(dataset).await {
+        Ok(Some(current)) => current,
+        Ok(None) | Err(Error::Damaged { .. }) => return Ok(vec![crate::dataset::CURRENT_INDEX.into()]),
+        Err(error) => return Err(error),
+    };
+    let mut damaged = Vec::new();
+    for (path, file) in current.files {
+        if dataset.store().scan(&path, |_| Ok(())).await? != Some(file.digest) {
+            damaged.push(path);
+        }
+    }
+    Ok(damaged)
+}
+
+struct Mender<'a, 'b> {
+    salvage: &'a mut Salvage<'b>,
+    draft: &'a Draft,
+    progress: &'a Progress,
+    report: Repaired,
+}
+
+/// What is to become of a revision.
+enum Fate {
+    Sound,
+    /// Only derived files are damaged.
+    Derive(String),
+    /// Only packs are, so its rows stay. These are the files whose bytes are gone.
+    LacksFiles(String, Vec<String>),
+    Lost(String),
+}
+
+impl Mender<'_, '_> {
+    async fn source(&mut self, name: &str, before: &SourceState) -> Result<SourceState> {
+        let mut state =
+            SourceState { revisions: Vec::new(), forgotten_parents: Vec::new(), ..before.clone() };
+        for parent in &before.forgotten_parents {
+            if self.salvage.is_sound(parent).await? {
+                state.forgotten_parents.push(parent.clone());
+            }
+        }
+        // Revisions share packs, so one loss is reported once.
+        let mut without_bytes: BTreeMap<String, (BTreeSet<String>, Vec<String>)> = BTreeMap::new();
+        let mut needs_deriving = false;
+        for mut revision in before.revisions.iter().cloned() {
+            let id = short(&revision.id).to_owned();
+            match self.revision(&mut revision).await? {
+                Fate::Sound => {}
+                Fate::Derive(damage) => {
+                    (revision.recipe, needs_deriving) = (Digest::of("stale"), true);
+                    self.report.mended.push(format!("{damage}: {name} at {id} is derived again"));
+                }
+                Fate::LacksFiles(damage, files) => {
+                    let (all_files, revisions) = without_bytes.entry(damage).or_default();
+                    all_files.extend(files);
+                    revisions.push(id);
+                }
+                Fate::Lost(damage) => {
+                    let way_on = if revision.is_in_git {
+                        "`kernlake run` fetches it again"
+                    } else {
+                        "A directory keeps no history, so only a backup has it"
+                    };
+                    self.report.lose_rows(format!(
+                        "{damage}, so the revision {id} of {name} is lost, with {}. {way_on}",
+                        count(revision.counts.runs, "run")
+                    ));
+                    state.absent_recipes.insert(revision.id, revision.recipe);
+                    continue;
+                }
+            }
+            state.revisions.push(revision);
+        }
+        for (damage, (files, revisions)) in without_bytes {
+            let (files, revisions) = (some_of(files, 4), some_of(revisions, 4));
+            self.report.lost.push(format!("{damage}, so the stored bytes of {files} are lost for {name} at {revisions}. Their rows stay, and `kernlake run` stores the bytes again if the source still has them"));
+        }
+        needs_deriving |= self.own_tables(name, &mut state).await?;
+        if needs_deriving {
+            state = self.derive(name, state).await?;
+        }
+        Ok(state)
+    }
+
+    async fn revision(&mut self, revision: &mut Revision) -> Result<Fate> {
+        if let Some(damage) = self.salvage.damage_of(&revision.partition).await? {
+            return Ok(Fate::Lost(damage));
+        }
+        let partition = self.draft.dataset().partition(&revision.partition).await?;
+        let damage = self.salvage.damage_in(&partition.tables).await?;
+        let first_in = |is_wanted: fn(Table) -> bool| {
+            partition
+                .tables
+                .all()
+                .filter(|(table, _)| is_wanted(*table))
+                .find_map(|(_, file)| damage.get(&file.path).cloned())
+        };
+        let derived = first_in(|table| !matches!(table, Table::Files | Table::Packs));
+        Ok(
+            match (first_in(|table| table == Table::Files), first_in(|table| table == Table::Packs), derived)
+            {
+                (Some(list), ..) => Fate::Lost(list),
+                (None, None, None) => Fate::Sound,
+                (None, None, Some(derived)) if !revision.lacks_files => Fate::Derive(derived),
+                (None, Some(pack), None) => {
+                    Fate::LacksFiles(pack, self.give_up_packs(revision, &partition, &damage).await?)
+                }
+                (None, _, Some(derived)) => {
+                    Fate::Lost(format!("{derived}, and so are stored files that it was derived from"))
+                }
+            },
+        )
+    }
+
+    /// Writes the revision's list of files again, without the damaged packs. Gives the files that they had.
+    async fn give_up_packs(
+        &self,
+        revision: &mut Revision,
+        partition: &Partition,
+        damage: &BTreeMap<String, String>,
+    ) -> Result<Vec<String>> {
+        let mut files: Vec<FileRow> = self.draft.dataset().rows(&partition.tables, Table::Files).await?;
+        let is_damaged = |pack: &mut String| damage.contains_key(pack);
+        let lost = files
+            .iter_mut()
+            .filter_map(|file| file.pack.take_if(is_damaged).map(|_| file.file.clone()))
+            .collect();
+        let rows: Vec<_> = files
+            .iter()
+            .map(|row| InRevision { source: &partition.source, revision: &revision.id, row })
+            .collect();
+        let mut mended = partition.clone();
+        mended.tables.set(Table::Files, self.draft.write_rows(Table::Files, &rows).await?);
+        mended.tables.remove(|file| damage.contains_key(&file.path));
+        revision.partition = self.draft.write_partition(&self.draft.stem(), &mended).await?;
+        revision.lacks_files = true;
+        Ok(lost)
+    }
+
+    /// The tables that belong to the source and to no revision. Gives whether one must be derived again.
+    async fn own_tables(&mut self, name: &str, state: &mut SourceState) -> Result<bool> {
+        let damage = self.salvage.damage_in(&state.tables).await?;
+        let mut needs_deriving = false;
+        for (table, file) in state.tables.clone().all() {
+            let Some(damage) = damage.get(&file.path) else { continue };
+            match table {
+                Table::FileVersions => self.report.mended.push(format!("{damage}: the next new revision writes it again")),
+                Table::Packs => {
+                    state.tip_modules = Some(Digest::of("stale"));
+                    self.report.mended.push(format!("{damage}: the next run stores the modules at the tip of {name} again"));
+                }
+                Table::TipModules => {
+                    (state.tip_modules, needs_deriving) = (None, true);
+                    self.report.mended.push(format!("{damage}: the modules at the head of {name} stand for its tip until the next run"));
+                }
+                Table::Artifacts => self.report.lose_rows(format!("{damage}, so a file that was attached to a note of {name} is lost. Attach it to a new note")),
+                _ => {
+                    state.tables.0.retain(|table, _| !matches!(table, Table::Notes | Table::NotedMeasurements));
+                    self.report.lose_rows(format!("{damage}, so the notes of {name} are lost. Write them again"));
+                }
+            }
+        }
+        state.tables.remove(|file| damage.contains_key(&file.path));
+        Ok(needs_deriving)
+    }
+
+    /// Each stale revision is derived under the declarations that it had, so no condition changes.
+    async fn derive(&self, name: &str, state: SourceState) -> Result<SourceState> {
+        let (job, options) =
+            (SourceJob::default(), RunOptions { progress: self.progress.clone(), ..RunOptions::default() });
+        let mut report = SourceReport { name: name.into(), ..SourceReport::default() };
+        SourceUpdate {
+            job: &job,
+            options: &options,
+            draft: self.draft,
+            state,
+            seen_tip: None,
+            report: &mut report,
+        }
+        .run(None)
+        .await
+    }
+}
