@@ -54,3 +54,11 @@ RETURN CASE
     WHEN $is_assumed THEN 'unknown'
     ELSE 'none'
 END;
+
+-- Why a generated kernel's time is in doubt. One that is over ten times as fast more likely skips work.
+CREATE FUNCTION sample_flags(excessive_speedup BOOLEAN, speedup DOUBLE) RETURNS VARCHAR
+RETURN CASE
+    WHEN $excessive_speedup AND $speedup > 10 THEN 'excessive_speedup,speedup_over_10'
+    WHEN $excessive_speedup THEN 'excessive_speedup'
+    WHEN $speedup > 10 THEN 'speedup_over_10'
+END;

@@ -10,17 +10,41 @@ use crate::base::error::{Result, failed};
 use crate::base::words::short;
 use crate::dataset::{Revision, select};
 use crate::engine::{Engine, Query, query};
+use crate::model::names;
 use crate::model::states::Status;
 
 const BY_DIGEST: Query<Found> = query!("commands/run_by_digest");
 const BY_ID: Query<Found> = query!("commands/run_by_id");
 const RUNS_IN_MODE: Query = query!("commands/runs_in_mode");
 const PROBLEM_RUNS: Query = query!("commands/problem_runs");
-pub const PROBLEM_HISTORY: Query<Measurement> = query!("commands/problem_history");
+const FASTEST_KERNELS: Query<Kernel> = query!("commands/fastest_kernels");
+const PROBLEM_HISTORY: Query<Measurement> = query!("commands/problem_history");
 
 pub enum Shown {
     Run(Box<Record>),
-    Problem(Vec<Measurement>),
+    Problem(Problem),
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    pub measurements: Vec<Measurement>,
+    /// The fastest correct ones.
+    pub kernels: Vec<Kernel>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Kernel {
+    pub source: String,
+    pub experiment: String,
+    pub model: Option<String>,
+    pub sample_id: i64,
+    pub runtime_ms: f64,
+    pub hardware: Option<String>,
+    pub precision: Option<String>,
+    pub baseline_host: String,
+    pub speedup: Option<f64>,
+    pub flags: Option<String>,
+    pub kernel_digest: Option<String>,
 }
 
 /// One timing of a problem, at the revision where it first stood.
@@ -86,7 +110,19 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
              or a problem as level1/40"
         ));
     }
-    Ok(Shown::Problem(measurements))
+    let kernels =
+        match names::problem_id(&measurements[0].problem).filter(|_| !engine.snapshot.evals.is_empty()) {
+            Some(id) => {
+                engine
+                    .query(&FASTEST_KERNELS)
+                    .set("level", &*measurements[0].level)
+                    .set("problem_id", &*id.to_string())
+                    .rows()
+                    .await?
+            }
+            None => Vec::new(),
+        };
+    Ok(Shown::Problem(Problem { measurements, kernels }))
 }
 
 /// `[SOURCE:]ID[@REV]`. The heads are tried first, and history only if none has the run.

@@ -9,6 +9,10 @@ const MIB: u64 = 1 << 20;
 
 pub const TIMING_FILE_BYTES: u64 = 64 * MIB;
 pub const EVAL_FILE_BYTES: u64 = 256 * MIB;
+pub const GENERATION_CONFIG_BYTES: u64 = 64 << 10;
+pub const KERNEL_BYTES: u64 = MIB;
+/// Of all the kernels of one experiment.
+pub const KERNELS_BYTES: u64 = 512 * MIB;
 pub const MODULE_BYTES: u64 = MIB;
 pub const PIPELINE_BYTES: u64 = 4 * MIB;
 pub const QUERY_BYTES: u64 = 4 * MIB;
@@ -32,7 +36,8 @@ pub const STATEMENT_OPERATORS: usize = 2000;
 pub const EXACT_INTEGER: i64 = (1 << 53) - 1;
 
 pub fn too_large(limit: u64) -> String {
-    format!("is larger than the limit of {} MiB", limit / MIB)
+    let size = if limit < MIB { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit / MIB) };
+    format!("is larger than the limit of {size}")
 }
 
 /// Reads a file, or gives `None` as soon as it is known to be over the limit.

@@ -17,6 +17,9 @@ pub struct Arguments {
     /// Drop only the revisions from before this date, and never the head
     #[arg(long, value_name = "DATE", value_parser = parse_time)]
     before: Option<DateTime<Utc>>,
+    /// Drop only this experiment, from a folder of experiments
+    #[arg(long, value_name = "NAME", conflicts_with = "before")]
+    experiment: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -32,15 +35,17 @@ struct Forgotten {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let (dataset, source) = (place.open()?, &self.source);
-        let (snapshot, revisions) = match self.before {
-            Some(before) => jobs::forget_before(&dataset, source, before)
+        let (snapshot, revisions) = match (self.before, &self.experiment) {
+            (Some(before), _) => jobs::forget_before(&dataset, source, before)
                 .await
                 .map(|(snapshot, dropped)| (snapshot, Some(dropped)))?,
-            None => (jobs::forget(&dataset, source).await?, None),
+            (None, Some(experiment)) => (jobs::forget_experiment(&dataset, source, experiment).await?, None),
+            (None, None) => (jobs::forget(&dataset, source).await?, None),
         };
+        let gone = self.experiment.as_ref().unwrap_or(source);
         terminal::present(&Forgotten { snapshot, revisions }, self.json, |page, _| {
             page.line(match revisions {
-    None => format!("Committed snapshot {snapshot} without {source}. Older snapshots hold it until `gc` drops them."),
+    None => format!("Committed snapshot {snapshot} without {gone}. Older snapshots hold it until `gc` drops them."),
     Some(0) => format!("Nothing to forget: {source} has no revision before that date, except its head."),
     Some(dropped) => format!("Committed snapshot {snapshot} without {} of {source}. Their files go when `gc` drops the older snapshots.", count(dropped, "revision")),
 })

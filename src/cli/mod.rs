@@ -3,11 +3,13 @@
 mod changes;
 mod compare;
 mod diff;
+mod evals;
 mod export;
 mod forget;
 
 mod gc;
 
+mod leaderboard;
 mod log;
 mod note;
 mod output;
@@ -77,6 +79,8 @@ enum Command {
     Note(note::Arguments),
     /// Score generated kernels against a baseline: fast_p and friends
     Score(score::Arguments),
+    /// Rank the stored experiments, in a table for a paper
+    Leaderboard(leaderboard::Arguments),
     /// Write manifests for KernelIndex
     Export(export::Arguments),
     /// Write a static HTML site
@@ -128,6 +132,7 @@ async fn dispatch(cli: Cli) -> Result<()> {
         Command::Compare(arguments) => arguments.run(&place).await,
         Command::Diff(arguments) => arguments.run(&place).await,
         Command::Score(arguments) => arguments.run(&place).await,
+        Command::Leaderboard(arguments) => arguments.run(&place).await,
         Command::Export(arguments) => arguments.run(&place).await,
         Command::Report(arguments) => arguments.run(&place).await,
         Command::Verify(arguments) => arguments.run(&place).await,

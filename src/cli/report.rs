@@ -27,7 +27,7 @@ pub struct Arguments {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let job = ReportJob { to: location(&self.to)?, hosts: self.host };
-        let reported = report::report(&self.judging.engine(place).await?, &job, false).await?;
+        let reported = report::report(self.judging.engine(place).await?, &job, false).await?;
         reported.map_or(Ok(()), |reported| terminal::present(&reported, self.json, write))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::evals::{self, EvalFlags};
 use super::output::terminal;
 use super::output::terminal::Page;
 use super::{Place, export, report};
@@ -16,6 +17,7 @@ use crate::base::words;
 use crate::base::words::{count, grouped, short};
 use crate::dataset::Dataset;
 use crate::engine::Engine;
+use crate::jobs::evals::EvalsReport;
 use crate::jobs::{Pipeline, Reapply, RunOptions, SourceJob, SourceReport, Summary};
 use crate::model::conditions::{Conditions, L2Cache, Precision};
 use crate::model::declarations::Declarations;
@@ -63,6 +65,8 @@ pub struct Arguments {
     json: bool,
     #[command(flatten)]
     flags: SourceFlags,
+    #[command(flatten)]
+    evals: EvalFlags,
 }
 
 #[derive(clap::Args)]
@@ -147,6 +151,7 @@ struct Outcome {
     #[serde(flatten)]
     summary: Summary,
     dataset: String,
+    evals: Vec<EvalsReport>,
     exports: Vec<Exported>,
     report: Option<Reported>,
     seconds: f64,
@@ -155,8 +160,10 @@ struct Outcome {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let started = Instant::now();
+        let evals = self.evals.job(self.flags.name.clone(), self.flags.precision.clone());
         let mut pipeline = match &self.pipeline {
             Some(path) => Pipeline::load(path)?,
+            None if evals.is_some() => Pipeline { evals: Vec::from_iter(evals), ..Default::default() },
             None if self.flags.source.is_some() || self.reapply => {
                 Pipeline { sources: vec![self.flags.job()?], ..Default::default() }
             }
@@ -185,14 +192,17 @@ impl Arguments {
         let failures =
             summary.sources.iter().filter_map(|source| Some(source.error.clone()?.at(&source.name)));
         let mut failures: Vec<Error> = failures.collect();
-        let has_result = summary.sources.iter().any(|source| source.head.is_some());
+        let has_head = summary.sources.iter().any(|source| source.head.is_some());
         let mut outcome = Outcome {
             summary,
             dataset: dataset.location().to_string(),
+            evals: Vec::new(),
             exports: Vec::new(),
             report: None,
             seconds: 0.0,
         };
+        failures.extend(ingest_evals(&dataset, &pipeline, &options, &mut outcome).await);
+        let has_result = has_head || !outcome.evals.is_empty();
         if has_result && !dry_run {
             failures.extend(publish(&dataset, &pipeline, &mut outcome).await?);
         }
@@ -220,6 +230,36 @@ async fn every_stored_source(dataset: &Dataset, job: &SourceJob) -> Result<Vec<S
     Ok(names.into_iter().map(|name| SourceJob { name: Some(name), ..job.clone() }).collect())
 }
 
+async fn ingest_evals(
+    dataset: &Dataset,
+    pipeline: &Pipeline,
+    options: &RunOptions,
+    outcome: &mut Outcome,
+) -> Vec<Error> {
+    let mut failures = Vec::new();
+    for job in &pipeline.evals {
+        if options.dry_run && outcome.summary.snapshot == 0 && !pipeline.sources.is_empty() {
+            terminal::remark(
+                "notice",
+                &format!("{} can be scored only once its baseline is in the dataset", job.path.display()),
+            );
+            continue;
+        }
+        let report = jobs::evals::ingest(dataset, job, options).await;
+        options.progress.finish();
+        match report {
+            Ok(report) => {
+                failures.extend(evals::remark_on(&report));
+                outcome.summary.changed |= report.changed;
+                outcome.summary.snapshot = report.snapshot;
+                outcome.evals.push(report);
+            }
+            Err(error) => failures.push(error),
+        }
+    }
+    failures
+}
+
 /// Brings the pipeline's exports and report up to date, also on a quiet night if the last run could not.
 async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
@@ -234,7 +274,7 @@ async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) 
     }
     if let Some(job) = &pipeline.report {
         let engine = Engine::new(dataset.clone(), dataset.snapshot(None).await?, &Default::default()).await?;
-        match publish::report::report(&engine, job, true).await {
+        match publish::report::report(engine, job, true).await {
             Ok(reported) => outcome.report = reported,
             Err(error) => failures.push(error.at(format!("the report to {}", job.to))),
         }
@@ -324,6 +364,7 @@ fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
         });
         page.facts(&replaced.collect::<Vec<_>>())?;
     }
+    outcome.evals.iter().try_for_each(|report| evals::write(page, report))?;
     page.line(match (summary.changed, summary.dry_run) {
         (true, true) => format!(
             "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",

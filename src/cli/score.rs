@@ -1,19 +1,22 @@
 //! `kernlake score`
 
-use std::path::PathBuf;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, times};
+use super::output::terminal::{self, Page, times};
 use super::reading::AtSnapshot;
-use crate::analysis::score::{Baseline, Score};
-use crate::analysis::{level_name, score};
+use crate::analysis::level_name;
+use crate::analysis::score::fit::Allowed;
+use crate::analysis::score::results::Stated;
+use crate::analysis::score::scoring::Counting;
+use crate::analysis::score::{self, Against, Request, Score};
 use crate::base::error::{Context, Result};
 use crate::base::words::count;
 use crate::engine::Engine;
 use crate::model::conditions::Precision;
-use crate::publish::report::{FAST_P_RANGE, fast_p_svg};
+use crate::publish::report::curves::{self, Curves};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("against").required(true).args(["host", "baseline"])))]
@@ -21,9 +24,9 @@ pub struct Arguments {
     /// KernelBench's eval_results.json
     #[arg(value_name = "EVAL.json")]
     eval: PathBuf,
-    /// The level that was evaluated: 3 or level3
+    /// The level that was evaluated: 3 or level3 [default: what the file or its folder says]
     #[arg(long)]
-    level: String,
+    level: Option<String>,
     /// Score against this [SOURCE:]HOST[@REV] of the dataset
     #[arg(long)]
     host: Option<String>,
@@ -33,99 +36,166 @@ pub struct Arguments {
     /// The host's mode
     #[arg(long, default_value = "torch")]
     mode: String,
-    /// The precision that the samples ran in
+    /// The precision that the samples ran in [default: what their folder says]
     #[arg(long)]
     precision: Option<Precision>,
-    /// Score even if the samples ran on another GPU than the baseline
-    #[arg(long)]
-    allow_other_hardware: bool,
+    #[command(flatten)]
+    allowing: Allowing,
+    #[command(flatten)]
+    counting: CountingFlags,
     /// Draw the fast_p curve into an SVG file
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
-    /// Print JSON
+    /// Print JSON, with each problem's speedup
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     at: AtSnapshot,
 }
 
-impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let (engine, baseline) = match &self.baseline {
-            Some(file) => (Engine::without_dataset().await?, Baseline::File(file)),
-            None => {
-                let baseline = Baseline::Host {
-                    host: self.host.as_deref().unwrap_or_default(),
-                    mode: &self.mode,
-                    precision: self.precision.as_ref(),
-                };
-                (self.at.engine(place, &Default::default()).await?, baseline)
-            }
-        };
-        let score =
-            score::score(&engine, &self.eval, &level_name(&self.level), &baseline, self.allow_other_hardware)
-                .await?;
-        if let Some(path) = &self.plot {
-            let [low, high] = FAST_P_RANGE;
-            let thresholds: Vec<f64> =
-                (0..=300).map(|step| low * (high / low).powf(f64::from(step) / 300.0)).collect();
-            let title = format!("fast_p over {} of {}", count(score.totals.problems, "problem"), score.level);
-            let svg = fast_p_svg(&title, &score.curve(&engine, &thresholds).await?)?;
-            std::fs::write(path, svg).context(format_args!("cannot write {}", path.display()))?;
-        }
-        score.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
-        terminal::present(&score, self.json, write)
+#[derive(clap::Args)]
+pub struct Allowing {
+    /// Score even if the samples ran on another GPU than the baseline
+    #[arg(long)]
+    allow_other_hardware: bool,
+    /// Score even if the samples ran in another precision than the baseline
+    #[arg(long)]
+    allow_other_precision: bool,
+}
+
+impl Allowing {
+    pub fn allowed(&self) -> Allowed {
+        Allowed { other_hardware: self.allow_other_hardware, other_precision: self.allow_other_precision }
     }
 }
 
-fn shares(
-    page: &mut Page,
-    headings: [&str; 2],
-    shares: &serde_json::Map<String, serde_json::Value>,
-) -> Result<()> {
-    let mut grid = Grid::new(&headings);
-    shares.iter().for_each(|(key, share)| {
-        grid.row([key.clone(), format!("{:.3}", share.as_f64().unwrap_or_default())])
-    });
-    page.grid(&grid)
+#[derive(clap::Args)]
+pub struct CountingFlags {
+    /// Count only these problems, as in 1-20,35
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = problem_range)]
+    only: Vec<RangeInclusive<i64>>,
+    /// Count only the problems that have a result
+    #[arg(long)]
+    evaluated: bool,
+    /// Count flagged samples as incorrect
+    #[arg(long)]
+    exclude_flagged: bool,
 }
 
-fn write(page: &mut Page, score: &Score) -> Result<()> {
-    let totals = &score.totals;
+impl CountingFlags {
+    pub fn counting(self) -> Counting {
+        Counting {
+            only: self.only,
+            evaluated: self.evaluated,
+            exclude_flagged: self.exclude_flagged,
+            common: false,
+        }
+    }
+}
+
+fn problem_range(text: &str) -> Result<RangeInclusive<i64>, String> {
+    let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give problem ids and rising ranges, as in 1-20,35".into()),
+    }
+}
+
+pub fn write_plot(path: &Path, curves: &Curves) -> Result<()> {
+    std::fs::write(path, curves.file()?).context(format_args!("cannot write {}", path.display()))
+}
+
+impl Arguments {
+    pub async fn run(self, place: &Place) -> Result<()> {
+        let (engine, against) = match &self.baseline {
+            Some(file) => (Engine::without_dataset().await?, Against::File(file)),
+            None => (
+                self.at.engine(place, &Default::default()).await?,
+                Against::Host(self.host.as_deref().unwrap_or_default()),
+            ),
+        };
+        let request = Request {
+            results: &self.eval,
+            against,
+            mode: &self.mode,
+            stated: Stated { level: self.level.as_deref().map(level_name), precision: self.precision },
+            allowed: self.allowing.allowed(),
+            counting: self.counting.counting(),
+        };
+        let (score, scoring) = score::score(&engine, &request).await?;
+        if let Some(path) = &self.plot {
+            let mut shares = scoring.fast_p(&curves::thresholds()).await?;
+            shares.retain(|share| share.mode == self.mode);
+            let title =
+                format!("fast_p over {} of {}", count(score.figures.problems, "problem"), score.level);
+            write_plot(path, &Curves::new(&title, &shares, |_| None))?;
+        }
+        score.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
+        terminal::present(&score, self.json, |page, score| write(page, score, &request.counting))
+    }
+}
+
+fn share(value: &serde_json::Value) -> String {
+    format!("{:.3}", value.as_f64().unwrap_or_default())
+}
+
+fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
+    let figures = &score.figures;
+    let which = if counting.evaluated { "a passed baseline and a result" } else { "a passed baseline" };
+    let flagged = if counting.exclude_flagged { " (a flagged sample counts as incorrect)" } else { "" };
+    let noise = match figures.within_noise {
+        0 => String::new(),
+        1 => "; 1 is within the noise".into(),
+        all if all == figures.timed => format!("; all {all} are within the noise"),
+        some => format!("; {some} of {} are within the noise", figures.timed),
+    };
     page.title(format!("{} against {}", score.level, score.baseline))?;
     page.facts(&[
-        ("problems", format!("{} with a passed baseline, the denominator of every share", totals.problems)),
-        ("evaluated", format!("{} (a missing result counts as incorrect)", totals.evaluated)),
-        ("compiled", totals.compiled.to_string()),
-        ("correct", totals.correct.to_string()),
+        ("problems", format!("{} with {which}, the denominator of every share", figures.problems)),
+        ("evaluated", format!("{} (a missing result counts as incorrect)", figures.evaluated)),
+        ("compiled", figures.compiled.to_string()),
+        ("correct", format!("{}{flagged}", figures.correct)),
         (
             "speedup",
             format!(
                 "{}, the geometric mean of {} correct and timed",
-                times(totals.geomean_speedup),
-                totals.timed
+                times(figures.geomean_speedup),
+                figures.timed
             ),
         ),
+        (
+            "fast_1",
+            format!("{:.3} ({:.3} to {:.3}){noise}", figures.fast_1, figures.fast_1_low, figures.fast_1_high),
+        ),
     ])?;
-    page.heading("Share whose sample 0 is correct and more than p times as fast")?;
-    shares(page, [">p", ">fast_p"], &score.fast_p)?;
+    page.heading("Share whose first sample is correct and more than p times as fast")?;
+    let mut grid = Grid::new(&[">p", ">fast_p"]);
+    score.fast_p.iter().for_each(|(p, value)| grid.row([p.clone(), share(value)]));
+    page.grid(&grid)?;
     if !score.pass_at_k.is_empty() {
-        page.heading(format!(
-            "Chance that one of k is correct, from {} each",
-            count(score.samples_per_problem, "sample")
-        ))?;
-        shares(page, [">k", ">pass@k"], &score.pass_at_k)?;
+        page.heading("Chance that one of k is correct, over the problems that have k samples")?;
+        let mut grid = Grid::new(&[">k", ">pass@k", ">problems"]);
+        for (k, chance) in &score.pass_at_k {
+            grid.row([k.clone(), share(chance), score.pass_at_k_problems[k].to_string()]);
+        }
+        page.grid(&grid)?;
         page.line(format!(
             "Over all samples, the geometric mean is {}.",
-            times(totals.geomean_speedup_all_samples)
+            times(score.geomean_speedup_all_samples)
         ))?;
     }
-    if !score.speedups_over_10.is_empty() {
-        page.heading("Speedups over 10: check that these kernels do all the work")?;
-        let mut grid = Grid::new(&["problem", ">sample", ">speedup"]);
-        score.speedups_over_10.iter().for_each(|row| {
-            grid.row([row.problem.clone(), row.sample_id.to_string(), times(Some(row.speedup))])
-        });
+    if !score.flagged_samples.is_empty() {
+        page.heading("Flagged: check that these kernels do all the work")?;
+        let mut grid = Grid::new(&["problem", ">sample", ">speedup", "flags"]);
+        for row in &score.flagged_samples {
+            let speedup = times(row.runtime_ms.map(|runtime| row.baseline_ms / runtime));
+            grid.row([
+                row.problem.clone(),
+                row.sample_id.unwrap_or_default().to_string(),
+                speedup,
+                row.flags.clone().unwrap_or_default(),
+            ]);
+        }
         page.grid(&grid)?;
     }
     Ok(())

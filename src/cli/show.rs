@@ -7,7 +7,7 @@ use super::output::terminal::{Page, digits, times};
 use super::reading::Judging;
 use crate::analysis::record::{Record, Related, time_words};
 use crate::analysis::show;
-use crate::analysis::show::{Measurement, Shown};
+use crate::analysis::show::{Problem, Shown};
 use crate::base::error::Result;
 use crate::base::words::{count, day, short};
 
@@ -25,18 +25,11 @@ pub struct Arguments {
     judging: Judging,
 }
 
-#[derive(serde::Serialize)]
-struct Problem {
-    measurements: Vec<Measurement>,
-}
-
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         match show::show(&self.judging.engine(place).await?, &self.run).await? {
             Shown::Run(record) => terminal::present(&*record, self.json, write_run),
-            Shown::Problem(measurements) => {
-                terminal::present(&Problem { measurements }, self.json, write_problem)
-            }
+            Shown::Problem(problem) => terminal::present(&problem, self.json, write_problem),
         }
     }
 }
@@ -100,7 +93,7 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     Ok(())
 }
 
-fn write_problem(page: &mut Page, Problem { measurements }: &Problem) -> Result<()> {
+fn write_problem(page: &mut Page, Problem { measurements, kernels }: &Problem) -> Result<()> {
     page.line("Each measurement stands once, under the module that was timed. Times under different modules do not compare.")?;
     let has_several_sources = measurements.iter().any(|row| row.source != measurements[0].source);
     for rows in show::by_module(measurements) {
@@ -127,6 +120,23 @@ fn write_problem(page: &mut Page, Problem { measurements }: &Problem) -> Result<
         if rows.len() > MOST_ROWS {
             page.line(format!("--json has {} too.", count(rows.len() - MOST_ROWS, "further row")))?;
         }
+    }
+    if !kernels.is_empty() {
+        page.heading("The fastest correct kernels")?;
+        let mut grid = Grid::new(&["experiment", ">sample", ">ms", ">over eager", "hardware", "flags"]);
+        for kernel in kernels {
+            let [hardware, flags] =
+                [&kernel.hardware, &kernel.flags].map(|text| text.clone().unwrap_or_default());
+            grid.row([
+                kernel.experiment.clone(),
+                kernel.sample_id.to_string(),
+                digits(Some(kernel.runtime_ms)),
+                times(kernel.speedup),
+                hardware,
+                flags,
+            ]);
+        }
+        page.grid(&grid)?;
     }
     Ok(())
 }

@@ -23,7 +23,10 @@ pub use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub use naming::snapshot_path;
 use serde::de::DeserializeOwned;
-pub use snapshot::{Counts, DataFile, Partition, Revision, Snapshot, SourceState, TableFiles};
+pub use snapshot::{
+    Counts, DataFile, EvalSource, Experiment, FixedBaseline, Partition, Revision, Snapshot, SourceState,
+    TableFiles,
+};
 
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result, failed};
@@ -137,11 +140,10 @@ impl Dataset {
     /// The newest snapshot, for a writer. Building on an older one would lose the newest's commit for good.
     pub async fn head_to_build_on(&self) -> Result<Option<Snapshot>> {
         let named = Current::load_or_default(self).await?.snapshot;
-        let head = self.head().await?;
-        if named > head.as_ref().map_or(0, |head| head.number) {
+        if named > self.numbers().await?.pop().unwrap_or_default() {
             return Err(lost_snapshot_error(named));
         }
-        Ok(head)
+        self.head().await
     }
 
     /// The snapshot to read: the numbered one, or else the newest.
@@ -267,7 +269,9 @@ impl Dataset {
                 partitions = self.partitions(revisions).await?;
                 partitions.iter().map(|partition| &partition.tables).collect()
             }
-            Scope::Source | Scope::Dataset | Scope::Computed => snapshot.tables_of_no_revision().collect(),
+            Scope::Source | Scope::Experiment | Scope::Dataset | Scope::Computed => {
+                snapshot.tables_of_no_revision().collect()
+            }
         };
         // Revisions share packs.
         let mut seen = HashSet::new();

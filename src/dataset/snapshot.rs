@@ -209,6 +209,34 @@ impl SourceState {
     }
 }
 
+/// A folder of experiments.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct EvalSource {
+    pub origin: String,
+    pub experiments: BTreeMap<String, Experiment>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    /// Of its files, and of the settings that they were read with.
+    pub input: Digest,
+    pub baseline: FixedBaseline,
+    /// Of the baseline's rows that it keeps.
+    pub baseline_rows: Digest,
+    /// A level had no baseline, so a later revision may do better.
+    pub lacks_baseline: bool,
+    pub tables: TableFiles,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FixedBaseline {
+    pub source: String,
+    pub host: String,
+    pub revision: String,
+    /// It changes when the revision is derived again.
+    pub recipe: Digest,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     pub number: u64,
@@ -223,11 +251,15 @@ pub struct Snapshot {
     #[serde(default)]
     pub tables: TableFiles,
     pub sources: BTreeMap<String, SourceState>,
+    #[serde(default)]
+    pub evals: BTreeMap<String, EvalSource>,
 }
 
 impl Snapshot {
     pub fn tables_of_no_revision(&self) -> impl Iterator<Item = &TableFiles> {
-        self.sources.values().map(|source| &source.tables).chain([&self.tables])
+        let experiments = self.evals.values().flat_map(|source| source.experiments.values());
+        let of_sources = self.sources.values().map(|source| &source.tables);
+        of_sources.chain(experiments.map(|experiment| &experiment.tables)).chain([&self.tables])
     }
 
     pub fn heads(&self) -> Vec<&Revision> {

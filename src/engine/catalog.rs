@@ -26,6 +26,7 @@ pub enum Definition {
 /// `name: meaning` for each column that is its own. One that has a table's name stands in for it.
 static VIEWS: &[Query] = &[
     query!("tables/files"),
+    query!("tables/samples"),
     query!("views/speedups"),
     query!("views/speedup_summary"),
     query!("views/best_modes"),
@@ -34,6 +35,7 @@ static VIEWS: &[Query] = &[
     query!("views/drifted_runs"),
     query!("views/measurements"),
     query!("views/latest_runs"),
+    query!("views/leaderboard"),
 ];
 
 pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
@@ -41,7 +43,8 @@ pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
 pub const TIP_RUNS: Query = query!("staging/tip_runs");
 
 /// Views that only built-in queries use.
-static STAGING: &[Query] = &[PAIRED_RUNS, TIP_RUNS, query!("staging/newest_runs")];
+static STAGING: &[Query] =
+    &[PAIRED_RUNS, TIP_RUNS, query!("staging/newest_runs"), query!("staging/scored_samples")];
 
 const RUN_HISTORY: &str = "run_history";
 

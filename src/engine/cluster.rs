@@ -1,5 +1,9 @@
 //! Hands queries to an Apache DataFusion Ballista cluster, in a build with the `cluster` feature.
 
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 
 use crate::base::error::{Result, usage};
@@ -38,4 +42,20 @@ pub async fn connect(
     _dataset: &Location,
 ) -> Result<SessionContext> {
     Err(usage!("this kernlake was built without --cluster; install it again with `--features cluster`"))
+}
+
+/// A cluster reads files. Rows that exist only in this process, such as those of `changes`, cannot be sent to it.
+pub fn can_run(plan: &LogicalPlan) -> Result<bool> {
+    let mut reads_only_files = true;
+    plan.apply_with_subqueries(|step| {
+        if let LogicalPlan::TableScan(scan) = step {
+            reads_only_files &= source_as_provider(&scan.source)?.is::<ListingTable>();
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    tracing::debug!(
+        "the query runs {}",
+        if reads_only_files { "on the cluster" } else { "here, as a table of it has no files" }
+    );
+    Ok(reads_only_files)
 }

@@ -18,6 +18,8 @@ mod user_tables;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::array::RecordBatch;
+use arrow::compute::{cast, concat_batches};
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::datasource::MemTable;
@@ -59,6 +61,7 @@ impl Default for Options {
 
 pub struct Engine {
     context: SessionContext,
+    cluster: Option<SessionContext>,
     pub dataset: Dataset,
     pub snapshot: Snapshot,
     pub min_effect: f64,
@@ -75,12 +78,10 @@ impl Engine {
         // Without this, a view would lose its ORDER BY.
         config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
         let state = memory::limited(config, options.memory_limit)?;
-        let mut context = SessionContext::new_with_state(
+        let context = SessionContext::new_with_state(
             state.with_physical_optimizer_rules(orderable::physical_rules()).build(),
         );
-        if let Some(scheduler) = &options.cluster {
-            context = cluster::connect(scheduler, &context, dataset.location()).await?;
-        }
+
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
 
@@ -90,8 +91,20 @@ impl Engine {
             expected: dataset.noted(&snapshot, NoteType::Expected).await?,
         };
         functions::define(&context, options.min_effect, &facts).await?;
+        let cluster = match &options.cluster {
+            Some(scheduler) => Some(cluster::connect(scheduler, &context, dataset.location()).await?),
+            None => None,
+        };
         let (withdrawn, min_effect) = (facts.withdrawn, options.min_effect);
-        Ok(Self { context, dataset, snapshot, min_effect, withdrawn, checked_files: Mutex::default() })
+        Ok(Self {
+            context,
+            cluster,
+            dataset,
+            snapshot,
+            min_effect,
+            withdrawn,
+            checked_files: Mutex::default(),
+        })
     }
 
     /// An engine whose tables are all empty, for work that needs no dataset.
@@ -165,6 +178,20 @@ impl Engine {
         Ok(())
     }
 
+    /// The rows of a small relation that has a table's columns, with the table's types.
+    pub async fn batch_of(&self, table: Table, rows: &Relation) -> Result<RecordBatch> {
+        let (schema, mut batches) = (table.schema(), Vec::new());
+        for batch in self.context.read_table(rows.0.clone())?.collect().await? {
+            let columns = batch
+                .columns()
+                .iter()
+                .zip(schema.fields())
+                .map(|(column, field)| cast(column, field.data_type()));
+            batches.push(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?);
+        }
+        Ok(concat_batches(&schema, &batches)?)
+    }
+
     /// Has a name stand for a relation, in users' queries and in the views. No view may be loaded yet.
     pub fn bind(&self, name: &str, relation: &Relation) -> Result<()> {
         self.context.register_table(TableReference::bare(name), relation.0.clone())?;
@@ -220,6 +247,9 @@ impl Engine {
         let read_only =
             SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
         read_only.verify_plan(&plan).map_err(|_| only_reads())?;
-        memory::execute(state, plan).await
+        match &self.cluster {
+            Some(cluster) if cluster::can_run(&plan)? => memory::execute(cluster.state(), plan).await,
+            _ => memory::execute(state, plan).await,
+        }
     }
 }

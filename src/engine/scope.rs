@@ -14,12 +14,14 @@ use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStat
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::debug;
 
 use super::Engine;
 use super::statements::statements;
 use crate::base::error::{Result, failed};
+use crate::tables::Table;
 use crate::tables::rows;
 
 /// Embeds a file of `queries/`.
@@ -62,6 +64,10 @@ pub struct Relation(pub(super) Arc<dyn TableProvider>);
 impl Relation {
     pub fn of_batch(rows: RecordBatch) -> Result<Self> {
         Ok(Self(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
+    }
+
+    pub fn of_rows<T: Serialize>(table: Table, rows: &[T]) -> Result<Self> {
+        Self::of_batch(rows::to_batch(table.schema(), rows)?)
     }
 
     pub fn schema(&self) -> SchemaRef {

@@ -19,7 +19,7 @@ use crate::tables::rows::EnvironmentRow;
 use crate::tables::{Table, columns};
 
 const POINTS: Query = query!("commands/series_points");
-const ENVIRONMENTS: Query<EnvironmentRow> = query!("commands/environments");
+pub const ENVIRONMENTS: Query<EnvironmentRow> = query!("commands/environments");
 
 /// An entry's place: its timing file, level and problem.
 pub type EntryName = [String; 3];

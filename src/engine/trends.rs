@@ -127,6 +127,11 @@ fn incident_row(
     }
 }
 
+/// Levels are worked out as logarithms, which leaves noise in their last digits.
+fn tidy(level_ms: f64) -> f64 {
+    format!("{level_ms:.11e}").parse().unwrap_or(level_ms)
+}
+
 fn change_row(incident: &IncidentRow, measured: &Measurements<'_>, change: &Change) -> ChangeRow {
     let (series, subject) = (&measured.series[change.series], &measured.subjects[change.series]);
     let ([_, level, problem], onset) =
@@ -141,8 +146,8 @@ fn change_row(incident: &IncidentRow, measured: &Measurements<'_>, change: &Chan
         precision: subject.precision.clone(),
         revision: onset.id.clone(),
         recorded_at: onset.observed_at,
-        before_ms: change.before_ms,
-        after_ms: change.after_ms,
+        before_ms: tidy(change.before_ms),
+        after_ms: tidy(change.after_ms),
         ratio: change.ratio(),
         gradual: change.gradual,
         recovered: change.recovered,

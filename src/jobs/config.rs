@@ -7,6 +7,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer};
 
 use super::SourceJob;
+use super::evals::EvalJob;
+use crate::analysis::level_name;
+use crate::analysis::score::fit::Allowed;
+use crate::analysis::score::results::Stated;
 use crate::base::error::{Error, Result, usage};
 use crate::base::paths::local_path;
 use crate::base::time::parse_time;
@@ -25,6 +29,7 @@ use crate::store::Location;
 pub struct Pipeline {
     pub dataset: Option<Location>,
     pub sources: Vec<SourceJob>,
+    pub evals: Vec<EvalJob>,
     pub exports: Vec<ExportJob>,
     pub report: Option<ReportJob>,
 }
@@ -35,6 +40,8 @@ struct File {
     dataset: Option<String>,
     #[serde(default)]
     sources: Vec<SourceSection>,
+    #[serde(default)]
+    evals: Vec<EvalsSection>,
     #[serde(default)]
     hardware: Vec<HardwareSection>,
     #[serde(default)]
@@ -109,6 +116,42 @@ fn hardware_declarations(sections: Vec<HardwareSection>) -> Result<Declarations>
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct EvalsSection {
+    from: String,
+    against: String,
+    name: Option<String>,
+    level: Option<toml::Value>,
+    model: Option<String>,
+    precision: Option<Precision>,
+    #[serde(default)]
+    allow_other_hardware: bool,
+    #[serde(default)]
+    allow_other_precision: bool,
+}
+
+impl EvalsSection {
+    fn resolve(self, base: &Path) -> Result<EvalJob> {
+        let level = self.level.map(|level| match level {
+            toml::Value::Integer(number) => Ok(level_name(&number.to_string())),
+            toml::Value::String(name) => Ok(level_name(&name)),
+            other => Err(usage!("the `level` of the evals from {} is {other}, not a number", self.from)),
+        });
+        Ok(EvalJob {
+            path: local_path(&self.from, base),
+            name: self.name,
+            against: self.against,
+            model: self.model,
+            stated: Stated { level: level.transpose()?, precision: self.precision },
+            allowed: Allowed {
+                other_hardware: self.allow_other_hardware,
+                other_precision: self.allow_other_precision,
+            },
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct ExportSection {
     to: String,
     #[serde(default)]
@@ -164,7 +207,7 @@ impl Pipeline {
 
 impl File {
     fn resolve(self, base: &Path) -> Result<Pipeline> {
-        if self.sources.is_empty() {
+        if self.sources.is_empty() && self.evals.is_empty() {
             return Err(usage!("it names no source; add a [[sources]] section with `from`"));
         }
         let hardware = hardware_declarations(self.hardware)?;
@@ -192,6 +235,7 @@ impl File {
         let pipeline = Pipeline {
             dataset: self.dataset.map(|dataset| Location::parse(&dataset, base)).transpose()?,
             sources: sources.collect::<Result<_>>()?,
+            evals: self.evals.into_iter().map(|section| section.resolve(base)).collect::<Result<_>>()?,
             exports: exports.collect::<Result<_>>()?,
             report: report.transpose()?,
         };

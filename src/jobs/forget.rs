@@ -15,9 +15,27 @@ use crate::tables::Table;
 /// Gives the number of the first snapshot without it.
 pub async fn forget(dataset: &Dataset, name: &str) -> Result<u64> {
     let outcome = commit_and_refresh(dataset, async |transaction| {
-        transaction.existing_head()?.source(name)?;
+        let head = transaction.existing_head()?;
         let mut change = transaction.change(format!("{name}: forgotten"));
+        if change.next.evals.remove(name).is_none() {
+            head.source(name)?;
+        }
         change.next.sources.remove(name);
+        Ok((Staged::Commit(change), ()))
+    });
+    Ok(outcome.await?.snapshot)
+}
+
+pub async fn forget_experiment(dataset: &Dataset, name: &str, experiment: &str) -> Result<u64> {
+    let outcome = commit_and_refresh(dataset, async |transaction| {
+        transaction.existing_head()?;
+        let mut change = transaction.change(format!("{name}: forgot the experiment {experiment}"));
+        let removed =
+            change.next.evals.get_mut(name).and_then(|source| source.experiments.remove(experiment));
+        removed.ok_or_else(|| {
+            failed!("{name:?} has no experiment {experiment:?}; the `experiments` table lists them")
+        })?;
+        change.next.evals.retain(|_, source| !source.experiments.is_empty());
         Ok((Staged::Commit(change), ()))
     });
     Ok(outcome.await?.snapshot)

@@ -1,6 +1,7 @@
 //! The work of the commands that change or check a dataset. Only these start a transaction.
 
 mod config;
+pub mod evals;
 mod fetch;
 mod forget;
 mod gc;
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 pub use config::{Pipeline, timing_folder};
-pub use forget::{forget, forget_before};
+pub use forget::{forget, forget_before, forget_experiment};
 pub use gc::gc;
 pub use repair::repair;
 pub use run::{Summary, run};

@@ -10,6 +10,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::words::{count, short, some_of};
+use crate::dataset::EvalSource;
 use crate::dataset::salvage::{LostSnapshot, Salvage};
 use crate::dataset::transaction::{Staged, transact};
 use crate::dataset::{Current, Dataset, Draft, Partition, Revision, SourceState, salvage};
@@ -52,12 +53,16 @@ pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Re
         for (name, state) in &mut change.next.sources {
             *state = mender.source(name, state).await?;
         }
+        for (name, source) in &mut change.next.evals {
+            mender.experiments(name, source).await?;
+        }
         for damage in mender.salvage.damage_in(&head.tables).await?.into_values() {
             change.next.tables.set(Table::Revisions, Vec::new());
             mender.report.mended.push(format!("{damage}: written again"));
         }
-        let (report, is_changed) =
-            (mender.report, change.next.sources != head.sources || change.next.tables != head.tables);
+        let (report, next) = (mender.report, &change.next);
+        let is_changed =
+            (&next.sources, &next.evals, &next.tables) != (&head.sources, &head.evals, &head.tables);
         change.drafts.push(draft);
         Ok((
             if is_changed && !dry_run { Staged::Commit(change) } else { Staged::Nothing },
@@ -265,6 +270,18 @@ impl Mender<'_, '_> {
         }
         state.tables.remove(|file| damage.contains_key(&file.path));
         Ok(needs_deriving)
+    }
+
+    async fn experiments(&mut self, name: &str, source: &mut EvalSource) -> Result<()> {
+        for (experiment, stored) in source.experiments.clone() {
+            let Some((_, damage)) = self.salvage.damage_in(&stored.tables).await?.pop_first() else {
+                continue;
+            };
+            let against = format!("{}@{}", stored.baseline.host, short(&stored.baseline.revision));
+            self.report.lose_rows(format!("{damage}, so the experiment {experiment} of {name} is lost. `kernlake run --evals` reads it again from {}; it was scored against {against}", source.origin));
+            source.experiments.remove(&experiment);
+        }
+        Ok(())
     }
 
     /// Each stale revision is derived under the declarations that it had, so no condition changes.

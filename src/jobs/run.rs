@@ -42,6 +42,16 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     transform::warm_up();
     let asked: Vec<NamedJob> = names(jobs, options)?.into_iter().zip(jobs.iter().cloned()).collect();
     let repairs = repair::mend_missing_files(dataset, options).await?;
+    if asked.is_empty() {
+        let snapshot = dataset.numbers().await?.pop().unwrap_or_default();
+        return Ok(Summary {
+            snapshot,
+            changed: false,
+            dry_run: options.dry_run,
+            sources: Vec::new(),
+            repairs,
+        });
+    }
     let tips = Current::load_or_default(dataset).await?.tips;
     let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
 
@@ -205,6 +215,9 @@ async fn work_on(
     let draft = transaction.draft();
     let mut report = SourceReport { name: name.to_owned(), ..Default::default() };
     let synced = async {
+        if transaction.head.evals.contains_key(name) {
+            return Err(failed!("that name belongs to a folder of experiments; pass --name OTHER"));
+        }
         let (source, state) = open(job, name, before, options)?;
         let after = SourceUpdate { job, options, draft: &draft, state, seen_tip, report: &mut report }
             .run(source.as_deref())
@@ -223,6 +236,7 @@ async fn work_on(
     };
     if let Some(after) = &after {
         report.changed = before != Some(after);
+        let before = before.filter(|_| options.reapply.is_none());
         report.notices.extend(before.and_then(|before| declarations_notice(before, after)));
     }
     Work { report, before: before.cloned(), after, draft }

@@ -48,7 +48,7 @@ pub struct SourceReport {
     /// Whether this was one step of a long backfill, and more are to come.
     #[serde(skip)]
     pub has_more: bool,
-    #[serde(serialize_with = "message")]
+    #[serde(serialize_with = "error_message")]
     pub error: Option<Error>,
 }
 
@@ -76,7 +76,10 @@ impl SourceReport {
     }
 }
 
-fn message<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn error_message<S: serde::Serializer>(
+    error: &Option<Error>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     error.as_ref().map(|error| crate::base::secrets::redact(&error.to_string())).serialize(serializer)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
-use arrow::compute::{cast, concat_batches, filter_record_batch};
+use arrow::compute::{concat_batches, filter_record_batch};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 
@@ -190,16 +190,7 @@ async fn write_table(
 /// The stored speedups were worked out before any note withdrew a run.
 async fn speedups_today(dataset: &Dataset, snapshot: &Snapshot) -> Result<RecordBatch> {
     let engine = Engine::new(dataset.clone(), snapshot.clone(), &Default::default()).await?;
-    let (schema, mut batches) = (Table::Speedups.schema(), Vec::new());
-    for batch in engine.query(&SPEEDUPS).batches().await? {
-        let columns = batch
-            .columns()
-            .iter()
-            .zip(schema.fields())
-            .map(|(column, field)| cast(column, field.data_type()));
-        batches.push(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?);
-    }
-    Ok(concat_batches(&schema, &batches)?)
+    engine.batch_of(Table::Speedups, &engine.query(&SPEEDUPS).view().await?).await
 }
 
 fn without_repeats(batch: &RecordBatch, key: &str) -> Result<RecordBatch> {

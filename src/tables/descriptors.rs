@@ -36,6 +36,8 @@ const SOURCE: Column = column("source", Text, "The source's name.");
 const REVISION: Column = column("revision", Text, "The revision's full id.");
 const OBSERVED_AT: Column =
     column("observed_at", Time, "The revision's date, which can be long after a run was timed.");
+const EVALS_SOURCE: Column = column("source", Text, "The name of the folder of experiments.");
+const EXPERIMENT: Column = column("experiment", Text, "The experiment's path in that folder.");
 const HOST: Column = column("host", Text, "The folder that holds the timing file.");
 const MODE: Column =
     column("mode", Text, "How PyTorch ran the module, or the file's stem if that is not known.");
@@ -381,6 +383,94 @@ tables! {
             column("digest", Text, "Of its bytes."),
             column("size", Integer, "In bytes."),
             column("bytes", Bytes, "The file itself."),
+        ],
+    };
+
+    Experiments = Descriptor {
+        grain: "One row per experiment and level.",
+        scope: Scope::Experiment,
+        key: Key::None,
+        audience: Audience::Sql,
+        is_stored_twice: false,
+        columns: &[
+            EVALS_SOURCE,
+            EXPERIMENT,
+            LEVEL,
+            column("model", Text, "The model that wrote the kernels, if known."),
+            column("precision", Text, "What the samples ran in, if known."),
+            column("backend", Text, "Such as `cuda` or `triton`, if known."),
+            column("baseline_source", Text, "The source of the host that it is scored against."),
+            column("baseline_host", Text, "That host."),
+            column("baseline_revision", Text, "The revision of its timings."),
+            column("ingested_at", Time, "When this state of the folder was read."),
+        ],
+    };
+
+    Samples = Descriptor {
+        grain: "One row per generated kernel that was evaluated.",
+        scope: Scope::Experiment,
+        key: Key::None,
+        audience: Audience::Sql,
+        is_stored_twice: false,
+        columns: &[
+            EVALS_SOURCE,
+            EXPERIMENT,
+            LEVEL,
+            column("problem_id", Integer, "The problem that it was written for."),
+            column("sample_id", Integer, "Its number among the samples of that problem."),
+            column("compiled", Flag, "Whether it compiled."),
+            column("correct", Flag, "Whether it gave the right output."),
+            column("runtime_ms", Float, "Its mean time. Null if it was not timed."),
+            column("hardware", Text, "The GPU that it ran on."),
+            column("speedup", Float, "Over the eager baseline. Null unless it is correct, timed and has one."),
+            column("flags", Text, "`excessive_speedup`, `speedup_over_10`, or both with a comma. Null for neither."),
+            column("error", Text, "What the evaluation said went wrong."),
+            column("kernel_digest", Text, "Of its file, which `kernels` has. Null if the folder had none."),
+            column("is_first", Flag, "Whether it is the first sample of its problem, which the scores count."),
+            column("std_ms", Float, "The standard deviation of its trials."),
+            column("trials", Integer, "How many trials were timed."),
+            column("ref_runtime_ms", Float, "The evaluation's own time for the PyTorch module."),
+            column("excessive_speedup", Flag, "Whether the evaluation itself flagged it."),
+        ],
+    };
+
+    Kernels = Descriptor {
+        grain: "One row per experiment and distinct kernel.",
+        scope: Scope::Experiment,
+        key: Key::None,
+        audience: Audience::Sql,
+        is_stored_twice: false,
+        columns: &[
+            EVALS_SOURCE,
+            EXPERIMENT,
+            column("kernel_digest", Text, "Of the bytes of its file."),
+            column("code", Text, "Its source, which kernlake never runs."),
+        ],
+    };
+
+    Baselines = Descriptor {
+        grain: "One row per experiment and run that it is scored against.",
+        scope: Scope::Experiment,
+        key: Key::None,
+        audience: Audience::Sql,
+        is_stored_twice: false,
+        columns: &[
+            EVALS_SOURCE,
+            EXPERIMENT,
+            LEVEL,
+            MODE,
+            PROBLEM_ID,
+            PROBLEM,
+            column("status", Text, "A run counts if it is `passed` or `incomplete`, and not withdrawn."),
+            MEAN_MS,
+            column("std_ms", Float, "The standard deviation of its trials."),
+            column("max_ms", Float, "Its slowest trial."),
+            SAMPLES,
+            HARDWARE,
+            column("precision", Text, "With fp32 for undeclared."),
+            column("drift", Text, "Its `tip_drift` when the experiment was ingested."),
+            column("measurement_id", Text, "The measurement that it is."),
+            column("moved_from", Text, "The measurement that it was before its file moved."),
         ],
     };
 

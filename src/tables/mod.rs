@@ -33,6 +33,8 @@ pub enum Scope {
     Revision,
     /// Listed by the source's state in the snapshot, and forgotten with the source.
     Source,
+    /// Listed by the experiment in the snapshot, and replaced with it.
+    Experiment,
     /// Listed by the snapshot.
     Dataset,
     /// It has no files, and is worked out when a query names it.

@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -115,4 +116,27 @@ pub struct ProtocolRow {
     pub timer: &'static str,
     pub statistic: &'static str,
     pub samples: i64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ExperimentRow {
+    pub source: String,
+    pub experiment: String,
+    pub level: String,
+    pub model: Option<String>,
+    pub precision: Option<String>,
+    pub backend: Option<String>,
+    pub baseline_source: String,
+    pub baseline_host: String,
+    pub baseline_revision: String,
+    pub ingested_at: DateTime<Utc>,
+}
+
+/// A row of a table that starts with the source and the experiment.
+#[derive(Serialize)]
+pub struct InExperiment<'a, T> {
+    pub source: &'a str,
+    pub experiment: &'a str,
+    #[serde(flatten)]
+    pub row: T,
 }

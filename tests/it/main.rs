@@ -2,14 +2,17 @@
 
 mod analysis;
 mod analysts;
+mod browser;
 mod bundles;
 mod cases;
 mod changes;
 #[cfg(feature = "cluster-test")]
 mod cluster;
 mod conditions;
+mod damage;
 mod declarations;
 mod docs;
+mod evals;
 mod export;
 mod formats;
 mod github;
@@ -27,4 +30,5 @@ mod sources;
 mod sql;
 mod storage;
 mod support;
+mod upkeep;
 mod upstream;

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::support::browser::Browser;
 use crate::support::*;
 
 /// Gives how many links there are.
@@ -11,8 +10,9 @@ fn assert_no_dead_link(site: &std::path::Path) -> usize {
     for (page, html) in contents(site).iter().filter(|(name, _)| name.ends_with(".html")) {
         let html = String::from_utf8_lossy(html);
         let targets = [" href=\"", " src=\""].into_iter().flat_map(|attribute| html.split(attribute).skip(1));
-        for target in
-            targets.map(|rest| rest.split(['"', '#']).next().unwrap()).filter(|target| *target != "data:,")
+        for target in targets
+            .map(|rest| rest.split(['"', '#', '?']).next().unwrap())
+            .filter(|target| !["data:,", ""].contains(target) && !target.starts_with("https:"))
         {
             assert!(site.join(page).with_file_name(target).is_file(), "{page} links to {target}");
             links += 1;
@@ -29,7 +29,7 @@ fn the_sample_has_a_page_for_each_host_problem_and_run() {
     assert_eq!(["hosts", "problems", "runs"].map(count), [3, 13, 2 * 104]);
     assert!(assert_no_dead_link(&lab.path("site")) > 1000);
     let host = String::from_utf8(contents(lab.path("site/hosts")).pop_first().unwrap().1).unwrap();
-    assert_eq!((host.matches("<svg").count(), host.matches("class=\"whisker\"").count()), (3, 26));
+    assert_eq!((host.matches("<svg").count(), host.matches("class=\"whisker\"").count()), (2, 26));
 
     write(lab.path("site/mine.html"), "");
     lab.ok(&["report", "--to", "site", "--host", "RTX4090_desk"]).prints("26 of 104 runs have pages");
@@ -76,29 +76,53 @@ fn past_the_limit_only_the_hosts_asked_for_get_pages() {
     assert_eq!(lab.json(&["report", "--to", "site", "--host", "small"])["run_pages"], 1);
 }
 
-#[tokio::test]
-#[ignore = "needs Chromium and chromedriver; .ci/run installs them"]
-async fn a_browser_can_search_sort_and_follow_a_link() {
-    let lab = Lab::with_sample();
-    lab.ok(&["report", "--to", "site"]);
-    let browser = Browser::start(&lab.path("profile")).await;
-    browser.post("/url", json!({ "url": format!("file://{}", lab.path("site/index.html").display()) })).await;
-    browser.click("table.sortable a").await;
-    assert_eq!(browser.texts("h1").await, ["A100_lab"]);
-    browser.click(".lead a").await;
-    assert_eq!(browser.texts("#matches").await, ["39 of 104"]);
+fn page(lab: &Lab, start: &str) -> String {
+    let found = contents(lab.path("site"))
+        .into_iter()
+        .find(|(name, _)| name.starts_with(start) && name.ends_with(".html"));
+    String::from_utf8(found.unwrap().1).unwrap().replace("<wbr>", "")
+}
 
-    browser.type_in("#search", " LEVEL3 autotune").await;
-    assert_eq!(browser.texts("#matches").await, ["3 of 104"]);
-    let shown = "tbody tr:not([hidden]) a";
-    browser.click("th:nth-child(2) button").await;
-    assert_eq!(browser.texts(shown).await, ["1_TinyMLP.py", "2_RecurrentStack.py", "3_AttentionBlock.py"]);
-    browser.click("th:nth-child(2) button").await;
-    browser.click(shown).await;
+#[test]
+fn a_problem_keeps_its_history_through_a_rename_and_shows_what_happened() {
+    let lab = Lab::new();
+    let tree = lab.tree("t");
+    tree.module(1, &module(2048)).means("retired", EAGER, &[3.0]);
+    tree.each_night(1..=11, |tree, day| {
+        tree.means("h", EAGER, &[if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0]);
+        tree.write("results/timing/h/host.toml", format!("driver = '{}'", if day < 7 { 550 } else { 570 }));
+    });
+    tree.remove("results/timing/retired")
+        .remove("KernelBench/level1/1_P.py")
+        .write("KernelBench/level1/1_Q.py", module(4096));
+    tree.write(
+        &format!("results/timing/h/{EAGER}"),
+        json!({ "level1": { "1_Q.py": entry(8.0) } }).to_string(),
+    )
+    .commit(12);
+    lab.ingest("git:t", &[]);
+    lab.ok(&["note", "h@2025-01-03", "A new fan."]);
+    lab.ok(&["report", "--to", "site"]);
+    assert_no_dead_link(&lab.path("site"));
+
+    let problem = page(&lab, "problems/level1-1-q");
+    for text in [
+        "also been named 1_P.py",
+        "resized from 2048 to 4096",
+        "driver 550 → 570",
+        "moved from 1.00 to 2.01 ms",
+        "A new fan.",
+    ] {
+        assert!(problem.contains(text), "{text} in {problem}");
+    }
     assert_eq!(
-        browser.texts("h1").await,
-        ["AttentionBlock · torch.compile (inductor, max-autotune) · Lab server"]
+        (problem.matches("<tr id=\"timing-").count(), problem.matches("class=\"curve\"").count()),
+        (13, 1)
     );
-    assert_eq!(browser.post("/se/log", json!({ "type": "browser" })).await, json!([]));
+    assert!(
+        page(&lab, "index").contains("driver 550 → 570") && page(&lab, "index").contains("hosts/retired-")
+    );
+    assert!(page(&lab, "hosts/retired").contains("timings as of 2025-01-11"));
+    assert_eq!(lab.json(&["report", "--to", "site", "--host", "retired"])["run_pages"], 1);
     assert_no_dead_link(&lab.path("site"));
 }

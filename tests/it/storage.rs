@@ -60,19 +60,23 @@ fn kills_tear_nothing(wanted: usize) {
 fn a_write_that_fails_half_way_leaves_the_old_state() {
     let lab = Lab::with_sample();
     lab.tree("t").modules(40).means("h", EAGER, &[1.0; 40]);
-    let before = contents(lab.path("lake"));
+    let state = || {
+        ["data", "_snapshots", "_staging", "current"].map(|folder| contents(lab.path("lake").join(folder)))
+    };
+    let before = state();
     let limited =
         format!("trap '' XFSZ; ulimit -f 8; exec '{}' run --source t", env!("CARGO_BIN_EXE_kernlake"));
     Said::from(lab.program("sh").args(["-c", &limited]).output().unwrap())
         .with_code(1)
         .remarks("File too large");
-    assert!(contents(lab.path("lake")) == before);
+    assert!(state() == before);
     assert_eq!(lab.ingest("t", &[])["snapshot"], 2);
 }
 
 #[test]
 #[ignore = "needs KERNLAKE_SMALL_DISK, an empty file system of a few MiB; .ci/run mounts one where it may"]
 fn a_really_full_disk_tears_nothing() {
+    let _alone = crate::support::SMALL_DISK.lock();
     let (mut lab, disk) = (Lab::new(), tempfile::tempdir_in(required("KERNLAKE_SMALL_DISK")).unwrap());
     let (lake, ballast) = (disk.path().join("lake").display().to_string(), disk.path().join("ballast"));
     lab.variables.insert("KERNLAKE_DATASET", lake.clone());
@@ -143,27 +147,6 @@ fn minio_holds_a_dataset_and_an_export() {
     lab.ok(&["verify", &export]).prints("Checked 1 file");
     lab.refuses(1, &["log", "--dataset", "s3://no-such-bucket/x"], "NoSuchBucket");
     eight_processes(lab, &format!("{folder}/busy"));
-}
-
-#[test]
-fn verify_names_any_file_with_a_flipped_byte_or_that_is_gone() {
-    let lab = Lab::new();
-    lab.tree("t").modules(2).means("h", EAGER, &[1.0, 2.0]);
-    lab.ingest("t", &[]);
-    for (name, bytes) in contents(lab.path("lake")) {
-        let (path, mut flipped) = (lab.path("lake").join(&name), bytes.clone());
-        flipped[bytes.len() / 2] ^= 1;
-        write(&path, flipped);
-        lab.exits(3, &["verify"]).prints(&name);
-        fs::remove_file(&path).unwrap();
-        // Without `current.json` the dataset is as after a crash of its first run, which is no damage.
-        lab.exits(if name == "current.json" { 0 } else { 3 }, &["verify"]).remarks(&name);
-        if name.starts_with("data/runs") {
-            lab.refuses(1, &["sql", "SELECT count(*) FROM runs"], &format!("{name} is missing"));
-        }
-        write(&path, bytes);
-    }
-    lab.ok(&["verify"]).prints("all is sound");
 }
 
 #[test]

@@ -1,4 +1,4 @@
--- One row per host and mode at the heads: its coverage, its age, and its speedup over all levels.
+-- One row per host and mode of `runs`: its coverage, its age, and its speedup over all levels.
 WITH counted AS (
     SELECT
         source,
@@ -6,7 +6,12 @@ WITH counted AS (
         mode,
         count(*) AS runs,
         count(*) FILTER (WHERE status = 'passed') AS passed,
-        max(recorded_at) AS recorded_at
+        min(coalesce(recorded_at, observed_at)) FILTER (WHERE status = 'passed') AS first_recorded_at,
+        max(coalesce(recorded_at, observed_at)) FILTER (WHERE status = 'passed') AS last_recorded_at,
+        bool_and(recorded_at IS NOT NULL) FILTER (WHERE status = 'passed') AS is_dated,
+        min(hardware) AS hardware,
+        min(coalesce(precision, 'fp32')) AS precision,
+        max(coalesce(precision, 'fp32')) AS other_precision
     FROM runs
     GROUP BY source, host, mode
 ),

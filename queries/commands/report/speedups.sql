@@ -1,5 +1,2 @@
--- The speedups of the hosts of `subjects`, each mode from its lowest up.
-SELECT speedups.*
-FROM (SELECT DISTINCT source, host FROM subjects)
-JOIN speedups USING (source, host)
-ORDER BY speedups.source, speedups.host, mode, speedup, level, problem
+-- The speedups of each host and mode, from the lowest up.
+SELECT * FROM speedups ORDER BY source, host, mode, speedup, level, problem

@@ -1,12 +1,7 @@
--- For each threshold, the share of problems whose sample 0 is correct, timed and strictly faster.
-WITH best AS (
-    SELECT problem_id, max(speedup) FILTER (WHERE sample_id = 0) AS speedup
-    FROM scored
-    GROUP BY problem_id
-)
-
-SELECT p, CAST(count(*) FILTER (WHERE speedup > p) AS DOUBLE) / count(*) AS share
+-- For each of `thresholds`, the share of problems whose first sample is correct, timed and strictly faster.
+SELECT source, experiment, level, mode, p, CAST(count(*) FILTER (WHERE speedup > p) AS DOUBLE) / count(*) AS share
 FROM thresholds
-CROSS JOIN best
-GROUP BY p
-ORDER BY p
+CROSS JOIN scored_samples
+WHERE is_first
+GROUP BY source, experiment, level, mode, p
+ORDER BY level, mode, experiment, source, p

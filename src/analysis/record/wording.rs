@@ -9,12 +9,13 @@ use crate::model::states::{Drift, Status};
 
 /// After this many days a timing may no longer hold for today's software.
 pub const STALE_DAYS: i64 = 180;
+const WITHDRAWN: &str = "It is withdrawn by a note, so nothing is compared with it and it is not exported.";
 
 pub(super) fn notices(record: &Record) -> Vec<String> {
     let evidence = "The evidence is only reported, not reproduced, and the source checks no correctness.";
-    let withdrawn = "It is withdrawn by a note, so nothing is compared with it and it is not exported.";
+
     let mut notices = vec![evidence.to_owned()];
-    notices.extend(record.is_withdrawn.then(|| withdrawn.into()));
+    notices.extend(record.is_withdrawn.then(|| WITHDRAWN.into()));
     notices.extend(age(&record.run));
     notices.extend(record.caveat());
     notices
@@ -58,6 +59,15 @@ pub fn time_words(status: Status, mean_ms: Option<f64>, ends_ns: [Option<i64>; 2
 }
 
 impl Record {
+    /// The notices that stay true as days pass, each with whether it warns.
+    pub fn lasting_notices(&self) -> Vec<(&String, bool)> {
+        let (age, has_drifted) =
+            (age(&self.run), self.run.drift.has_changed() || self.run.tip_drift.has_changed());
+        let warning = self.caveat().filter(|_| has_drifted || self.run.status != Status::Passed);
+        let lasting = self.notices.iter().filter(|notice| Some(*notice) != age.as_ref());
+        lasting.map(|notice| (notice, Some(notice) == warning.as_ref() || notice == WITHDRAWN)).collect()
+    }
+
     /// The one thing that most limits what the run says, if anything does.
     pub fn caveat(&self) -> Option<String> {
         let run = &self.run;

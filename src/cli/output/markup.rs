@@ -1,4 +1,4 @@
-//! Keeps users' text as text in Markdown.
+//! Keeps users' text as text in Markdown, LaTeX and spreadsheets.
 
 use crate::base::words::printable;
 
@@ -17,4 +17,32 @@ pub fn markdown(text: &str) -> String {
         escaped.push(*character);
     }
     escaped
+}
+
+pub fn latex(text: &str) -> String {
+    let escape = |character| match character {
+        '\\' => r"\textbackslash{}".into(),
+        '~' => r"\textasciitilde{}".into(),
+        '^' => r"\textasciicircum{}".into(),
+        '<' => r"\textless{}".into(),
+        '>' => r"\textgreater{}".into(),
+        '|' => r"\textbar{}".into(),
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!(r"\{character}"),
+        // At the start of a row these would be read as part of the line break.
+        '[' | ']' | '*' => format!("{{{character}}}"),
+        other => other.to_string(),
+    };
+    printable(text).chars().map(escape).collect()
+}
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe in front.
+pub fn spreadsheet_cell(value: &serde_json::Value) -> String {
+    match value {
+        serde_json::Value::Null => String::new(),
+        serde_json::Value::String(text) if text.starts_with(['=', '+', '-', '@']) => {
+            format!("'{}", printable(text))
+        }
+        serde_json::Value::String(text) => printable(text).into(),
+        other => other.to_string(),
+    }
 }

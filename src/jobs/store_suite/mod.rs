@@ -1,6 +1,7 @@
-//! One suite that every store must pass: the local disk, memory, and MinIO.
+//! One suite that every store must pass: the local disk, memory, MinIO and Azurite.
 
 mod faults;
+mod other_writers;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -37,6 +38,14 @@ fn in_minio(_: &TempDir) -> Store {
         .unwrap()
 }
 
+fn in_azurite(_: &TempDir) -> Store {
+    let endpoint = std::env::var("AZURE_STORAGE_ENDPOINT")
+        .expect("AZURE_STORAGE_ENDPOINT names an Azurite with the container `lake`");
+    assert!(endpoint.starts_with("http://127.0.0.1:"), "these tests talk only to loopback");
+    Store::open(&Location::parse(&format!("az://lake/{}", uuid::Uuid::new_v4()), "".as_ref()).unwrap())
+        .unwrap()
+}
+
 macro_rules! suite {
     ($store:ident, $new_store:expr, $at_every_call:tt, $others:tt) => {
         mod $store {
@@ -59,9 +68,15 @@ macro_rules! suite {
     };
 }
 
-suite!(memory, |_| Store::in_memory(), [], []);
+suite!(memory, |_| Store::in_memory(), [ignore = "slow; .ci/run starts it"], []);
 suite!(disk, on_disk, [ignore = "slow; .ci/run starts it"], []);
 suite!(minio, in_minio, [ignore = "needs a MinIO on loopback"], [ignore = "needs a MinIO on loopback"]);
+suite!(
+    azurite,
+    in_azurite,
+    [ignore = "needs an Azurite on loopback"],
+    [ignore = "needs an Azurite on loopback"]
+);
 
 struct Bench {
     scratch: TempDir,

@@ -69,7 +69,7 @@ fn only_what_a_module_does_is_in_its_code_digest() {
     let dressed = "# Licence\r\n'About.'\r\nclass M:\r\n\t'A model.'\r\n\tdef f(self,\r\n x,):\r\n\t\t'Runs.'\r\n\
                    \t\treturn (x[ 1: ] + g(\"a\", '''b\r\nc'''))  # sum";
     assert_eq!(digest(dressed), digest(plain));
-    assert_eq!(digest(plain).hex(), "PINME");
+    assert_eq!(digest(plain).hex(), "b6e7383ad0bb1f7c5c89790b19f5292372cc1da3a86084eb1932beea349845b2");
     for (old, new) in [("1:", ":1"), ("+", "-"), ("'a'", "'A'"), ("def", "async def"), ("x)", "*x)")] {
         assert_ne!(digest(&plain.replace(old, new)), digest(plain), "{new}");
     }

@@ -1,5 +1,6 @@
 //! Maps values to positions along one side of a chart, and chooses its ticks.
 
+use chrono::DateTime;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -68,6 +69,44 @@ impl Axis {
         // A narrow range is widened until it takes in a tick on either side.
         let margin = if high / low < 1.5 { 1.55 } else { margin };
         Self::new(label, [low / margin, high * margin], positions, true, ticks.collect())
+    }
+
+    /// Spans two moments, in seconds since 1970.
+    pub fn time([first, last]: [i64; 2], positions: [f64; 2]) -> Self {
+        const DAY: i64 = 86_400;
+        let margin = if first == last { DAY } else { ((last - first) / 20).max(60) };
+        let (first, last) = (first - margin, last + margin);
+        let steps = [
+            60,
+            600,
+            3600,
+            6 * 3600,
+            DAY,
+            2 * DAY,
+            7 * DAY,
+            14 * DAY,
+            28 * DAY,
+            56 * DAY,
+            91 * DAY,
+            182 * DAY,
+            365 * DAY,
+        ];
+        let step = steps.into_iter().find(|step| last - first <= 4 * step).unwrap_or((last - first) / 4);
+        let label = if step < DAY { "Recorded (time of day, UTC)" } else { "Recorded" };
+        let mut axis = Self::new(label, [first as f64, last as f64], positions, false, Vec::new());
+        for moment in (first.div_euclid(step) + 1..=last.div_euclid(step))
+            .filter_map(|count| DateTime::from_timestamp(count * step, 0))
+        {
+            let at = axis.position(moment.timestamp() as f64);
+            // A date is wide, and would be cut off at the right edge.
+            if at < positions[1] - 30.0 {
+                axis.ticks.push(Tick {
+                    at,
+                    label: moment.format(if step < DAY { "%H:%M" } else { "%Y-%m-%d" }).to_string(),
+                });
+            }
+        }
+        axis
     }
 
     /// To a tenth of a unit. A value outside the range lands on its edge.

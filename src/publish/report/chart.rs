@@ -1,30 +1,49 @@
-//! The charts' geometry. `chart.svg` draws it, and tells verdicts apart by shape as well as colour.
+//! A chart's geometry. `chart.svg` draws it, and tells its marks apart by shape as well as colour.
 
-use minijinja::context;
 use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
-use super::templates;
-use crate::analysis::compare::Comparison;
-use crate::base::error::{Context, Result};
 use crate::base::words::three_digits;
 use crate::model::states::Verdict;
 
-/// The plot inside a view box of 440 by 340, which is small enough for its text to suit a phone.
-const ACROSS: [f64; 2] = [56.0, 428.0];
-const UPWARD: [f64; 2] = [296.0, 30.0];
-
-/// The speedups over which the fast_p curve is drawn.
-pub const FAST_P_RANGE: [f64; 2] = [0.01, 10.0];
+/// The plot inside a view box of 440 by 344, which is small enough for its text to suit a phone.
+pub const ACROSS: [f64; 2] = [66.0, 428.0];
+pub const UPWARD: [f64; 2] = [296.0, 32.0];
+const HEIGHT: f64 = 344.0;
 
 #[derive(Serialize)]
-struct Mark {
-    x: f64,
-    y: f64,
-    verdict: Verdict,
+pub struct Mark {
+    pub x: f64,
+    pub y: f64,
+    /// It gives the shape and the colour. A mark without one takes those of its `style`.
+    pub verdict: Option<Verdict>,
+    pub style: usize,
     /// The ends of its interval.
-    whisker: Option<[f64; 2]>,
-    tip: String,
+    pub whisker: Option<[f64; 2]>,
+    pub name: String,
+    /// From the site's top, or a place on the same page.
+    pub address: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    pub path: String,
+    pub style: usize,
+}
+
+/// A line's name, below the plot.
+#[derive(Serialize)]
+pub struct Key {
+    pub y: f64,
+    pub style: usize,
+    pub rows: Vec<String>,
+}
+
+/// A moment at which something happened, with its number in the page's list.
+#[derive(Serialize)]
+pub struct Flag {
+    pub x: f64,
+    pub label: String,
 }
 
 #[derive(Serialize)]
@@ -32,19 +51,33 @@ pub struct Chart {
     description: String,
     across: [f64; 2],
     upward: [f64; 2],
-    x: Axis,
-    y: Axis,
-    /// The line on which the two sides are equal.
-    parity: [f64; 4],
-    marks: Vec<Mark>,
-    mark_scale: f64,
-    curve: Option<String>,
+    pub height: f64,
+    pub x: Axis,
+    pub y: Axis,
+    /// The line on which two sides are equal.
+    pub parity: Option<[f64; 4]>,
+    pub lines: Vec<Line>,
+    pub marks: Vec<Mark>,
+    pub flags: Vec<Flag>,
+    pub keys: Vec<Key>,
 }
 
 impl Chart {
-    fn new(description: String, x: Axis, y: Axis, parity: [f64; 4], marks: Vec<Mark>) -> Self {
-        let mark_scale = if marks.len() > 80 { 0.65 } else { 1.0 };
-        Self { description, across: ACROSS, upward: UPWARD, x, y, parity, marks, mark_scale, curve: None }
+    pub fn new(description: String, x: Axis, y: Axis) -> Self {
+        let (lines, marks, flags, keys) = Default::default();
+        Self {
+            description,
+            across: ACROSS,
+            upward: UPWARD,
+            height: HEIGHT,
+            x,
+            y,
+            parity: None,
+            lines,
+            marks,
+            flags,
+            keys,
+        }
     }
 }
 
@@ -55,94 +88,33 @@ pub struct Speedup {
     pub mode: String,
     pub level: String,
     pub problem: String,
+    pub precision: Option<String>,
     pub speedup: f64,
     pub speedup_low: f64,
     pub speedup_high: Option<f64>,
     pub verdict: Verdict,
 }
 
-/// `sorted` is one mode's speedups from the lowest up, and is not empty.
-pub fn speedups(sorted: &[Speedup]) -> Chart {
-    let x = Axis::linear("Problems, sorted by speedup (count)", sorted.len() as f64 + 1.0, ACROSS);
+/// `sorted` is one mode's speedups from the lowest up. The scale fits `all`, so that a host's charts compare.
+pub fn speedups(sorted: &[Speedup], all: &[Speedup], address: impl Fn(&Speedup) -> Option<String>) -> Chart {
+    let most = all.chunk_by(|a, b| a.mode == b.mode).map(<[Speedup]>::len).max().unwrap_or_default();
+    let x = Axis::linear("Problems, sorted by speedup (count)", most as f64 + 1.0, ACROSS);
     let y = Axis::log(
         "Speedup over eager (×, log scale)",
-        sorted.iter().map(|row| row.speedup).chain([1.0]),
+        all.iter().map(|row| row.speedup).chain([1.0]),
         UPWARD,
     );
     let marks = sorted.iter().enumerate().map(|(index, row)| Mark {
         x: x.position(index as f64 + 1.0),
         y: y.position(row.speedup),
-        verdict: row.verdict,
+        verdict: Some(row.verdict),
+        style: 0,
         whisker: Some([row.speedup_low, row.speedup_high.unwrap_or(f64::MAX)].map(|end| y.position(end))),
-        tip: format!("{}/{}: {}×, {}", row.level, row.problem, three_digits(row.speedup), row.verdict),
+        name: format!("{}/{}: {}×, {}", row.level, row.problem, three_digits(row.speedup), row.verdict),
+        address: address(row),
     });
-    let (marks, parity) = (marks.collect(), [ACROSS[0], y.position(1.0), ACROSS[1], y.position(1.0)]);
-    Chart::new(
-        format!("Speedups of {} over eager on {}, with their intervals", sorted[0].mode, sorted[0].host),
-        x,
-        y,
-        parity,
-        marks,
-    )
-}
-
-/// `None` when the two hosts share no module.
-pub fn scatter(comparison: &Comparison) -> Option<Chart> {
-    let points =
-        comparison.problems.iter().filter_map(|pair| Some((pair, pair.a_ms?, pair.b_ms?, pair.verdict?)));
-    points.clone().next()?;
-    let axis = |host: &str, positions| {
-        let host: String = if host.chars().count() > 24 {
-            host.chars().take(23).chain(['…']).collect()
-        } else {
-            host.into()
-        };
-        Axis::log(
-            &format!("{host} (ms, log scale)"),
-            points.clone().flat_map(|(_, a, b, _)| [a, b]),
-            positions,
-        )
-    };
-    let (x, y) = (axis(&comparison.b.host, ACROSS), axis(&comparison.a.host, UPWARD));
-    let marks = points.clone().map(|(pair, a, b, verdict)| Mark {
-        x: x.position(b),
-        y: y.position(a),
-        verdict,
-        whisker: None,
-        tip: format!(
-            "{}/{}: {} ms against {} ms, {verdict}",
-            pair.level,
-            pair.problem,
-            three_digits(a),
-            three_digits(b)
-        ),
-    });
-    let (marks, parity) = (marks.collect(), [ACROSS[0], UPWARD[0], ACROSS[1], UPWARD[1]]);
-    Some(Chart::new(
-        format!("Eager times on {} against {}", comparison.a.host, comparison.b.host),
-        x,
-        y,
-        parity,
-        marks,
-    ))
-}
-
-/// A file of its own, from each threshold and its share.
-pub fn fast_p_svg(title: &str, points: &[(f64, f64)]) -> Result<String> {
-    let x = Axis::log("Speedup threshold p (×, log scale)", FAST_P_RANGE, ACROSS);
-    let y = Axis::linear("fast_p (% of problems)", 100.0, UPWARD);
-    let steps = points.iter().enumerate().map(|(index, (p, share))| {
-        let (x, y) = (x.position(*p), y.position(share * 100.0));
-        if index == 0 { format!("M{x} {y}") } else { format!("H{x}V{y}") }
-    });
-    let (curve, parity) = (Some(steps.collect()), [x.position(1.0), UPWARD[0], x.position(1.0), UPWARD[1]]);
-    let chart = Chart {
-        curve,
-        ..Chart::new(crate::base::words::printable(title).into_owned(), x, y, parity, Vec::new())
-    };
-    let templates = templates::environment()?;
-    let svg = templates
-        .get_template("chart.svg")
-        .and_then(|template| template.render(context! { chart, is_alone => true }));
-    svg.context("cannot draw the chart")
+    let (marks, parity) = (marks.collect(), Some([ACROSS[0], y.position(1.0), ACROSS[1], y.position(1.0)]));
+    let description =
+        format!("Speedups of {} over eager on {}, with their intervals", sorted[0].mode, sorted[0].host);
+    Chart { marks, parity, ..Chart::new(description, x, y) }
 }

@@ -2,31 +2,29 @@
 
 mod axis;
 mod chart;
+mod coverage;
+pub mod curves;
+mod hosts;
+mod incidents;
+mod leaderboard;
 mod overview;
-mod pages;
+mod problems;
+mod runs;
 mod templates;
+mod timeline;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, StringViewArray};
-pub use chart::{FAST_P_RANGE, fast_p_svg};
 use serde::Serialize;
 use serde_json::json;
 
+use self::coverage::Coverage;
+pub use self::coverage::MOST_RUN_PAGES;
 use self::templates::Site;
 use super::folder::{Folder, FolderKind};
-use crate::analysis::record;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
-use crate::dataset::select;
-use crate::engine::{Engine, Query, Relation, query};
+use crate::base::error::Result;
+use crate::engine::Engine;
 use crate::store::Location;
-use crate::tables::columns;
 
-/// Past this many runs, only the hosts that are asked for get pages.
-pub const MOST_RUN_PAGES: u64 = 20_000;
-const SUBJECTS: Query = query!("commands/report/subjects");
 const REPORT: FolderKind = FolderKind {
     index_name: ".kernlake-report.json",
     is_synced: false,
@@ -49,7 +47,8 @@ pub struct Reported {
 }
 
 /// With `only_if_stale`, gives `None` for a folder that already holds this very report.
-pub async fn report(engine: &Engine, job: &ReportJob, only_if_stale: bool) -> Result<Option<Reported>> {
+pub async fn report(engine: Engine, job: &ReportJob, only_if_stale: bool) -> Result<Option<Reported>> {
+    let engine = &engine;
     let revisions: Vec<Digest> =
         engine.snapshot.all_revisions().iter().map(|revision| revision.recipe).collect();
     let made_from = Digest::of_value(&(
@@ -57,50 +56,25 @@ pub async fn report(engine: &Engine, job: &ReportJob, only_if_stale: bool) -> Re
         &job.hosts,
         engine.min_effect,
         engine.snapshot.number,
-        env!("CARGO_PKG_VERSION"),
+        templates::fingerprint(),
     ));
     let folder = Folder::open(&job.to, &REPORT, &engine.dataset).await?;
     if only_if_stale && folder.holds(made_from).await? {
         return Ok(None);
     }
+    let coverage = Coverage::new(engine, &job.hosts).await?;
+    let lines = runs::lines(engine, &coverage).await?;
+    let trends = incidents::find(engine).await?;
+    let pages = problems::Pages::new(&coverage, &lines);
 
-    let heads: Vec<_> = select::heads(&engine.snapshot).collect();
-    let runs = heads.iter().map(|head| head.revision.counts.runs).sum();
-    let subjects = runs_with_pages(engine, job, runs).await?;
-    let inputs = record::Inputs {
-        subjects: &subjects,
-        peers: &subjects,
-        history: &engine.relation("run_history").await?,
-    };
-    let records = record::of_subjects(engine, inputs, &heads).await?;
-    let mut site = Site::new(engine)?;
-    overview::write(engine, &mut site, &records, runs).await?;
-    pages::write_hosts(engine, &mut site, &subjects, &records).await?;
-    pages::write_problems(engine, &mut site, &subjects, &records).await?;
-    pages::write_runs(&mut site, &records)?;
+    let mut site = Site::new(engine, &coverage, &pages)?;
+    let run_pages = runs::write(engine, &mut site, &coverage, &lines).await?;
+    let host_modes = overview::host_modes(engine).await?;
+    hosts::write(engine, &mut site, &coverage, &lines, &host_modes).await?;
+    problems::write(engine, &mut site, &coverage, (&pages, &lines), &trends).await?;
+    incidents::write(&mut site, &trends)?;
+    leaderboard::write(engine, &mut site).await?;
+    overview::write(engine, &mut site, &coverage, &host_modes, &trends).await?;
     let files = folder.replace(site.staging, made_from, json!({})).await?;
-    Ok(Some(Reported { to: job.to.to_string(), files, runs, run_pages: records.len() }))
-}
-
-async fn runs_with_pages(engine: &Engine, job: &ReportJob, runs: u64) -> Result<Relation> {
-    if job.hosts.is_empty() && runs <= MOST_RUN_PAGES {
-        return engine.relation("runs").await;
-    }
-    let mut asked = BTreeSet::new();
-    for argument in &job.hosts {
-        let (at, host) = select::host(&engine.dataset, &engine.snapshot, argument).await?;
-        if at.state.head() != Some(at.revision) {
-            return Err(failed!(
-                "a report shows the heads, and {host} is only in the history of {}",
-                at.source
-            ));
-        }
-        asked.insert((at.source, host));
-    }
-    let (sources, hosts): (Vec<&str>, Vec<String>) = asked.into_iter().unzip();
-    let asked = [
-        ("source", Arc::new(StringViewArray::from(sources)) as ArrayRef),
-        ("host", Arc::new(StringViewArray::from(hosts))),
-    ];
-    engine.query(&SUBJECTS).with("asked", &Relation::of_batch(columns::batch(asked)?)?).result().await
+    Ok(Some(Reported { to: job.to.to_string(), files, runs: coverage.head_runs, run_pages }))
 }

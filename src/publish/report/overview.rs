@@ -1,33 +1,37 @@
-//! The report's front page.
-
-use std::collections::BTreeSet;
+//! The report's first page.
 
 use chrono::{DateTime, Utc};
+use minijinja::context;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::MOST_RUN_PAGES;
-use super::templates::{Site, host_page};
-use crate::analysis::record::{Record, STALE_DAYS};
+use super::coverage::{Coverage, Depth, MOST_RUN_PAGES};
+use super::templates::Site;
 use crate::base::error::Result;
 use crate::dataset::select;
+use crate::engine::trends::Trends;
 use crate::engine::{Engine, Query, query};
-use crate::model::finding;
-use crate::model::finding::Finding;
+use crate::model::finding::{self, Finding};
 use crate::model::states::Drift;
 
+const LISTED_EXAMPLES: usize = 5;
 const FINDINGS: Query<Finding> = query!("commands/report/findings");
 const HOST_MODES: Query<HostMode> = query!("commands/report/host_modes");
 const DRIFTED: Query<Drifted> = query!("commands/report/drifted");
 
 #[derive(Serialize, Deserialize)]
-struct HostMode {
-    source: String,
-    host: String,
+pub struct HostMode {
+    pub source: String,
+    pub host: String,
     mode: String,
+    hardware: Option<String>,
+    precision: String,
+    other_precision: String,
     runs: i64,
     passed: i64,
-    recorded_at: Option<DateTime<Utc>>,
+    first_recorded_at: Option<DateTime<Utc>>,
+    last_recorded_at: Option<DateTime<Utc>>,
+    /// If not, the dates are those by which the runs were there.
+    is_dated: Option<bool>,
     geomean_speedup: Option<f64>,
     faster: Option<i64>,
     same: Option<i64>,
@@ -48,28 +52,42 @@ struct Drifted {
     total: i64,
 }
 
-pub async fn write(engine: &Engine, site: &mut Site, records: &[Record], runs: u64) -> Result<()> {
-    let with_pages: BTreeSet<String> =
-        records.iter().map(|record| host_page(&record.run.source, &record.run.host)).collect();
+/// By source, host and mode.
+pub async fn host_modes(engine: &Engine) -> Result<Vec<HostMode>> {
+    engine.query(&HOST_MODES).rows().await
+}
+
+pub async fn write(
+    engine: &Engine,
+    site: &mut Site,
+    coverage: &Coverage<'_>,
+    modes: &[HostMode],
+    trends: &Trends,
+) -> Result<()> {
     let sources = select::heads(&engine.snapshot).map(|head| {
-        let age_days = (Utc::now() - head.revision.observed_at).num_days().max(0);
-        json!({ "name": head.source, "head": head.revision, "revisions": head.state.revisions.len(), "age_days": age_days, "is_stale": age_days >= STALE_DAYS })
+        let address = head.state.declarations_today().repository.filter(|address| address.starts_with("https://"));
+        context! { name => head.source, address, head => head.revision, revisions => head.state.revisions.len() }
     });
     let findings = engine.query(&FINDINGS).rows().await?;
     let findings = finding::by_code(&findings).map(|(code, all)| {
-        let examples: Vec<String> = all.iter().take(5).map(|finding| finding.line()).collect();
-        json!({ "code": code, "severity": code.severity(), "meaning": code.meaning(), "remedy": code.remedy(), "examples": examples, "places": all.len() })
+        let examples = Vec::from_iter(all.iter().take(LISTED_EXAMPLES).map(|finding| finding.line()));
+        context! { severity => code.severity(), meaning => code.meaning(), examples, places => all.len() }
     });
-
-    let content = json!({
-        "runs": runs,
-        "run_pages": records.len(),
-        "most_run_pages": MOST_RUN_PAGES,
-        "sources": sources.collect::<Vec<_>>(),
-        "coverage": engine.query(&HOST_MODES).rows().await?,
-    "host_pages": with_pages,
-        "findings": findings.collect::<Vec<_>>(),
-        "drifted": engine.query(&DRIFTED).rows().await?,
-    });
+    let is_current = |row: &&HostMode| {
+        coverage.hosts.get(&(row.source.clone(), row.host.clone())).is_none_or(|host| host.is_current)
+    };
+    let (current, past): (Vec<&HostMode>, Vec<&HostMode>) = modes.iter().partition(is_current);
+    let content = context! {
+        runs => coverage.head_runs,
+        has_all_pages => coverage.hosts.values().all(|host| host.depth >= Depth::HostPage),
+        most_run_pages => MOST_RUN_PAGES,
+        hosts_left_out => coverage.hosts_left_out,
+        sources => Vec::from_iter(sources),
+        current,
+        past,
+        open_incidents => Vec::from_iter(trends.incidents.iter().filter(|incident| incident.is_open_slowdown())),
+        findings => Vec::from_iter(findings),
+        drifted => engine.query(&DRIFTED).rows().await?,
+    };
     site.page("index.html", "index.html", content)
 }

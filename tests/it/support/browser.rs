@@ -43,8 +43,7 @@ impl Browser {
         flags.push(&profile);
         // SAFETY: geteuid has no preconditions. Chromium will not start as root with its sandbox.
         flags.extend((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
-        let options =
-            json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" } });
+        let options = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000, "script": 120_000 } });
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
         let mut browser = Self { driver, session: format!("http://127.0.0.1:{port}/session"), http };
         let opened = browser.post("", json!({ "capabilities": { "alwaysMatch": options } })).await;
@@ -72,6 +71,40 @@ impl Browser {
 
     pub async fn type_in(&self, selector: &str, text: &str) {
         self.act(selector, "value", json!({ "text": text })).await;
+    }
+
+    pub async fn open(&self, address: &str) {
+        self.post("/url", json!({ "url": address })).await;
+    }
+
+    /// Runs the body of a function in the page, and waits for a promise that it returns.
+    pub async fn run(&self, script: &str) -> Value {
+        self.post("/execute/sync", json!({ "script": script, "args": [] })).await
+    }
+
+    pub async fn press(&self, key: char) {
+        let strokes = ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        self.post(
+            "/actions",
+            json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": strokes }] }),
+        )
+        .await;
+    }
+
+    pub async fn emulate(&self, width: u32, scheme: &str) {
+        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        for (command, settings) in
+            [("Emulation.setDeviceMetricsOverride", screen), ("Emulation.setEmulatedMedia", media)]
+        {
+            self.post("/goog/cdp/execute", json!({ "cmd": command, "params": settings })).await;
+        }
+    }
+
+    /// The text of an element that a script of the page makes.
+    pub async fn text_once_there(&self, selector: &str) -> String {
+        self.post("/element", json!({ "using": "css selector", "value": selector })).await;
+        self.texts(selector).await.remove(0)
     }
 
     pub async fn texts(&self, selector: &str) -> Vec<String> {

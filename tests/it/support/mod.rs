@@ -13,6 +13,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 pub use tree::{EAGER, INDUCTOR, Tree, entry, module};
 
+/// Held by a test that fills the small disk.
+pub static SMALL_DISK: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 pub fn project(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }

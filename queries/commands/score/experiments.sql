@@ -1,0 +1,11 @@
+-- Each experiment and level, with how many of its baselines are in doubt.
+SELECT
+    experiments.source,
+    experiments.experiment,
+    experiments.level,
+    count(*) FILTER (WHERE drift = 'inputs') AS resized,
+    count(*) FILTER (WHERE is_withdrawn(measurement_id) OR is_withdrawn(moved_from)) AS withdrawn
+FROM experiments
+LEFT JOIN baselines USING (source, experiment, level)
+GROUP BY 1, 2, 3
+ORDER BY 3, 2, 1

@@ -1,0 +1,156 @@
+//! The stored experiments, side by side.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+use super::scoring::{Counting, Entered, Scoring, Standing};
+use crate::base::error::{Result, failed};
+use crate::base::words::{count, short, some_of};
+use crate::engine::{Engine, Query, Relation, query};
+use crate::tables::Table;
+use crate::tables::rows::ExperimentRow;
+
+const EXPERIMENTS: Query<Listed> = query!("commands/score/experiments");
+
+#[derive(serde::Deserialize)]
+struct Listed {
+    source: String,
+    experiment: String,
+    level: String,
+    /// Baselines that timed other inputs than their module had when the experiment was ingested.
+    resized: i64,
+    withdrawn: i64,
+}
+
+#[derive(Default)]
+pub struct Choice {
+    pub source: Option<String>,
+    /// Names or patterns.
+    pub experiments: Vec<String>,
+    pub level: Option<String>,
+    pub mode: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Leaderboard {
+    pub rows: Vec<Standing>,
+    pub warnings: Vec<String>,
+}
+
+impl Leaderboard {
+    /// Those of one level and mode, which compete.
+    pub fn contests(&self) -> impl Iterator<Item = &[Standing]> {
+        self.rows.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode))
+    }
+
+    /// With its source, if another source has an experiment of that name.
+    pub fn name(&self, source: &str, experiment: &str) -> String {
+        let is_shared = self.rows.iter().any(|row| row.experiment == experiment && row.source != source);
+        if is_shared { format!("{source}:{experiment}") } else { experiment.into() }
+    }
+}
+
+async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
+    let mut listed = engine.query(&EXPERIMENTS).rows().await?;
+    if listed.is_empty() {
+        return Err(failed!(
+            "the dataset has no experiment; `kernlake run --evals PATH --against HOST` adds them"
+        ));
+    }
+    let names: BTreeSet<String> =
+        listed.iter().map(|row| format!("{}:{} ({})", row.source, row.experiment, row.level)).collect();
+    let matches = |pattern: &String, row: &Listed| WildMatch::new(pattern).matches(&row.experiment);
+    listed.retain(|row| {
+        choice.source.as_ref().is_none_or(|source| *source == row.source)
+            && choice.level.as_ref().is_none_or(|level| *level == row.level)
+            && (choice.experiments.is_empty()
+                || choice.experiments.iter().any(|pattern| matches(pattern, row)))
+    });
+    let unmatched = choice.experiments.iter().find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
+    if listed.is_empty() || unmatched.is_some() {
+        let what = unmatched.map_or("those flags".into(), |pattern| format!("{pattern:?}"));
+        return Err(failed!("no experiment matches {what}; there are {}", some_of(names, 6)));
+    }
+    Ok(listed)
+}
+
+pub async fn leaderboard<'a>(
+    engine: &'a Engine,
+    choice: &Choice,
+    counting: &Counting,
+) -> Result<(Leaderboard, Scoring<'a>)> {
+    let listed = chosen(engine, choice).await?;
+    let is_listed = |row: &ExperimentRow| {
+        listed.iter().any(|one| {
+            (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
+        })
+    };
+    let mut experiments = Vec::new();
+    for experiment in engine.snapshot.evals.values().flat_map(|source| source.experiments.values()) {
+        experiments.extend(
+            engine.dataset.rows(&experiment.tables, Table::Experiments).await?.into_iter().filter(is_listed),
+        );
+    }
+    let entered = Entered {
+        experiments: Relation::of_rows(Table::Experiments, &experiments)?,
+        baselines: engine.relation("baselines").await?,
+        samples: engine.relation("stored_samples").await?,
+    };
+    let scoring = entered.score(engine, counting).await?;
+    let mut rows = scoring.standings().await?;
+    if let Some(mode) = &choice.mode {
+        let modes: BTreeSet<String> = rows.iter().map(|row| row.mode.clone()).collect();
+        if !modes.contains(mode) && !modes.is_empty() {
+            return Err(failed!(
+                "no experiment is scored against the mode {mode:?}; there are {}",
+                some_of(modes, 8)
+            ));
+        }
+        rows.retain(|row| row.mode == *mode);
+    }
+    let mut board = Leaderboard { rows, warnings: Vec::new() };
+    board.warnings = warnings(&board, &listed);
+    Ok((board, scoring))
+}
+
+fn warnings(board: &Leaderboard, listed: &[Listed]) -> Vec<String> {
+    let is_shown = |one: &Listed| {
+        board.rows.iter().any(|row| {
+            (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
+        })
+    };
+    let about = |what: &str, applies: &dyn Fn(&Listed) -> bool| {
+        let names = Vec::from_iter(
+            listed.iter().filter(|one| applies(one)).map(|one| format!("{} ({})", one.experiment, one.level)),
+        );
+        (!names.is_empty()).then(|| format!("{what}: {}", some_of(names, 6)))
+    };
+    let mut warnings: Vec<String> = [
+        about("not listed, since no problem that counts has a baseline", &|one| !is_shown(one)),
+        about("scored against baselines that timed other inputs than the modules had", &|one| {
+            one.resized > 0
+        }),
+        about("scored without the problems whose baselines are withdrawn", &|one| one.withdrawn > 0),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    for contest in board.contests() {
+        let baselines: BTreeSet<String> = contest
+            .iter()
+            .map(|row| format!("{}@{}", row.baseline_host, short(&row.baseline_revision)))
+            .collect();
+        if baselines.len() > 1 {
+            warnings.push(format!(
+                "{} is scored against {}: {}",
+                contest[0].level,
+                count(baselines.len(), "different baseline"),
+                some_of(&baselines, 4)
+            ));
+        }
+    }
+    warnings.dedup();
+    warnings
+}

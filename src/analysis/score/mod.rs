@@ -1,0 +1,148 @@
+//! Scores generated kernels against a baseline: fast_p, the geometric mean and pass@k.
+
+pub mod baseline;
+pub mod fit;
+pub mod leaderboard;
+pub mod results;
+pub mod scoring;
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use self::baseline::Baseline;
+use self::fit::{Allowed, Doubts, Fit};
+use self::results::{RESULTS_FILE, Results, Stated, Surroundings};
+use self::scoring::{Counting, Entered, Figures, Scored, Scoring};
+use crate::base::error::{Result, failed, usage};
+use crate::base::words::{short, some_of};
+use crate::dataset::select;
+use crate::engine::Engine;
+use crate::model::mode::Mode;
+use crate::tables::rows::ExperimentRow;
+
+const THRESHOLDS: [f64; 6] = [0.0, 0.5, 0.8, 1.0, 1.5, 2.0];
+
+pub enum Against<'a> {
+    Host(&'a str),
+    File(&'a Path),
+}
+
+pub struct Request<'a> {
+    pub results: &'a Path,
+    pub against: Against<'a>,
+    pub mode: &'a str,
+    pub stated: Stated,
+    pub allowed: Allowed,
+    pub counting: Counting,
+}
+
+#[derive(Serialize)]
+pub struct Score {
+    pub level: String,
+    pub baseline: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub geomean_speedup_all_samples: Option<f64>,
+    #[serde(flatten)]
+    pub doubts: Doubts,
+    pub fast_p: Map<String, Value>,
+    /// The most that any problem has.
+    pub samples_per_problem: i64,
+    /// Empty with one sample for each problem.
+    pub pass_at_k: Map<String, Value>,
+    /// How many problems each of those is the mean of.
+    pub pass_at_k_problems: Map<String, Value>,
+    pub speedups_over_10: Vec<Scored>,
+    pub flagged_samples: Vec<Scored>,
+    /// Each problem's first sample.
+    pub speedups: Vec<Scored>,
+    pub warnings: Vec<String>,
+}
+
+fn read_results(request: &Request<'_>) -> Result<Results> {
+    let path = request.results;
+    // A file of another name need not belong to the folder that it lies in.
+    let folder = path.parent().filter(|_| path.ends_with(RESULTS_FILE) && path.is_file());
+    let surroundings = folder
+        .map(|folder| Surroundings::read(if folder == Path::new("") { Path::new(".") } else { folder }));
+    let (surroundings, unread) = match surroundings.transpose() {
+        Ok(surroundings) => (surroundings.unwrap_or_default(), None),
+        Err(error) => (Surroundings::default(), Some(format!("{error}, so the folder was not checked"))),
+    };
+    let mut results = Results::read(path, &surroundings, &request.stated)?;
+    results.warnings.extend(unread);
+    Ok(results)
+}
+
+pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Score, Scoring<'a>)> {
+    let (Results { mut levels, precision, mut warnings, .. }, mode) = (read_results(request)?, request.mode);
+    let (file, precision) = (request.results.display(), precision.as_ref());
+    if levels.len() > 1 {
+        return Err(usage!("{file} has {}; choose one with --level", some_of(levels.keys(), 8)));
+    }
+    let (level, samples) = levels.pop_first().ok_or_else(|| failed!("{file} holds no sample"))?;
+    let (name, baseline) = match request.against {
+        Against::File(path) => (path.display().to_string(), Baseline::of_file(path, mode, precision)?),
+        Against::Host(host) => {
+            let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
+            (
+                format!("{host} ({mode}, at {})", short(&at.revision.id)),
+                Baseline::of_host(engine, at, &host).await?,
+            )
+        }
+    };
+    let mut timings = baseline.timings(&level, mode, precision)?;
+    let eager =
+        baseline.timings(&level, Mode::EAGER.name(), precision).ok().filter(|_| mode != Mode::EAGER.name());
+    let own = timings.len();
+    timings.extend(eager.unwrap_or_default());
+    let (own, eager) = timings.split_at(own);
+    let fit =
+        Fit { baseline: &baseline, timings: own, samples: &samples, precision, withdrawn: &engine.withdrawn };
+    warnings.extend(fit.check(request.allowed)?);
+
+    // Flags go by the speedup over eager, where that fits too.
+    let entered = if (Fit { timings: eager, ..fit }).check(request.allowed).is_ok() { &timings } else { own };
+    let experiment = ExperimentRow { level: level.clone(), ..ExperimentRow::default() };
+    let scoring = Entered::new(&[(experiment, &samples)], entered, |_, _| None)?
+        .score(engine, &request.counting)
+        .await?;
+    let Some(standing) = scoring.standings().await?.into_iter().find(|standing| standing.mode == mode) else {
+        return Err(failed!(
+            "{name} has no passed baseline in {level} that is not withdrawn, among the problems that count"
+        ));
+    };
+    let scored = scoring.samples().await?;
+    let scored: Vec<&Scored> = scored.iter().filter(|row| row.mode == mode).collect();
+    warnings.extend(fit.warnings(&scored));
+    let those = |is_wanted: fn(&Scored) -> bool| {
+        Vec::from_iter(scored.iter().copied().filter(|row| is_wanted(row)).cloned())
+    };
+    let mut speedups_over_10 = those(|row| row.speedup > Some(10.0));
+    speedups_over_10.sort_by(|a, b| b.speedup.partial_cmp(&a.speedup).unwrap_or(std::cmp::Ordering::Equal));
+
+    let shares = scoring.fast_p(&THRESHOLDS).await?.into_iter().filter(|share| share.mode == mode);
+    let mut chances = scoring.pass_at_k(mode).await?;
+    chances.retain(|chance| chance.most_samples > 1);
+    let score = Score {
+        level,
+        baseline: name,
+        figures: standing.figures,
+        geomean_speedup_all_samples: fit::geometric_mean(scored.iter().filter_map(|row| row.speedup)),
+        doubts: fit.doubts(),
+        fast_p: shares.map(|share| (share.p.to_string(), json!(share.share))).collect(),
+        samples_per_problem: chances.first().map_or(1, |chance| chance.most_samples),
+        pass_at_k: chances.iter().map(|chance| (chance.k.to_string(), json!(chance.chance))).collect(),
+        pass_at_k_problems: chances
+            .iter()
+            .map(|chance| (chance.k.to_string(), json!(chance.problems)))
+            .collect(),
+        speedups_over_10,
+        flagged_samples: those(|row| row.flags.is_some()),
+        speedups: those(|row| row.is_first),
+        warnings,
+    };
+    Ok((score, scoring))
+}

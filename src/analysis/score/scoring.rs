@@ -1,0 +1,206 @@
+//! The one computation behind `score`, `leaderboard` and the view of that name.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Float64Array, Int64Array};
+use serde::{Deserialize, Serialize};
+
+use super::baseline::Timing;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::engine::{Engine, Query, Relation, query};
+use crate::parse::eval::Sample;
+use crate::tables::rows::{ExperimentRow, InExperiment};
+use crate::tables::{Table, columns};
+
+const SCORED: Query = query!("staging/scored_samples");
+const COUNTED: Query = query!("commands/score/counted");
+const SAMPLES: Query<Scored> = query!("commands/score/samples");
+const LEADERBOARD: Query<Standing> = query!("views/leaderboard");
+const FAST_P: Query<Share> = query!("commands/score/fast_p");
+const PASS_AT_K: Query<Chance> = query!("commands/score/pass_at_k");
+
+/// Which problems and samples count.
+#[derive(Default)]
+pub struct Counting {
+    /// With none, all do.
+    pub only: Vec<RangeInclusive<i64>>,
+    pub evaluated: bool,
+    pub common: bool,
+    pub exclude_flagged: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Figures {
+    pub problems: i64,
+    pub evaluated: i64,
+    pub compiled: i64,
+    pub correct: i64,
+    pub timed: i64,
+    pub flagged: i64,
+    pub within_noise: i64,
+    pub fast_0: f64,
+    pub fast_1: f64,
+    pub fast_2: f64,
+    pub fast_1_low: f64,
+    pub fast_1_high: f64,
+    pub geomean_speedup: Option<f64>,
+}
+
+/// A row of `leaderboard`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Standing {
+    pub source: String,
+    pub experiment: String,
+    pub model: Option<String>,
+    pub level: String,
+    pub mode: String,
+    pub baseline_host: String,
+    pub baseline_revision: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// A sample beside its baseline, or a problem that has no sample.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Scored {
+    pub level: String,
+    pub mode: String,
+    pub problem_id: i64,
+    pub problem: String,
+    pub sample_id: Option<i64>,
+    pub is_first: bool,
+    pub correct: bool,
+    pub baseline_ms: f64,
+    pub runtime_ms: Option<f64>,
+    pub ref_runtime_ms: Option<f64>,
+    pub speedup: Option<f64>,
+    pub flags: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Share {
+    pub source: String,
+    pub experiment: String,
+    pub level: String,
+    pub mode: String,
+    pub p: f64,
+    pub share: f64,
+}
+
+#[derive(Deserialize)]
+pub struct Chance {
+    pub k: i64,
+    pub chance: f64,
+    pub problems: i64,
+    pub most_samples: i64,
+}
+
+#[derive(Serialize)]
+struct SampleRow<'a> {
+    level: &'a str,
+    is_first: bool,
+    kernel_digest: Option<Digest>,
+    #[serde(flatten)]
+    sample: &'a Sample,
+}
+
+/// The rows that scores are made from, as the tables of those names have them.
+pub struct Entered {
+    pub experiments: Relation,
+    pub baselines: Relation,
+    pub samples: Relation,
+}
+
+impl Entered {
+    /// One experiment that is not stored. Each level's samples are in order.
+    pub fn new(
+        levels: &[(ExperimentRow, &[Sample])],
+        timings: &[Timing],
+        kernel_digest: impl Fn(&str, &Sample) -> Option<Digest>,
+    ) -> Result<Self> {
+        let (mut samples, mut baselines) = (Vec::new(), Vec::new());
+        for (ExperimentRow { source, experiment, level, .. }, of_level) in levels {
+            for of_problem in of_level.chunk_by(|a, b| a.problem_id == b.problem_id) {
+                for (index, sample) in of_problem.iter().enumerate() {
+                    let row = SampleRow {
+                        level,
+                        is_first: index == 0,
+                        kernel_digest: kernel_digest(level, sample),
+                        sample,
+                    };
+                    samples.push(InExperiment { source, experiment, row });
+                }
+            }
+            let timings = timings.iter().filter(|timing| timing.level == *level);
+            baselines.extend(timings.map(|row| InExperiment { source, experiment, row }));
+        }
+        Ok(Self {
+            experiments: Relation::of_rows(
+                Table::Experiments,
+                &Vec::from_iter(levels.iter().map(|(row, _)| row)),
+            )?,
+            baselines: Relation::of_rows(Table::Baselines, &baselines)?,
+            samples: Relation::of_rows(Table::Samples, &samples)?,
+        })
+    }
+
+    pub async fn score<'a>(&self, engine: &'a Engine, counting: &Counting) -> Result<Scoring<'a>> {
+        let scored = engine
+            .query(&SCORED)
+            .with("baselines", &self.baselines)
+            .with("stored_samples", &self.samples)
+            .result()
+            .await?;
+        let ranges = if counting.only.is_empty() { &[i64::MIN..=i64::MAX][..] } else { &counting.only };
+        let ends = |end: fn(&RangeInclusive<i64>) -> &i64| {
+            Arc::new(Int64Array::from_iter_values(ranges.iter().map(end).copied())) as ArrayRef
+        };
+        let ranges =
+            columns::batch([("low", ends(RangeInclusive::start)), ("high", ends(RangeInclusive::end))])?;
+        let counted = engine
+            .query(&COUNTED)
+            .with("scored_samples", &scored)
+            .with("experiments", &self.experiments)
+            .with("ranges", &Relation::of_batch(ranges)?)
+            .set("evaluated", counting.evaluated.then_some("yes"))
+            .set("common", counting.common.then_some("yes"))
+            .set("exclude_flagged", counting.exclude_flagged.then_some("yes"));
+        Ok(Scoring { engine, experiments: self.experiments.clone(), counted: counted.result().await? })
+    }
+}
+
+pub struct Scoring<'a> {
+    engine: &'a Engine,
+    experiments: Relation,
+    pub counted: Relation,
+}
+
+impl Scoring<'_> {
+    pub async fn standings(&self) -> Result<Vec<Standing>> {
+        self.engine
+            .query(&LEADERBOARD)
+            .with("scored_samples", &self.counted)
+            .with("experiments", &self.experiments)
+            .rows()
+            .await
+    }
+
+    pub async fn samples(&self) -> Result<Vec<Scored>> {
+        self.engine.query(&SAMPLES).with("scored_samples", &self.counted).rows().await
+    }
+
+    /// By level, mode and experiment, and then by threshold.
+    pub async fn fast_p(&self, thresholds: &[f64]) -> Result<Vec<Share>> {
+        let thresholds =
+            columns::batch([("p", Arc::new(Float64Array::from(thresholds.to_vec())) as ArrayRef)])?;
+        let query = self.engine.query(&FAST_P).with("scored_samples", &self.counted);
+        query.with("thresholds", &Relation::of_batch(thresholds)?).rows().await
+    }
+
+    /// For one experiment and level.
+    pub async fn pass_at_k(&self, mode: &str) -> Result<Vec<Chance>> {
+        self.engine.query(&PASS_AT_K).with("scored_samples", &self.counted).set("mode", mode).rows().await
+    }
+}

@@ -1,0 +1,225 @@
+//! Scores one experiment's folder, and writes its tables.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::folders::Kernels;
+use super::{EvalJob, ExperimentReport, Outcome};
+use crate::analysis::score::baseline::{Baseline, Timing};
+use crate::analysis::score::fit::Fit;
+use crate::analysis::score::results::{RESULTS_FILE, Results, Surroundings};
+use crate::analysis::score::scoring::{Counting, Entered};
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::time;
+use crate::base::words::count;
+use crate::dataset::select::Selected;
+use crate::dataset::{Draft, Experiment, FixedBaseline, TableFiles};
+use crate::engine::{Engine, Query, Relation, query};
+use crate::tables::Table;
+use crate::tables::rows::{ExperimentRow, InExperiment};
+
+const SAMPLES: Query = query!("tables/samples");
+
+#[derive(Serialize)]
+struct KernelRow<'a> {
+    kernel_digest: Digest,
+    code: &'a str,
+}
+
+/// One folder of experiments, on its way into one snapshot.
+pub struct Ingest<'a> {
+    pub engine: &'a Engine,
+    pub draft: &'a Draft,
+    pub job: &'a EvalJob,
+    pub source: &'a str,
+    /// What `--against` names today.
+    pub against: (Selected<'a>, String),
+    pub is_strict: bool,
+    /// By source and revision.
+    pub baselines: HashMap<(&'a str, &'a str), Baseline>,
+}
+
+impl<'a> Ingest<'a> {
+    /// `None` when what is stored stays.
+    pub async fn experiment(
+        &mut self,
+        folder: &Path,
+        stored: Option<&Experiment>,
+        report: &mut ExperimentReport,
+    ) -> Result<Option<Experiment>> {
+        let (engine, job) = (self.engine, self.job);
+        let surroundings = Surroundings::read(folder)?;
+        let results = Results::read(&folder.join(RESULTS_FILE), &surroundings, &job.stated)?;
+        report.levels = results.levels.keys().cloned().collect();
+        report.samples = results.levels.values().map(Vec::len).sum();
+        if report.samples == 0 {
+            report.outcome = Outcome::Waiting;
+            return Ok(None);
+        }
+        let (kernels, config) = (Kernels::read(&surroundings.kernels)?, surroundings.config);
+        let (model, host) = (job.model.clone().or(config.model), self.against.1.clone());
+        let files = (results.digest, Vec::from_iter(&kernels.digests));
+        let pinned = job.against.contains('@').then_some(&self.against.0.revision.id);
+        let against = (self.against.0.source, &host, pinned, job.allowed);
+        let input =
+            Digest::of_value(&(files, &report.levels, &model, &results.precision, &config.backend, against));
+        let same = stored.filter(|stored| stored.input == input);
+        let Some(at) = self.revision_to_score_at(same) else { return Ok(None) };
+        let baseline = match self.baselines.entry((at.source, &at.revision.id)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(Baseline::of_host(engine, at, &host).await?),
+        };
+        let mut warnings = [&results.warnings[..], &kernels.warnings].concat();
+        let timings = fitting_timings(engine, job, baseline, &results, &mut warnings)?;
+        let baseline_rows = Digest::of_value(&timings);
+        if same.is_some_and(|same| same.baseline_rows == baseline_rows) {
+            return Ok(None);
+        }
+
+        let row = |level: &String| ExperimentRow {
+            source: self.source.into(),
+            experiment: report.experiment.clone(),
+            level: level.clone(),
+            model: model.clone(),
+            precision: results.precision.as_ref().map(ToString::to_string),
+            backend: config.backend.clone(),
+            baseline_source: at.source.into(),
+            baseline_host: host.clone(),
+            baseline_revision: at.revision.id.clone(),
+            ingested_at: time::now(),
+        };
+        let levels = Vec::from_iter(results.levels.iter().map(|(level, samples)| (row(level), &samples[..])));
+        let entered = Entered::new(&levels, &timings, |level, sample| {
+            kernels.digests.get(&(level.into(), sample.problem_id, sample.sample_id)).copied()
+        })?;
+        let scoring = entered.score(engine, &Counting::default()).await?;
+        let scored = scoring.samples().await?;
+        // The modes mostly share their doubts, so the first of each level speaks for all.
+        for (level, samples) in &results.levels {
+            let mut modes = timings.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode));
+            let Some(timings) = modes.find(|timings| timings[0].level == *level) else { continue };
+            let fit = Fit {
+                baseline,
+                timings,
+                samples,
+                precision: results.precision.as_ref(),
+                withdrawn: &engine.withdrawn,
+            };
+            warnings.extend(fit.warnings(&Vec::from_iter(
+                scored.iter().filter(|row| row.level == *level && row.mode == timings[0].mode),
+            )));
+        }
+        let had: u64 =
+            stored.iter().flat_map(|stored| stored.tables.of(Table::Samples)).map(|file| file.rows).sum();
+        if had > report.samples as u64 {
+            warnings.push(format!("it had {}, and now has {}", count(had, "sample"), report.samples));
+        }
+        report.warnings = warnings;
+        if self.is_strict && !report.warnings.is_empty() {
+            return Err(Error::Check(format!(
+                "--strict stops at its {}",
+                count(report.warnings.len(), "warning")
+            )));
+        }
+
+        let samples = engine
+            .query(&SAMPLES)
+            .with("stored_samples", &entered.samples)
+            .with("scored_samples", &scoring.counted)
+            .result()
+            .await?;
+        let (source, experiment) = (self.source, &*report.experiment);
+        let code = kernels.code.iter().map(|(digest, code)| InExperiment {
+            source,
+            experiment,
+            row: KernelRow { kernel_digest: *digest, code },
+        });
+        let code = Relation::of_rows(Table::Kernels, &Vec::from_iter(code))?;
+        let tables = self
+            .write([
+                (Table::Experiments, &entered.experiments),
+                (Table::Baselines, &entered.baselines),
+                (Table::Samples, &samples),
+                (Table::Kernels, &code),
+            ])
+            .await?;
+        report.outcome = if stored.is_some() { Outcome::Replaced } else { Outcome::Added };
+        Ok(Some(Experiment {
+            input,
+            baseline: FixedBaseline {
+                source: at.source.into(),
+                host,
+                revision: at.revision.id.clone(),
+                recipe: at.revision.recipe,
+            },
+            baseline_rows,
+            lacks_baseline: !results
+                .levels
+                .keys()
+                .all(|level| timings.iter().any(|timing| timing.level == *level)),
+            tables,
+        }))
+    }
+
+    /// An unchanged experiment keeps its revision, and is scored again only if that was corrected.
+    fn revision_to_score_at(&self, unchanged: Option<&Experiment>) -> Option<Selected<'a>> {
+        let newest = self.against.0;
+        let Some(stored) = unchanged.filter(|stored| !stored.lacks_baseline) else { return Some(newest) };
+        let revision = newest.state.revision(&stored.baseline.revision)?;
+        (revision.recipe != stored.baseline.recipe).then_some(Selected { revision, ..newest })
+    }
+
+    async fn write(&self, tables: [(Table, &Relation); 4]) -> Result<TableFiles> {
+        let (mut files, stem) = (TableFiles::default(), self.draft.stem());
+        for (table, rows) in tables {
+            files.set(
+                table,
+                vec![self.draft.write(table, &stem, 0, &self.engine.batch_of(table, rows).await?).await?],
+            );
+        }
+        Ok(files)
+    }
+}
+
+/// Every mode that fits, by level and mode. A level whose modes are all refused fails the experiment.
+fn fitting_timings(
+    engine: &Engine,
+    job: &EvalJob,
+    baseline: &Baseline,
+    results: &Results,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Timing>> {
+    let (mut fitting, precision) = (Vec::new(), results.precision.as_ref());
+    for (level, samples) in &results.levels {
+        let modes = baseline.modes(level).unwrap_or_else(|absence| {
+            warnings.push(format!("its samples of {level} are kept but not scored: {absence}"));
+            Default::default()
+        });
+        let mut refusals = Vec::new();
+        for mode in &modes {
+            let checked = baseline.timings(level, mode, precision).and_then(|timings| {
+                let fit =
+                    Fit { baseline, timings: &timings, samples, precision, withdrawn: &engine.withdrawn };
+                Ok((fit.check(job.allowed)?, timings))
+            });
+            match checked {
+                Ok((mut allowed, timings)) => {
+                    allowed.retain(|warning| !warnings.contains(warning));
+                    warnings.extend(allowed);
+                    fitting.extend(timings);
+                }
+                Err(refusal) => refusals.push((mode, refusal)),
+            }
+        }
+        if !modes.is_empty() && refusals.len() == modes.len() {
+            return Err(refusals.remove(0).1);
+        }
+        warnings.extend(
+            refusals.iter().map(|(mode, refusal)| format!("it is not scored against {mode}: {refusal}")),
+        );
+    }
+    Ok(fitting)
+}

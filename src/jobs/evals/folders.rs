@@ -1,0 +1,129 @@
+//! Finds the experiments below a path, and reads one's kernels.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::analysis::score::results::{CONFIG_FILE, KernelFiles, RESULTS_FILE};
+use crate::base::digest::Digest;
+use crate::base::error::{Context, Error, Result, failed};
+use crate::base::words::some_of;
+use crate::base::{limits, text};
+use crate::parse::eval;
+
+#[derive(Default)]
+pub struct Found {
+    /// The folder of each experiment, by its name.
+    pub experiments: BTreeMap<String, PathBuf>,
+    /// The folders that could not be searched.
+    pub unreadable: Vec<(String, Error)>,
+    pub notices: Vec<String>,
+}
+
+/// A results file stands for its folder.
+pub fn root(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path).context(format_args!("cannot read {}", path.display()))?;
+    let folder = absolute.parent().filter(|_| path.ends_with(RESULTS_FILE)).unwrap_or(&absolute);
+    let root = folder.canonicalize().context(format_args!("cannot read {}", path.display()))?;
+    if !root.is_dir() {
+        return Err(failed!("{} is neither a folder nor an {RESULTS_FILE}", path.display()));
+    }
+    Ok(root)
+}
+
+pub fn own_name(root: &Path) -> String {
+    root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned()
+}
+
+pub fn find(root: &Path) -> Found {
+    let name_of = |folder: &Path| match folder.strip_prefix(root) {
+        Ok(below) if below != Path::new("") => {
+            below.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+        }
+        _ => own_name(root),
+    };
+    let (mut found, mut begun, mut lookalikes) = (Found::default(), Vec::new(), Vec::new());
+    let is_visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    for entry in
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+    {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                found.unreadable.push((
+                    name_of(error.path().unwrap_or(root)),
+                    Error::caused("cannot be searched", error),
+                ));
+                continue;
+            }
+        };
+        let (file, folder) = (entry.file_name().to_string_lossy(), entry.path().parent().unwrap_or(root));
+        if !entry.file_type().is_file() {
+            continue;
+        }
+        if file == RESULTS_FILE {
+            if let Some(twin) = found.experiments.insert(name_of(folder), folder.into()) {
+                found.unreadable.push((
+                    name_of(folder),
+                    failed!("{} has the same name as {}", twin.display(), folder.display()),
+                ));
+            }
+        } else if file.starts_with("eval_results") {
+            lookalikes.push(name_of(entry.path()));
+        } else if file == CONFIG_FILE || eval::kernel_name(&file).is_some() {
+            begun.push(name_of(folder));
+        }
+    }
+    begun.retain(|name| !found.experiments.contains_key(name));
+    begun.sort();
+    begun.dedup();
+    if !begun.is_empty() {
+        found.notices.push(format!("no {RESULTS_FILE} yet in {}", some_of(begun, 8)));
+    }
+    if !lookalikes.is_empty() {
+        found
+            .notices
+            .push(format!("only files named {RESULTS_FILE} are read, and so not {}", some_of(lookalikes, 8)));
+    }
+    found
+}
+
+#[derive(Default)]
+pub struct Kernels {
+    /// By level, problem and sample.
+    pub digests: BTreeMap<(String, i64, i64), Digest>,
+    pub code: BTreeMap<Digest, String>,
+    pub warnings: Vec<String>,
+}
+
+impl Kernels {
+    pub fn read(files: &KernelFiles) -> Result<Self> {
+        let (mut kernels, mut total) = (Self::default(), 0);
+        for (sample, path) in files.iter().filter(|(_, path)| path.is_file()) {
+            let name = own_name(path);
+            let bytes = limits::read_within(path, limits::KERNEL_BYTES)
+                .context(format_args!("cannot read {name}"))?;
+            let Some(bytes) = bytes else {
+                kernels.warnings.push(format!(
+                    "{name} {}, so its source is not kept",
+                    limits::too_large(limits::KERNEL_BYTES)
+                ));
+                continue;
+            };
+            total += bytes.len() as u64;
+            if total > limits::KERNELS_BYTES {
+                return Err(failed!("the sum of its kernels {}", limits::too_large(limits::KERNELS_BYTES)));
+            }
+            let (digest, (code, is_malformed)) = (Digest::of(&bytes), text::decode_lossy(&bytes));
+            if is_malformed {
+                kernels.warnings.push(format!("{name} is not UTF-8, so some of its characters are replaced"));
+            }
+            kernels.digests.insert(sample.clone(), digest);
+            kernels.code.insert(digest, code.into_owned());
+        }
+        Ok(kernels)
+    }
+}

@@ -1,0 +1,229 @@
+//! Reads `eval_results.json`. It holds samples, however its keys nest or spell level, problem and sample.
+
+mod config;
+mod keys;
+mod sample;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use jiter::JsonValue;
+
+pub use self::config::Config;
+pub use self::keys::kernel_name;
+use self::keys::{Ids, Number, Part};
+pub use self::sample::Sample;
+use crate::base::text;
+
+/// Keys that only wrap the samples.
+const WRAPPERS: [&str; 6] = ["results", "eval_results", "evaluations", "levels", "problems", "samples"];
+
+/// Where in the file a value lies.
+#[derive(Clone, Default)]
+struct Place {
+    /// As in `["3"][0]`.
+    path: String,
+    /// Those that the keys above it hold.
+    numbers: Vec<Number>,
+    /// Its index, if it lies directly in a list.
+    index: Option<usize>,
+}
+
+struct Found<'a, 'j> {
+    place: Place,
+    /// What the sample's own fields say.
+    stated: Ids,
+    value: &'a JsonValue<'j>,
+}
+
+/// The error is a phrase that follows the file's name. A file may hold no sample yet.
+pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
+    let document = JsonValue::parse(source.as_bytes(), true)
+        .map_err(|error| text::json_fault(source, error.index, &error.error_type))?;
+    if !matches!(document, JsonValue::Object(_) | JsonValue::Array(_)) {
+        return Err("is not an object of problem ids, nor a list of samples".into());
+    }
+    let mut found = Vec::new();
+    collect(&document, Place::default(), &mut found)?;
+
+    // Samples that lie alike are read alike, so one of them can settle what a bare number means.
+    let mut alike: BTreeMap<_, Vec<&Found<'_, '_>>> = BTreeMap::new();
+    for one in &found {
+        let labels: Vec<Option<Part>> = one.place.numbers.iter().map(|number| number.part).collect();
+        alike.entry((labels, one.place.index.is_some())).or_default().push(one);
+    }
+    let (mut samples, mut seen, mut counts) = (Vec::new(), HashSet::new(), HashMap::new());
+    for group in alike.values() {
+        let parts = reading(group)?;
+        for one in group {
+            let ids = one.stated.with(&parts, &one.place.numbers).unwrap_or_default();
+            let (level, problem_id) = (ids.get(Part::Level), ids.get(Part::Problem).unwrap_or_default());
+            let earlier: &mut usize = counts.entry((level, problem_id)).or_default();
+            let position = one.place.index.filter(|_| parts.contains(&Part::Problem)).unwrap_or(*earlier);
+            let sample_id = ids.get(Part::Sample).unwrap_or(position as i64);
+            *earlier += 1;
+            if !seen.insert((level, problem_id, sample_id)) {
+                return Err(format!("has sample {sample_id} of problem {problem_id} twice; keep one"));
+            }
+            let sample = Sample::read(one.value, level, problem_id, sample_id);
+            let path = &one.place.path;
+            samples.push(
+                sample.map_err(|cause| {
+                    format!("has a bad sample at {path}, for problem {problem_id}: {cause}")
+                })?,
+            );
+        }
+    }
+    Ok(samples)
+}
+
+fn collect<'a, 'j>(
+    value: &'a JsonValue<'j>,
+    place: Place,
+    found: &mut Vec<Found<'a, 'j>>,
+) -> Result<(), String> {
+    match value {
+        JsonValue::Null => {}
+        _ if sample::looks_like_one(value) => {
+            let stated =
+                sample::ids(value).map_err(|cause| format!("has a bad sample at {}: {cause}", place.path))?;
+            found.push(Found { place, stated, value });
+        }
+        JsonValue::Array(items) if place.index.is_none() => {
+            for (index, item) in items.iter().enumerate() {
+                let path = format!("{}[{index}]", place.path);
+                collect(item, Place { path, numbers: place.numbers.clone(), index: Some(index) }, found)?;
+            }
+        }
+        JsonValue::Object(members) if !members.is_empty() || place.index.is_none() => {
+            for (key, member) in members.iter() {
+                collect(member, below(&place, key)?, found)?;
+            }
+        }
+        _ => return Err(format!("has neither a sample nor a list of samples at {}", place.path)),
+    }
+    Ok(())
+}
+
+fn below(place: &Place, key: &str) -> Result<Place, String> {
+    let shown: String = key.chars().take(80).collect();
+    let mut numbers = place.numbers.clone();
+    match keys::numbers(key) {
+        Some(more) => {
+            // `level1` may hold `level_1_problem_2`.
+            let is_repeat = |number: &Number| number.part.is_some() && place.numbers.contains(number);
+            numbers.extend(more.into_iter().filter(|number| !is_repeat(number)));
+        }
+        None if WRAPPERS.contains(&key) => {}
+        None if place.path.is_empty() => {
+            return Err(format!("has the key {shown:?} where a problem id should be"));
+        }
+        None => {
+            return Err(format!(
+                "has the key {shown:?} at {}, which is no id, in an object with no `correctness`",
+                place.path
+            ));
+        }
+    }
+    let path = format!("{}[{shown:?}]", place.path);
+    if numbers.len() > Part::ALL.len() {
+        return Err(format!("has more numbers in the keys of {path} than a level, a problem and a sample"));
+    }
+    Ok(Place { path, numbers, index: None })
+}
+
+/// The part that each number in the keys stands for.
+fn reading(group: &[&Found<'_, '_>]) -> Result<Vec<Part>, String> {
+    let first = &group[0].place;
+    let mut readings = keys::readings(&first.numbers, first.index.is_some());
+    for one in group {
+        readings.retain(|parts| one.stated.with(parts, &one.place.numbers).is_some());
+        if readings.is_empty() {
+            return Err(format!(
+                "has a sample at {} whose keys and fields name no problem, or disagree",
+                one.place.path
+            ));
+        }
+    }
+    let support = |parts: &Vec<Part>| {
+        let is_confirmed = |part: &&Part| group.iter().all(|one| one.stated.get(**part).is_some());
+        let has_problem_0 = |one: &&Found<'_, '_>| {
+            one.stated.with(parts, &one.place.numbers).is_some_and(|ids| ids.get(Part::Problem) == Some(0))
+        };
+        // Problems count from 1, and samples from 0.
+        (parts.iter().filter(is_confirmed).count(), !group.iter().any(has_problem_0))
+    };
+    let best = readings.iter().map(support).max();
+    readings.retain(|parts| Some(support(parts)) == best);
+    if let [one, other, ..] = &readings[..] {
+        let [one, other] =
+            [one, other].map(|parts| Vec::from_iter(parts.iter().map(Part::to_string)).join(" and "));
+        return Err(format!(
+            "is ambiguous at {}: its keys may be {one}, or {other}. Spell them as in level1, problem_2 and sample_0",
+            first.path
+        ));
+    }
+    Ok(readings.pop().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    /// `S` stands for the fields of a sample.
+    fn ids(json: &str) -> Result<String, String> {
+        let samples = parse(&json.replace('S', r#""correctness": true"#))?;
+        let ids = samples.iter().map(|one| {
+            format!("{}/{}/{}", one.level.as_deref().unwrap_or("-"), one.problem_id, one.sample_id)
+        });
+        Ok(Vec::from_iter(ids).join(" "))
+    }
+
+    #[test]
+    fn keys_nest_and_are_spelled_in_many_ways() {
+        for (json, expected) in [
+            (r#"{"3": {S}, " 4": [null, {S}]}"#, "-/3/0 -/4/1"),
+            (r#"{"3_0": {S}, "3_1": {S}}"#, "-/3/0 -/3/1"),
+            (r#"{"3": {"0": {S}, "1": {S}}}"#, "-/3/0 -/3/1"),
+            (r#"{"1": {"2": {"sample_id": 2, S}}}"#, "-/1/2"),
+            (r#"{"1": {"2": {"sample_id": 0, S}}}"#, "level1/2/0"),
+            (r#"{"1": {"2": [{S}]}, "2": {}}"#, "level1/2/0"),
+            (r#"{"2_40_1": {S}}"#, "level2/40/1"),
+            (r#"{"40_1": {S}}"#, "-/40/1"),
+            (r#"{"Level 2": {"52_Conv2d_3.py": {S}}}"#, "level2/52/0"),
+            (r#"{"level2": {"level_2_problem_7_sample_1_kernel.py": {S}}}"#, "level2/7/1"),
+            (r#"{"L1P5": {"samples": [{S}, {S}]}}"#, "level1/5/0 level1/5/1"),
+            (r#"{"level1/19_ReLU.py": {"1": {S}}}"#, "level1/19/1"),
+            (
+                r#"{"results": [{"problem_id": 5, S}, {"problem_id": "6", S}, {"problem_id": 5, S}]}"#,
+                "-/5/0 -/6/0 -/5/1",
+            ),
+            (
+                r#"[{"task_id": "level_1_problem_9", "solution_id": "level_1_problem_9_solution_2", S}]"#,
+                "level1/9/2",
+            ),
+            (r#"{"level3": [{"problem_id": 8, "level": 3, "evaluation_id": "a7f3", S}]}"#, "level3/8/0"),
+        ] {
+            assert_eq!(ids(json).as_deref(), Ok(expected), "{json}");
+        }
+    }
+
+    #[test]
+    fn what_is_ambiguous_or_contradictory_names_its_place() {
+        for (json, cause) in [
+            (
+                r#"{"1": {"2": {S}}}"#,
+                r#"ambiguous at ["1"]["2"]: its keys may be level and problem, or problem and sample"#,
+            ),
+            (r#"{"30": [{"problem_id": 4, S}]}"#, r#"at ["30"][0] whose keys and fields"#),
+            (r#"{"level1": {"level2": {"3": {S}}}}"#, "disagree"),
+            (r#"[{S}]"#, "at [0] whose keys and fields name no problem"),
+            (r#"{"1_1_1_1": {S}}"#, "more numbers"),
+            (r#"{"1": 5}"#, r#"list of samples at ["1"]"#),
+            (r#"{"1": [{}]}"#, r#"list of samples at ["1"][0]"#),
+            (r#"{"1": {"sample_id": 0.5, S}}"#, "`sample_id` is 0.5"),
+        ] {
+            let error = ids(json).unwrap_err();
+            assert!(error.contains(cause), "{json}: {error}");
+        }
+    }
+}

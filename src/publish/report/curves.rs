@@ -1,0 +1,63 @@
+//! fast_p against its threshold, with a curve for each experiment.
+
+use minijinja::context;
+
+use super::axis::Axis;
+use super::chart::{ACROSS, Chart, Key, Line, UPWARD};
+use super::templates;
+use crate::analysis::score::scoring::Share;
+use crate::base::error::{Context, Result};
+use crate::base::words::printable;
+
+const SPEEDUPS: [f64; 2] = [0.01, 10.0];
+const STEPS: u32 = 300;
+const KEY_HEIGHT: f64 = 20.0;
+/// A longer name runs on in a further row.
+const KEY_CHARACTERS: usize = 48;
+
+/// The speedups at which a curve is worked out.
+pub fn thresholds() -> Vec<f64> {
+    let [low, high] = SPEEDUPS;
+    (0..=STEPS).map(|step| low * (high / low).powf(f64::from(step) / f64::from(STEPS))).collect()
+}
+
+pub struct Curves(pub(super) Chart);
+
+impl Curves {
+    /// `shares` are by curve, and then by threshold.
+    pub fn new(title: &str, shares: &[Share], name: impl Fn(&Share) -> Option<String>) -> Self {
+        let x = Axis::log("Speedup threshold p (×, log scale)", SPEEDUPS, ACROSS);
+        let y = Axis::linear("fast_p (% of problems)", 100.0, UPWARD);
+        let mut chart = Chart::new(printable(title).into_owned(), x, y);
+        chart.parity = Some([chart.x.position(1.0), UPWARD[0], chart.x.position(1.0), UPWARD[1]]);
+        for (style, curve) in shares.chunk_by(|a, b| a.p < b.p).enumerate() {
+            let corners =
+                curve.iter().map(|share| (chart.x.position(share.p), chart.y.position(share.share * 100.0)));
+            let mut corners: Vec<(f64, f64)> = corners.collect();
+            corners.dedup_by_key(|(_, y)| *y);
+            let steps: String = corners.iter().skip(1).map(|(x, y)| format!("H{x}V{y}")).collect();
+            chart.lines.push(Line {
+                path: format!("M{} {}{steps}H{}", corners[0].0, corners[0].1, chart.x.position(SPEEDUPS[1])),
+                style,
+            });
+            if let Some(name) = name(&curve[0]) {
+                let rows = Vec::from_iter(
+                    textwrap::wrap(&printable(&name), KEY_CHARACTERS).iter().map(ToString::to_string),
+                );
+                let y = chart.height + KEY_HEIGHT / 2.0;
+                chart.height += KEY_HEIGHT * rows.len() as f64;
+                chart.keys.push(Key { y, style, rows });
+            }
+        }
+        Self(chart)
+    }
+
+    /// As an SVG file of its own.
+    pub fn file(&self) -> Result<String> {
+        let templates = templates::environment()?;
+        let svg = templates
+            .get_template("chart.svg")
+            .and_then(|template| template.render(context! { chart => self.0, is_alone => true }));
+        svg.context("cannot draw the chart")
+    }
+}

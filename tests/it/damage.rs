@@ -1,0 +1,151 @@
+//! Every file of a dataset is deleted, emptied or flipped in turn, and there is a way back.
+
+use std::fs;
+
+use crate::support::{EAGER, Lab, Said, contents, copy, write};
+
+#[derive(Debug, Clone, Copy)]
+enum Damage {
+    Deleted,
+    Emptied,
+    Flipped,
+}
+
+const PIPELINE: &str = "evals = [{ from = 'runs', against = 'h', level = 1 }]
+sources = [{ from = 'git:g', driver = 'DRIVER' }, { from = 'd', precision = 'bf16', driver = 'DRIVER' }]";
+const ROWS: &str = "SELECT concat_ws(' ', source, revision, external_id, measurement_id, mean_ms, precision, environment_digest, run_digest, drift) AS line FROM run_history
+    UNION ALL SELECT concat_ws(' ', note_id, body) FROM notes
+    UNION ALL SELECT concat_ws(' ', note_id, measurement_id) FROM noted_measurements
+    UNION ALL SELECT digest FROM artifacts
+    UNION ALL SELECT concat_ws(' ', source, revision, file, kept) FROM (SELECT *, length(CAST(bytes AS VARCHAR)) AS kept FROM files)
+    UNION ALL SELECT concat_ws(' ', experiment, speedup) FROM samples
+    ORDER BY 1";
+
+fn night(lab: &Lab, day: u32) -> Said {
+    lab.tree("g").nights(day..=day);
+    lab.tree("d").modules(2).means("desk", EAGER, &[f64::from(day), 7.0]);
+    lab.pipeline(0, &PIPELINE.replace("DRIVER", &day.to_string()), &[])
+}
+
+/// Damages each file, or so many of them.
+fn each_file(damages: &[Damage], most: usize) {
+    let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(15));
+    write(lab.path("runs/one/eval_results.json"), r#"{"2": {"correctness": true, "runtime": 5}}"#);
+    night(&lab, 1);
+    night(&lab, 2);
+    write(lab.path("trace.txt"), "trace");
+    lab.ok(&["note", "h", "Checked.", "--attach", "trace.txt"]);
+    let rows = lab.rows(ROWS);
+    let saved = Lab::new();
+    copy(lab.path(""), saved.path(""));
+
+    let mut cases = Vec::from_iter(
+        contents(lab.path("lake"))
+            .into_iter()
+            .flat_map(|file| damages.iter().map(move |damage| (file.clone(), *damage))),
+    );
+    assert!(cases.len() > 80);
+    random.shuffle(&mut cases);
+    for ((name, mut bytes), damage) in cases.into_iter().take(most) {
+        println!("{name}: {damage:?}");
+        fs::remove_dir_all(lab.path("")).unwrap();
+        copy(saved.path(""), lab.path(""));
+        let (path, place) = (lab.path("lake").join(&name), random.usize(..bytes.len() - 1));
+        bytes[place] ^= 1 << random.u8(..8);
+        match damage {
+            Damage::Deleted => fs::remove_file(path).unwrap(),
+            Damage::Emptied => write(path, ""),
+            Damage::Flipped => write(path, bytes),
+        }
+        // Without `current.json` the dataset is as after a crash of its first run, which is no damage.
+        let is_harmless = name == "current.json" && matches!(damage, Damage::Deleted);
+        lab.exits(if is_harmless { 0 } else { 3 }, &["verify"]).remarks(&name);
+
+        let said = Said::from(lab.command(&["repair", "--json"]).output().unwrap());
+        let lost = said.json()["lost"].to_string();
+        said.with_code(if lost == "[]" { 0 } else { 3 });
+        assert!(if lost == "[]" { lab.rows(ROWS) == rows } else { lost.contains(&name) }, "{lost}");
+        lab.ok(&["verify"]);
+        night(&lab, 3);
+        assert_eq!(lab.rows("SELECT sum(mean_ms), (SELECT count(*) FROM samples) FROM runs"), ["123.0,1"]);
+        lab.ok(&["verify"]);
+    }
+}
+
+#[test]
+fn a_few_damaged_files_are_named_and_mended() {
+    each_file(&[Damage::Deleted, Damage::Emptied, Damage::Flipped], 5);
+}
+
+#[test]
+#[ignore = "slow; .ci/run starts it"]
+fn any_deleted_file_is_named_and_mended() {
+    each_file(&[Damage::Deleted], usize::MAX);
+}
+
+#[test]
+#[ignore = "slow; .ci/run starts it"]
+fn any_emptied_file_is_named_and_mended() {
+    each_file(&[Damage::Emptied], usize::MAX);
+}
+
+#[test]
+#[ignore = "slow; .ci/run starts it"]
+fn any_flipped_file_is_named_and_mended() {
+    each_file(&[Damage::Flipped], usize::MAX);
+}
+
+fn two_nights() -> Lab {
+    let lab = Lab::new();
+    for mean in [1.0, 2.0] {
+        lab.tree("t").modules(1).means("h", EAGER, &[mean]);
+        lab.ingest("t", &[]);
+    }
+    lab
+}
+
+#[test]
+fn no_writer_builds_on_a_lost_snapshot() {
+    let lab = two_nights();
+    lab.ok(&["gc", "--keep", "1", "--grace", "0s"]);
+    fs::remove_file(lab.path("lake/_snapshots/0000000002.json")).unwrap();
+    for command in
+        [&["gc", "--grace", "0s"][..], &["run", "--source", "t"], &["forget", "t"], &["note", "h", "x"]]
+    {
+        lab.refuses(1, command, "0000000002.json is missing");
+    }
+    let before = contents(lab.path("lake"));
+    lab.ok(&["repair", "--dry-run"]);
+    assert!(contents(lab.path("lake")) == before);
+    lab.ok(&["repair"]);
+    assert_eq!(lab.rows("SELECT sum(mean_ms) FROM run_history"), ["3.0"]);
+}
+
+#[test]
+fn a_query_fails_on_flipped_bits_and_a_run_mends_what_it_can() {
+    let lab = two_nights();
+    let flip = |name: &str| {
+        let mut bytes = fs::read(lab.path(name)).unwrap();
+        bytes[100] ^= 1;
+        write(lab.path(name), bytes);
+    };
+    flip("lake/current/runs.parquet");
+    lab.ingest("t", &[]);
+    lab.ok(&["verify"]);
+
+    let runs = format!("lake/data/runs/{}", contents(lab.path("lake/data/runs")).pop_first().unwrap().0);
+    flip(&runs);
+    lab.refuses(1, &["sql", "SELECT sum(mean_ms) FROM run_history"], "`kernlake repair`");
+    fs::remove_file(lab.path(&runs)).unwrap();
+    lab.ok(&["run", "--source", "t"]).remarks("is derived again");
+    assert_eq!(lab.rows("SELECT sum(mean_ms) FROM run_history"), ["3.0"]);
+}
+
+#[test]
+fn an_old_damaged_snapshot_stops_neither_log_nor_gc() {
+    let lab = two_nights();
+    write(lab.path("lake/_snapshots/0000000001.json"), "{");
+    lab.ok(&["log"]).remarks("0000000001.json");
+    lab.ok(&["gc", "--keep", "1", "--grace", "0s"]);
+    lab.ok(&["verify"]);
+}
