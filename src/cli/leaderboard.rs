@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::Place;
 use super::output::grid::Grid;
 use super::output::markup;
@@ -12,7 +14,7 @@ use crate::analysis::level_name;
 use crate::analysis::score::leaderboard::{self, Choice, Leaderboard};
 use crate::analysis::score::scoring::{Counting, Standing};
 use crate::base::error::{Context, Result, failed};
-use crate::base::words::three_digits;
+use crate::base::words::{printable, three_digits};
 use crate::publish::report::curves::{self, Curves};
 
 const HEADINGS: [&str; 13] = [
@@ -151,14 +153,22 @@ fn write_plain(page: &mut Page, board: &Leaderboard) -> Result<()> {
 fn write_csv(page: &mut Page, board: &Leaderboard) -> Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for (index, row) in board.rows.iter().enumerate() {
-        let serde_json::Value::Object(row) = serde_json::to_value(row)? else { continue };
+        let Value::Object(row) = serde_json::to_value(row)? else { continue };
         if index == 0 {
             writer.write_record(row.keys()).context("cannot write CSV")?;
         }
-        writer.write_record(row.values().map(markup::spreadsheet_cell)).context("cannot write CSV")?;
+        writer.write_record(row.values().map(csv_cell)).context("cannot write CSV")?;
     }
     writer.flush()?;
     String::from_utf8_lossy(writer.get_ref()).lines().try_for_each(|line| page.unbroken(line))
+}
+
+fn csv_cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => format!("{}{}", markup::formula_guard(text), printable(text)),
+        number => number.to_string(),
+    }
 }
 
 fn write_markdown(page: &mut Page, board: &Leaderboard) -> Result<()> {

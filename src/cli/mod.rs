@@ -176,9 +176,9 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             // It quotes what was typed, which may hold a password or control characters.
-            let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
-            let message = arguments
-                .fold(error.to_string(), |message, typed| message.replace(&typed, &printable(&typed)));
+            let typed =
+                std::env::args_os().map(|argument| printable(&argument.to_string_lossy()).into_owned());
+            let message = Cli::try_parse_from(typed).err().unwrap_or(error).to_string();
             redact(&message).lines().for_each(say);
             return ExitCode::from(2);
         }

@@ -66,7 +66,7 @@ fn show_gives_a_runs_whole_record() {
     let said = lab.ok(&["show", id]);
     for part in [
         "Gemm Scale Tanh · PyTorch eager · Lab server",
-        " ms · mean of 100 samples · rank ",
+        "8.18 ms (8.16 to 8.20) · mean of 100 samples · rank 2 of 3",
         "only reported",
         "checks no correctness",
         "batch_size=1024, features=8192",
@@ -102,7 +102,7 @@ fn show_reaches_into_history_and_says_when_a_run_is_old() {
     let ids = tree.nights(1..=1);
     tree.remove("results/timing/gone").nights(2..=3);
     lab.ingest("git:t", &[]);
-    lab.ok(&["show", "gone/torch/level1/1_P.py"]).prints("4.00 ±").prints("over 180 days");
+    lab.ok(&["show", "gone/torch/level1/1_P.py"]).prints("4.00 ms (4.00 to 4.00)").prints("over 180 days");
     assert_eq!(lab.json(&["show", &format!("t:h/torch/level1/1_P.py@{}", &ids[0][..7])])["mean_ms"], 1.0);
     let means = |id: &str| {
         lab.json(&["show", id])["elsewhere"]

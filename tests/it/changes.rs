@@ -8,7 +8,7 @@ const GATE: [&str; 4] = ["changes", "--new", "--fail-on-regression", "--json"];
 
 /// Four problems with a little noise, each at so many times its usual time.
 fn time(tree: &Tree, host: &str, day: u32, factor: f64) {
-    let noise = |id: u32| 1.0 + f64::from((day * 7 + id * 3) % 11) / 2000.0;
+    let noise = |id: u32| 1.0 + f64::from((day * 7 + id * 3) % 11) / 2000.0 + f64::from(day) / 1e6;
     tree.modules(4).means(host, EAGER, &Vec::from_iter((1..=4).map(|id| f64::from(id) * factor * noise(id))));
 }
 

@@ -12,7 +12,6 @@ use ballista_executor::new_standalone_executor_from_builder;
 use ballista_scheduler::standalone::new_standalone_scheduler_with_builder;
 
 use crate::support::*;
-use crate::support::{EAGER, project, required};
 
 /// Sums of doubles depend on the order in which partitions finish.
 fn rounded(value: &mut serde_json::Value) {

@@ -37,7 +37,7 @@ fn the_leaderboard_is_the_score_of_each_experiment() {
     lab.ok(&INGEST).prints("2 experiments");
     assert_eq!(
         lab.rows("SELECT experiment, model, problems, evaluated, correct, fast_1, fast_2, round(fast_1_low, 3), round(geomean_speedup, 3) FROM leaderboard WHERE mode = 'torch'"),
-        ["=small_&|%,,4,3,3,0.5,0.5,0.15,1.817", "big/l1,example/big,4,3,2,0.5,0.25,0.15,4.0"]
+        ["'=small_&|%,,4,3,3,0.5,0.5,0.15,1.817", "big/l1,example/big,4,3,2,0.5,0.25,0.15,4.0"]
     );
     assert_eq!(
         lab.rows("SELECT problem_id, round(speedup, 2), flags, error, code FROM samples JOIN kernels USING (experiment, kernel_digest) WHERE samples.experiment = 'big/l1' ORDER BY 1"),

@@ -179,5 +179,18 @@ fn public_files_give_their_counts_and_their_scores() {
         ]);
         assert!((score["geomean_speedup"].as_f64().unwrap() - geomean).abs() < 1e-9, "{file}");
         assert_eq!(["0", "1", "2"].map(|p| score["fast_p"][p].as_f64().unwrap()), shares, "{file}");
+
+        write(
+            lab.path(&format!("{file}/eval_results.json")),
+            std::fs::read(format!("{wild}/eval/{file}.json")).unwrap(),
+        );
+        lab.ok(&["run", "--evals", file, "--level", level, "--against", host, "--allow-other-hardware"]);
+        let row = &lab.json(&["leaderboard", "--experiment", file, "--mode", "torch"])["rows"][0];
+        assert!((row["geomean_speedup"].as_f64().unwrap() - geomean).abs() < 1e-9, "{file}");
+        assert_eq!(
+            ["fast_0", "fast_1", "fast_2"].map(|share| row[share].as_f64().unwrap()),
+            shares,
+            "{file}"
+        );
     }
 }

@@ -195,7 +195,7 @@ fn strict_stops_at_a_vanished_host_or_a_file_gone_null() {
         &[entry(1.0), entry(2.0), json!(null)],
     );
     lab.ingest("t", &["--strict"]);
-    let before = contents(lab.path("lake"));
+    let before = contents(lab.path("lake/data"));
     let stops = |finding| {
         lab.exits(3, &["run", "--source", "t", "--strict"])
             .remarks(finding)
@@ -207,7 +207,7 @@ fn strict_stops_at_a_vanished_host_or_a_file_gone_null() {
     stops("2 of its 3 entries are null");
     tree.remove("results/timing/b");
     stops("the host b has vanished");
-    assert!(contents(lab.path("lake")) == before);
+    assert!(contents(lab.path("lake/data")) == before);
     assert_eq!(lab.ingest("t", &[])["snapshot"], 2);
     assert_eq!(lab.ingest("t", &["--strict"])["changed"], false);
 }

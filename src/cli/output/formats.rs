@@ -166,10 +166,7 @@ fn csv_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>) -> 
     for (index, cell) in cells.enumerate() {
         out.write_all(if index == 0 { b"" } else { b"," })?;
         let Some((text, is_number)) = cell else { continue };
-        // A spreadsheet would run this as a formula, and an apostrophe in front makes it text.
-        let is_formula = !is_number
-            && (text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']));
-        let guard = if is_formula { "'" } else { "" };
+        let guard = if is_number { "" } else { markup::formula_guard(text) };
         if text.is_empty() || text.contains([',', ';', '"', '\t', '\n', '\r']) {
             write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))?;
         } else {

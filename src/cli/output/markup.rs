@@ -35,14 +35,8 @@ pub fn latex(text: &str) -> String {
     printable(text).chars().map(escape).collect()
 }
 
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front.
-pub fn spreadsheet_cell(value: &serde_json::Value) -> String {
-    match value {
-        serde_json::Value::Null => String::new(),
-        serde_json::Value::String(text) if text.starts_with(['=', '+', '-', '@']) => {
-            format!("'{}", printable(text))
-        }
-        serde_json::Value::String(text) => printable(text).into(),
-        other => other.to_string(),
-    }
+/// What must stand in front of a text that a spreadsheet would run as a formula.
+pub fn formula_guard(text: &str) -> &'static str {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+    if is_formula { "'" } else { "" }
 }

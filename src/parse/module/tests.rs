@@ -88,7 +88,7 @@ fn depth_and_size_are_refused_before_they_can_do_harm() {
         (format!("x = y{}", ".a()".repeat(100_000)), "more operators than the limit"),
         (format!("x = {}1", "lambda a, b: ".repeat(50_000)), "more operators than the limit"),
         ("#".repeat((1 << 20) + 1), "larger than the limit of 1 MiB"),
-        (doubling, "more than 1024 items"),
+        (doubling, "more values than the limit"),
         ("def get_inputs():\n  return [0] * 10 ** 15\n".into(), "more than 1024 items"),
     ] {
         let error = outcome(module).unwrap_err();

@@ -1,7 +1,9 @@
 //! Maps values to positions along one side of a chart, and chooses its ticks.
 
-use chrono::DateTime;
+use chrono::{DateTime, Datelike, TimeZone, Utc};
 use serde::Serialize;
+
+const DAY: i64 = 86_400;
 
 #[derive(Serialize)]
 pub struct Tick {
@@ -26,6 +28,30 @@ fn tick_label(value: f64) -> String {
     // Through text, so that 0.30000000000000004 is 0.3.
     let value: f64 = format!("{value:.3e}").parse().unwrap_or(value);
     if value == 0.0 || (1e-3..1e5).contains(&value) { value.to_string() } else { format!("{value:e}") }
+}
+
+/// Round moments with their labels, from about `first` to `last`. There are at most five.
+fn time_ticks(first: i64, last: i64) -> Vec<(i64, String)> {
+    let tick = |moment: DateTime<Utc>, form: &str| (moment.timestamp(), moment.format(form).to_string());
+    let steps = [60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
+    if let Some(step) = steps.into_iter().find(|step| last - first <= 4 * step) {
+        let moments =
+            (first / step..=last / step).filter_map(|count| DateTime::from_timestamp(count * step, 0));
+        return moments.map(|moment| tick(moment, if step < DAY { "%H:%M" } else { "%Y-%m-%d" })).collect();
+    }
+    let [first, last] = [first, last].map(|end| {
+        DateTime::from_timestamp(end, 0).map_or(0, |moment| moment.year() * 12 + moment.month0() as i32)
+    });
+    let step = [1, 2, 3, 6]
+        .into_iter()
+        .find(|step| last - first <= 5 * step)
+        .unwrap_or(((last - first) / 60 + 1) * 12);
+    let months = (first..=last).filter(|month| month % step == 0);
+    months
+        .filter_map(|month| {
+            Some(tick(Utc.with_ymd_and_hms(month / 12, month as u32 % 12 + 1, 1, 0, 0, 0).single()?, "%Y-%m"))
+        })
+        .collect()
 }
 
 impl Axis {
@@ -73,37 +99,15 @@ impl Axis {
 
     /// Spans two moments, in seconds since 1970.
     pub fn time([first, last]: [i64; 2], positions: [f64; 2]) -> Self {
-        const DAY: i64 = 86_400;
         let margin = if first == last { DAY } else { ((last - first) / 20).max(60) };
         let (first, last) = (first - margin, last + margin);
-        let steps = [
-            60,
-            600,
-            3600,
-            6 * 3600,
-            DAY,
-            2 * DAY,
-            7 * DAY,
-            14 * DAY,
-            28 * DAY,
-            56 * DAY,
-            91 * DAY,
-            182 * DAY,
-            365 * DAY,
-        ];
-        let step = steps.into_iter().find(|step| last - first <= 4 * step).unwrap_or((last - first) / 4);
-        let label = if step < DAY { "Recorded (time of day, UTC)" } else { "Recorded" };
+        let label = if last - first <= DAY { "Recorded (time of day, UTC)" } else { "Recorded" };
         let mut axis = Self::new(label, [first as f64, last as f64], positions, false, Vec::new());
-        for moment in (first.div_euclid(step) + 1..=last.div_euclid(step))
-            .filter_map(|count| DateTime::from_timestamp(count * step, 0))
-        {
-            let at = axis.position(moment.timestamp() as f64);
+        for (moment, label) in time_ticks(first, last) {
+            let at = axis.position(moment as f64);
             // A date is wide, and would be cut off at the right edge.
-            if at < positions[1] - 30.0 {
-                axis.ticks.push(Tick {
-                    at,
-                    label: moment.format(if step < DAY { "%H:%M" } else { "%Y-%m-%d" }).to_string(),
-                });
+            if moment > first && at < positions[1] - 30.0 {
+                axis.ticks.push(Tick { at, label });
             }
         }
         axis

@@ -27,7 +27,8 @@ impl Curves {
     /// `shares` are by curve, and then by threshold.
     pub fn new(title: &str, shares: &[Share], name: impl Fn(&Share) -> Option<String>) -> Self {
         let x = Axis::log("Speedup threshold p (×, log scale)", SPEEDUPS, ACROSS);
-        let y = Axis::linear("fast_p (% of problems)", 100.0, UPWARD);
+        let highest = shares.iter().map(|share| (share.share * 10.0).ceil() * 10.0).fold(10.0, f64::max);
+        let y = Axis::linear("fast_p (% of problems)", highest, UPWARD);
         let mut chart = Chart::new(printable(title).into_owned(), x, y);
         chart.parity = Some([chart.x.position(1.0), UPWARD[0], chart.x.position(1.0), UPWARD[1]]);
         for (style, curve) in shares.chunk_by(|a, b| a.p < b.p).enumerate() {

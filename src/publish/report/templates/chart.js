@@ -12,7 +12,11 @@ const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Home: -
 function explainMarks(chart) {
   const marks = Array.from(chart.querySelectorAll("a"), (mark) => /** @type {Element} */ (mark));
   if (marks.length === 0) return;
-  const readout = element("p", { className: "readout" }, "Point at a mark, tap it, or use the arrow keys to read it.");
+  const readout = element(
+    "p",
+    { className: "readout" },
+    "Point at a mark, tap it, or use the arrow keys to read it.",
+  );
   chart.after(readout);
   let picked = marks[0];
   marks.forEach((mark) => mark.setAttribute("tabindex", mark === picked ? "0" : "-1"));
@@ -24,7 +28,9 @@ function explainMarks(chart) {
     picked = mark;
     mark.classList.add("picked");
     mark.setAttribute("tabindex", "0");
-    readout.replaceChildren(element("a", { href: mark.getAttribute("href") ?? "", tabIndex: -1 }, mark.textContent ?? ""));
+    readout.replaceChildren(
+      element("a", { href: mark.getAttribute("href") ?? "", tabIndex: -1 }, mark.textContent ?? ""),
+    );
   };
   /** @param {MouseEvent} event */
   const pickNearest = (event) => {
@@ -59,9 +65,14 @@ function makeLegend(buttons) {
   for (const button of buttons) {
     button.addEventListener("click", () => {
       button.ariaPressed = String(button.ariaPressed !== "true");
-      const pressed = buttons.filter((other) => other.ariaPressed === "true").map((other) => other.dataset.style);
+      const pressed = buttons
+        .filter((other) => other.ariaPressed === "true")
+        .map((other) => other.dataset.style);
       for (const drawn of document.querySelectorAll(".chart [data-style]")) {
-        drawn.classList.toggle("dimmed", pressed.length > 0 && !pressed.includes(drawn.getAttribute("data-style") ?? ""));
+        drawn.classList.toggle(
+          "dimmed",
+          pressed.length > 0 && !pressed.includes(drawn.getAttribute("data-style") ?? ""),
+        );
       }
     });
   }

@@ -23,7 +23,11 @@
  */
 
 const LISTED_EXTREMES = 10;
-const SHAPES = { slower: "M0 4.4 4.2-3.2H-4.2Z", same: "M-2.8 0a2.8 2.8 0 1 0 5.6 0a2.8 2.8 0 1 0-5.6 0", faster: "M0-4.4 4.2 3.2H-4.2Z" };
+const SHAPES = {
+  slower: "M0 4.4 4.2-3.2H-4.2Z",
+  same: "M-2.8 0a2.8 2.8 0 1 0 5.6 0a2.8 2.8 0 1 0-5.6 0",
+  faster: "M0-4.4 4.2 3.2H-4.2Z",
+};
 const PLOT = { left: 66, right: 428, top: 32, bottom: 296 };
 
 /** @type {Map<string, Host>} */
@@ -33,6 +37,7 @@ const loadedHosts = new Map();
  * Each host's file in `data/` calls this.
  * @param {Host} host
  */
+// oxlint-disable-next-line no-unused-vars -- other scripts call it
 function kernlakeHostLoaded(host) {
   loadedHosts.set(host.id, host);
 }
@@ -41,7 +46,9 @@ function kernlakeHostLoaded(host) {
 async function loadHost(id) {
   if (!loadedHosts.has(id)) {
     const src = `${site.root}data/${encodeURIComponent(id)}.js`;
-    await new Promise((done) => document.head.append(element("script", { src, onload: done, onerror: done })));
+    await new Promise((done) =>
+      document.head.append(element("script", { src, onload: done, onerror: done })),
+    );
   }
   return loadedHosts.get(id);
 }
@@ -58,7 +65,9 @@ function digits(value) {
  */
 function verdictOf(a, b) {
   const [faster, slower] = a.mean < b.mean ? [a, b] : [b, a];
-  const differs = slower.mean - faster.mean > a.margin + b.margin && slower.mean > faster.mean * (1 + Number(site.minEffect));
+  const differs =
+    slower.mean - faster.mean > a.margin + b.margin &&
+    slower.mean > faster.mean * (1 + Number(site.minEffect));
   if (!differs) return "same";
   return faster === a ? "faster" : "slower";
 }
@@ -71,9 +80,11 @@ function verdictOf(a, b) {
 function obstacle(a, b) {
   if (a.status === "withdrawn" || b.status === "withdrawn") return "withdrawn by a note";
   if (a.status !== "passed" || b.status !== "passed") return "not timed successfully on both hosts";
-  if (a.code !== b.code && !(a.hasModule && b.hasModule)) return "timed without its program, so it may not be the same problem";
+  if (a.code !== b.code && !(a.hasModule && b.hasModule))
+    return "timed without its program, so it may not be the same problem";
   if (a.code !== b.code) return "timed on different versions of the program";
-  if (a.precision !== b.precision) return `timed in different precisions, ${a.precision} against ${b.precision}`;
+  if (a.precision !== b.precision)
+    return `timed in different precisions, ${a.precision} against ${b.precision}`;
   return null;
 }
 
@@ -120,7 +131,8 @@ function headline(a, b, pairs) {
   const speedup = Math.exp(pairs.reduce((sum, pair) => sum + Math.log(pair.speedup), 0) / pairs.length);
   const [faster, slower, ratio] = speedup >= 1 ? [a, b, speedup] : [b, a, 1 / speedup];
   const over = `as a geometric mean over ${pairs.length} problem${pairs.length === 1 ? "" : "s"}`;
-  if (ratio <= 1 + Number(site.minEffect)) return `Neither is clearly faster: ${faster.name} is ${digits(ratio)}× as fast as ${slower.name}, ${over}.`;
+  if (ratio <= 1 + Number(site.minEffect))
+    return `Neither is clearly faster: ${faster.name} is ${digits(ratio)}× as fast as ${slower.name}, ${over}.`;
   return `${faster.name} is faster: ${digits(ratio)}× as fast as ${slower.name}, ${over}.`;
 }
 
@@ -129,7 +141,9 @@ function protocolWarnings(pairs) {
   const differences = pairs.flatMap(({ a, b }) =>
     Object.entries(a.protocol)
       .filter(([fact, value]) => value !== null && b.protocol[fact] !== null && value !== b.protocol[fact])
-      .map(([fact, value]) => `They were timed in different ways: ${fact} ${value} against ${b.protocol[fact]}.`),
+      .map(
+        ([fact, value]) => `They were timed in different ways: ${fact} ${value} against ${b.protocol[fact]}.`,
+      ),
   );
   return [...new Set(differences)].map((text) => element("p", { className: "notice warning" }, text));
 }
@@ -158,8 +172,14 @@ function scatter(a, b, pairs) {
   const [low, high] = [Math.floor(Math.min(...logs) - 0.02), Math.ceil(Math.max(...logs) + 0.02)];
   const x = (/** @type {number} */ log) => left + ((log - low) / (high - low)) * (right - left);
   const y = (/** @type {number} */ log) => bottom - ((log - low) / (high - low)) * (bottom - top);
-  const label = (/** @type {Host} */ host) => `${host.name.length > 22 ? `${host.name.slice(0, 21)}…` : host.name} (ms, log scale)`;
-  const chart = drawn("svg", { class: "chart", viewBox: "0 0 440 344", role: "group", "aria-label": `Times on ${a.name} against ${b.name}` });
+  const label = (/** @type {Host} */ host) =>
+    `${host.name.length > 22 ? `${host.name.slice(0, 21)}…` : host.name} (ms, log scale)`;
+  const chart = drawn("svg", {
+    class: "chart",
+    viewBox: "0 0 440 344",
+    role: "group",
+    "aria-label": `Times on ${a.name} against ${b.name}`,
+  });
   for (let log = low; log < high; log += Math.ceil((high - low) / 6)) {
     const tick = String(Number(`1e${log}`));
     chart.append(
@@ -172,19 +192,41 @@ function scatter(a, b, pairs) {
     drawn("path", { class: "frame", d: `M${left} ${top}V${bottom}H${right}` }),
     drawn("path", { class: "parity", d: `M${left} ${bottom} ${right} ${top}` }),
     drawn("text", { x: (left + right) / 2, y: 337, "text-anchor": "middle" }, label(b)),
-    drawn("text", { transform: `translate(13 ${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, label(a)),
+    drawn(
+      "text",
+      { transform: `translate(13 ${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" },
+      label(a),
+    ),
   );
   Object.entries(SHAPES).forEach(([verdict, d], index) => {
-    const key = drawn("text", { x: 10, y: 5 }, `${verdict} (${pairs.filter((pair) => pair.verdict === verdict).length})`);
-    chart.append(drawn("g", { transform: `translate(${left + 6 + index * 120} 14)` }, drawn("path", { class: verdict, d }), key));
+    const key = drawn(
+      "text",
+      { x: 10, y: 5 },
+      `${verdict} (${pairs.filter((pair) => pair.verdict === verdict).length})`,
+    );
+    chart.append(
+      drawn(
+        "g",
+        { transform: `translate(${left + 6 + index * 120} 14)` },
+        drawn("path", { class: verdict, d }),
+        key,
+      ),
+    );
   });
   for (const pair of [...pairs].sort((one, other) => one.b.mean - other.b.mean)) {
     const name = `${pair.a.level}/${pair.a.problem}: ${digits(pair.a.mean)} ms against ${digits(pair.b.mean)} ms, ${pair.verdict}`;
     const transform = `translate(${x(Math.log10(pair.b.mean))} ${y(Math.log10(pair.a.mean))}) scale(${pairs.length > 80 ? 0.7 : 1})`;
     const shape = drawn("path", { class: pair.verdict, transform, d: SHAPES[pair.verdict] });
-    chart.append(drawn("a", { href: pair.a.page ? site.root + pair.a.page : "#" }, drawn("title", {}, name), shape));
+    chart.append(
+      drawn("a", { href: pair.a.page ? site.root + pair.a.page : "#" }, drawn("title", {}, name), shape),
+    );
   }
-  return element("figure", {}, element("figcaption", {}, `Each mark is a problem. Below the dashed line, ${a.name} takes less time.`), chart);
+  return element(
+    "figure",
+    {},
+    element("figcaption", {}, `Each mark is a problem. Below the dashed line, ${a.name} takes less time.`),
+    chart,
+  );
 }
 
 /**
@@ -195,12 +237,16 @@ function scatter(a, b, pairs) {
  * @param {Pair[]} pairs
  */
 function pairTable(name, title, a, b, pairs) {
-  const numberHeadings = ["Speedup", `${a.name} (ms)`, `${b.name} (ms)`].map((text) => element("th", { className: "n" }, text));
+  const numberHeadings = ["Speedup", `${a.name} (ms)`, `${b.name} (ms)`].map((text) =>
+    element("th", { className: "n" }, text),
+  );
   const rows = pairs.map(({ a: run, b: other, speedup }) => {
     const text = `${run.level}/${run.problem}${run.precision === "fp32" ? "" : ` (${run.precision})`}`;
     const breakable = text.split(/(?<=[_/])/).flatMap((part) => [part, element("wbr")]);
     const problem = run.page ? [element("a", { href: site.root + run.page }, ...breakable)] : breakable;
-    const numbers = [`${digits(speedup)}×`, digits(run.mean), digits(other.mean)].map((text) => element("td", { className: "n" }, text));
+    const numbers = [`${digits(speedup)}×`, digits(run.mean), digits(other.mean)].map((text) =>
+      element("td", { className: "n" }, text),
+    );
     return element("tr", {}, element("td", { className: "wraps" }, ...problem), ...numbers);
   });
   const head = element("thead", {}, element("tr", {}, element("th", {}, "Problem"), ...numberHeadings));
@@ -217,23 +263,41 @@ function pairTable(name, title, a, b, pairs) {
  * @param {string} mode
  */
 function showComparison(place, first, second, mode) {
-  const [a, b] = [first, second].map((host) => (first.source === second.source ? host : { ...host, name: `${host.source}:${host.name}` }));
+  const [a, b] = [first, second].map((host) =>
+    first.source === second.source ? host : { ...host, name: `${host.source}:${host.name}` },
+  );
   const { pairs, leftOut } = pairUp(a, b, mode);
   const reasons = Array.from(leftOut, ([reason, count]) => `${count} ${reason}`).join("; ");
   const inMode = mode === "torch" ? "eager mode" : mode;
   if (pairs.length === 0) {
-    place.replaceChildren(element("p", { className: "notice", role: "status" }, `${a.name} and ${b.name} cannot be compared in ${inMode}. Of their problems: ${reasons || "none was timed"}.`));
+    place.replaceChildren(
+      element(
+        "p",
+        { className: "notice", role: "status" },
+        `${a.name} and ${b.name} cannot be compared in ${inMode}. Of their problems: ${reasons || "none was timed"}.`,
+      ),
+    );
     return;
   }
   const those = (/** @type {Verdict} */ verdict) => pairs.filter((pair) => pair.verdict === verdict);
   const counts = `In ${inMode}, ${a.name} is faster on ${those("faster").length}, the same on ${those("same").length} and slower on ${those("slower").length}.`;
   place.replaceChildren(
     element("p", { className: "headline", role: "status" }, headline(a, b, pairs)),
-    element("p", { id: "counts" }, `${counts}${reasons && ` Left out: ${reasons}.`} Hosts may differ in software as well as in hardware.`),
+    element(
+      "p",
+      { id: "counts" },
+      `${counts}${reasons && ` Left out: ${reasons}.`} Hosts may differ in software as well as in hardware.`,
+    ),
     ...protocolWarnings(pairs),
     scatter(a, b, pairs),
     ...pairTable("best", `Where ${a.name} wins most`, a, b, those("faster").slice(0, LISTED_EXTREMES)),
-    ...pairTable("worst", `Where ${a.name} loses most`, a, b, those("slower").reverse().slice(0, LISTED_EXTREMES)),
+    ...pairTable(
+      "worst",
+      `Where ${a.name} loses most`,
+      a,
+      b,
+      those("slower").reverse().slice(0, LISTED_EXTREMES),
+    ),
   );
   if (document.getElementById("sides")) place.append(...pairTable("pairs", "Every problem", a, b, pairs));
   place.querySelectorAll("svg").forEach(explainMarks);
@@ -246,7 +310,8 @@ function showComparison(place, first, second, mode) {
  * @param {Host} b
  */
 function modesOf(a, b) {
-  const worth = (/** @type {string} */ mode) => pairUp(a, b, mode).pairs.length * (mode === "torch" ? 1e6 : 1);
+  const worth = (/** @type {string} */ mode) =>
+    pairUp(a, b, mode).pairs.length * (mode === "torch" ? 1e6 : 1);
   const modes = [...new Set([...a.runs, ...b.runs].map((run) => run.mode))].sort();
   return modes.sort((one, other) => worth(other) - worth(one));
 }
@@ -256,19 +321,27 @@ function modesOf(a, b) {
  * @param {HTMLSelectElement[]} choices The two hosts and the mode, or none on a host's page.
  */
 async function compare(place, choices) {
-  const wanted = () => (choices.length > 0 ? [choices[0].value, choices[1].value] : [place.dataset.a ?? "", place.dataset.b ?? ""]);
+  const wanted = () =>
+    choices.length > 0
+      ? [choices[0].value, choices[1].value]
+      : [place.dataset.a ?? "", place.dataset.b ?? ""];
   const ids = wanted();
   const [a, b] = await Promise.all(ids.map(loadHost));
   // The reader may have chosen again while these were loading.
   if (wanted().join() !== ids.join()) return;
   if (!a || !b || a === b) {
-    const why = a && b ? "Choose two different hosts." : "This report does not have one of those hosts. Choose another.";
+    const why =
+      a && b
+        ? "Choose two different hosts."
+        : "This report does not have one of those hosts. Choose another.";
     place.replaceChildren(element("p", { className: "notice", role: "status" }, why));
     return;
   }
   const modes = modesOf(a, b);
   const mode = choices.length > 0 && modes.includes(recall("mode")) ? recall("mode") : modes[0];
-  choices[2]?.replaceChildren(...modes.map((name) => new Option(name === "torch" ? "torch (eager)" : name, name, false, name === mode)));
+  choices[2]?.replaceChildren(
+    ...modes.map((name) => new Option(name === "torch" ? "torch (eager)" : name, name, false, name === mode)),
+  );
   showComparison(place, a, b, mode);
 }
 
@@ -283,7 +356,9 @@ function startComparison() {
     });
   }
   addEventListener("pageshow", () => {
-    choices.slice(0, 2).forEach((select, index) => (select.value = recall(select.name) || select.options[index].value));
+    choices
+      .slice(0, 2)
+      .forEach((select, index) => (select.value = recall(select.name) || select.options[index].value));
     compare(place, choices);
   });
 }

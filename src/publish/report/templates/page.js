@@ -18,6 +18,7 @@ function element(tag, properties = {}, ...children) {
 }
 
 /** @param {string} name */
+// oxlint-disable-next-line no-unused-vars -- other scripts call it
 function recall(name) {
   return new URLSearchParams(location.search).get(name) ?? "";
 }
@@ -27,6 +28,7 @@ function recall(name) {
  * @param {string} name
  * @param {string} value
  */
+// oxlint-disable-next-line no-unused-vars -- other scripts call it
 function remember(name, value) {
   const address = new URL(location.href);
   if (value) address.searchParams.set(name, value);
@@ -49,11 +51,17 @@ function addAge(dates) {
     Math.max(0, Math.floor((Date.now() - Date.parse(moment ?? "")) / DAY_MS)),
   );
   const days = oldest === newest ? `${oldest} day${oldest === 1 ? "" : "s"}` : `${newest} to ${oldest} days`;
-  dates.append(" ", element("span", { className: "ago" }, `(${"bound" in dates.dataset ? "at least " : ""}${days} ago)`));
+  dates.append(
+    " ",
+    element("span", { className: "ago" }, `(${"bound" in dates.dataset ? "at least " : ""}${days} ago)`),
+  );
   const staleDays = Number(site.staleDays);
   if (oldest >= staleDays) {
     const title = `Over ${staleDays} days old, so it may not hold for today's software`;
-    dates.append(" ", element("span", { className: "tag", title }, newest >= staleDays ? "stale" : "partly stale"));
+    dates.append(
+      " ",
+      element("span", { className: "tag", title }, newest >= staleDays ? "stale" : "partly stale"),
+    );
   }
 }
 
@@ -73,7 +81,13 @@ function addButtons(block) {
   };
   const tools = element("p", { className: "tools" }, element("button", { onclick: copyIt }, `Copy ${copy}`));
   if (download) {
-    tools.append(element("button", { onclick: () => save(download, "application/json", `${block.textContent}\n`) }, "Download JSON"));
+    tools.append(
+      element(
+        "button",
+        { onclick: () => save(download, "application/json", `${block.textContent}\n`) },
+        "Download JSON",
+      ),
+    );
   }
   tools.append(said);
   block.before(tools);
@@ -96,7 +110,8 @@ for (const link of document.querySelectorAll("nav a")) {
 const citation = document.getElementById("citation");
 if (citation) {
   const today = new Date().toISOString().slice(0, 10);
-  citation.textContent = citation.textContent?.replace(/\(accessed [\d-]+\)(?!.*\(accessed)/, `(accessed ${today})`) ?? "";
+  citation.textContent =
+    citation.textContent?.replace(/\(accessed [\d-]+\)(?!.*\(accessed)/, `(accessed ${today})`) ?? "";
 }
 addEventListener("hashchange", openTarget);
 openTarget();

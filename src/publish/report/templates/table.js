@@ -23,7 +23,9 @@ function numberOf(cell) {
 function patternOf(word) {
   const literal = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   if (/^\d{1,4}$/.test(word)) return new RegExp(`[ /]${literal}(?![a-z0-9-])`);
-  return new RegExp((/^\d+_/.test(word) ? "(?<![a-z0-9])" : "") + literal + (/\/\d+$/.test(word) ? "(?!\\d)" : ""));
+  return new RegExp(
+    (/^\d+_/.test(word) ? "(?<![a-z0-9])" : "") + literal + (/\/\d+$/.test(word) ? "(?!\\d)" : ""),
+  );
 }
 
 /**
@@ -45,9 +47,15 @@ class DataTable {
     this.words = new Map();
     // A page's main table has the short names in the address.
     this.prefix = table.id === "searched" ? "" : `${table.dataset.name}.`;
-    this.search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search the table", autocomplete: "off" });
+    this.search = element("input", {
+      type: "search",
+      placeholder: "Search",
+      ariaLabel: "Search the table",
+    });
     this.matches = element("output");
-    this.filters = this.headings.filter((heading) => heading.dataset.filter).map((heading) => this.makeFilter(heading));
+    this.filters = this.headings
+      .filter((heading) => heading.dataset.filter)
+      .map((heading) => this.makeFilter(heading));
 
     this.addTools();
     this.headings.forEach((heading) => this.makeSortable(heading));
@@ -58,17 +66,33 @@ class DataTable {
 
   /** @param {HTMLTableCellElement} heading */
   makeFilter(heading) {
-    const values = [...new Set(this.rows.map((row) => textOf(row.cells[heading.cellIndex])))].sort(byText.compare);
+    const values = [...new Set(this.rows.map((row) => textOf(row.cells[heading.cellIndex])))].sort(
+      byText.compare,
+    );
     const name = heading.dataset.filter ?? "";
-    const select = element("select", { name, autocomplete: "off" }, new Option("all", ""), ...values.map((value) => new Option(value, value)));
+    const select = element(
+      "select",
+      { name },
+      new Option("all", ""),
+      ...values.map((value) => new Option(value, value)),
+    );
     select.addEventListener("change", () => this.choose(name, select.value));
     const isUseful = values.length > 1 && (this.prefix === "" || this.rows.length >= FEWEST_ROWS_TO_FILTER);
-    return { column: heading.cellIndex, select, label: element("label", { hidden: !isUseful }, `${textOf(heading)} `, select) };
+    return {
+      column: heading.cellIndex,
+      select,
+      label: element("label", { hidden: !isUseful }, `${textOf(heading)} `, select),
+    };
   }
 
   addTools() {
     const frame = this.table.parentElement ?? this.table;
-    const above = element("div", { className: "tools" }, ...this.filters.map((filter) => filter.label), this.matches);
+    const above = element(
+      "div",
+      { className: "tools" },
+      ...this.filters.map((filter) => filter.label),
+      this.matches,
+    );
     if (this.prefix === "") {
       [this.search.id, this.matches.id] = ["search", "matches"];
       this.search.addEventListener("input", () => this.choose("q", this.search.value));
@@ -106,7 +130,8 @@ class DataTable {
     for (const { select } of this.filters) {
       const value = recall(this.prefix + select.name);
       // A link from an older report may name what is gone, and must then show no rows.
-      if (!Array.from(select.options).some((option) => option.value === value)) select.add(new Option(value, value));
+      if (!Array.from(select.options).some((option) => option.value === value))
+        select.add(new Option(value, value));
       if (value && select.parentElement) select.parentElement.hidden = false;
       select.value = value;
     }
@@ -120,8 +145,13 @@ class DataTable {
    */
   wordsOf(row) {
     if (!this.words.has(row)) {
-      const named = Array.from(row.cells).filter((cell) => !this.headings[cell.cellIndex].matches(".n, .when"));
-      const words = [row.dataset.words, ...named.map((cell) => `${textOf(cell)} ${cell.dataset.words ?? ""}`)];
+      const named = Array.from(row.cells).filter(
+        (cell) => !this.headings[cell.cellIndex].matches(".n, .when"),
+      );
+      const words = [
+        row.dataset.words,
+        ...named.map((cell) => `${textOf(cell)} ${cell.dataset.words ?? ""}`),
+      ];
       this.words.set(row, ` ${words.join(" ").toLowerCase()}`);
     }
     return this.words.get(row) ?? "";
@@ -152,7 +182,9 @@ class DataTable {
       return { row, text: textOf(cell), number: numberOf(cell) };
     });
     if (heading.classList.contains("n")) {
-      keyed.sort((a, b) => Number(isNaN(a.number)) - Number(isNaN(b.number)) || sign * (a.number - b.number) || 0);
+      keyed.sort(
+        (a, b) => Number(isNaN(a.number)) - Number(isNaN(b.number)) || sign * (a.number - b.number) || 0,
+      );
     } else {
       keyed.sort((a, b) => sign * byText.compare(a.text, b.text));
     }
@@ -165,7 +197,8 @@ class DataTable {
   /** The rows that are shown, in their order. */
   save() {
     const shown = Array.from(this.table.rows).filter((row) => !row.hidden);
-    const field = (/** @type {HTMLTableCellElement} */ cell) => csvField(cell.dataset.value ?? textOf(cell).replace(/^–$/, ""));
+    const field = (/** @type {HTMLTableCellElement} */ cell) =>
+      csvField(cell.dataset.value ?? textOf(cell).replace(/^–$/, ""));
     const lines = shown.map((row) => `${Array.from(row.cells, field).join(",")}\r\n`);
     save(`${this.table.dataset.name}.csv`, "text/csv", `\ufeff${lines.join("")}`);
   }
@@ -176,7 +209,9 @@ function moveFragmentToQuery() {
   const table = document.getElementById("searched");
   const words = new URLSearchParams(`q=${location.hash.slice(1)}`).get("q");
   if (!table || !words || document.getElementById(words)) return;
-  const isHost = Array.from(table.querySelectorAll("a[href*='hosts/']")).some((link) => link.textContent === words);
+  const isHost = Array.from(table.querySelectorAll("a[href*='hosts/']")).some(
+    (link) => link.textContent === words,
+  );
   history.replaceState(null, "", location.pathname);
   remember(isHost ? "host" : "q", words);
 }

@@ -2,6 +2,7 @@
 
 mod events;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
@@ -13,6 +14,7 @@ pub use self::events::Happenings;
 use super::axis::Axis;
 use super::chart::{ACROSS, Chart, Flag, Line, Mark, UPWARD};
 use crate::base::words::{day, three_digits};
+use crate::model::mode::Mode;
 use crate::model::states::Status;
 
 /// Rows of history on one problem's page.
@@ -100,6 +102,7 @@ pub struct Timeline<'a> {
     events: Vec<Event>,
     /// Each line's style is its place in this list.
     labels: Vec<String>,
+    /// Eager, and then from the fullest.
     charts: Vec<(&'a str, Chart)>,
     /// The newest first.
     rows: Vec<Row<'a>>,
@@ -136,7 +139,13 @@ impl<'a> Timeline<'a> {
             })
             .collect();
         let labels = Vec::from_iter(BTreeSet::from_iter(drawn.iter().map(|point| point.label.clone())));
-        let modes = BTreeSet::from_iter(drawn.iter().map(|point| &*point.timing.mode));
+        let mut modes = Vec::from_iter(BTreeSet::from_iter(drawn.iter().map(|point| &*point.timing.mode)));
+        modes.sort_by_cached_key(|mode| {
+            (
+                *mode != Mode::EAGER.name(),
+                Reverse(drawn.iter().filter(|point| point.timing.mode == *mode).count()),
+            )
+        });
         let drawing = Drawing { points: &drawn, timings, labels: &labels, events: &events };
         let charts = modes.into_iter().map(|mode| (mode, drawing.chart(mode))).collect();
         Self {
