@@ -1,11 +1,11 @@
 //! `current.json`: what outside readers need, and what `current/` was last made from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Snapshot, format, naming};
+use super::{Dataset, Snapshot, format};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::{Error, Revision, SourceState};
@@ -13,15 +13,6 @@ use crate::tables::{Audience, Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";
 pub const CURRENT_INDEX: &str = "current.json";
-
-/// The name under which a table's files are listed for every revision, if they are.
-fn name_over_history(table: Table) -> Option<&'static str> {
-    match table {
-        Table::Runs => Some("run_history"),
-        Table::Speedups | Table::Packs => None,
-        _ => (table.descriptor().scope == Scope::Revision).then(|| table.name()),
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CurrentFile {
@@ -118,46 +109,19 @@ impl Current {
         dataset.store.put(CURRENT_INDEX, format::seal(self)?).await.map(drop)
     }
 
-    /// Lists a snapshot's tables, reading only the partitions that this older list lacks.
-    pub async fn tables_at(
-        &self,
-        dataset: &Dataset,
-        snapshot: &Snapshot,
-    ) -> Result<BTreeMap<String, Vec<String>>> {
-        let stem = |path: &str| naming::stem_of(path).unwrap_or_default().to_owned();
-        let mut tables = BTreeMap::new();
-        // A partition shares its stem with its files.
-        let mut by_stem: HashMap<String, Vec<(&str, String)>> = HashMap::new();
-        for name in Table::ALL.iter().copied().filter_map(name_over_history) {
-            tables.insert(name.to_owned(), Vec::new());
-            for path in self.tables.get(name).into_iter().flatten() {
-                by_stem.entry(stem(path)).or_default().push((name, path.clone()));
-            }
-        }
-        let mut unlisted = snapshot.all_revisions();
-        unlisted.retain(|revision| !by_stem.contains_key(&stem(&revision.partition.path)));
-        for (revision, partition) in unlisted.iter().zip(dataset.partitions(&unlisted).await?) {
-            let files = partition
-                .tables
-                .all()
-                .filter_map(|(table, file)| Some((name_over_history(table)?, file.path.clone())));
-            by_stem.insert(stem(&revision.partition.path), files.collect());
-        }
-        for revision in snapshot.all_revisions() {
-            for (name, path) in by_stem.remove(&stem(&revision.partition.path)).unwrap_or_default() {
-                tables.entry(name.to_owned()).or_default().push(path);
-            }
-        }
-
-        // The rest are listed as the heads have them.
+    /// A revision's tables are listed for all of history, and `runs` and `speedups` for the heads.
+    pub async fn tables_at(dataset: &Dataset, snapshot: &Snapshot) -> Result<BTreeMap<String, Vec<String>>> {
+        let (heads, all) = (snapshot.heads(), snapshot.all_revisions());
         let is_listed = |table: &Table| {
             table.descriptor().audience != Audience::Internal && table.descriptor().scope != Scope::Computed
         };
-        for table in Table::ALL.iter().copied().filter(is_listed) {
-            if !tables.contains_key(table.name()) {
-                let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
-                tables.insert(table.name().to_owned(), files.into_iter().map(|file| file.path).collect());
-            }
+        let listed = Table::ALL.iter().copied().filter(is_listed).map(|table| {
+            (table.name(), table, if matches!(table, Table::Runs | Table::Speedups) { &heads } else { &all })
+        });
+        let mut tables = BTreeMap::new();
+        for (name, table, revisions) in listed.chain([("run_history", Table::Runs, &all)]) {
+            let files = dataset.files(snapshot, revisions, table).await?;
+            tables.insert(name.to_owned(), files.into_iter().map(|file| file.path).collect());
         }
         Ok(tables)
     }

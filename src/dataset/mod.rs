@@ -273,7 +273,7 @@ impl Dataset {
                 snapshot.tables_of_no_revision().collect()
             }
         };
-        // Revisions share packs.
+        // Revisions share packs and tables of manifests.
         let mut seen = HashSet::new();
         let files = owners.into_iter().flat_map(|owner| owner.of(table));
         Ok(files.filter(|file| seen.insert(&file.path)).cloned().collect())

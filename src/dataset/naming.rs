@@ -33,7 +33,7 @@ pub fn partition_path(stem: &str) -> String {
 }
 
 /// The stem of a data file of ours, which a partition shares with the files that it wrote.
-pub fn stem_of(path: &str) -> Option<&str> {
+fn stem_of(path: &str) -> Option<&str> {
     let path = path.strip_suffix(COPY_SUFFIX).unwrap_or(path);
     let (folder, name) = path.strip_prefix(DATA)?.strip_prefix('/')?.split_once('/')?;
     let stem = match folder {

@@ -172,9 +172,8 @@ impl Builder<'_> {
                 let contest = self.contests.entry(Key { mode: None, ..key }).or_insert_with(|| {
                     let (level, problem) = self.group.entries.problem_name(key.problem);
                     let [operation, workload] = match case {
-                        Some(case) => {
-                            [&case.operation, &case.manifest].map(|manifest| manifest.digest.to_string())
-                        }
+                        Some(case) => [&case.manifests.operation, &case.manifests.manifest]
+                            .map(|manifest| manifest.digest.to_string()),
                         None => [(); 2].map(|()| format!("{level}/{problem}")),
                     };
                     let comparison_key =
@@ -192,7 +191,7 @@ impl Builder<'_> {
         let text = |digest: Option<Digest>| digest.map(|digest| digest.to_string());
         self.out.distinct.push(Identity {
             gpu: key.gpu,
-            workload: text(case.map(|case| case.manifest.digest)),
+            workload: text(case.map(|case| case.manifests.manifest.digest)),
             implementation: text(implementation()),
             environment: text(environment),
             protocol: text(protocol),

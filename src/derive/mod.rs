@@ -19,6 +19,7 @@ mod stored;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use self::modules::ObjectTables;
 pub use ancestry::{Ancestry, FileVersions};
 pub use anchors::follow_measurements;
 use arrow::array::RecordBatch;
@@ -111,7 +112,7 @@ impl Derivation {
             async move { group::derive(&shared, index, plan).await.inspect(|_| progress.advance()) }
         });
         let groups = parallel::all(parallel::workers() + 1, jobs.collect::<Vec<_>>()).await?;
-        finish(&shared, &hosts, groups).await
+        finish(&shared, &hosts, groups, &mut modules.object_tables).await
     }
 }
 
@@ -126,7 +127,12 @@ fn hosts(plans: &[GroupPlan]) -> Vec<HostRow> {
 }
 
 /// Writes the small tables and the partition that lists it all.
-async fn finish(shared: &Shared, hosts: &[HostRow], groups: Vec<Group>) -> Result<Derived> {
+async fn finish(
+    shared: &Shared,
+    hosts: &[HostRow],
+    groups: Vec<Group>,
+    last: &mut Option<ObjectTables>,
+) -> Result<Derived> {
     let Derivation { source, commit, declarations, kept, draft, .. } = &shared.revision;
     let mut tables = BTreeMap::from([(Table::Packs, kept.packs.clone())]);
     let (mut references, mut learned) = (References::default(), Vec::new());
@@ -143,13 +149,20 @@ async fn finish(shared: &Shared, hosts: &[HostRow], groups: Vec<Group>) -> Resul
     files.extend(kept.files.iter().filter(|file| file.kind != FileKind::Timing).cloned());
     files.sort_by(|a, b| (&a.file, a.kind).cmp(&(&b.file, b.kind)));
 
-    let mut small = shared.objects.tables()?;
+    let fingerprint = shared.objects.fingerprint();
+    let mut objects = match last.take().filter(|last| last.fingerprint == fingerprint) {
+        Some(same) => same,
+        None => ObjectTables { fingerprint, batches: shared.objects.tables()?, files: Vec::new() },
+    };
+    tables.extend(objects.files.clone());
+    let mut small = objects.batches.clone();
     small.insert(Table::Hosts, shared.table(Table::Hosts, hosts)?);
     small.insert(Table::Files, shared.table(Table::Files, &files)?);
     let finding_rows =
         findings.iter().map(|finding| FindingRow { severity: finding.code.severity(), finding });
     small.insert(Table::Findings, shared.table(Table::Findings, finding_rows)?);
-    let writes = small.clone().into_iter().map(|(table, batch)| {
+    let unwritten = small.clone().into_iter().filter(|(table, _)| !tables.contains_key(table));
+    let writes = unwritten.map(|(table, batch)| {
         let (draft, stem) = (draft.clone(), shared.stem.clone());
         async move { Ok((table, vec![draft.write(table, &stem, 0, &batch).await?])) }
     });
@@ -159,6 +172,8 @@ async fn finish(shared: &Shared, hosts: &[HostRow], groups: Vec<Group>) -> Resul
     );
     shared.must_hold(failures?)?;
     tables.extend(written?);
+    objects.files = objects.batches.keys().map(|table| (*table, tables[table].clone())).collect();
+    *last = Some(objects);
 
     let partition = Partition {
         source: source.clone(),

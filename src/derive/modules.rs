@@ -1,13 +1,17 @@
 //! Reads a revision's modules, each distinct one only once.
 
+use std::collections::BTreeMap;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use serde::Serialize;
 
+use super::objects::Made;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Result};
 use crate::base::limits;
+use crate::dataset::DataFile;
 use crate::dataset::packs::RevisionFiles;
 use crate::dataset::{Dataset, Draft, SourceState};
 use crate::model::layout::{FileKind, module_of};
@@ -40,7 +44,22 @@ impl ModuleFacts {
 
 /// Most modules are the same from one revision to the next.
 #[derive(Default)]
-pub struct ModuleCache(HashMap<Digest, Arc<ModuleFacts>>);
+pub struct ModuleCache {
+    facts: HashMap<Digest, Arc<ModuleFacts>>,
+    /// The last revision's.
+    pub(super) manifests: HashMap<ManifestsKey, Arc<Made>>,
+    pub(super) object_tables: Option<ObjectTables>,
+}
+
+/// A module's path and digest, and the repository and commit that its manifests cite.
+type ManifestsKey = (String, Option<Digest>, Option<(String, String)>);
+
+/// The tables of manifests as a revision wrote them. The next lists the same files, if it has the same rows.
+pub(super) struct ObjectTables {
+    pub fingerprint: Digest,
+    pub batches: BTreeMap<Table, RecordBatch>,
+    pub files: Vec<(Table, Vec<DataFile>)>,
+}
 
 impl ModuleCache {
     pub async fn read<'a>(
@@ -51,7 +70,7 @@ impl ModuleCache {
         let mut seen = HashSet::new();
         let modules = kept.of_kind(FileKind::Module).filter_map(|file| Some((file, file.digest?)));
         let unread: Vec<_> =
-            modules.filter(|(_, digest)| !self.0.contains_key(digest) && seen.insert(*digest)).collect();
+            modules.filter(|(_, digest)| !self.facts.contains_key(digest) && seen.insert(*digest)).collect();
         let loaded = kept.load(dataset, unread.iter().map(|(file, _)| *file)).await?;
         let sources = unread.iter().map(|(file, _)| Ok(loaded.bytes(file)?.unwrap_or_default()));
         let readings =
@@ -63,10 +82,10 @@ impl ModuleCache {
                 inputs: reading.workload.as_ref().ok().map(Workload::signature),
                 workload: reading.workload,
             };
-            self.0.insert(digest, Arc::new(facts));
+            self.facts.insert(digest, Arc::new(facts));
         }
 
-        let facts = |file: &FileRow| match file.digest.and_then(|digest| self.0.get(&digest)) {
+        let facts = |file: &FileRow| match file.digest.and_then(|digest| self.facts.get(&digest)) {
             Some(facts) => facts.clone(),
             None => Arc::new(ModuleFacts::too_large()),
         };

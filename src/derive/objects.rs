@@ -1,6 +1,8 @@
 //! A revision's modules, and the manifests that its runs refer to, each made once for all groups.
 
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
@@ -8,6 +10,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use super::Derivation;
 use super::modules::{ModuleCache, ModuleFacts};
 use crate::base::digest::Digest;
+use crate::base::digest::Hasher;
 use crate::base::error::Result;
 use crate::manifest;
 use crate::manifest::{Environment, Manifest, PROTOCOL_FACTS, Problem};
@@ -28,15 +31,32 @@ pub struct Module {
     pub facts: Arc<ModuleFacts>,
     /// By precision: as written, then each that can be declared.
     cases: [OnceLock<Case>; 5],
+    made: Arc<Made>,
 }
 
-/// A module in one precision.
-pub struct Case {
+/// A module's manifests by precision. Unless they cite a commit, later revisions have the same.
+pub type Made = [OnceLock<Arc<Manifests>>; 5];
+
+pub struct Manifests {
     precision: Option<Dtype>,
     workload: Workload,
     pub operation: Manifest,
     pub manifest: Manifest,
     implementations: [OnceLock<Manifest>; Mode::COUNT],
+}
+
+/// A module in one precision.
+pub struct Case {
+    pub manifests: Arc<Manifests>,
+    /// By mode, whether a run of this revision has asked for its implementation.
+    is_implemented: [AtomicBool; Mode::COUNT],
+}
+
+impl Case {
+    fn implementations(&self) -> impl Iterator<Item = (Mode, &Manifest)> {
+        let asked = Mode::all().filter(|mode| self.is_implemented[mode.index()].load(Ordering::Relaxed));
+        asked.filter_map(|mode| Some((mode, self.manifests.implementations[mode.index()].get()?)))
+    }
 }
 
 pub struct Objects {
@@ -54,9 +74,16 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Objects {
     pub async fn new(revision: &Derivation, cache: &mut ModuleCache) -> Result<Self> {
         let read = cache.read(revision.draft.dataset(), &revision.kept).await?;
+        let commit = revision.commit.is_in_git.then(|| revision.commit.id.clone());
+        let cited = revision.declarations.repository.clone().zip(commit);
+        let earlier = std::mem::take(&mut cache.manifests);
         let modules = read.into_iter().filter_map(|(file, facts)| {
             let (level, problem) = module_of(&file.file)?;
+            let key = (file.file.clone(), file.digest, cited.clone());
+            let made = earlier.get(&key).cloned().unwrap_or_default();
+            cache.manifests.insert(key, made.clone());
             let module = Module {
+                made,
                 level: level.into(),
                 problem: problem.into(),
                 path: file.file.clone(),
@@ -67,10 +94,9 @@ impl Objects {
             };
             Some((module_path(level, problem), module))
         });
-        let commit = revision.commit.is_in_git.then(|| revision.commit.id.clone());
         Ok(Self {
             modules: modules.collect(),
-            cited: revision.declarations.repository.clone().zip(commit),
+            cited,
             environments: Mutex::default(),
             protocols: Mutex::default(),
         })
@@ -105,29 +131,34 @@ impl Objects {
     /// `None` for a module that cannot be read.
     pub fn case<'a>(&self, module: &'a Module, precision: Option<Dtype>) -> Option<&'a Case> {
         let declarable = [Dtype::Fp32, Dtype::Fp16, Dtype::Bf16, Dtype::Fp64];
-        let slot = &module.cases
-            [declarable.iter().position(|dtype| Some(*dtype) == precision).map_or(0, |at| at + 1)];
-        if slot.get().is_none() {
+        let slot = declarable.iter().position(|dtype| Some(*dtype) == precision).map_or(0, |at| at + 1);
+        if module.made[slot].get().is_none() {
             let workload = module.facts.workload.as_ref().ok()?.in_precision(precision);
             let problem = self.problem(module, precision, &workload)?;
             let operation = problem.operation();
             let manifest = problem.case(operation.digest);
-            let _ = slot.set(Case {
+            let _ = module.made[slot].set(Arc::new(Manifests {
                 precision,
                 workload,
                 operation,
                 manifest,
                 implementations: Default::default(),
-            });
+            }));
         }
-        slot.get()
+        let manifests = module.made[slot].get()?;
+        Some(
+            module.cases[slot]
+                .get_or_init(|| Case { manifests: manifests.clone(), is_implemented: Default::default() }),
+        )
     }
 
     pub fn implementation(&self, module: &Module, case: &Case, mode: Mode) -> Option<Digest> {
-        let problem = self.problem(module, case.precision, &case.workload)?;
+        let Manifests { precision, workload, operation, implementations, .. } = &*case.manifests;
+        let problem = self.problem(module, *precision, workload)?;
+        case.is_implemented[mode.index()].store(true, Ordering::Relaxed);
         Some(
-            case.implementations[mode.index()]
-                .get_or_init(|| problem.implementation(case.operation.digest, mode))
+            implementations[mode.index()]
+                .get_or_init(|| problem.implementation(operation.digest, mode))
                 .digest,
         )
     }
@@ -141,6 +172,26 @@ impl Objects {
 
     pub fn protocol(&self, samples: i64) -> Digest {
         locked(&self.protocols).entry(samples).or_insert_with(|| manifest::protocol(samples)).digest
+    }
+
+    /// Equal for two revisions whose tables would be.
+    pub fn fingerprint(&self) -> Digest {
+        let mut hasher = Hasher::default();
+        for module in self.modules.values() {
+            for (slot, case) in
+                module.cases.iter().enumerate().filter_map(|(slot, case)| Some((slot, case.get()?)))
+            {
+                let modes = Vec::from_iter(case.implementations().map(|(mode, _)| mode.index()));
+                hasher.update(Digest::of_value(&(&module.path, module.digest, slot, modes)).text());
+            }
+        }
+        let environments = BTreeSet::from_iter(locked(&self.environments).values().copied());
+        Digest::of_value(&(
+            hasher.finish(),
+            &self.cited,
+            Vec::from_iter(locked(&self.protocols).keys()),
+            environments,
+        ))
     }
 
     /// The tables of all that runs have asked for, each digest once.
@@ -157,21 +208,20 @@ impl Objects {
         for module in self.modules.values() {
             let title = names::problem_title(&module.problem);
             for case in module.cases.iter().filter_map(OnceLock::get) {
-                is_new(&case.operation);
-                if is_new(&case.manifest) {
-                    workloads.push(workload_row(module, case, &title));
+                let made = &*case.manifests;
+                is_new(&made.operation);
+                if is_new(&made.manifest) {
+                    workloads.push(workload_row(module, made, &title));
                 }
-                for (mode, implementation) in Mode::all().zip(&case.implementations) {
-                    if let Some(implementation) =
-                        implementation.get().filter(|implementation| is_new(implementation))
-                    {
-                        implementations.push(ImplementationRow {
-                            implementation_digest: implementation.digest,
-                            operation_digest: case.operation.digest,
-                            mode,
-                            title: format!("{title} · {}", mode.title()),
-                        });
-                    }
+                for (mode, implementation) in
+                    case.implementations().filter(|(_, implementation)| is_new(implementation))
+                {
+                    implementations.push(ImplementationRow {
+                        implementation_digest: implementation.digest,
+                        operation_digest: made.operation.digest,
+                        mode,
+                        title: format!("{title} · {}", mode.title()),
+                    });
                 }
             }
         }
@@ -209,7 +259,7 @@ fn objects_table(objects: &[Manifest]) -> Result<RecordBatch> {
     ])
 }
 
-fn workload_row<'a>(module: &'a Module, case: &'a Case, title: &str) -> WorkloadRow<'a> {
+fn workload_row<'a>(module: &'a Module, case: &'a Manifests, title: &str) -> WorkloadRow<'a> {
     let workload = &case.workload;
     let inputs = workload.inputs.iter().map(|input| InputRow {
         name: &input.name,

@@ -53,6 +53,13 @@ pub fn digest_of(document: &Value) -> Digest {
     Digest::of(canonical(&body))
 }
 
+/// The same for the text of a manifest that kernlake made.
+pub fn digest_of_own(text: &str) -> Option<Digest> {
+    let mut body: Value = serde_json::from_str(text).ok()?;
+    body.as_object_mut()?.remove("metadata");
+    Some(Digest::of(canonical_part(body)))
+}
+
 #[derive(Debug, Clone)]
 pub struct Manifest {
     pub kind: &'static str,

@@ -124,7 +124,7 @@ async fn refresh_to(
     });
     current.files.extend(parallel::all(IN_FLIGHT, writes.collect::<Vec<_>>()).await?);
 
-    current.tables = current.tables_at(dataset, snapshot).await?;
+    current.tables = Current::tables_at(dataset, snapshot).await?;
     (current.snapshot, current.made_from) = (snapshot.number, made_from);
     if let Some(run) = &what.run {
         record(run, snapshot, &mut current);

@@ -1,9 +1,11 @@
 //! The commits of a local clone, read through git's plumbing commands.
 
+use std::collections::HashMap;
 use std::io;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use chrono::DateTime;
@@ -14,6 +16,7 @@ use crate::base::error::{Context, Result, failed};
 use crate::base::time::is_plausible;
 use crate::manifest::UPSTREAM;
 use crate::model::history::{Commit, History};
+use crate::model::layout::FileKind;
 use crate::model::layout::{Layout, file_name, kind_by_name, module_of};
 
 const CANNOT_RUN: &str = "cannot run git, which a git: source needs";
@@ -21,7 +24,11 @@ const CANNOT_RUN: &str = "cannot run git, which a git: source needs";
 pub struct LocalClone {
     identity: Identity,
     git: Git,
+    last_modules: Arc<Mutex<Blobs>>,
 }
+
+/// By id. Most modules are the same from one commit to the next, and need not be asked for again.
+type Blobs = HashMap<String, Vec<u8>>;
 
 #[derive(Clone)]
 struct Git(PathBuf);
@@ -96,7 +103,7 @@ impl LocalClone {
             repository: remote.as_deref().and_then(github_url),
             layout: Layout::of_checkout(timing_folder),
         };
-        Ok(Self { identity, git })
+        Ok(Self { identity, git, last_modules: Arc::default() })
     }
 }
 
@@ -140,7 +147,17 @@ impl Source for LocalClone {
     async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()> {
         let (git, layout) = (self.git.clone(), self.identity.layout.clone());
         let commit = commit.unwrap_or("HEAD").to_owned();
-        tokio::task::spawn_blocking(move || read_commit(&git, &layout, &commit, &sink)).await?
+        let last_modules = self.last_modules.clone();
+        tokio::task::spawn_blocking(move || {
+            read_commit(
+                &git,
+                &layout,
+                &commit,
+                &sink,
+                &mut last_modules.lock().unwrap_or_else(PoisonError::into_inner),
+            )
+        })
+        .await?
     }
 }
 
@@ -171,7 +188,8 @@ fn select_files(git: &Git, layout: &Layout, commit: &str) -> Result<Selection> {
     }
 }
 
-fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink) -> Result<()> {
+fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink, modules: &mut Blobs) -> Result<()> {
+    let known = std::mem::take(modules);
     let Selection { blobs, ready, .. } = select_files(git, layout, commit)?;
     let mut command = git.command(&["cat-file", "--batch"]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -182,8 +200,14 @@ fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink) -> Res
     let mut replies = BufReader::new(replies);
 
     let read = blobs.into_iter().map(|(path, (kind, blob))| {
-        let bytes = read_blob(&mut requests, &mut replies, &blob.id, blob.size)
-            .context(format_args!("git cannot read {path}; is the clone partial or damaged?"))?;
+        let bytes = match known.get(&blob.id) {
+            Some(bytes) => bytes.clone(),
+            None => read_blob(&mut requests, &mut replies, &blob.id, blob.size)
+                .context(format_args!("git cannot read {path}; is the clone partial or damaged?"))?,
+        };
+        if kind == FileKind::Module {
+            modules.insert(blob.id, bytes.clone());
+        }
         Ok(SourceFile::new(path, kind, bytes))
     });
     let sent = super::send_all(sink, ready.into_iter().map(Ok).chain(read));

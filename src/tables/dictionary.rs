@@ -19,6 +19,8 @@ use zstd::bulk::Compressor;
 
 /// Bounds are kept in the file's footer, so long ones are left out.
 const LONGEST_BOUND: usize = 256;
+/// A smaller chunk would save less than it costs each reader to set up zstd.
+const COMPRESSED_FROM_BYTES: usize = 1024;
 
 pub struct TextDictionary<'a> {
     column: &'a DictionaryArray<UInt32Type>,
@@ -84,14 +86,17 @@ impl<'a> TextDictionary<'a> {
         compressor: &mut Compressor<'_>,
     ) -> Result<(Bytes, ColumnCloseResult)> {
         let (dictionary, data, rows) = (self.dictionary_page(), self.data_page(), self.column.len());
+        let is_compressed = dictionary.len() + data.len() >= COMPRESSED_FROM_BYTES;
+        let mut stored =
+            |page: &[u8]| if is_compressed { compressor.compress(page) } else { Ok(page.to_vec()) };
         let dictionary_page = Page::DictionaryPage {
-            buf: compressor.compress(&dictionary)?.into(),
+            buf: stored(&dictionary)?.into(),
             num_values: self.values.len() as u32,
             encoding: Encoding::PLAIN,
             is_sorted: false,
         };
         let data_page = Page::DataPage {
-            buf: compressor.compress(&data)?.into(),
+            buf: stored(&data)?.into(),
             num_values: rows as u32,
             encoding: Encoding::RLE_DICTIONARY,
             def_level_encoding: Encoding::RLE,
@@ -103,7 +108,11 @@ impl<'a> TextDictionary<'a> {
         let first = pages.write_page(CompressedPage::new(dictionary_page, dictionary.len()))?;
         let second = pages.write_page(CompressedPage::new(data_page, data.len()))?;
         let metadata = ColumnChunkMetaData::builder(descriptor)
-            .set_compression(Compression::ZSTD(Default::default()))
+            .set_compression(if is_compressed {
+                Compression::ZSTD(Default::default())
+            } else {
+                Compression::UNCOMPRESSED
+            })
             .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
             .set_num_values(rows as i64)
             .set_dictionary_page_offset(Some(first.offset as i64))

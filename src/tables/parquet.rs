@@ -39,10 +39,16 @@ const SELDOM_REPEATED: [&str; 12] = [
 /// Columns that queries look rows up by, besides the dictionaries, whose bounds cost nothing.
 const LOOKED_UP_BY: [&str; 3] = ["observed_at", "external_id", "carried_over"];
 
+/// Each reader and writer of a zstd column sets up two contexts, which for a small one is most of the work.
+const ZSTD_FROM_BYTES: usize = 16 << 10;
+
 /// Arrow's own schema is left out of every file, so that each reader sees plain strings.
 pub fn writer_options(properties: WriterPropertiesBuilder) -> ArrowWriterOptions {
-    let properties = properties.set_compression(Compression::ZSTD(ZstdLevel::default())).build();
-    ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true)
+    without_arrow_schema(properties.set_compression(Compression::ZSTD(ZstdLevel::default())))
+}
+
+fn without_arrow_schema(properties: WriterPropertiesBuilder) -> ArrowWriterOptions {
+    ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
 }
 
 fn properties() -> WriterPropertiesBuilder {
@@ -62,7 +68,17 @@ fn properties() -> WriterPropertiesBuilder {
 
 /// One row group.
 pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
-    let writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), writer_options(properties()))?;
+    let mut properties = properties().set_compression(Compression::SNAPPY);
+    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        if column.get_buffer_memory_size() >= ZSTD_FROM_BYTES && TextDictionary::of(column).is_none() {
+            properties = properties.set_column_compression(
+                field.name().as_str().into(),
+                Compression::ZSTD(ZstdLevel::default()),
+            );
+        }
+    }
+    let writer =
+        ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), without_arrow_schema(properties))?;
     let (mut file, factory) = writer.into_serialized_writer()?;
     if batch.num_rows() > 0 {
         let mut leaf_writers =

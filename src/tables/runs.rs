@@ -37,6 +37,43 @@ pub struct RunRows<'a> {
 }
 
 impl<'a> RunRows<'a> {
+    /// Those that it reads.
+    pub const COLUMNS: [&'static str; 33] = [
+        "observed_at",
+        "external_id",
+        "host",
+        "status",
+        "hardware",
+        "run_digest",
+        "comparison_key",
+        "timer",
+        "measurement_id",
+        "moved_from",
+        "carried_over",
+        "drift",
+        "recorded_at",
+        "file",
+        "mode",
+        "level",
+        "problem",
+        "precision",
+        "environment_digest",
+        "implementation_digest",
+        "protocol_digest",
+        "workload_digest",
+        "mean_ms",
+        "std_ms",
+        "min_ms",
+        "max_ms",
+        "mean_ns",
+        "std_ns",
+        "min_ns",
+        "max_ns",
+        "ci95_low_ns",
+        "ci95_high_ns",
+        "samples",
+    ];
+
     pub fn new(batch: &'a RecordBatch) -> Result<Self> {
         let observed: &TimestampMicrosecondArray = typed(batch, "observed_at")?;
         let observed_at = observed.iter().next().flatten().and_then(DateTime::from_timestamp_micros);

@@ -37,6 +37,17 @@ impl Series {
         Ok(printed)
     }
 
+    /// Runs some commands in turn, and counts them as one.
+    pub fn measure_together(&mut self, commands: impl IntoIterator<Item = Command>) -> io::Result<()> {
+        let before = self.seconds.len();
+        for mut command in commands {
+            self.measure(&mut command)?;
+        }
+        let sum = self.seconds.drain(before..).sum();
+        self.seconds.push(sum);
+        Ok(())
+    }
+
     /// Takes the time that a command reported for itself in place of the last one measured.
     pub fn replace_last(&mut self, seconds: f64) {
         self.seconds.pop();

@@ -1,7 +1,7 @@
 //! Checks each file's digest and rows, the SQL checks, and every manifest's digest.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{BinaryViewArray, RecordBatch, StringViewArray};
 use arrow::compute::concat_batches;
@@ -21,17 +21,18 @@ use crate::tables::columns::{cell, typed};
 use crate::tables::rows::{EnvironmentRow, FileRow, ObjectRow};
 use crate::tables::{RunRows, Table, rows};
 
-struct Verifier<'a> {
-    dataset: &'a Dataset,
-    /// Snapshots share most of their files.
-    checked: HashSet<String>,
+struct Verifier {
+    dataset: Dataset,
+    /// The paths of files, and the digests of their bytes. Snapshots and revisions share many of both.
+    checked: Arc<Mutex<HashSet<String>>>,
     found: Verified,
 }
 
 /// Checks one snapshot, or else every snapshot that is kept and `current/`.
 pub async fn dataset(dataset: &Dataset, only: Option<u64>, progress: &Progress) -> Result<Verified> {
     let newest = dataset.numbers().await?.pop();
-    let mut verifier = Verifier { dataset, checked: HashSet::new(), found: Verified::default() };
+    let mut verifier =
+        Verifier { dataset: dataset.clone(), checked: Arc::default(), found: Verified::default() };
     let current = verifier.unless_damaged(Current::load(dataset).await)?.flatten();
     // `current.json` remembers a newest snapshot whose file was lost.
     let newest = newest
@@ -63,7 +64,7 @@ pub async fn dataset(dataset: &Dataset, only: Option<u64>, progress: &Progress) 
     Ok(verifier.found)
 }
 
-impl Verifier<'_> {
+impl Verifier {
     /// Damage is what is looked for. Any other error ends the search.
     fn unless_damaged<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
@@ -75,8 +76,12 @@ impl Verifier<'_> {
         }
     }
 
+    fn is_first_sight(&self, key: String) -> bool {
+        self.checked.lock().unwrap_or_else(PoisonError::into_inner).insert(key)
+    }
+
     fn is_unchecked(&mut self, file: &DataFile) -> bool {
-        let is_new = self.checked.insert(file.path.clone());
+        let is_new = self.is_first_sight(file.path.clone());
         self.found.files += u64::from(is_new);
         is_new
     }
@@ -93,21 +98,39 @@ impl Verifier<'_> {
         for (table, file) in snapshot.tables_of_no_revision().flat_map(TableFiles::all) {
             self.copy_of(file).await?;
             if self.is_unchecked(file)
-                && let Some(batch) = self.unless_damaged(read(self.dataset, table, file).await)?
+                && let Some(batch) = self.unless_damaged(read(&self.dataset, table, file).await)?
             {
                 self.digests_in(table, file, &batch)?;
             }
         }
-        for revision in snapshot.stored_revisions() {
-            self.copy_of(&revision.partition).await?;
-            if self.is_unchecked(&revision.partition)
-                && let Some(partition) =
-                    self.unless_damaged(self.dataset.partition(&revision.partition).await)?
-            {
-                self.partition(revision, &partition).await?;
+        let mut revisions = snapshot.stored_revisions();
+        revisions.retain(|revision| self.is_unchecked(&revision.partition));
+        let jobs = revisions.into_iter().cloned().map(|revision| {
+            let mut own = Self {
+                dataset: self.dataset.clone(),
+                checked: self.checked.clone(),
+                found: Verified::default(),
+            };
+            async move { own.revision(&revision).await.map(|()| own.found) }
+        });
+        for found in parallel::all(parallel::workers() + 1, jobs.collect::<Vec<_>>()).await? {
+            self.found.files += found.files;
+            self.found.manifests += found.manifests;
+            for fault in found.faults {
+                if !self.found.faults.contains(&fault) {
+                    self.found.faults.push(fault);
+                }
             }
         }
         Ok(())
+    }
+
+    async fn revision(&mut self, revision: &Revision) -> Result<()> {
+        self.copy_of(&revision.partition).await?;
+        match self.unless_damaged(self.dataset.partition(&revision.partition).await)? {
+            Some(partition) => self.partition(revision, &partition).await,
+            None => Ok(()),
+        }
     }
 
     async fn partition(&mut self, revision: &Revision, partition: &Partition) -> Result<()> {
@@ -116,10 +139,11 @@ impl Verifier<'_> {
         for (table, files) in partition.tables.0.iter().filter(|(table, _)| **table != Table::Runs) {
             for file in files {
                 self.copy_of(file).await?;
-                if !self.is_unchecked(file) {
+                // The checks below need the rows of a table that another revision shares, but not those of a pack.
+                if !self.is_unchecked(file) && *table == Table::Packs {
                     continue;
                 }
-                let Some(batch) = self.unless_damaged(read(self.dataset, *table, file).await)? else {
+                let Some(batch) = self.unless_damaged(read(&self.dataset, *table, file).await)? else {
                     continue;
                 };
                 self.digests_in(*table, file, &batch)?;
@@ -161,13 +185,16 @@ impl Verifier<'_> {
     }
 
     fn digests_in(&mut self, table: Table, file: &DataFile, batch: &RecordBatch) -> Result<()> {
+        if !self.is_first_sight(file.digest.to_string()) {
+            return Ok(());
+        }
         let pairs: Vec<(String, Option<Digest>)> = match table {
             Table::Objects => {
-                let digest_of = |text: &str| {
-                    serde_json::from_str(text).ok().map(|manifest| manifest::digest_of(&manifest))
-                };
                 let objects: Vec<ObjectRow> = rows::from_batch(batch)?;
-                objects.iter().map(|row| (row.digest.to_string(), digest_of(&row.manifest))).collect()
+                objects
+                    .iter()
+                    .map(|row| (row.digest.to_string(), manifest::digest_of_own(&row.manifest)))
+                    .collect()
             }
             Table::Environments => {
                 let environments: Vec<EnvironmentRow> = rows::from_batch(batch)?;

@@ -6,11 +6,13 @@ mod new;
 mod runs;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
 pub use new::numbered_folder;
 pub use runs::Filter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use self::formats::{Bundles, Files, Lines};
 use self::runs::{Part, Rules, RunManifests, RunStream, Tally};
@@ -68,25 +70,40 @@ fn whole(selected: Selected<'_>) -> Part<'_> {
 }
 
 /// Writes the manifests of every head as lines.
-pub async fn write_manifests(dataset: &Dataset, snapshot: &Snapshot, upload: &mut Upload<'_>) -> Result<()> {
-    let parts: Vec<Part<'_>> = select::heads(snapshot).map(whole).collect();
+pub async fn write_manifests(
+    dataset: &Dataset,
+    snapshot: &Arc<Snapshot>,
+    upload: &mut Upload<'_>,
+) -> Result<()> {
+    // One core makes the lines while another hashes and writes them.
+    let (sender, mut pieces) = mpsc::channel(2);
+    let making = tokio::spawn(make_lines(dataset.clone(), snapshot.clone(), sender));
+    while let Some(piece) = pieces.recv().await {
+        upload.write(piece).await?;
+    }
+    making.await?
+}
+
+async fn make_lines(dataset: Dataset, snapshot: Arc<Snapshot>, pieces: mpsc::Sender<Vec<u8>>) -> Result<()> {
+    let parts: Vec<Part<'_>> = select::heads(&snapshot).map(whole).collect();
     let (filter, mut lines) = (Filter::default(), Lines::default());
-    let withdrawn = dataset.noted(snapshot, NoteType::Withdrawn).await?;
+    let withdrawn = dataset.noted(&snapshot, NoteType::Withdrawn).await?;
     let mut records = RunStream::new(
-        dataset,
+        &dataset,
         &parts,
         Rules { filter: &filter, withdrawn: &withdrawn, is_for_bundles: false },
     );
-    while records
-        .advance(|record| {
-            lines.add(record);
-            Ok(())
-        })
-        .await?
-    {
-        upload.write(lines.take()).await?;
+    loop {
+        let has_more = records
+            .advance(|record| {
+                lines.add(record);
+                Ok(())
+            })
+            .await?;
+        if !has_more || pieces.send(lines.take()).await.is_err() {
+            return Ok(());
+        }
     }
-    Ok(())
 }
 
 async fn parts<'a>(dataset: &Dataset, snapshot: &'a Snapshot, job: &ExportJob) -> Result<Vec<Part<'a>>> {

@@ -148,7 +148,7 @@ impl<'a> RunStream<'a> {
                 return self.visit(&batch, each).map(|()| true);
             }
             if let Some(file) = self.files.pop_front() {
-                for batch in self.dataset.batches(Table::Runs, &file, None).await? {
+                for batch in self.dataset.batches(Table::Runs, &file, Some(&RunRows::COLUMNS)).await? {
                     let rows = batch.num_rows();
                     self.steps.extend(
                         (0..rows)
