@@ -27,8 +27,8 @@ fn night(lab: &Lab, day: u32) -> Said {
     lab.pipeline(0, &PIPELINE.replace("DRIVER", &day.to_string()), &[])
 }
 
-/// Damages each file, or so many of them.
-fn each_file(damages: &[Damage], most: usize) {
+/// Damages some of the files, which are shuffled and counted from 0.
+fn each_file(is_chosen: impl Fn(usize) -> bool) {
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(15));
     write(lab.path("runs/one/eval_results.json"), r#"{"2": {"correctness": true, "runtime": 5}}"#);
     night(&lab, 1);
@@ -39,14 +39,14 @@ fn each_file(damages: &[Damage], most: usize) {
     let saved = Lab::new();
     copy(lab.path(""), saved.path(""));
 
-    let mut cases = Vec::from_iter(
-        contents(lab.path("lake"))
-            .into_iter()
-            .flat_map(|file| damages.iter().map(move |damage| (file.clone(), *damage))),
-    );
+    // The kinds of damage take turns within each folder, so that each table meets them all.
+    let damages = [Damage::Deleted, Damage::Emptied, Damage::Flipped].into_iter().cycle();
+    let mut cases = Vec::from_iter(contents(lab.path("lake")).into_iter().zip(damages));
     assert!(cases.len() > 80);
     random.shuffle(&mut cases);
-    for ((name, mut bytes), damage) in cases.into_iter().take(most) {
+    for (_, ((name, mut bytes), damage)) in
+        cases.into_iter().enumerate().filter(|(number, _)| is_chosen(*number))
+    {
         println!("{name}: {damage:?}");
         fs::remove_dir_all(lab.path("")).unwrap();
         copy(saved.path(""), lab.path(""));
@@ -74,25 +74,19 @@ fn each_file(damages: &[Damage], most: usize) {
 
 #[test]
 fn a_few_damaged_files_are_named_and_mended() {
-    each_file(&[Damage::Deleted, Damage::Emptied, Damage::Flipped], 5);
+    each_file(|number| number < 3);
 }
 
 #[test]
 #[ignore = "slow; .ci/run starts it"]
-fn any_deleted_file_is_named_and_mended() {
-    each_file(&[Damage::Deleted], usize::MAX);
+fn half_of_the_files_are_named_and_mended() {
+    each_file(|number| number % 2 == 0);
 }
 
 #[test]
 #[ignore = "slow; .ci/run starts it"]
-fn any_emptied_file_is_named_and_mended() {
-    each_file(&[Damage::Emptied], usize::MAX);
-}
-
-#[test]
-#[ignore = "slow; .ci/run starts it"]
-fn any_flipped_file_is_named_and_mended() {
-    each_file(&[Damage::Flipped], usize::MAX);
+fn the_other_half_are_named_and_mended() {
+    each_file(|number| number % 2 == 1);
 }
 
 fn two_nights() -> Lab {

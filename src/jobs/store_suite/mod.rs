@@ -47,11 +47,10 @@ fn in_azurite(_: &TempDir) -> Store {
 }
 
 macro_rules! suite {
-    ($store:ident, $new_store:expr, $at_every_call:tt, $others:tt) => {
+    ($store:ident, $new_store:expr, $others:tt $(, at_every_call: $at_every_call:tt)?) => {
         mod $store {
             use super::*;
-            suite!(@tests $new_store, $at_every_call, a_refused_call_tears_nothing a_lost_reply_tears_nothing
-                an_outage_tears_nothing a_full_disk_tears_nothing);
+            $(suite!(@tests $new_store, $at_every_call, a_refused_call_tears_nothing a_lost_reply_tears_nothing an_outage_tears_nothing a_full_disk_tears_nothing);)?
             suite!(@tests $new_store, $others, a_doubtful_commit_lands_once
                 eight_writers_a_reader_and_gc_lose_nothing writers_of_one_source_land_it_once
                 gc_fences_off_a_slow_writer an_overwritten_current_file_is_mended a_large_file_goes_in_parts
@@ -68,15 +67,11 @@ macro_rules! suite {
     };
 }
 
-suite!(memory, |_| Store::in_memory(), [ignore = "slow; .ci/run starts it"], []);
-suite!(disk, on_disk, [ignore = "slow; .ci/run starts it"], []);
-suite!(minio, in_minio, [ignore = "needs a MinIO on loopback"], [ignore = "needs a MinIO on loopback"]);
-suite!(
-    azurite,
-    in_azurite,
-    [ignore = "needs an Azurite on loopback"],
-    [ignore = "needs an Azurite on loopback"]
-);
+suite!(memory, |_| Store::in_memory(), [], at_every_call: [ignore = "slow; .ci/run starts it"]);
+suite!(disk, on_disk, [], at_every_call: [ignore = "slow; .ci/run starts it"]);
+suite!(minio, in_minio, [ignore = "needs a MinIO on loopback"], at_every_call: [ignore = "needs a MinIO on loopback"]);
+// Azurite goes through all of its blobs for each listing, which is too slow for thousands of them.
+suite!(azurite, in_azurite, [ignore = "needs an Azurite on loopback"]);
 
 struct Bench {
     scratch: TempDir,

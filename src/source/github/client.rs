@@ -173,7 +173,8 @@ impl Client {
             let mut request = self.http.get(url.clone());
             if url.origin() == self.api.origin() {
                 request = request.header("Accept", media_type);
-                request = request.header("X-GitHub-Api-Version", "2026-03-10");
+                // An Enterprise server refuses a version that is newer than itself.
+if !self.api.path().starts_with("/api/v3") { request = request.header("X-GitHub-Api-Version", "2026-03-10"); }
                 if let Some(authorization) = &self.authorization {
                     request = request.header(AUTHORIZATION, authorization);
                 }
