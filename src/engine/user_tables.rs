@@ -4,6 +4,7 @@ use std::io::Cursor;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::AsArray;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Schema, SchemaRef};
@@ -16,7 +17,8 @@ use crate::base::{limits, text};
 use crate::model::names;
 
 impl Engine {
-    pub fn add_user_table(&self, name: &str, path: &Path) -> Result<()> {
+    /// Gives a warning for each column that looks like numbers, but is text.
+pub fn add_user_table(&self, name: &str, path: &Path) -> Result<Vec<String>> {
         let name = name.to_lowercase();
         if !names::is_plain_name(&name) {
             return Err(usage!(
@@ -27,8 +29,18 @@ impl Engine {
             return Err(usage!("there is a table {name} already; choose another name"));
         }
         let rows = read(path).map_err(|cause| failed!("{} {cause}", path.display()))?;
-        self.bind(&name, &Relation::of_batch(rows)?)
+        let warnings = spoilt_numbers(&rows).map(|(column, cell)| format!("{}: the column {column} is text, since it holds {cell:?}", path.display())).collect();
+self.bind(&name, &Relation::of_batch(rows)?)?;
+Ok(warnings)
     }
+}
+
+/// Each text column in which half of the cells or more are numbers, with its first cell that is none.
+fn spoilt_numbers(rows: &RecordBatch) -> impl Iterator<Item = (&String, &str)> {
+    rows.schema_ref().fields().iter().zip(rows.columns()).filter_map(|(field, column)| {
+        let (numbers, others): (Vec<&str>, Vec<&str>) = column.as_string_opt::<i32>()?.iter().flatten().partition(|cell| cell.parse::<f64>().is_ok());
+        Some((field.name(), *others.first().filter(|_| numbers.len() >= others.len())?))
+    })
 }
 
 /// The error is a phrase that follows the file's name.

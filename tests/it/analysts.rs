@@ -87,3 +87,17 @@ fn duckdb_gets_every_table_with_no_row_repeated() {
         assert_eq!([said.with_code(0).out.trim()], lab.rows_in(dataset[1], &query)[..], "{from}");
     }
 }
+
+#[test]
+fn a_csv_that_is_not_read_as_its_writer_meant_says_why() {
+    let lab = Lab::with_sample();
+    let query = ["sql", "--table", "p=p.csv", "SELECT host, price * 2 FROM p"];
+    for (csv, cause) in [
+        ("host,price\na,2.5\nb,n/a\n", "the column price is text, since it holds \"n/a\""),
+        ("HOST,price\na,2.5\n", "\"HOST\""),
+        ("Prices in March,\nhost,price\na,2.5\n", "there are \"Prices in March\""),
+    ] {
+        write(lab.path("p.csv"), csv);
+        lab.exits(1, &query).remarks(cause);
+    }
+}
