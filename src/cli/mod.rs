@@ -39,6 +39,7 @@ use crate::base::progress::say;
 use crate::base::secrets::redact;
 use crate::base::words::printable;
 use crate::dataset::Dataset;
+use crate::store::IN_FLIGHT;
 use crate::store::Location;
 
 /// Planning SQL recurses once for each level of a query.
@@ -152,6 +153,8 @@ async fn dispatch(cli: Cli) -> Result<()> {
 
 fn run_on_own_thread(cli: Cli) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    // Each thread gets a heap of its own, and a query over a year of files would start a hundred.
+    runtime.max_blocking_threads(IN_FLIGHT);
     let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build().context("cannot start")?;
     let work = move || {
         let is_shell = matches!(&cli.command, Command::Sql(arguments) if arguments.opens_shell());

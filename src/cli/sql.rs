@@ -104,7 +104,10 @@ impl Arguments {
             terminal::remark("notice", &notice);
         }
         for (name, path) in &self.table {
-            engine.add_user_table(name, path)?.iter().for_each(|warning| terminal::remark("warning", warning));
+            engine
+                .add_user_table(name, path)?
+                .iter()
+                .for_each(|warning| terminal::remark("warning", warning));
         }
         let Some(sql) = sql else {
             if self.output.is_some() || self.fail_if_rows {

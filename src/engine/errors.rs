@@ -4,9 +4,9 @@ use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
 
-use crate::model::names;
 use crate::base::error::Error;
 use crate::base::words;
+use crate::model::names;
 
 const LISTED_COLUMNS: usize = 8;
 
@@ -21,13 +21,17 @@ fn message(root: &DataFusionError) -> String {
         DataFusionError::SchemaError(cause, _) => match &**cause {
             SchemaError::FieldNotFound { field, valid_fields } => {
                 // SQL folds a name to lower case unless it is in quotes.
-let spelled = |name: &str| if names::is_plain_name(name) { name.to_owned() } else { format!("{name:?}") };
-let columns = Vec::from_iter(valid_fields.iter().map(|valid| spelled(valid.name())));
-let hint = match words::suggestion(field.name(), &columns) {
- hint if !hint.is_empty() => hint,
- _ if (1..=LISTED_COLUMNS).contains(&columns.len()) => format!("; there are {}", columns.join(", ")),
- _ => "; `kernlake tables NAME` lists the columns".into(),
-};
+                let spelled = |name: &str| {
+                    if names::is_plain_name(name) { name.to_owned() } else { format!("{name:?}") }
+                };
+                let columns = Vec::from_iter(valid_fields.iter().map(|valid| spelled(valid.name())));
+                let hint = match words::suggestion(field.name(), &columns) {
+                    hint if !hint.is_empty() => hint,
+                    _ if (1..=LISTED_COLUMNS).contains(&columns.len()) => {
+                        format!("; there are {}", columns.join(", "))
+                    }
+                    _ => "; `kernlake tables NAME` lists the columns".into(),
+                };
                 format!("there is no column {}{hint}", field.flat_name())
             }
             other => other.to_string(),

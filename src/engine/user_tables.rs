@@ -18,7 +18,7 @@ use crate::model::names;
 
 impl Engine {
     /// Gives a warning for each column that looks like numbers, but is text.
-pub fn add_user_table(&self, name: &str, path: &Path) -> Result<Vec<String>> {
+    pub fn add_user_table(&self, name: &str, path: &Path) -> Result<Vec<String>> {
         let name = name.to_lowercase();
         if !names::is_plain_name(&name) {
             return Err(usage!(
@@ -29,16 +29,21 @@ pub fn add_user_table(&self, name: &str, path: &Path) -> Result<Vec<String>> {
             return Err(usage!("there is a table {name} already; choose another name"));
         }
         let rows = read(path).map_err(|cause| failed!("{} {cause}", path.display()))?;
-        let warnings = spoilt_numbers(&rows).map(|(column, cell)| format!("{}: the column {column} is text, since it holds {cell:?}", path.display())).collect();
-self.bind(&name, &Relation::of_batch(rows)?)?;
-Ok(warnings)
+        let warnings = spoilt_numbers(&rows)
+            .map(|(column, cell)| {
+                format!("{}: the column {column} is text, since it holds {cell:?}", path.display())
+            })
+            .collect();
+        self.bind(&name, &Relation::of_batch(rows)?)?;
+        Ok(warnings)
     }
 }
 
 /// Each text column in which half of the cells or more are numbers, with its first cell that is none.
 fn spoilt_numbers(rows: &RecordBatch) -> impl Iterator<Item = (&String, &str)> {
     rows.schema_ref().fields().iter().zip(rows.columns()).filter_map(|(field, column)| {
-        let (numbers, others): (Vec<&str>, Vec<&str>) = column.as_string_opt::<i32>()?.iter().flatten().partition(|cell| cell.parse::<f64>().is_ok());
+        let (numbers, others): (Vec<&str>, Vec<&str>) =
+            column.as_string_opt::<i32>()?.iter().flatten().partition(|cell| cell.parse::<f64>().is_ok());
         Some((field.name(), *others.first().filter(|_| numbers.len() >= others.len())?))
     })
 }

@@ -174,7 +174,9 @@ impl Client {
             if url.origin() == self.api.origin() {
                 request = request.header("Accept", media_type);
                 // An Enterprise server refuses a version that is newer than itself.
-if !self.api.path().starts_with("/api/v3") { request = request.header("X-GitHub-Api-Version", "2026-03-10"); }
+                if !self.api.path().starts_with("/api/v3") {
+                    request = request.header("X-GitHub-Api-Version", "2026-03-10");
+                }
                 if let Some(authorization) = &self.authorization {
                     request = request.header(AUTHORIZATION, authorization);
                 }
