@@ -80,7 +80,7 @@ fn duckdb_gets_every_table_with_no_row_repeated() {
         [joined, "measurements", "files WHERE bytes IS NOT NULL", "notes", "artifacts", "revisions", "runs"]
     {
         let query = format!("SELECT count(*) FROM {from}");
-        let script = "import duckdb, sys; duckdb.execute(open('tables.sql').read()); print(duckdb.sql(sys.argv[1]).fetchone()[0])";
+        let script = "import duckdb, sys; duckdb.execute(open('tables.sql').read()); print(duckdb.sql(sys.argv[1]).fetchall()[0][0])";
         let said = Said::from(
             lab.program(&required("KERNLAKE_PYTHON")).args(["-c", script, &query]).output().unwrap(),
         );

@@ -155,7 +155,7 @@ async fn the_keyboard_reads_and_follows_a_mark_and_ages_are_worked_out_today() {
 #[ignore = "needs Chromium, chromedriver and AXE_SCRIPT, the path of axe-core's axe.min.js; .ci/run installs them"]
 async fn every_kind_of_page_is_accessible_and_fits_a_phone() {
     const AXE: &str = "document.querySelectorAll('details').forEach((details) => (details.open = true));
-        return axe.run().then(({ violations }) => violations.filter(({ impact }) => ['serious', 'critical'].includes(impact))
+        return axe.run({ preload: false }).then(({ violations }) => violations.filter(({ impact }) => ['serious', 'critical'].includes(impact))
             .map(({ id, nodes }) => `${id}: ${nodes[0].html}`))";
     const MISFITS: &str = "return [
         document.documentElement.scrollWidth > innerWidth && 'the page scrolls sideways',

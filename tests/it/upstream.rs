@@ -109,7 +109,8 @@ fn the_whole_history_gives_true_dates_drift_and_speedups() {
         lab.rows("SELECT count(*), (SELECT count(*) FROM incidents) AS incidents FROM latest_runs"),
         ["11240,0"]
     );
-    lab.ok(&["sql", "--latest", "SELECT count(*) FROM speedups WHERE host = 'T4_modal'"]).prints(" 250\n");
+    // Each of its two files has one null among its 250 entries.
+    lab.ok(&["sql", "--latest", "SELECT count(*) FROM speedups WHERE host = 'T4_modal'"]).prints(" 248\n");
     lab.ok(&["compare", "T4_modal", "H100_Modal"])
         .prints("Nothing can be paired")
         .prints("the problems differ");

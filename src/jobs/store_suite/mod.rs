@@ -325,9 +325,11 @@ async fn a_large_file_goes_in_parts(bench: &Bench) {
     assert_eq!(store.size("large").await.unwrap(), None);
     let (uploaded, digest) = (upload.finish().await.unwrap(), Digest::of(bytes.repeat(5)));
     assert_eq!((uploaded.digest, store.scan("large", |_| Ok(())).await.unwrap()), (digest, Some(digest)));
+    // Azure quotes an ETag in the reply to a put but not in a listing.
+    let bare = |e_tag: Option<String>| e_tag.unwrap().replace('"', "");
     assert_eq!(
-        store.list_all("").await.unwrap().into_iter().map(|file| file.e_tag).collect::<Vec<_>>(),
-        [uploaded.e_tag]
+        Vec::from_iter(store.list_all("").await.unwrap().into_iter().map(|file| bare(file.e_tag))),
+        [bare(uploaded.e_tag)]
     );
 }
 
