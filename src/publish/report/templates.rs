@@ -87,10 +87,10 @@ pub fn run_json(source: &str, external_id: &str) -> String {
     format!("runs/{}.json", page_name(source, external_id))
 }
 
-/// Lets a long name break after an underscore or a slash, rather than inside a word.
+/// Lets a long name break after an underscore, a slash or a colon, rather than inside a word.
 fn wrappable(name: &str) -> Value {
     let parts: Vec<String> =
-        name.split_inclusive(['_', '/']).map(|part| HtmlEscape(part).to_string()).collect();
+        name.split_inclusive(['_', '/', ':']).map(|part| HtmlEscape(part).to_string()).collect();
     Value::from_safe_string(parts.join("<wbr>"))
 }
 
