@@ -162,8 +162,9 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
         match outcome {
             // Dropping the tasks removes their temporary files.
             Err(Error::Stopped { .. }) => runtime.shutdown_timeout(signals::GRACE),
-            // A query that was cut short must not hold up the exit.
-            _ => runtime.shutdown_background(),
+            // A query that was cut short must not hold up the exit. `shutdown_background` would detach
+            // threads just as they end, which can crash glibc's `pthread_detach` when stacks are this large.
+            _ => std::mem::forget(runtime),
         }
         outcome
     };

@@ -95,6 +95,7 @@ fn show_gives_a_runs_whole_record() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn show_reaches_into_history_and_says_when_a_run_is_old() {
     let lab = Lab::new();
     let tree = lab.tree("t");

@@ -66,6 +66,7 @@ fn an_operation_changes_only_with_its_module() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn each_measurement_is_published_once_however_the_nights_fall() {
     let lab = Lab::new();
     let tree = lab.tree("t");
@@ -98,6 +99,7 @@ fn each_measurement_is_published_once_however_the_nights_fall() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_killed_export_neither_loses_nor_repeats() {
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(3));
     for day in 1..=6 {
@@ -126,6 +128,7 @@ fn a_killed_export_neither_loses_nor_repeats() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_damaged_export_or_report_is_written_again_on_a_quiet_night() {
     let lab = Lab::new();
     lab.tree("t").nights(1..=1);

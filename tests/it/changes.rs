@@ -20,6 +20,7 @@ fn gate(lab: &Lab) -> Value {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_driver_that_slows_a_host_is_one_incident_with_one_alarm() {
     let lab = Lab::new();
     let night = |tree: &Tree, day: u32| {

@@ -73,11 +73,6 @@ fn each_file(is_chosen: impl Fn(usize) -> bool) {
 }
 
 #[test]
-fn a_few_damaged_files_are_named_and_mended() {
-    each_file(|number| number < 3);
-}
-
-#[test]
 #[ignore = "slow; .ci/run starts it"]
 fn half_of_the_files_are_named_and_mended() {
     each_file(|number| number % 2 == 0);

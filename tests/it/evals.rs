@@ -31,6 +31,7 @@ fn two_experiments() -> Lab {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn the_leaderboard_is_the_score_of_each_experiment() {
     let lab = two_experiments();
     lab.ok(&[&INGEST[..], &["--dry-run"]].concat()).prints("Nothing was written");

@@ -9,6 +9,7 @@ use crate::support::*;
 const FORMATS: [&str; 3] = ["jsonl", "files", "bundle"];
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn each_format_is_complete_and_the_same_bytes_every_time() {
     let lab = Lab::new();
     lab.tree("t").modules(200).means("h", EAGER, &[2.0; 200]).means("h", INDUCTOR, &[1.0; 200]);

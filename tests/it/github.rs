@@ -31,6 +31,7 @@ fn assert_same_as_git(lab: &Lab) {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn pages_are_followed_once_and_later_nights_cost_little() {
     let (lab, server, _) = served(7);
     lab.ok(&RUN);
@@ -50,6 +51,7 @@ fn pages_are_followed_once_and_later_nights_cost_little() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_merge_that_slips_in_an_old_commit_is_found() {
     let (lab, _server, ids) = served(6);
     lab.ok(&RUN);
@@ -85,6 +87,7 @@ fn a_refusal_is_final_and_names_its_cause() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_passing_fault_is_tried_again() {
     type Fault = fn(&mut Reply);
     let faults: [(&str, Fault, &str); 7] = [

@@ -7,6 +7,7 @@ use crate::support::{EAGER, INDUCTOR, Lab, contents, read_lines, write};
 const RUN: &str = "h/torch/level1/2_P.py";
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_note_follows_its_measurement_and_changes_no_number() {
     let lab = Lab::new();
     lab.tree("t").nights(1..=2);

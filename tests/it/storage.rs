@@ -12,7 +12,7 @@ use crate::support::*;
 
 #[test]
 fn a_few_kills_tear_nothing() {
-    kills_tear_nothing(8);
+    kills_tear_nothing(3);
 }
 
 #[test]

@@ -32,6 +32,7 @@ fn stop_backfill(lab: &Lab, sign: &str, signal: i32) -> Said {
 }
 
 #[test]
+#[ignore = "slow; .ci/run starts it"]
 fn a_stopped_backfill_leaves_no_litter_and_resumes() {
     let mut lab = Lab::new();
     for night in 1..=60 {
