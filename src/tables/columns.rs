@@ -88,3 +88,9 @@ pub fn several<'a, A: Array + 'static, const N: usize>(
 pub fn cell<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option<A::Item> {
     array.is_valid(row).then(|| array.value(row))
 }
+
+/// A batch in pieces of at most so many rows.
+pub fn pieces(batch: &RecordBatch, most_rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let rows = batch.num_rows();
+    (0..rows).step_by(most_rows).map(move |start| batch.slice(start, most_rows.min(rows - start)))
+}
