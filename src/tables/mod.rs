@@ -5,6 +5,7 @@ mod descriptors;
 mod dictionary;
 mod kinds;
 pub mod parquet;
+pub mod reader;
 pub mod rows;
 mod runs;
 use std::sync::{Arc, LazyLock};

@@ -2,15 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_null_array};
+use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
-use arrow::datatypes::Schema;
 use bytes::Bytes;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
 use parquet::arrow::arrow_writer::{ArrowWriterOptions, compute_leaves};
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, ProjectionMask};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
@@ -18,8 +14,8 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::Table;
 use super::dictionary::TextDictionary;
+use super::{Table, reader};
 
 /// Columns whose values seldom repeat, for which a dictionary is wasted work.
 const SELDOM_REPEATED: [&str; 12] = [
@@ -114,29 +110,10 @@ pub(super) fn finished_chunk(metadata: ColumnChunkMetaData, rows_written: u64) -
     }
 }
 
-/// Reads the named columns, or all of them, as the table has them today. One that the file lacks is null.
+/// Reads the named columns, or all of them, as the table has them today.
 pub fn decode(table: Table, bytes: Bytes, columns: Option<&[&str]>) -> Result<Vec<RecordBatch>> {
     let wanted = columns.map_or(Ok(table.schema()), |names| table.schema_of(names))?;
-    let found = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new())?;
-    let in_our_types =
-        found.schema().fields().iter().map(|field| wanted.field_with_name(field.name()).unwrap_or(field));
-    let options = ArrowReaderOptions::new()
-        .with_schema(Arc::new(Schema::new(in_our_types.cloned().collect::<Vec<_>>())));
-    let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
-    let present = wanted.fields().iter().filter_map(|field| found.schema().index_of(field.name()).ok());
-    let mask = ProjectionMask::roots(metadata.parquet_schema(), present);
-    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
-
-    let mut batches = Vec::new();
-    for batch in reader.with_projection(mask).with_batch_size(1 << 17).build()? {
-        let batch = batch?;
-        let columns = wanted.fields().iter().map(|field| match batch.column_by_name(field.name()) {
-            Some(column) => column.clone(),
-            None => new_null_array(field.data_type(), batch.num_rows()),
-        });
-        batches.push(RecordBatch::try_new(wanted.clone(), columns.collect())?);
-    }
-    Ok(batches)
+    reader::read(&[bytes], &wanted, 1 << 17)
 }
 
 /// The same file, or for one from before the table gained a column, the same rows with today's columns.
