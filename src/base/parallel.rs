@@ -37,9 +37,14 @@ impl<T: Send + 'static> Jobs<T> {
         self.failure.is_none()
     }
 
-    pub async fn finish(mut self) -> Result<Vec<T>> {
+    /// Waits for the jobs in flight. More may be started afterwards.
+    pub async fn settle(&mut self) -> Result<()> {
         self.wait_until(0).await;
-        self.failure.map_or(Ok(self.done), Err)
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    pub async fn finish(mut self) -> Result<Vec<T>> {
+        self.settle().await.map(|()| self.done)
     }
 
     async fn wait_until(&mut self, running: usize) {
@@ -66,4 +71,19 @@ where
         }
     }
     running.finish().await
+}
+
+/// Does some work for each item on every core, and gives the results in the items' order.
+pub fn map<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let mut shares = items.chunks(items.len().div_ceil(workers()).max(1));
+        let own_share = shares.next().unwrap_or_default();
+        let others: Vec<_> =
+            shares.map(|share| scope.spawn(|| Vec::from_iter(share.iter().map(&work)))).collect();
+        let mut results: Vec<T> = own_share.iter().map(&work).collect();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    })
 }

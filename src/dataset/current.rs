@@ -94,7 +94,8 @@ impl SeenTip {
 
 impl Current {
     pub async fn load(dataset: &Dataset) -> Result<Option<Self>> {
-        dataset.store.get(CURRENT_INDEX).await?.map(|bytes| format::open(CURRENT_INDEX, &bytes)).transpose()
+        let Some(bytes) = dataset.store.get(CURRENT_INDEX).await? else { return Ok(None) };
+        dataset.memory.current.parse(bytes, |bytes| format::open(CURRENT_INDEX, bytes)).map(Some)
     }
 
     /// For those who can do without it, since it is written again after each run.

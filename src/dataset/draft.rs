@@ -13,19 +13,37 @@ use super::snapshot::{DataFile, Partition};
 use super::{Dataset, naming};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
+use crate::base::parallel::Jobs;
 use crate::store::IN_FLIGHT;
 use crate::tables::{Table, parquet, rows};
+
+/// A larger file is waited for, which bounds the memory that background writes hold.
+const BACKGROUND_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Draft {
     dataset: Dataset,
     started: DateTime<Utc>,
     written: Arc<Mutex<Vec<String>>>,
+    background: Option<Arc<tokio::sync::Mutex<Jobs<()>>>>,
 }
 
 impl Draft {
     pub(super) fn new(dataset: &Dataset, started: DateTime<Utc>) -> Self {
-        Self { dataset: dataset.clone(), started, written: Arc::default() }
+        Self { dataset: dataset.clone(), started, written: Arc::default(), background: None }
+    }
+
+    /// Has small files written while the caller goes on. Until [`Self::settle`], only [`Dataset`] can read them.
+    pub fn writing_in_background(self) -> Self {
+        Self { background: Some(Arc::new(Jobs::new(IN_FLIGHT / 2).into())), ..self }
+    }
+
+    /// Waits until every file is in the store, and fails if one could not be written.
+    pub async fn settle(&self) -> Result<()> {
+        match &self.background {
+            Some(jobs) => jobs.lock().await.settle().await,
+            None => Ok(()),
+        }
     }
 
     pub fn dataset(&self) -> &Dataset {
@@ -73,17 +91,24 @@ impl Draft {
         let (digest, size) = (Digest::of(&bytes), bytes.len() as u64);
         let file = DataFile { path, digest, bytes: size, rows: rows as u64, timing_files: None, has_copy };
         self.written().extend(file.paths());
-        let puts = file.paths().map(|path| {
-            let bytes = bytes.clone();
-            async move { self.dataset.store_for_writes().put(&path, bytes).await }
-        });
-        // Both are waited for, so that neither lands after a failure has been cleaned up.
-        future::join_all(puts).await.into_iter().try_for_each(|put| put.map(drop))?;
+        let writing = write_with_copy(self.dataset.clone(), file.clone(), bytes.clone());
+        match self.background.as_ref().filter(|_| bytes.len() <= BACKGROUND_BYTES) {
+            Some(jobs) => {
+                self.dataset.memory.unwritten().insert(file.path.clone(), bytes);
+                let mut jobs = jobs.lock().await;
+                if !jobs.start(writing).await {
+                    jobs.settle().await?;
+                }
+            }
+            None => writing.await?,
+        }
         Ok(file)
     }
 
     /// Deletes what was written and is not wanted. `gc` finds whatever this fails to delete.
     pub async fn discard_except(&self, wanted: &HashSet<String>) {
+        // No write may land after its file was deleted. One that failed has nothing to delete.
+        let _ = self.settle().await;
         let unwanted: Vec<String> = self.written().extract_if(.., |path| !wanted.contains(path)).collect();
         let store = self.dataset.store_for_writes();
         stream::iter(unwanted)
@@ -94,4 +119,13 @@ impl Draft {
     pub async fn discard(&self) {
         self.discard_except(&HashSet::new()).await;
     }
+}
+
+async fn write_with_copy(dataset: Dataset, file: DataFile, bytes: Bytes) -> Result<()> {
+    let (store, paths) = (dataset.store_for_writes(), Vec::from_iter(file.paths()));
+    // Both are waited for, so that neither lands after a failure has been cleaned up.
+    let puts = future::join_all(paths.iter().map(|path| store.put(path, bytes.clone()))).await;
+    puts.into_iter().try_for_each(|put| put.map(drop))?;
+    dataset.memory.unwritten().remove(&file.path);
+    Ok(())
 }

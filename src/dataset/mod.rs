@@ -6,6 +6,7 @@ mod current;
 mod draft;
 mod format;
 pub mod gc;
+mod memory;
 mod naming;
 pub mod packs;
 pub mod salvage;
@@ -13,14 +14,14 @@ pub mod select;
 mod snapshot;
 pub mod transaction;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
 pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip};
 pub use draft::Draft;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 pub use naming::snapshot_path;
 use serde::de::DeserializeOwned;
 pub use snapshot::{
@@ -28,8 +29,9 @@ pub use snapshot::{
     TableFiles,
 };
 
-use crate::base::digest::Digest;
+use self::memory::Memory;
 use crate::base::error::{Error, Result, failed};
+use crate::base::parallel;
 use crate::model::note::{NoteType, NotedMeasurement};
 use crate::store::{IN_FLIGHT, Location, Store};
 use crate::tables::{Scope, Table, parquet, rows};
@@ -39,7 +41,7 @@ pub struct Dataset {
     store: Store,
     /// Where a dry run's files go.
     scratch: Option<(Store, Arc<tempfile::TempDir>)>,
-    partitions: Arc<Mutex<HashMap<String, Arc<Partition>>>>,
+    memory: Arc<Memory>,
 }
 
 /// What stands under a snapshot's number.
@@ -56,7 +58,7 @@ impl Dataset {
     }
 
     pub fn new(store: Store) -> Self {
-        Self { store, scratch: None, partitions: Arc::default() }
+        Self { store, scratch: None, memory: Arc::default() }
     }
 
     /// The same dataset, except that data files are written to a temporary folder.
@@ -80,6 +82,9 @@ impl Dataset {
     }
 
     async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+        if let Some(unwritten) = self.memory.unwritten().get(path) {
+            return Ok(Some(unwritten.clone()));
+        }
         if let Some((scratch, _)) = &self.scratch
             && let Some(rehearsed) = scratch.get(path).await?
         {
@@ -95,12 +100,11 @@ impl Dataset {
 
     /// Every number that was ever committed, in order.
     pub async fn numbers(&self) -> Result<Vec<u64>> {
-        let mut files = self.store.list_all(naming::SNAPSHOTS).await?;
+        let mut paths = self.store.paths_in(naming::SNAPSHOTS).await?;
         if let Some((scratch, _)) = &self.scratch {
-            files.extend(scratch.list_all(naming::SNAPSHOTS).await?);
+            paths.extend(scratch.paths_in(naming::SNAPSHOTS).await?);
         }
-        let mut numbers: Vec<u64> =
-            files.iter().filter_map(|file| naming::snapshot_number(&file.path)).collect();
+        let mut numbers: Vec<u64> = paths.iter().filter_map(|path| naming::snapshot_number(path)).collect();
         numbers.sort_unstable();
         numbers.dedup();
         Ok(numbers)
@@ -111,10 +115,12 @@ impl Dataset {
         match self.get(&path).await? {
             None => Ok(Slot::Absent),
             Some(bytes) if format::is_tombstone(&bytes, number) => Ok(Slot::Dropped),
-            Some(bytes) => match format::open_snapshot(&path, &bytes)? {
-                snapshot if snapshot.number == number => Ok(Slot::Live(Box::new(snapshot))),
-                other => Err(Error::damaged(path, format!("holds snapshot {}", other.number))),
-            },
+            Some(bytes) => {
+                match self.memory.snapshot.parse(bytes, |bytes| format::open_snapshot(&path, bytes))? {
+                    snapshot if snapshot.number == number => Ok(Slot::Live(Box::new(snapshot))),
+                    other => Err(Error::damaged(path, format!("holds snapshot {}", other.number))),
+                }
+            }
         }
     }
 
@@ -178,23 +184,41 @@ impl Dataset {
 
     /// Reads a file whole, and only if it is what was committed.
     pub async fn read(&self, file: &DataFile) -> Result<Bytes> {
-        let bytes = self.get(&file.path).await?.ok_or_else(|| Error::damaged(&file.path, "is missing"))?;
-        if Digest::of(&bytes) != file.digest {
-            return Err(Error::damaged(&file.path, "does not match its digest"));
-        }
-        Ok(bytes)
+        file.if_sound(self.get(&file.path).await?)
+    }
+
+    /// Reads many small files, as [`Self::read`] does, and gives what `parse` makes of each.
+    pub async fn read_all<T: Send + 'static>(
+        &self,
+        files: &[DataFile],
+        parse: fn(&DataFile, Bytes) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let read_share = |share: &[DataFile]| {
+            let (dataset, share) = (self.clone(), share.to_vec());
+            async move {
+                let paths: Vec<&str> = share.iter().map(|file| &*file.path).collect();
+                let mut parsed = Vec::new();
+                for (file, found) in share.iter().zip(dataset.store.get_all(&paths).await?) {
+                    let bytes = match found {
+                        Some(_) => file.if_sound(found)?,
+                        // It may be of a dry run, or on its way to the store.
+                        None => dataset.read(file).await?,
+                    };
+                    parsed.push(parse(file, bytes)?);
+                }
+                Ok(parsed)
+            }
+        };
+        let shares: Vec<_> = files.chunks(IN_FLIGHT).map(read_share).collect();
+        Ok(parallel::all(parallel::workers() + 1, shares).await?.into_iter().flatten().collect())
     }
 
     /// Fails for a file that is missing or has the wrong size, and if asked, for one with other bytes.
     pub async fn check(&self, file: &DataFile, reads_bytes: bool) -> Result<()> {
         if reads_bytes {
-            return self.read(file).await.map(drop);
+            return file.must_have(self.store.digest(&file.path).await?);
         }
-        match self.store.size(&file.path).await? {
-            Some(size) if size == file.bytes => Ok(()),
-            Some(_) => Err(Error::damaged(&file.path, "has the wrong size")),
-            None => Err(Error::damaged(&file.path, "is missing")),
-        }
+        file.must_have_size(self.store.size(&file.path).await?)
     }
 
     /// Decodes the named columns of a file, or all of them.
@@ -246,13 +270,11 @@ impl Dataset {
     }
 
     pub async fn partition(&self, file: &DataFile) -> Result<Arc<Partition>> {
-        let cache = || self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(partition) = cache().get(&file.path) {
+        if let Some(partition) = self.memory.partitions().get(&file.path) {
             return Ok(partition.clone());
         }
-        let partition: Arc<Partition> = serde_json::from_slice(&self.read(file).await?)
-            .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))?;
-        cache().insert(file.path.clone(), partition.clone());
+        let partition = parse_partition(file, self.read(file).await?)?;
+        self.memory.partitions().insert(file.path.clone(), partition.clone());
         Ok(partition)
     }
 
@@ -280,9 +302,19 @@ impl Dataset {
     }
 
     pub async fn partitions(&self, revisions: &[&Revision]) -> Result<Vec<Arc<Partition>>> {
-        let reads: Vec<_> = revisions.iter().map(|revision| self.partition(&revision.partition)).collect();
-        stream::iter(reads).buffered(IN_FLIGHT).try_collect().await
+        let files = || revisions.iter().map(|revision| &revision.partition);
+        let unread: Vec<DataFile> =
+            files().filter(|file| !self.memory.partitions().contains_key(&file.path)).cloned().collect();
+        let read = self.read_all(&unread, parse_partition).await?;
+        let mut known = self.memory.partitions();
+        known.extend(unread.into_iter().map(|file| file.path).zip(read));
+        Ok(files().map(|file| known[&file.path].clone()).collect())
     }
+}
+
+fn parse_partition(file: &DataFile, bytes: Bytes) -> Result<Arc<Partition>> {
+    serde_json::from_slice(&bytes)
+        .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))
 }
 
 pub fn lost_snapshot_error(number: u64) -> Error {

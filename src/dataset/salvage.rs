@@ -1,6 +1,6 @@
 //! Tells which of a dataset's files are damaged, and restores those that have a copy.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bytes::Bytes;
 use futures::StreamExt;
@@ -156,23 +156,20 @@ impl<'a> Salvage<'a> {
 pub async fn check_presence(dataset: &Dataset) -> Result<()> {
     let Some(head) = dataset.head_to_build_on().await? else { return Ok(()) };
     let checking = async {
-        let listed = dataset.store.list_all(naming::DATA).await?;
-        let sizes: HashMap<String, u64> = listed.into_iter().map(|file| (file.path, file.size)).collect();
         let revisions = head.stored_revisions();
         let partitions = dataset.partitions(&revisions).await?;
         let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
+        let mut seen = HashSet::new();
         let files = tables
             .flat_map(TableFiles::all)
             .map(|(_, file)| file)
-            .chain(revisions.iter().map(|revision| &revision.partition));
-        for (path, size) in files.flat_map(|file| file.paths().map(|path| (path, file.bytes))) {
-            match sizes.get(&path) {
-                Some(found) if *found == size => {}
-                Some(_) => return Err(Error::damaged(path, "has the wrong size")),
-                None => return Err(Error::damaged(path, "is missing")),
-            }
-        }
-        Ok(())
+            .chain(revisions.iter().map(|revision| &revision.partition))
+            .filter(|file| seen.insert(&file.path));
+        let files: Vec<DataFile> =
+            files.flat_map(|file| [Some(file.clone()), file.copy()]).flatten().collect();
+        let paths: Vec<&str> = files.iter().map(|file| &*file.path).collect();
+        let sizes = dataset.store.sizes(naming::DATA, &paths).await?;
+        files.iter().zip(sizes).try_for_each(|(file, size)| file.must_have_size(size))
     };
     match checking.await {
         // A newer commit let `gc` take the file.

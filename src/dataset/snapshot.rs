@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::naming::COPY_SUFFIX;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result, failed};
 use crate::base::words;
 use crate::model::declarations::Declarations;
 use crate::model::history::{Commit, History};
@@ -37,6 +38,28 @@ impl DataFile {
             has_copy: false,
             ..self.clone()
         })
+    }
+
+    /// Takes the digest of what the store has under its path.
+    pub(super) fn must_have(&self, found: Option<Digest>) -> Result<()> {
+        match found {
+            Some(digest) if digest == self.digest => Ok(()),
+            Some(_) => Err(Error::damaged(&self.path, "does not match its digest")),
+            None => Err(Error::damaged(&self.path, "is missing")),
+        }
+    }
+
+    pub(super) fn must_have_size(&self, found: Option<u64>) -> Result<()> {
+        match found {
+            Some(size) if size == self.bytes => Ok(()),
+            Some(_) => Err(Error::damaged(&self.path, "has the wrong size")),
+            None => Err(Error::damaged(&self.path, "is missing")),
+        }
+    }
+
+    pub(super) fn if_sound(&self, found: Option<Bytes>) -> Result<Bytes> {
+        self.must_have(found.as_ref().map(Digest::of))?;
+        Ok(found.unwrap_or_default())
     }
 
     /// Its own, and its copy's.

@@ -114,7 +114,7 @@ async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
     };
     let mut damaged = Vec::new();
     for (path, file) in current.files {
-        if dataset.store().scan(&path, |_| Ok(())).await? != Some(file.digest) {
+        if dataset.store().digest(&path).await? != Some(file.digest) {
             damaged.push(path);
         }
     }

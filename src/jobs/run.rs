@@ -212,7 +212,7 @@ async fn work_on(
         }
         earlier.draft.discard().await;
     }
-    let draft = transaction.draft();
+    let draft = transaction.draft().writing_in_background();
     let mut report = SourceReport { name: name.to_owned(), ..Default::default() };
     let synced = async {
         if transaction.head.evals.contains_key(name) {
@@ -222,6 +222,7 @@ async fn work_on(
         let after = SourceUpdate { job, options, draft: &draft, state, seen_tip, report: &mut report }
             .run(source.as_deref())
             .await?;
+        draft.settle().await?;
         draft.discard_except(&files_of(draft.dataset(), before, &after).await?).await;
         Ok(after)
     };

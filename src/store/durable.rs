@@ -113,6 +113,17 @@ fn append(staged: &NamedTempFile, payload: &PutPayload) -> io::Result<()> {
     payload.iter().try_for_each(|bytes| staged.as_file().write_all(bytes))
 }
 
+/// Has Linux start to write a file out, and drop from its cache what is written. The last sync then has
+/// little left to do, and a file of gigabytes does not push out what queries read.
+#[cfg(target_os = "linux")]
+fn release_cache(file: &File) {
+    // It is only advice.
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+}
+
+#[cfg(not(target_os = "linux"))]
+fn release_cache(_file: &File) {}
+
 impl std::fmt::Display for DurableFs {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("DurableFs")
@@ -185,7 +196,9 @@ impl MultipartUpload for StagedUpload {
             let staged = staged.lock().map_err(|_| ended())?;
             let staged = staged.as_ref().ok_or_else(ended)?;
             staged.as_file().seek(io::SeekFrom::Start(start))?;
-            append(staged, &data)
+            append(staged, &data)?;
+            release_cache(staged.as_file());
+            Ok(())
         }))
     }
 

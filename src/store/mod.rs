@@ -1,11 +1,13 @@
 //! A folder on disk or in a bucket, with errors that name the file.
 
 mod cloud;
+mod disk;
 mod durable;
 mod location;
 mod upload;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -42,6 +44,8 @@ pub struct Store {
     root: Url,
     folder: Path,
     location: Location,
+    /// A local folder's absolute path.
+    disk: Option<PathBuf>,
 }
 
 impl Store {
@@ -60,30 +64,38 @@ impl Store {
         local: impl Fn(&std::path::Path) -> Arc<dyn ObjectStore>,
     ) -> Result<Self> {
         let doing = format!("cannot use {location}");
+        let mut disk = None;
         let (objects, mut root, folder) = match location {
             Location::Local(path) => {
                 let path = location::resolve(path).context(&doing)?;
                 if path.exists() && !path.is_dir() {
                     return Err(failed!("{doing}: it is not a folder"));
                 }
+                disk = Some(path.clone());
                 (local(&path), Url::parse("file:///").context(&doing)?, Path::from_absolute_path(&path))
             }
             Location::Cloud(url) => (cloud::connect(url)?, url.clone(), Path::from_url_path(url.path())),
         };
         root.set_path("/");
-        Ok(Self { objects, root, folder: folder.context(&doing)?, location: location.clone() })
+        Ok(Self { objects, root, folder: folder.context(&doing)?, location: location.clone(), disk })
     }
 
     /// The same folder, reached through another implementation.
     #[cfg(test)]
     pub fn through(&self, wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>) -> Self {
-        Self { objects: wrap(self.objects.clone()), ..self.clone() }
+        Self { objects: wrap(self.objects.clone()), disk: None, ..self.clone() }
     }
 
     pub fn in_memory() -> Self {
         let root = Url::parse("memory://scratch/").expect("the URL is fixed");
         let objects = Arc::new(object_store::memory::InMemory::new());
-        Self { objects, location: Location::Cloud(root.clone()), root, folder: Path::from("lake") }
+        Self {
+            objects,
+            location: Location::Cloud(root.clone()),
+            root,
+            folder: Path::from("lake"),
+            disk: None,
+        }
     }
 
     pub fn location(&self) -> &Location {
@@ -104,13 +116,34 @@ impl Store {
     }
 
     /// Refuses `..`, so that no name from a file leads outside the folder.
-    fn key(&self, path: &str) -> Result<Path> {
-        let relative =
-            Path::parse(path).map_err(|_| failed!("{path:?} is not a path inside {}", self.location))?;
-        Ok(self.folder.parts().chain(relative.parts()).collect())
+    fn inside(&self, path: &str) -> Result<Path> {
+        Path::parse(path).map_err(|_| failed!("{path:?} is not a path inside {}", self.location))
     }
 
-    fn failure(&self, doing: &str, path: &str, error: object_store::Error) -> Error {
+    fn key(&self, path: &str) -> Result<Path> {
+        Ok(self.folder.parts().chain(self.inside(path)?.parts()).collect())
+    }
+
+    /// Does something to each of some local files, on one thread. It gives `None` for a missing one.
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        folder: &std::path::Path,
+        paths: &[&str],
+        act: fn(&std::path::Path) -> std::io::Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let files = paths.iter().map(|path| Ok(folder.join(self.inside(path)?.as_ref())));
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let work = move || Vec::from_iter(files.iter().map(|file| disk::if_present(act(file))));
+        let outcomes = tokio::task::spawn_blocking(work).await?.into_iter().zip(paths);
+        outcomes.map(|(outcome, path)| outcome.map_err(|error| self.failure("read", path, error))).collect()
+    }
+
+    fn failure(
+        &self,
+        doing: &str,
+        path: &str,
+        error: impl std::error::Error + Send + Sync + 'static,
+    ) -> Error {
         Error::reworded(format!("cannot {doing} {}/{path}: {}", self.location, root_cause(&error)), error)
     }
 
@@ -124,8 +157,31 @@ impl Store {
 
     pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
         debug!("read {path}");
+        if let Some(folder) = &self.disk {
+            return Ok(self.on_disk(folder, &[path], disk::read).await?.pop().flatten());
+        }
         let key = self.key(path)?;
         self.if_present(path, async { self.objects.get(&key).await?.bytes().await }.await)
+    }
+
+    /// For small files, this is much quicker than [`Self::get`] for each.
+    pub async fn get_all(&self, paths: &[&str]) -> Result<Vec<Option<Bytes>>> {
+        match &self.disk {
+            Some(folder) => {
+                paths.iter().for_each(|path| debug!("read {path}"));
+                self.on_disk(folder, paths, disk::read).await
+            }
+            None => futures::future::try_join_all(paths.iter().map(|path| self.get(path))).await,
+        }
+    }
+
+    /// `None` when the file is missing.
+    pub async fn digest(&self, path: &str) -> Result<Option<Digest>> {
+        debug!("read {path}");
+        match &self.disk {
+            Some(folder) => Ok(self.on_disk(folder, &[path], disk::digest).await?.pop().flatten()),
+            None => self.scan(path, |_| Ok(())).await,
+        }
     }
 
     /// Shows a file to `each` piece by piece, and gives its digest. `None` when it is missing.
@@ -148,6 +204,19 @@ impl Store {
 
     pub async fn size(&self, path: &str) -> Result<Option<u64>> {
         Ok(self.if_present(path, self.objects.head(&self.key(path)?).await)?.map(|meta| meta.size))
+    }
+
+    /// The sizes of many of the files below a folder.
+    pub async fn sizes(&self, below: &str, paths: &[&str]) -> Result<Vec<Option<u64>>> {
+        if let Some(folder) = &self.disk {
+            let shares = paths.chunks(paths.len().div_ceil(parallel::workers()).max(1));
+            let sizes =
+                futures::future::try_join_all(shares.map(|share| self.on_disk(folder, share, disk::size)));
+            return Ok(sizes.await?.concat());
+        }
+        let listed = self.list_all(below).await?.into_iter();
+        let sizes: HashMap<String, u64> = listed.map(|file| (file.path, file.size)).collect();
+        Ok(paths.iter().map(|path| sizes.get(*path).copied()).collect())
     }
 
     /// Replaces a file atomically, and gives its ETag.
@@ -206,6 +275,15 @@ impl Store {
         self.list(folder)?.try_collect().await
     }
 
+    /// The paths of the files in a folder that has no folders of its own, in no order.
+    pub async fn paths_in(&self, flat: &str) -> Result<Vec<String>> {
+        let Some(folder) = &self.disk else {
+            return Ok(self.list_all(flat).await?.into_iter().map(|file| file.path).collect());
+        };
+        let names = self.on_disk(folder, &[flat], disk::file_names).await?.pop().flatten();
+        Ok(names.iter().flatten().map(|name| format!("{flat}/{name}")).collect())
+    }
+
     /// The names of the folders directly in this one.
     pub async fn folders(&self) -> Result<Vec<String>> {
         let listed = self.objects.list_with_delimiter(Some(&self.folder)).await;
@@ -221,7 +299,7 @@ impl Store {
         let folders: BTreeSet<_> =
             files.iter().chain([&root]).filter_map(|file| Some(file.parent()?.to_owned())).collect();
         for paths in [files, Vec::from_iter(folders)] {
-            let sync = |path: std::path::PathBuf| async move {
+            let sync = |path: PathBuf| async move {
                 let doing = format!("cannot sync {}", path.display());
                 tokio::task::spawn_blocking(move || durable::sync(&path)).await?.context(doing)
             };

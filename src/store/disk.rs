@@ -1,0 +1,46 @@
+//! Reads a local folder directly.
+//!
+//! object_store changes threads twice for each file, and asks for the size of each that it lists. Over a
+//! year of small files, that costs more than reading them.
+
+use std::io::ErrorKind::{IsADirectory, NotFound};
+use std::path::Path;
+use std::{fs, io};
+
+use bytes::Bytes;
+
+use crate::base::digest::{Digest, Hasher};
+
+/// `None` in place of the error for a missing file. A folder is no file.
+pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if matches!(error.kind(), NotFound | IsADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn read(file: &Path) -> io::Result<Bytes> {
+    fs::read(file).map(Into::into)
+}
+
+pub fn size(file: &Path) -> io::Result<u64> {
+    let metadata = fs::metadata(file)?;
+    if metadata.is_dir() { Err(IsADirectory.into()) } else { Ok(metadata.len()) }
+}
+
+pub fn digest(file: &Path) -> io::Result<Digest> {
+    let mut hasher = Hasher::default();
+    io::copy(&mut io::BufReader::with_capacity(128 << 10, fs::File::open(file)?), &mut hasher)?;
+    Ok(hasher.finish())
+}
+
+pub fn file_names(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_type()?.is_dir() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    Ok(names)
+}
