@@ -10,7 +10,7 @@ pub use objects::{
     COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, Problem, SYMBOL, UPSTREAM, comparison_key,
     file_url, project, protocol,
 };
-pub use run::{RunFacts, RunMetadata, observed_text};
+pub use run::{ProblemNames, RunFacts, RunMetadata, observed_text};
 use serde::Serialize;
 use serde_json::ser::Formatter;
 use serde_json::{Value, json};

@@ -30,11 +30,24 @@ pub struct RunFacts<'a> {
     pub interval_ns: [i64; 2],
 }
 
+/// What the names and titles of a problem's runs have in common.
+pub struct ProblemNames {
+    slug: String,
+    title: String,
+}
+
+impl ProblemNames {
+    pub fn new(level: &str, problem: &str, precision: Option<&str>) -> Self {
+        Self {
+            slug: names::slug(&names::problem_tag(level, problem, precision)),
+            title: names::problem_title(problem),
+        }
+    }
+}
+
 pub struct RunMetadata<'a> {
-    pub level: &'a str,
-    pub problem: &'a str,
+    pub problem: &'a ProblemNames,
     pub mode: Mode,
-    pub precision: Option<&'a str>,
     pub host_label: &'a str,
     pub drift: Drift,
 }
@@ -110,17 +123,16 @@ impl RunFacts<'_> {
 
     /// Appends the whole manifest.
     pub fn write(&self, metadata: &RunMetadata<'_>, out: &mut Vec<u8>) {
-        let RunMetadata { level, problem, mode, precision, host_label, drift } = *metadata;
-        let tag = names::problem_tag(level, problem, precision);
-        let name = names::slug(&format!("kernelbench-{}-{}-{tag}", self.host, mode.name()));
-        let title = format!("{} · {} · {host_label}", names::problem_title(problem), mode.title());
+        let RunMetadata { problem, mode, host_label, drift } = *metadata;
+        let title = [&problem.title, " · ", mode.title(), " · ", host_label].concat();
 
         let mut json = Json(out);
         json.head().raw(r#""metadata":{"#);
         if drift.has_changed() {
             json.raw(r#""labels":{"drift":""#).text(&drift.to_string()).raw(r#""},"#);
         }
-        json.raw(r#""name":""#).raw(&name);
+        json.raw(r#""name":""#);
+        names::write_slug(&["kernelbench", self.host, mode.name(), &problem.slug], json.0);
         json.raw(r#"","title":""#).text(names::fit_title(&title)).raw(r#""},"#);
         self.write_shared_start(&mut json);
         self.write_rest(&mut json);

@@ -115,10 +115,8 @@ fn the_five_published_records_come_out_whole() {
         let mut text = Vec::new();
         run.write(
             &RunMetadata {
-                level,
-                problem: file_name,
+                problem: &ProblemNames::new(level, file_name, None),
                 mode,
-                precision: None,
                 host_label: label,
                 drift: Drift::None,
             },
@@ -202,7 +200,7 @@ proptest! {
             samples, milliseconds, nanoseconds, interval_ns,
         };
         let mut text = Vec::new();
-        run.write(&RunMetadata { level: "level1", problem: &problem, mode: Mode::EAGER, precision: None, host_label: &host, drift }, &mut text);
+        run.write(&RunMetadata { problem: &ProblemNames::new("level1", &problem, None), mode: Mode::EAGER, host_label: &host, drift }, &mut text);
         let document = json_of(&text);
         prop_assert_eq!(String::from_utf8(text).unwrap(), canonical(&document));
         prop_assert_eq!(run.digest(), digest_of(&document));

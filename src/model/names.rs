@@ -1,19 +1,28 @@
 //! Names, titles and families, all told from a problem's file name.
 
 pub const LONGEST_NAME: usize = 100;
+const LONGEST_TITLE: usize = 200;
 
 /// Lower case, with one hyphen for each run of other characters.
 pub fn slug(text: &str) -> String {
-    let mut slug = String::with_capacity(text.len());
-    for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
-        if !slug.is_empty() {
-            slug.push('-');
+    let mut slug = Vec::with_capacity(text.len());
+    write_slug(&[text], &mut slug);
+    String::from_utf8_lossy(&slug).into_owned()
+}
+
+/// Appends the [`slug`] of some texts, as if hyphens joined them.
+pub fn write_slug(texts: &[&str], out: &mut Vec<u8>) {
+    let start = out.len();
+    for text in texts {
+        for word in
+            text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+        {
+            out.extend_from_slice(word);
+            out.push(b'-');
         }
-        slug.push_str(word);
     }
-    slug.make_ascii_lowercase();
-    slug.truncate(LONGEST_NAME);
-    slug
+    out.truncate(out.len().saturating_sub(1).clamp(start, start + LONGEST_NAME));
+    out[start..].make_ascii_lowercase();
 }
 
 /// The length that the schemas' limits count, which is JavaScript's.
@@ -23,10 +32,14 @@ pub fn schema_length(text: &str) -> usize {
 
 /// Cuts a title to the schemas' limit.
 pub fn fit_title(title: &str) -> &str {
+    // No character has more code units than bytes.
+    if title.len() <= LONGEST_TITLE {
+        return title;
+    }
     let mut length = 0;
     let over = title.char_indices().find(|(_, c)| {
         length += c.len_utf16();
-        length > 200
+        length > LONGEST_TITLE
     });
     over.map_or(title, |(end, _)| &title[..end])
 }

@@ -99,7 +99,7 @@ async fn refresh_to(
         });
         if is_same_heads && looks_untouched && wanted.contains_key(&path) {
             let is_read = what.reads_files || dataset.location().local().is_some();
-            if !is_read || dataset.store().scan(&path, |_| Ok(())).await? == Some(file.digest) {
+            if !is_read || dataset.store().digest(&path).await? == Some(file.digest) {
                 wanted.remove(&path);
                 current.files.insert(path, file);
             }

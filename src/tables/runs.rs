@@ -7,8 +7,9 @@ use chrono::{DateTime, Utc};
 
 use super::columns::{cell, several, typed};
 use crate::base::error::{Result, failed};
-use crate::manifest::{RunFacts, RunMetadata, observed_text};
+use crate::manifest::{RunFacts, observed_text};
 use crate::model::layout::file_name;
+use crate::model::mode::Mode;
 use crate::model::states::Drift;
 
 /// The runs of one revision.
@@ -134,17 +135,14 @@ impl<'a> RunRows<'a> {
         }
     }
 
-    pub fn metadata<'b>(&'b self, row: usize, host_label: &'b str) -> Result<RunMetadata<'b>> {
-        let [_, mode, level, problem, precision] = self.names;
-        let impossible =
-            |cause: String| failed!("the run {} is impossible: {cause}", self.external_id.value(row));
-        Ok(RunMetadata {
-            level: level.value(row),
-            problem: problem.value(row),
-            mode: mode.value(row).parse().map_err(impossible)?,
-            precision: cell(precision, row),
-            host_label,
-            drift: self.drift(row),
-        })
+    /// The level, the problem and the precision.
+    pub fn problem(&self, row: usize) -> (&str, &str, Option<&str>) {
+        let [_, _, level, problem, precision] = self.names;
+        (level.value(row), problem.value(row), cell(precision, row))
+    }
+
+    pub fn mode(&self, row: usize) -> Result<Mode> {
+        let impossible = |cause| failed!("the run {} is impossible: {cause}", self.external_id.value(row));
+        self.names[1].value(row).parse().map_err(impossible)
     }
 }

@@ -9,7 +9,8 @@ use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
 use crate::manifest::{
-    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, SYMBOL, UPSTREAM, file_url, protocol,
+    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, ProblemNames, RunMetadata, SYMBOL,
+    UPSTREAM, file_url, protocol,
 };
 use crate::model::mode::Mode;
 use crate::model::names;
@@ -154,7 +155,10 @@ fn manifest(only_row: &RunRows<'_>, host_label: &str) -> Result<Option<Value>> {
     if cell(only_row.run_digest, 0).is_none() {
         return Ok(None);
     }
+    let (level, problem, precision) = only_row.problem(0);
+    let problem = &ProblemNames::new(level, problem, precision);
+    let metadata = RunMetadata { problem, mode: only_row.mode(0)?, host_label, drift: only_row.drift(0) };
     let mut text = Vec::new();
-    only_row.facts(0).write(&only_row.metadata(0, host_label)?, &mut text);
+    only_row.facts(0).write(&metadata, &mut text);
     parsed(text).map(Some)
 }

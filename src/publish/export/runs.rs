@@ -1,5 +1,6 @@
 //! Streams the runs that have manifests, each with the manifests that it refers to.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
@@ -13,11 +14,11 @@ use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::dataset::{DataFile, Dataset};
-use crate::manifest::RunFacts;
 use crate::manifest::bundled::Object;
+use crate::manifest::{ProblemNames, RunFacts, RunMetadata};
 use crate::model::conditions::CUDA_EVENTS;
 use crate::model::states::Drift;
-use crate::tables::columns::cell;
+use crate::tables::columns::{cell, pieces};
 use crate::tables::{RunRows, Table};
 
 /// Rows between two pauses, at which a caller sends on what it has gathered.
@@ -149,12 +150,7 @@ impl<'a> RunStream<'a> {
             }
             if let Some(file) = self.files.pop_front() {
                 for batch in self.dataset.batches(Table::Runs, &file, Some(&RunRows::COLUMNS)).await? {
-                    let rows = batch.num_rows();
-                    self.steps.extend(
-                        (0..rows)
-                            .step_by(STEP_ROWS)
-                            .map(|start| batch.slice(start, STEP_ROWS.min(rows - start))),
-                    );
+                    self.steps.extend(pieces(&batch, STEP_ROWS));
                 }
                 continue;
             }
@@ -190,7 +186,8 @@ impl<'a> RunStream<'a> {
         let instant = part.selected.revision.observed_at;
         let may_repeat =
             self.parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
-        let mut environments: AHashMap<(&str, &str), Object> = AHashMap::new();
+        let mut environments: AHashMap<(&str, &str), (Object, &str)> = AHashMap::new();
+        let mut problems = AHashMap::new();
         let (lookups, tally, mut run) = (&self.lookups, &mut self.tally, Vec::new());
         for row in (0..batch.num_rows()).filter(|row| part.wants(&rows, *row)) {
             let recorded_at = rows.recorded_at(row);
@@ -217,18 +214,26 @@ impl<'a> RunStream<'a> {
                 continue;
             };
             tally.runs += 1;
-            tally.drifted += u64::from(rows.drift(row).has_changed());
-            tally.drift_unknown += u64::from(rows.drift(row) == Drift::Unknown);
+            let drift = rows.drift(row);
+            tally.drifted += u64::from(drift.has_changed());
+            tally.drift_unknown += u64::from(drift == Drift::Unknown);
             tally.date_unknown += u64::from(filter.recorded_since.is_some() && recorded_at.is_none());
 
             let (facts, host) = (rows.facts(row), rows.host.value(row));
-            let label = find(&lookups.labels, host)?;
-            let environment = find(&lookups.environments, facts.environment)?;
-            let environment = environments.entry((host, facts.environment)).or_insert_with(|| {
-                let manifest = environment.manifest(host, label, cell(rows.hardware, row));
-                tally.hosts_by_environment.entry(manifest.digest).or_default().insert(host.to_owned());
-                Object { digest: manifest.digest, text: manifest.text }
-            });
+            let (environment, host_label) = match environments.entry((host, facts.environment)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => {
+                    let label = find(&lookups.labels, host)?;
+                    let environment = find(&lookups.environments, facts.environment)?;
+                    let manifest = environment.manifest(host, label, cell(rows.hardware, row));
+                    tally.hosts_by_environment.entry(manifest.digest).or_default().insert(host.to_owned());
+                    unknown.insert((Object { digest: manifest.digest, text: manifest.text }, label))
+                }
+            };
+            let problem =
+                problems.entry(rows.problem(row)).or_insert_with_key(|&(level, problem, precision)| {
+                    ProblemNames::new(level, problem, precision)
+                });
             let [workload, implementation] =
                 [find(&lookups.objects, facts.workload)?, find(&lookups.objects, facts.implementation)?];
             let cited =
@@ -238,7 +243,7 @@ impl<'a> RunStream<'a> {
                 None => facts,
             };
             run.clear();
-            as_written.write(&rows.metadata(row, label)?, &mut run);
+            as_written.write(&RunMetadata { problem, mode: rows.mode(row)?, host_label, drift }, &mut run);
             each(&RunManifests {
                 digest,
                 digest_in_bundle: is_for_bundles
