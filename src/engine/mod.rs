@@ -5,45 +5,46 @@ pub mod checks;
 mod cluster;
 pub mod duckdb;
 mod errors;
+mod files;
 mod functions;
 mod memory;
 mod orderable;
 mod scope;
 pub mod series;
+mod small_files;
 mod statements;
 pub mod transform;
 pub mod trends;
 mod user_tables;
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeSet;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{cast, concat_batches};
-use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::datasource::MemTable;
-use datafusion::datasource::file_format::parquet::ParquetFormat;
-use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::SQLOptions;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
+use tokio::sync::Mutex;
 
 use self::catalog::{Definition, Extent};
+use self::files::Checked;
 use self::scope::Call;
 pub(crate) use self::scope::query;
 pub use self::scope::{Query, Relation};
 pub use self::statements::statements;
 use self::statements::{is_reading, only_reads};
 use crate::base::error::Result;
-use crate::base::parallel;
-use crate::dataset::{DataFile, Dataset, Revision, Snapshot};
+use crate::dataset::{Dataset, Revision, Snapshot};
 use crate::model::note::NoteType;
-use crate::store::{IN_FLIGHT, Store};
+use crate::store::Store;
 use crate::tables::Table;
 
 pub const DEFAULT_MIN_EFFECT: f64 = 0.05;
+
+/// The memory limit is this many times what small files may take up.
+const HELD_SHARE: usize = 16;
 
 #[derive(Clone)]
 pub struct Options {
@@ -67,7 +68,7 @@ pub struct Engine {
     pub min_effect: f64,
     /// The ids of the withdrawn measurements.
     pub withdrawn: BTreeSet<String>,
-    checked_files: Mutex<HashSet<String>>,
+    checked: Mutex<Checked>,
 }
 
 impl Engine {
@@ -95,6 +96,9 @@ impl Engine {
             Some(scheduler) => Some(cluster::connect(scheduler, &context, dataset.location()).await?),
             None => None,
         };
+        // A cluster can scan only files, and from a bucket a scan fetches only the columns that it needs.
+        let holds_files = cluster.is_none() && dataset.location().local().is_some();
+        let room = if holds_files { options.memory_limit / HELD_SHARE } else { 0 };
         let (withdrawn, min_effect) = (facts.withdrawn, options.min_effect);
         Ok(Self {
             context,
@@ -103,7 +107,7 @@ impl Engine {
             snapshot,
             min_effect,
             withdrawn,
-            checked_files: Mutex::default(),
+            checked: Mutex::new(Checked::with_room(room as u64)),
         })
     }
 
@@ -141,41 +145,6 @@ impl Engine {
     async fn table_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
         let files = self.dataset.files(&self.snapshot, revisions, table).await?;
         self.parquet_table(table, &files).await.map(Relation)
-    }
-
-    async fn parquet_table(&self, table: Table, files: &[DataFile]) -> Result<Arc<dyn TableProvider>> {
-        if files.is_empty() {
-            return Ok(Arc::new(MemTable::try_new(table.schema(), vec![vec![]])?));
-        }
-        self.check_files(files).await?;
-        let urls = files
-            .iter()
-            .map(|file| Ok(ListingTableUrl::try_new(self.dataset.store().url(&file.path)?, None)?));
-        let urls = urls.collect::<Result<_>>()?;
-        let format = ParquetFormat::new().with_options(self.context.copied_table_options().parquet);
-        let options = ListingOptions::new(Arc::new(format)).with_file_extension(".parquet");
-        let config = ListingTableConfig::new_with_multi_paths(urls).with_listing_options(options);
-        Ok(Arc::new(ListingTable::try_new(config.with_schema(table.schema()))?))
-    }
-
-    /// DataFusion takes a missing file for an empty folder, and Parquet's pages carry no checksum here.
-    /// A bucket checks its own bytes, and reading them twice would cost, so there the size must do.
-    async fn check_files(&self, files: &[DataFile]) -> Result<()> {
-        let checked = || self.checked_files.lock().unwrap_or_else(PoisonError::into_inner);
-        let unchecked: Vec<DataFile> =
-            files.iter().filter(|file| !checked().contains(&file.path)).cloned().collect();
-        let is_local = self.dataset.location().local().is_some();
-        let checks = unchecked.into_iter().map(|file| {
-            let dataset = self.dataset.clone();
-            async move { dataset.check(&file, is_local).await.map(|()| file.path) }
-        });
-        let paths = parallel::all(
-            if is_local { parallel::workers() + 1 } else { IN_FLIGHT },
-            checks.collect::<Vec<_>>(),
-        )
-        .await?;
-        checked().extend(paths);
-        Ok(())
     }
 
     /// The rows of a small relation that has a table's columns, with the table's types.
