@@ -141,11 +141,22 @@ async fn add_source(
     morning.series += measured.series.len();
 
     if let Some(LastRun { before, .. }) = last_run {
+        let was_had: Vec<bool> = measured.sittings.iter().map(|revision| before.had(revision)).collect();
         for series in &mut measured.series {
-            series.points.retain(|point| before.had(measured.sittings[point.sitting]));
+            series.points.retain(|point| was_had[point.sitting]);
         }
-        let known = trends::detect(at.source, &measured, engine.min_effect).incidents;
-        found.incidents.retain(|incident| !known.iter().any(|old| old.incident_id == incident.incident_id));
+        let (had, new): (Vec<&Revision>, Vec<&Revision>) =
+            measured.sittings.iter().partition(|revision| before.had(revision));
+        let had_until = had.last().map(|revision| revision.observed_at);
+        if new.iter().all(|revision| Some(revision.observed_at) > had_until) {
+            // Added nights never change what the earlier ones showed.
+            found.incidents.retain(|incident| Some(incident.confirmed_at) > had_until);
+        } else {
+            let known = trends::detect(at.source, &measured, engine.min_effect).incidents;
+            found
+                .incidents
+                .retain(|incident| !known.iter().any(|old| old.incident_id == incident.incident_id));
+        }
         failing.retain(|series| series.is_new);
         if let Some(head) = before.head.as_ref().and_then(|id| at.state.revision(id)) {
             let known = silent_hosts(at.source, &measured, clock(head, before.at));

@@ -2,7 +2,7 @@
 
 use super::levels::{CONFIRMING, Shift, Track};
 use super::noise::{last, median};
-use super::{Direction, Onset, Series};
+use super::{Direction, Onset, Point, Series};
 
 /// With fewer series in a sitting, one of them could move the median alone.
 const FEWEST_MEMBERS: usize = 3;
@@ -27,16 +27,24 @@ pub struct Move {
 }
 
 impl Pool {
-    pub fn new<'a>(members: impl ExactSizeIterator<Item = &'a Series>, least: f64) -> Self {
-        let mut offsets = vec![None; members.len()];
-        let mut readings = Vec::new();
-        for (member, series) in members.enumerate() {
-            readings.extend(series.points.iter().map(|point| (point.sitting, member, point.value)));
-        }
-        readings.sort_by_key(|(sitting, ..)| *sitting);
+    pub fn new(members: &[&Series], least: f64) -> Self {
         let mut pool = Self::default();
-        for together in readings.chunk_by(|a, b| a.0 == b.0).filter(|chunk| chunk.len() >= FEWEST_MEMBERS) {
-            pool.add_sitting(together, &mut offsets);
+        let mut offsets = vec![None; members.len()];
+        let mut unread: Vec<&[Point]> = members.iter().map(|series| &series.points[..]).collect();
+        let mut readings = Vec::new();
+        while let Some(sitting) = unread.iter().filter_map(|points| Some(points.first()?.sitting)).min() {
+            readings.clear();
+            for (member, points) in unread.iter_mut().enumerate() {
+                while let Some((point, later)) = points.split_first()
+                    && point.sitting == sitting
+                {
+                    readings.push((member, point.value));
+                    *points = later;
+                }
+            }
+            if readings.len() >= FEWEST_MEMBERS {
+                pool.add_sitting(sitting, &readings, &mut offsets);
+            }
         }
         pool.find_moves(least);
         pool
@@ -55,16 +63,16 @@ impl Pool {
     }
 
     /// Each member is measured from its own offset, so that a gap or a newcomer does not move the median.
-    fn add_sitting(&mut self, readings: &[(usize, usize, f64)], offsets: &mut [Option<f64>]) {
+    fn add_sitting(&mut self, sitting: usize, readings: &[(usize, f64)], offsets: &mut [Option<f64>]) {
         let known: Vec<f64> =
-            readings.iter().filter_map(|(_, member, value)| Some(value - offsets[*member]?)).collect();
+            readings.iter().filter_map(|(member, value)| Some(value - offsets[*member]?)).collect();
         let pooled =
             if known.len() >= FEWEST_MEMBERS { median(&known) } else { median(last(&self.values, 1)) };
-        for (_, member, value) in readings {
+        for (member, value) in readings {
             let offset = offsets[*member].get_or_insert(value - pooled);
             *offset += CATCH_UP * (value - pooled - *offset);
         }
-        self.sittings.push(readings[0].0);
+        self.sittings.push(sitting);
         self.values.push(pooled);
     }
 

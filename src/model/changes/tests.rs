@@ -117,3 +117,36 @@ fn an_incident_is_new_once_and_keeps_its_key_when_it_grows_and_recovers() {
     assert_eq!((last.changes.len(), last.recovered), (2, true));
     assert_eq!(first.key, last.key);
 }
+
+/// `changes --new` relies on this.
+#[test]
+fn the_first_nights_show_exactly_the_incidents_that_they_confirm() {
+    let mut compared = 0;
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let shared_step = random.usize(5..30);
+        let mut member = |number: u64| {
+            let step = if random.bool() { shared_step } else { random.usize(3..35) };
+            let means = levels(&[
+                (1.0, step),
+                (0.8 + 0.5 * random.f64(), 8),
+                (1.0 + 0.1 * random.f64(), 32 - step.min(32)),
+            ]);
+            let mut series =
+                nightly(["a", "b"][number as usize % 2], jittered(means, 0.02, seed * 100 + number));
+            series.points.retain(|_| random.f64() < 0.9);
+            series
+        };
+        let mut members: Vec<Series> = (0..12).map(&mut member).collect();
+        let all = incidents_of(&members, &[]);
+        for nights in (0..40).rev() {
+            members.iter_mut().for_each(|series| series.points.retain(|point| point.sitting < nights));
+            let then: Vec<String> = incidents_of(&members, &[]).into_iter().map(|one| one.key).collect();
+            let confirmed: Vec<&str> =
+                all.iter().filter(|one| one.confirmed < nights).map(|one| &*one.key).collect();
+            assert_eq!(then, confirmed, "seed {seed}, {nights} nights");
+            compared += then.len();
+        }
+    }
+    assert!(compared > 1000, "{compared}");
+}
