@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -237,7 +237,10 @@ impl SourceUpdate<'_> {
             |id: &str| self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == id);
         let parents: Vec<&Revision> = step.commit.parents.iter().filter_map(|id| find(id)).collect();
         let off_head = steps.iter().filter(|step| !step.on_head).map(|step| &step.commit);
-        let ancestors = history::ancestors(&step.commit, self.state.history.commits.iter().chain(off_head));
+        // Few files go back to an older version, and this walks the whole history.
+        let ancestors = LazyLock::new(|| {
+            history::ancestors(&step.commit, self.state.history.commits.iter().chain(off_head))
+        });
         let older_with = |file: &FileRow| {
             let candidates = versions.revisions_with(file).filter(|id| ancestors.contains(id));
             candidates.filter_map(find).max_by_key(|revision| revision.seq)

@@ -1,8 +1,8 @@
 //! The commits of a local clone, read through git's plumbing commands.
 
+mod blobs;
+
 use std::collections::HashMap;
-use std::io;
-use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use chrono::DateTime;
 
+use self::blobs::BlobReader;
 use super::tree::{Blob, Selection, Tree};
 use super::{FileSink, Identity, Known, Listing, Source, SourceFile, github};
 use crate::base::error::{Context, Result, failed};
@@ -24,11 +25,16 @@ const CANNOT_RUN: &str = "cannot run git, which a git: source needs";
 pub struct LocalClone {
     identity: Identity,
     git: Git,
-    last_modules: Arc<Mutex<Blobs>>,
+    last_read: Arc<Mutex<LastRead>>,
 }
 
-/// By id. Most modules are the same from one commit to the next, and need not be asked for again.
-type Blobs = HashMap<String, Vec<u8>>;
+/// What reading one commit leaves for the next.
+#[derive(Default)]
+struct LastRead {
+    reader: Option<BlobReader>,
+    /// By id. Most modules are the same from one commit to the next, and need not be asked for again.
+    modules: HashMap<String, Vec<u8>>,
+}
 
 #[derive(Clone)]
 struct Git(PathBuf);
@@ -103,7 +109,7 @@ impl LocalClone {
             repository: remote.as_deref().and_then(github_url),
             layout: Layout::of_checkout(timing_folder),
         };
-        Ok(Self { identity, git, last_modules: Arc::default() })
+        Ok(Self { identity, git, last_read: Arc::default() })
     }
 }
 
@@ -147,15 +153,11 @@ impl Source for LocalClone {
     async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()> {
         let (git, layout) = (self.git.clone(), self.identity.layout.clone());
         let commit = commit.unwrap_or("HEAD").to_owned();
-        let last_modules = self.last_modules.clone();
+        let last_read = self.last_read.clone();
         tokio::task::spawn_blocking(move || {
-            read_commit(
-                &git,
-                &layout,
-                &commit,
-                &sink,
-                &mut last_modules.lock().unwrap_or_else(PoisonError::into_inner),
-            )
+            let mut last_read = last_read.lock().unwrap_or_else(PoisonError::into_inner);
+            *last_read = read_commit(&git, &layout, &commit, &sink, std::mem::take(&mut last_read))?;
+            Ok(())
         })
         .await?
     }
@@ -188,21 +190,24 @@ fn select_files(git: &Git, layout: &Layout, commit: &str) -> Result<Selection> {
     }
 }
 
-fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink, modules: &mut Blobs) -> Result<()> {
-    let known = std::mem::take(modules);
-    let Selection { blobs, ready, .. } = select_files(git, layout, commit)?;
-    let mut command = git.command(&["cat-file", "--batch"]);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut batch = command.spawn().context(CANNOT_RUN)?;
-    let (Some(mut requests), Some(replies)) = (batch.stdin.take(), batch.stdout.take()) else {
-        return Err(failed!("{CANNOT_RUN}"));
+fn read_commit(
+    git: &Git,
+    layout: &Layout,
+    commit: &str,
+    sink: &FileSink,
+    last: LastRead,
+) -> Result<LastRead> {
+    let mut reader = match last.reader {
+        Some(reader) => reader,
+        None => BlobReader::start(git.command(&["cat-file", "--batch"])).context(CANNOT_RUN)?,
     };
-    let mut replies = BufReader::new(replies);
-
+    let Selection { blobs, ready, .. } = select_files(git, layout, commit)?;
+    let mut modules = HashMap::new();
     let read = blobs.into_iter().map(|(path, (kind, blob))| {
-        let bytes = match known.get(&blob.id) {
+        let bytes = match last.modules.get(&blob.id) {
             Some(bytes) => bytes.clone(),
-            None => read_blob(&mut requests, &mut replies, &blob.id, blob.size)
+            None => reader
+                .read(&blob)
                 .context(format_args!("git cannot read {path}; is the clone partial or damaged?"))?,
         };
         if kind == FileKind::Module {
@@ -210,29 +215,8 @@ fn read_commit(git: &Git, layout: &Layout, commit: &str, sink: &FileSink, module
         }
         Ok(SourceFile::new(path, kind, bytes))
     });
-    let sent = super::send_all(sink, ready.into_iter().map(Ok).chain(read));
-    drop((requests, replies));
-    batch.wait().context(CANNOT_RUN)?;
-    sent
-}
-
-fn read_blob(
-    requests: &mut impl Write,
-    replies: &mut BufReader<impl Read>,
-    id: &str,
-    size: u64,
-) -> io::Result<Vec<u8>> {
-    requests.write_all(format!("{id}\n").as_bytes())?;
-    let mut header = String::new();
-    replies.read_line(&mut header)?;
-    if header != format!("{id} blob {size}\n") {
-        return Err(io::Error::other(format!("it answered {:?}", header.trim_end())));
-    }
-    // A newline follows the content.
-    let mut bytes = vec![0; size as usize + 1];
-    replies.read_exact(&mut bytes)?;
-    bytes.pop();
-    Ok(bytes)
+    super::send_all(sink, ready.into_iter().map(Ok).chain(read))?;
+    Ok(LastRead { reader: Some(reader), modules })
 }
 
 #[cfg(test)]
