@@ -14,7 +14,7 @@ use super::{Dataset, naming};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::parallel::Jobs;
-use crate::store::IN_FLIGHT;
+use crate::store::{IN_FLIGHT, Store};
 use crate::tables::{Table, parquet, rows};
 
 /// A larger file is waited for, which bounds the memory that background writes hold.
@@ -31,6 +31,11 @@ pub struct Draft {
 impl Draft {
     pub(super) fn new(dataset: &Dataset, started: DateTime<Utc>) -> Self {
         Self { dataset: dataset.clone(), started, written: Arc::default(), background: None }
+    }
+
+    /// A draft of no dataset, for work that keeps nothing.
+    pub fn in_memory() -> Self {
+        Self::new(&Dataset::new(Store::in_memory()), DateTime::default())
     }
 
     /// Has small files written while the caller goes on. Until [`Self::settle`], only [`Dataset`] can read them.

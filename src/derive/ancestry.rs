@@ -55,6 +55,7 @@ impl Origin {
     }
 }
 
+#[derive(Default)]
 pub struct Ancestry {
     /// The stored parents, then any older revisions that a file was restored from.
     pub ancestors: Vec<Ancestor>,

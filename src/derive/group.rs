@@ -77,8 +77,7 @@ pub async fn derive(shared: &Shared, index: usize, plan: GroupPlan) -> Result<Gr
     })
 }
 
-/// Takes an empty group through every query, so that another core plans them while the first real
-/// group is still being read.
+/// Takes an empty group through every query, and writes nothing.
 pub async fn plan_queries(shared: &Shared) -> Result<()> {
     let (runs, _) = rank(shared, &GroupPlan::default()).await?;
     check_and_pair(shared, &runs, &[]).await?;

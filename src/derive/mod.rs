@@ -76,6 +76,11 @@ struct Shared {
 }
 
 impl Shared {
+    async fn new(revision: Derivation, host_files: HostFiles, modules: &mut ModuleCache) -> Result<Self> {
+        let objects = Objects::new(&revision, modules).await?;
+        Ok(Self { stem: revision.draft.stem(), objects, host_files, revision })
+    }
+
     fn table<T: Serialize>(&self, table: Table, rows: impl IntoIterator<Item = T>) -> Result<RecordBatch> {
         let (source, revision) = (&*self.revision.source, &*self.revision.commit.id);
         let rows: Vec<_> = rows.into_iter().map(|row| InRevision { source, revision, row }).collect();
@@ -99,14 +104,7 @@ impl Derivation {
         let files = count(plans.iter().map(|plan| plan.files.len()).sum::<usize>(), "timing file");
         progress.step(format!("{}: ranking {} ({files})", self.source, short(&self.commit.id)), plans.len());
 
-        let objects = Objects::new(&self, modules).await?;
-        let shared = Arc::new(Shared { stem: self.draft.stem(), objects, host_files, revision: self });
-        static PLANNING: std::sync::Once = std::sync::Once::new();
-        PLANNING.call_once(|| {
-            let shared = shared.clone();
-            // A query that cannot be planned fails the first real group too.
-            tokio::spawn(async move { drop(group::plan_queries(&shared).await) });
-        });
+        let shared = Arc::new(Shared::new(self, host_files, modules).await?);
         let jobs = plans.into_iter().enumerate().map(|(index, plan)| {
             let (shared, progress) = (shared.clone(), progress.clone());
             async move { group::derive(&shared, index, plan).await.inspect(|_| progress.advance()) }
@@ -114,6 +112,24 @@ impl Derivation {
         let groups = parallel::all(parallel::workers() + 1, jobs.collect::<Vec<_>>()).await?;
         finish(&shared, &hosts, groups, &mut modules.object_tables).await
     }
+}
+
+/// Has another core plan every query of an ingest on an empty revision, while the real files are still being read.
+pub fn warm_up() {
+    let nothing = Derivation {
+        source: String::new(),
+        commit: Commit::default(),
+        declarations: Declarations::default(),
+        keeps_format_1_conditions: false,
+        kept: Arc::default(),
+        ancestry: Ancestry::default(),
+        draft: Draft::in_memory(),
+    };
+    // Nobody waits for it: a query that cannot be planned fails the first real group too.
+    tokio::spawn(async move {
+        let shared = Shared::new(nothing, HostFiles::default(), &mut ModuleCache::default()).await?;
+        group::plan_queries(&shared).await
+    });
 }
 
 fn hosts(plans: &[GroupPlan]) -> Vec<HostRow> {

@@ -122,11 +122,6 @@ async fn shared_state() -> Result<&'static SessionState> {
     STATE.get_or_try_init(create).await
 }
 
-/// Sets up the session in the background, while there are still files to read.
-pub fn warm_up() {
-    tokio::spawn(async { drop(shared_state().await) });
-}
-
 impl Transform {
     pub const fn new(query: Query) -> Self {
         Self { query, plan: OnceCell::const_new() }

@@ -12,8 +12,8 @@ use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
 use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, select};
+use crate::derive;
 use crate::derive::RULES_VERSION;
-use crate::engine::transform;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
 use crate::source::{DEFAULT_TIMING_FOLDER, Source};
 
@@ -39,7 +39,7 @@ struct Work {
 }
 
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
-    transform::warm_up();
+    derive::warm_up();
     let asked: Vec<NamedJob> = names(jobs, options)?.into_iter().zip(jobs.iter().cloned()).collect();
     let repairs = repair::mend_missing_files(dataset, options).await?;
     if asked.is_empty() {
