@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
         let (samples, warmups): (&Int64Array, &Int64Array) =
             (typed(batch, "samples")?, typed(batch, "warmups")?);
 
-        let (mut key, mut known_conditions) = (Vec::new(), AHashMap::new());
+        let (mut key, mut next_series, mut last_conditions) = (Vec::new(), 0, None);
         for row in 0..batch.num_rows() {
             let sitting = self.sitting_of.get(revision.value(row)).copied().unwrap_or_default();
             let entry = || [file, level, problem].map(|column| column.value(row).to_owned());
@@ -119,7 +119,10 @@ impl<'a> Reader<'a> {
                 // No UTF-8 text holds this byte.
                 key.push(0xFF);
             }
-            let index = self.series_keys.get_index_of(&key).unwrap_or_else(|| {
+            // Most nights list their entries in the same order.
+            let is_next = self.series_keys.get_index(next_series) == Some(&key);
+            let known = if is_next { Some(next_series) } else { self.series_keys.get_index_of(&key) };
+            let index = known.unwrap_or_else(|| {
                 let family = names::family(level.value(row), problem.value(row)).into();
                 self.read.series.push(Series {
                     host: host_name.into(),
@@ -134,6 +137,7 @@ impl<'a> Reader<'a> {
                 });
                 self.series_keys.insert_full(key.clone()).0
             });
+            next_series = index + 1;
             let subject = &mut self.read.subjects[index];
             if sitting > subject.newest {
                 subject.newest = sitting;
@@ -141,7 +145,11 @@ impl<'a> Reader<'a> {
             }
 
             let stated = ([environment, l2_cache, timer].map(|column| cell(column, row)), cell(warmups, row));
-            let conditions = *known_conditions.entry(stated).or_insert_with(|| self.conditions_key(stated));
+            let conditions = match last_conditions {
+                Some((last_stated, conditions)) if last_stated == stated => conditions,
+                _ => self.conditions_key(stated),
+            };
+            last_conditions = Some((stated, conditions));
             let value = value_of(times.map(|column| column.value(row)), samples.value(row));
             self.read.series[index].points.push(Point { sitting, value, conditions });
             self.expected.extend(is_expected.value(row).then_some((index, sitting)));
