@@ -12,6 +12,21 @@ pub fn workers() -> usize {
     std::thread::available_parallelism().map_or(2, usize::from).min(16)
 }
 
+/// Lets another core run the task that the caller has just started or woken.
+///
+/// tokio keeps the latest such task for the caller's own thread, where it waits until the caller pauses.
+/// An empty task takes that place.
+pub fn hand_over() {
+    tokio::spawn(async {});
+}
+
+/// Starts a job that runs while the caller computes.
+pub fn spawn<T: Send + 'static>(job: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    let running = tokio::spawn(job);
+    hand_over();
+    running
+}
+
 /// Jobs whose results are wanted in order.
 ///
 /// After a failure the jobs in flight are waited for, never cancelled, so that none of them writes
@@ -32,7 +47,7 @@ impl<T: Send + 'static> Jobs<T> {
     pub async fn start(&mut self, job: impl Future<Output = Result<T>> + Send + 'static) -> bool {
         self.wait_until(self.most - 1).await;
         if self.failure.is_none() {
-            self.running.push_back(tokio::spawn(job));
+            self.running.push_back(spawn(job));
         }
         self.failure.is_none()
     }

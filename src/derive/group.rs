@@ -21,6 +21,7 @@ use super::stored::StoredRuns;
 use super::{Shared, host_review, recording};
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
+use crate::base::parallel;
 use crate::dataset::{Counts, DataFile};
 use crate::engine::checks::References;
 use crate::engine::transform::Transform;
@@ -64,7 +65,7 @@ pub async fn derive(shared: &Shared, index: usize, plan: GroupPlan) -> Result<Gr
         let (draft, stem) = (shared.revision.draft.clone(), shared.stem.clone());
         async move { draft.write(table, &stem, index, &batch).await }
     };
-    let writing = tokio::spawn(write(Table::Runs, runs.clone()));
+    let writing = parallel::spawn(write(Table::Runs, runs.clone()));
     let speedups =
         async { write(Table::Speedups, check_and_pair(shared, &runs, &learned.files).await?).await }.await;
     let written = writing.await??;

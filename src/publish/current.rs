@@ -178,7 +178,7 @@ async fn write_table(
     // The next file is read and checked while this one is copied.
     let read = |file: DataFile| {
         let dataset = dataset.clone();
-        tokio::spawn(async move { dataset.read(&file).await })
+        parallel::spawn(async move { dataset.read(&file).await })
     };
     let (mut joiner, mut files) = (Joiner::new(table)?, stream::iter(files).map(read).buffered(2));
     while let Some(bytes) = files.next().await {

@@ -19,8 +19,8 @@ use self::runs::{Part, Rules, RunManifests, RunStream, Tally};
 use super::folder::{Folder, FolderKind, Staging};
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
-use crate::base::words;
 use crate::base::words::{count, short};
+use crate::base::{parallel, words};
 use crate::dataset::select::Selected;
 use crate::dataset::{Dataset, Snapshot, select};
 use crate::model::note::NoteType;
@@ -79,6 +79,7 @@ pub async fn write_manifests(
     let (sender, mut pieces) = mpsc::channel(2);
     let making = tokio::spawn(make_lines(dataset.clone(), snapshot.clone(), sender));
     while let Some(piece) = pieces.recv().await {
+        parallel::hand_over();
         upload.write(piece).await?;
     }
     making.await?
@@ -103,6 +104,7 @@ async fn make_lines(dataset: Dataset, snapshot: Arc<Snapshot>, pieces: mpsc::Sen
         if !has_more || pieces.send(lines.take()).await.is_err() {
             return Ok(());
         }
+        parallel::hand_over();
     }
 }
 
