@@ -113,8 +113,7 @@ fn append(staged: &NamedTempFile, payload: &PutPayload) -> io::Result<()> {
     payload.iter().try_for_each(|bytes| staged.as_file().write_all(bytes))
 }
 
-/// Has Linux start to write a file out, and drop from its cache what is written. The last sync then has
-/// little left to do, and a file of gigabytes does not push out what queries read.
+/// Has Linux drop a file from its cache, so that one of gigabytes does not push out what queries read.
 #[cfg(target_os = "linux")]
 fn release_cache(file: &File) {
     // It is only advice.
@@ -193,11 +192,16 @@ impl MultipartUpload for StagedUpload {
         let (staged, start) = (self.staged.clone(), self.length);
         self.length += data.content_length() as u64;
         Box::pin(blocking(move || {
-            let staged = staged.lock().map_err(|_| ended())?;
-            let staged = staged.as_ref().ok_or_else(ended)?;
-            staged.as_file().seek(io::SeekFrom::Start(start))?;
-            append(staged, &data)?;
-            release_cache(staged.as_file());
+            let file = {
+                let staged = staged.lock().map_err(|_| ended())?;
+                let staged = staged.as_ref().ok_or_else(ended)?;
+                staged.as_file().seek(io::SeekFrom::Start(start))?;
+                append(staged, &data)?;
+                staged.as_file().try_clone()?
+            };
+            // The disk takes this part while the next is made, so the last sync has little left to do.
+            file.sync_data()?;
+            release_cache(&file);
             Ok(())
         }))
     }
