@@ -12,8 +12,8 @@ use crate::model::layout::FileKind;
 use crate::model::mode::Mode;
 use crate::tables::rows::FileRow;
 
-/// About 64,000 entries, as KernelBench writes them.
-const GROUP_BYTES: u64 = 10 << 20;
+/// About 50,000 entries, as KernelBench writes them.
+const GROUP_BYTES: u64 = 8 << 20;
 
 pub struct PlannedFile {
     pub row: FileRow,
