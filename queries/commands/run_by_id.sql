@@ -1,2 +1,2 @@
--- The rows of `runs` that have one external id.
-SELECT * FROM runs WHERE external_id = $id
+-- Where the runs of one external id are among `runs`.
+SELECT source, revision, external_id, host, mode FROM runs WHERE external_id = $id

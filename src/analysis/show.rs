@@ -9,13 +9,15 @@ use super::{level_name, record};
 use crate::base::error::{Result, failed};
 use crate::base::words::short;
 use crate::dataset::{Revision, select};
-use crate::engine::{Engine, Query, query};
+use crate::engine::{Engine, Query, Relation, query};
 use crate::model::names;
 use crate::model::states::Status;
 
 const BY_DIGEST: Query<Found> = query!("commands/run_by_digest");
 const BY_ID: Query<Found> = query!("commands/run_by_id");
-const RUNS_IN_MODE: Query = query!("commands/runs_in_mode");
+const WHOLE_RUN: Query = query!("commands/whole_run");
+const CODE_KEY: Query<CodeKey> = query!("commands/code_key");
+const RUNS_OF_CODE: Query = query!("commands/runs_of_code");
 const PROBLEM_RUNS: Query = query!("commands/problem_runs");
 const FASTEST_KERNELS: Query<Kernel> = query!("commands/fastest_kernels");
 const PROBLEM_HISTORY: Query<Measurement> = query!("commands/problem_history");
@@ -80,6 +82,11 @@ pub struct Found {
     pub external_id: String,
     host: String,
     mode: String,
+}
+
+#[derive(Deserialize)]
+struct CodeKey {
+    code_key_across_hosts: String,
 }
 
 /// By its external id or the start of its digest.
@@ -158,9 +165,11 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
 async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
-    // The host and the mode go in as literals, so that row groups and rows that cannot match are skipped.
+    let subject =
+        engine.query(&WHOLE_RUN).with("runs", &runs).set("id", &*found.external_id).result().await?;
+    // The host, the mode and the code go in as literals, so that what cannot match is skipped early.
     let inputs = Inputs {
-        subjects: &engine.query(&BY_ID).with("runs", &runs).set("id", &*found.external_id).result().await?,
+        subjects: &subject,
         peers: &engine
             .query(&HOST_RUNS)
             .with("runs", &runs)
@@ -168,10 +177,22 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
             .set("mode", None)
             .view()
             .await?,
-        history: &engine.query(&RUNS_IN_MODE).set("mode", &*found.mode).view().await?,
+        paired_history: &same_code_and_mode(engine, &subject, &found.mode).await?,
     };
     let record = record::of_subjects(engine, inputs, &[at]).await?.pop();
     record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))
+}
+
+async fn same_code_and_mode(engine: &Engine, subject: &Relation, mode: &str) -> Result<Relation> {
+    let key = engine.query(&CODE_KEY).with("subjects", &engine.paired(subject).await?).row().await?;
+    let history = engine.paired(&engine.relation("run_history").await?).await?;
+    engine
+        .query(&RUNS_OF_CODE)
+        .with("history", &history)
+        .set("mode", mode)
+        .set("code_key", &*key.code_key_across_hosts)
+        .view()
+        .await
 }
 
 async fn of_problem(engine: &Engine, level: &str, problem: &str) -> Result<Vec<Measurement>> {

@@ -190,8 +190,8 @@ pub struct Inputs<'a> {
     pub subjects: &'a Relation,
     /// At least the runs of the subjects' hosts at their revisions.
     pub peers: &'a Relation,
-    /// At least the stored runs of the subjects' modes.
-    pub history: &'a Relation,
+    /// At least the stored runs of the subjects' code and modes.
+    pub paired_history: &'a Relation,
 }
 
 /// The records of the subjects, which lie in `revisions`.
@@ -202,11 +202,16 @@ pub async fn of_subjects(
 ) -> Result<Vec<Record>> {
     let lookups = Lookups::load(engine, revisions).await?;
     let subjects = engine.paired(inputs.subjects).await?;
-    let (peers, history) = (engine.paired(inputs.peers).await?, engine.paired(inputs.history).await?);
+    let peers = engine.paired(inputs.peers).await?;
     let mut rivals =
         by_subject(engine.query(&RIVALS).with("subjects", &subjects).with("peers", &peers).rows().await?);
     let mut elsewhere = by_subject(
-        engine.query(&ELSEWHERE).with("subjects", &subjects).with("history", &history).rows().await?,
+        engine
+            .query(&ELSEWHERE)
+            .with("subjects", &subjects)
+            .with("history", inputs.paired_history)
+            .rows()
+            .await?,
     );
 
     let mut records = Vec::new();

@@ -64,8 +64,8 @@ pub async fn write(
     let listed = lines.iter().filter(|line| coverage.reaches(&line.source, &line.host, Depth::RunPages));
     site.page("runs.html", "runs.html", context! { runs => Vec::from_iter(listed) })?;
     let subjects = coverage.runs(engine, Depth::RunPages).await?;
-    let inputs =
-        record::Inputs { subjects: &subjects, peers: &subjects, history: &coverage.history(engine).await? };
+    let paired_history = &engine.paired(&coverage.history(engine).await?).await?;
+    let inputs = record::Inputs { subjects: &subjects, peers: &subjects, paired_history };
     let records = record::of_subjects(engine, inputs, &coverage.revisions(Depth::RunPages)).await?;
     for record in &records {
         let (source, id) = (&record.run.source, &record.run.external_id);
