@@ -16,6 +16,12 @@ use crate::base::error::Result;
 /// With less memory each, partitions that sort side by side starve one another.
 const PARTITION_BYTES: usize = 256 << 20;
 
+/// The memory limit is this many times what a join's shared table may take up.
+const SHARED_JOIN_SHARE: usize = 16;
+
+/// What a row is taken to weigh where the planner knows only how many there are.
+const ROW_BYTES: usize = 256;
+
 /// Settings to try in turn, each on top of the last, when a query outgrows the pool.
 const FRUGAL_STEPS: [[(&str, &str); 2]; 2] = [
     [("datafusion.execution.target_partitions", "1"), ("datafusion.execution.batch_size", "1024")],
@@ -31,6 +37,14 @@ pub fn limited(mut config: SessionConfig, limit: usize) -> Result<SessionStateBu
     let runtime =
         RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit))).build_arc()?;
     Ok(SessionStateBuilder::new_with_default_features().with_config(config).with_runtime_env(runtime))
+}
+
+/// Lets the cores share one table of a join's smaller side. That is quicker than dealing both sides out.
+pub fn share_join_tables(config: &mut SessionConfig, limit: usize) {
+    let optimizer = &mut config.options_mut().optimizer;
+    let bytes = limit / SHARED_JOIN_SHARE;
+    optimizer.hash_join_single_partition_threshold = bytes;
+    optimizer.hash_join_single_partition_threshold_rows = bytes / ROW_BYTES;
 }
 
 /// A query can be run again only until its first rows are out.

@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod checks;
 mod cluster;
 pub mod duckdb;
+mod early_filters;
 mod errors;
 mod files;
 mod functions;
@@ -18,6 +19,7 @@ pub mod trends;
 mod user_tables;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{cast, concat_batches};
@@ -29,6 +31,7 @@ use datafusion::sql::parser::Statement;
 use tokio::sync::Mutex;
 
 use self::catalog::{Definition, Extent};
+use self::early_filters::EarlyFilters;
 use self::files::Checked;
 use self::scope::Call;
 pub(crate) use self::scope::query;
@@ -78,10 +81,15 @@ impl Engine {
         config.options_mut().execution.parquet.metadata_size_hint = Some(16 << 10);
         // Without this, a view would lose its ORDER BY.
         config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
+        let mut rules = orderable::physical_rules();
+        // A cluster plans for itself, and in a bucket an early filter costs another round of requests.
+        let is_local = options.cluster.is_none() && dataset.location().local().is_some();
+        if is_local {
+            rules.push(Arc::new(EarlyFilters));
+            memory::share_join_tables(&mut config, options.memory_limit);
+        }
         let state = memory::limited(config, options.memory_limit)?;
-        let context = SessionContext::new_with_state(
-            state.with_physical_optimizer_rules(orderable::physical_rules()).build(),
-        );
+        let context = SessionContext::new_with_state(state.with_physical_optimizer_rules(rules).build());
 
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
@@ -97,8 +105,7 @@ impl Engine {
             None => None,
         };
         // A cluster can scan only files, and from a bucket a scan fetches only the columns that it needs.
-        let holds_files = cluster.is_none() && dataset.location().local().is_some();
-        let room = if holds_files { options.memory_limit / HELD_SHARE } else { 0 };
+        let room = if is_local { options.memory_limit / HELD_SHARE } else { 0 };
         let (withdrawn, min_effect) = (facts.withdrawn, options.min_effect);
         Ok(Self {
             context,
