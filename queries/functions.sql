@@ -14,16 +14,18 @@ RETURN CASE
     ELSE stated_margin_ms($mean_ms, $std_ms, $samples)
 END;
 
+-- Whether a run is faster than another, by more than both margins and by more than the minimum effect.
+CREATE FUNCTION beats(mean_ms DOUBLE, margin_ms DOUBLE, other_ms DOUBLE, other_margin_ms DOUBLE)
+RETURNS BOOLEAN
+RETURN $other_ms - $mean_ms > $margin_ms + $other_margin_ms AND $other_ms > $mean_ms * (1 + min_effect());
+
 -- How a run compares with a base. Null if either lacks a mean or a margin.
 CREATE FUNCTION verdict(mean_ms DOUBLE, margin_ms DOUBLE, base_ms DOUBLE, base_margin_ms DOUBLE)
 RETURNS VARCHAR
 RETURN CASE
-    WHEN $base_ms - $mean_ms > $margin_ms + $base_margin_ms AND $base_ms > $mean_ms * (1 + min_effect())
-        THEN 'faster'
-    WHEN $mean_ms - $base_ms > $margin_ms + $base_margin_ms AND $mean_ms > $base_ms * (1 + min_effect())
-        THEN 'slower'
-    WHEN $mean_ms + $margin_ms + $base_ms + $base_margin_ms IS NOT NULL
-        THEN 'same'
+    WHEN beats($mean_ms, $margin_ms, $base_ms, $base_margin_ms) THEN 'faster'
+    WHEN beats($base_ms, $base_margin_ms, $mean_ms, $margin_ms) THEN 'slower'
+    WHEN $mean_ms + $margin_ms + $base_ms + $base_margin_ms IS NOT NULL THEN 'same'
 END;
 
 -- The lowest `base_ms / mean_ms` that the two margins allow.

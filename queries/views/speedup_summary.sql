@@ -26,11 +26,12 @@ judged AS (
         compiled.precision_key,
         eager.problem IS NULL AS lacks_eager,
         eager.mean_ms / compiled.mean_ms AS speedup,
-        CASE
-            WHEN compiled.code_key = eager.code_key
-                AND (compiled.gpu_key IS NOT DISTINCT FROM eager.gpu_key)
-                THEN verdict(compiled.mean_ms, compiled.margin_ms, eager.mean_ms, eager.margin_ms)
-        END AS verdict
+        compiled.code_key = eager.code_key
+            AND (compiled.gpu_key IS NOT DISTINCT FROM eager.gpu_key)
+            AND compiled.margin_ms IS NOT NULL
+            AND eager.margin_ms IS NOT NULL AS is_paired,
+        beats(compiled.mean_ms, compiled.margin_ms, eager.mean_ms, eager.margin_ms) AS is_faster,
+        beats(eager.mean_ms, eager.margin_ms, compiled.mean_ms, compiled.margin_ms) AS is_slower
     FROM eager
     RIGHT JOIN compiled USING (source, host, level, problem, precision_key)
 ),
@@ -43,11 +44,10 @@ totals AS (
         level,
         precision_key,
         count(*) FILTER (WHERE lacks_eager) AS without_eager,
-        count(verdict) AS paired,
-        exp(avg(ln(speedup)) FILTER (WHERE verdict IS NOT NULL)) AS geomean_speedup,
-        count(*) FILTER (WHERE verdict = 'faster') AS faster,
-        count(*) FILTER (WHERE verdict = 'same') AS same,
-        count(*) FILTER (WHERE verdict = 'slower') AS slower
+        count(*) FILTER (WHERE is_paired) AS paired,
+        exp(avg(ln(speedup)) FILTER (WHERE is_paired)) AS geomean_speedup,
+        count(*) FILTER (WHERE is_paired AND is_faster) AS faster,
+        count(*) FILTER (WHERE is_paired AND is_slower) AS slower
     FROM judged
     GROUP BY source, host, mode, level, precision_key
 ),
@@ -65,7 +65,7 @@ SELECT
     totals.level,
     geomean_speedup,
     faster,
-    same,
+    paired - faster - slower AS same,
     slower,
     coalesce(with_eager, 0) + without_eager - paired AS left_out,
     paired,
