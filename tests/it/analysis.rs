@@ -35,6 +35,12 @@ fn two_runs_differ_only_past_both_margins_and_the_minimum_effect() {
     lab.ok(&["sql", "--min-effect", "0.01", "SELECT verdict FROM speedups WHERE problem_id = 2"])
         .prints("slower");
     assert_eq!(lab.rows("SELECT verdict(1, NULL, 2, 0), speedup_high(1, 2, 1, 0), speedup_low(1, 0, 1, 2), margin_ms(1000, 0, 5), margin_ms(1000, 0, 4)"), [",,0.0,5.0,100.0"]);
+    assert_eq!(
+        lab.rows(
+            "SELECT beats(1, 0.4, 2, 0.5), beats(1, 0.5, 2, 0.5), beats(1, 0, 1.04, 0), beats(2, 0, 1, 0)"
+        ),
+        ["true,false,false,false"]
+    );
 
     let best = lab.rows("SELECT best_mode, array_to_string(same_modes, ' '), left_out FROM best_modes WHERE problem_id IN (1, 2, 5) ORDER BY problem_id");
     assert_eq!(best, ["torch-compile-inductor,\"\",0", "torch,torch-compile-inductor,0", "torch,\"\",1"]);
