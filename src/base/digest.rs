@@ -1,4 +1,4 @@
-//! SHA-256 digests, written `sha256:<hex>`.
+//! SHA-256 digests, written `sha256:<hex>`, and a quicker checksum.
 
 use std::str::FromStr;
 use std::{fmt, io};
@@ -41,6 +41,13 @@ impl Digest {
         faster_hex::hex_encode(&self.0, hex).expect("64 digits hold 32 bytes");
         text
     }
+}
+
+/// It finds accidental damage, but is too short to name anything.
+pub fn crc32(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
 }
 
 /// Hashes bytes that come in pieces.

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::snapshot::{DataFile, Partition};
 use super::{Dataset, naming};
-use crate::base::digest::Digest;
+use crate::base::digest::{Digest, crc32};
 use crate::base::error::Result;
 use crate::base::parallel::Jobs;
 use crate::store::{IN_FLIGHT, Store};
@@ -19,6 +19,9 @@ use crate::tables::{Table, parquet, rows};
 
 /// A larger file is waited for, which bounds the memory that background writes hold.
 const BACKGROUND_BYTES: usize = 1 << 20;
+
+/// A larger file also gets a CRC-32, which is much quicker to check than its digest.
+const QUICK_TO_HASH_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Draft {
@@ -93,8 +96,15 @@ impl Draft {
     }
 
     async fn put(&self, path: String, bytes: Bytes, rows: usize, has_copy: bool) -> Result<DataFile> {
-        let (digest, size) = (Digest::of(&bytes), bytes.len() as u64);
-        let file = DataFile { path, digest, bytes: size, rows: rows as u64, timing_files: None, has_copy };
+        let file = DataFile {
+            path,
+            digest: Digest::of(&bytes),
+            crc32: (bytes.len() > QUICK_TO_HASH_BYTES).then(|| crc32(&bytes)),
+            bytes: bytes.len() as u64,
+            rows: rows as u64,
+            timing_files: None,
+            has_copy,
+        };
         self.written().extend(file.paths());
         let writing = write_with_copy(self.dataset.clone(), file.clone(), bytes.clone());
         match self.background.as_ref().filter(|_| bytes.len() <= BACKGROUND_BYTES) {

@@ -14,9 +14,10 @@ pub mod select;
 mod snapshot;
 pub mod transaction;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use ahash::AHashSet;
 use arrow::array::RecordBatch;
 use bytes::Bytes;
 pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip};
@@ -215,10 +216,13 @@ impl Dataset {
 
     /// Fails for a file that is missing or has the wrong size, and if asked, for one with other bytes.
     pub async fn check(&self, file: &DataFile, reads_bytes: bool) -> Result<()> {
-        if reads_bytes {
-            return file.must_have(self.store.digest(&file.path).await?);
+        if !reads_bytes {
+            return file.must_have_size(self.store.size(&file.path).await?);
         }
-        file.must_have_size(self.store.size(&file.path).await?)
+        match file.crc32 {
+            Some(_) => file.must_have_crc32(self.store.crc32(&file.path).await?),
+            None => file.must_have(self.store.digest(&file.path).await?),
+        }
     }
 
     /// Decodes the named columns of a file, or all of them.
@@ -296,7 +300,7 @@ impl Dataset {
             }
         };
         // Revisions share packs and tables of manifests.
-        let mut seen = HashSet::new();
+        let mut seen = AHashSet::new();
         let files = owners.into_iter().flat_map(|owner| owner.of(table));
         Ok(files.filter(|file| seen.insert(&file.path)).cloned().collect())
     }

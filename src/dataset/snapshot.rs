@@ -21,6 +21,9 @@ use crate::tables::{Table, rows};
 pub struct DataFile {
     pub path: String,
     pub digest: Digest,
+    /// Of a large file, for queries, which would spend too long on its digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crc32: Option<u32>,
     pub bytes: u64,
     pub rows: u64,
     /// For runs, the least and the greatest path among the timing files that they come from.
@@ -42,17 +45,21 @@ impl DataFile {
 
     /// Takes the digest of what the store has under its path.
     pub(super) fn must_have(&self, found: Option<Digest>) -> Result<()> {
-        match found {
-            Some(digest) if digest == self.digest => Ok(()),
-            Some(_) => Err(Error::damaged(&self.path, "does not match its digest")),
-            None => Err(Error::damaged(&self.path, "is missing")),
-        }
+        self.must_match(found, self.digest, "does not match its digest")
+    }
+
+    pub(super) fn must_have_crc32(&self, found: Option<u32>) -> Result<()> {
+        self.must_match(found.map(Some), self.crc32, "does not match its checksum")
     }
 
     pub(super) fn must_have_size(&self, found: Option<u64>) -> Result<()> {
+        self.must_match(found, self.bytes, "has the wrong size")
+    }
+
+    fn must_match<T: PartialEq>(&self, found: Option<T>, recorded: T, otherwise: &str) -> Result<()> {
         match found {
-            Some(size) if size == self.bytes => Ok(()),
-            Some(_) => Err(Error::damaged(&self.path, "has the wrong size")),
+            Some(found) if found == recorded => Ok(()),
+            Some(_) => Err(Error::damaged(&self.path, otherwise)),
             None => Err(Error::damaged(&self.path, "is missing")),
         }
     }

@@ -138,8 +138,15 @@ mod tests {
             state.history.commits.push(Commit { id: id.into(), parents, ..Commit::default() });
         }
         let digest = Digest::of("");
-        let partition =
-            DataFile { path: String::new(), digest, bytes: 0, rows: 0, timing_files: None, has_copy: false };
+        let partition = DataFile {
+            path: String::new(),
+            digest,
+            crc32: None,
+            bytes: 0,
+            rows: 0,
+            timing_files: None,
+            has_copy: false,
+        };
         let revision = |step: Step<'_>| step.revision(digest, Counts::default(), partition.clone());
         state.revisions = plan(&state, |id| ids.contains(id), None).into_iter().map(revision).collect();
         state

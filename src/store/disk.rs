@@ -4,6 +4,7 @@
 //! year of small files, that costs more than reading them.
 
 use std::io::ErrorKind::{IsADirectory, NotFound};
+use std::io::Write;
 use std::path::Path;
 use std::{fs, io};
 
@@ -30,8 +31,18 @@ pub fn size(file: &Path) -> io::Result<u64> {
 
 pub fn digest(file: &Path) -> io::Result<Digest> {
     let mut hasher = Hasher::default();
-    io::copy(&mut io::BufReader::with_capacity(128 << 10, fs::File::open(file)?), &mut hasher)?;
+    copy(file, &mut hasher)?;
     Ok(hasher.finish())
+}
+
+pub fn crc32(file: &Path) -> io::Result<u32> {
+    let mut hasher = flate2::CrcWriter::new(io::sink());
+    copy(file, &mut hasher)?;
+    Ok(hasher.crc().sum())
+}
+
+fn copy(file: &Path, to: &mut impl Write) -> io::Result<u64> {
+    io::copy(&mut io::BufReader::with_capacity(128 << 10, fs::File::open(file)?), to)
 }
 
 pub fn file_names(folder: &Path) -> io::Result<Vec<String>> {

@@ -22,7 +22,7 @@ pub use upload::{Upload, Uploaded};
 use url::Url;
 
 use self::durable::DurableFs;
-use crate::base::digest::{Digest, Hasher};
+use crate::base::digest::{Digest, Hasher, crc32};
 use crate::base::error::{Context, Error, Result, failed, root_cause};
 use crate::base::parallel;
 
@@ -131,11 +131,13 @@ impl Store {
         paths: &[&str],
         act: fn(&std::path::Path) -> std::io::Result<T>,
     ) -> Result<Vec<Option<T>>> {
-        let files = paths.iter().map(|path| Ok(folder.join(self.inside(path)?.as_ref())));
-        let files = files.collect::<Result<Vec<_>>>()?;
-        let work = move || Vec::from_iter(files.iter().map(|file| disk::if_present(act(file))));
-        let outcomes = tokio::task::spawn_blocking(work).await?.into_iter().zip(paths);
-        outcomes.map(|(outcome, path)| outcome.map_err(|error| self.failure("read", path, error))).collect()
+        let (store, folder) = (self.clone(), folder.to_owned());
+        let paths: Vec<String> = paths.iter().map(|path| path.to_string()).collect();
+        let act_on = move |path: String| {
+            let file = folder.join(store.inside(&path)?.as_ref());
+            disk::if_present(act(&file)).map_err(|error| store.failure("read", &path, error))
+        };
+        tokio::task::spawn_blocking(move || paths.into_iter().map(act_on).collect()).await?
     }
 
     fn failure(
@@ -182,6 +184,15 @@ impl Store {
             Some(folder) => Ok(self.on_disk(folder, &[path], disk::digest).await?.pop().flatten()),
             None => self.scan(path, |_| Ok(())).await,
         }
+    }
+
+    /// `None` when the file is missing.
+    pub async fn crc32(&self, path: &str) -> Result<Option<u32>> {
+        let Some(folder) = &self.disk else {
+            return Ok(self.get(path).await?.map(|bytes| crc32(&bytes)));
+        };
+        debug!("read {path}");
+        Ok(self.on_disk(folder, &[path], disk::crc32).await?.pop().flatten())
     }
 
     /// Shows a file to `each` piece by piece, and gives its digest. `None` when it is missing.
