@@ -32,17 +32,22 @@ pub struct Current {
     pub made_from: Option<Digest>,
     /// By their paths, all in `current/`.
     pub files: BTreeMap<String, CurrentFile>,
-    /// Each table's data files at `snapshot`.
-    pub tables: BTreeMap<String, Vec<String>>,
     /// By source. A push that changes nothing of ours makes no snapshot, so it is remembered here.
     #[serde(default)]
     pub tips: BTreeMap<String, SeenTip>,
     /// By source. It is what `--new` goes by.
     #[serde(default)]
     pub last_runs: BTreeMap<String, LastRun>,
-    /// From which `repair` restores the newest snapshot if its own file is lost.
-    #[serde(default)]
-    pub copy_of_snapshot: Option<Snapshot>,
+}
+
+/// The whole file. The parts beside [`Current`] grow with the history, and a run does not parse them.
+#[derive(Serialize)]
+struct Written<'a> {
+    #[serde(flatten)]
+    current: &'a Current,
+    /// Each table's data files, for outside readers.
+    tables: BTreeMap<&'static str, Vec<String>>,
+    copy_of_snapshot: &'a Snapshot,
 }
 
 /// How far a source had come at some time.
@@ -106,12 +111,27 @@ impl Current {
         }
     }
 
-    pub async fn save(&self, dataset: &Dataset) -> Result<()> {
-        dataset.store.put(CURRENT_INDEX, format::seal(self)?).await.map(drop)
+    /// From which `repair` restores the newest snapshot if its own file is lost.
+    pub async fn copy_of_snapshot(dataset: &Dataset) -> Result<Option<Snapshot>> {
+        #[derive(Deserialize)]
+        struct Part {
+            copy_of_snapshot: Option<Snapshot>,
+        }
+        let Some(bytes) = dataset.store.get(CURRENT_INDEX).await? else { return Ok(None) };
+        Ok(format::open::<Part>(CURRENT_INDEX, &bytes)?.copy_of_snapshot)
+    }
+
+    pub async fn save(&self, dataset: &Dataset, snapshot: &Snapshot) -> Result<()> {
+        let tables = Self::tables_at(dataset, snapshot).await?;
+        let written = Written { current: self, tables, copy_of_snapshot: snapshot };
+        dataset.store.put(CURRENT_INDEX, format::seal(&written)?).await.map(drop)
     }
 
     /// A revision's tables are listed for all of history, and `runs` and `speedups` for the heads.
-    pub async fn tables_at(dataset: &Dataset, snapshot: &Snapshot) -> Result<BTreeMap<String, Vec<String>>> {
+    async fn tables_at(
+        dataset: &Dataset,
+        snapshot: &Snapshot,
+    ) -> Result<BTreeMap<&'static str, Vec<String>>> {
         let (heads, all) = (snapshot.heads(), snapshot.all_revisions());
         let is_listed = |table: &Table| {
             table.descriptor().audience != Audience::Internal && table.descriptor().scope != Scope::Computed
@@ -122,7 +142,7 @@ impl Current {
         let mut tables = BTreeMap::new();
         for (name, table, revisions) in listed.chain([("run_history", Table::Runs, &all)]) {
             let files = dataset.files(snapshot, revisions, table).await?;
-            tables.insert(name.to_owned(), files.into_iter().map(|file| file.path).collect());
+            tables.insert(name, files.into_iter().map(|file| file.path).collect());
         }
         Ok(tables)
     }

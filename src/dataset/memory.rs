@@ -1,8 +1,8 @@
 //! What one command keeps of a dataset's files, so as not to read or parse them again.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use ahash::HashMap;
 use bytes::Bytes;
 
 use super::{Current, Partition, Snapshot};
@@ -42,7 +42,11 @@ impl<T: Clone> LastParsed<T> {
             return Ok(parsed.clone());
         }
         let parsed = parse(&bytes)?;
-        *locked(&self.0) = Some((bytes, parsed.clone()));
+        self.remember(bytes, parsed.clone());
         Ok(parsed)
+    }
+
+    pub fn remember(&self, bytes: Bytes, parsed: T) {
+        *locked(&self.0) = Some((bytes, parsed));
     }
 }

@@ -1,7 +1,8 @@
 //! Tells which of a dataset's files are damaged, and restores those that have a copy.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
+use ahash::AHashSet;
 use bytes::Bytes;
 use futures::StreamExt;
 
@@ -56,7 +57,7 @@ impl<'a> Salvage<'a> {
         if self.live(number).await?.is_some() || self.dataset.numbers().await?.pop() > Some(number) {
             return Ok(None);
         }
-        let mut best = current.copy_of_snapshot;
+        let mut best = unless_damaged(Current::copy_of_snapshot(self.dataset).await)?.flatten();
         for older in numbers
             .iter()
             .rev()
@@ -152,21 +153,21 @@ impl<'a> Salvage<'a> {
     }
 }
 
-/// Fails if a file of the newest snapshot is missing or has the wrong size. It reads only the partitions.
-pub async fn check_presence(dataset: &Dataset) -> Result<()> {
-    let Some(head) = dataset.head_to_build_on().await? else { return Ok(()) };
+/// Fails if a file of the head is missing or has the wrong size. It reads only the partitions.
+pub async fn check_presence(dataset: &Dataset, head: &Snapshot) -> Result<()> {
     let checking = async {
         let revisions = head.stored_revisions();
         let partitions = dataset.partitions(&revisions).await?;
         let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
-        let mut seen = HashSet::new();
-        let files = tables
+        let mut seen = AHashSet::new();
+        let mut files: Vec<&DataFile> = tables
             .flat_map(TableFiles::all)
             .map(|(_, file)| file)
             .chain(revisions.iter().map(|revision| &revision.partition))
-            .filter(|file| seen.insert(&file.path));
-        let files: Vec<DataFile> =
-            files.flat_map(|file| [Some(file.clone()), file.copy()]).flatten().collect();
+            .filter(|file| seen.insert(&file.path))
+            .collect();
+        let copies: Vec<DataFile> = files.iter().filter_map(|file| file.copy()).collect();
+        files.extend(&copies);
         let paths: Vec<&str> = files.iter().map(|file| &*file.path).collect();
         let sizes = dataset.store.sizes(naming::DATA, &paths).await?;
         files.iter().zip(sizes).try_for_each(|(file, size)| file.must_have_size(size))

@@ -173,7 +173,7 @@ impl Transaction {
             return Err(error);
         }
         // After an error here the snapshot may still land, so the files that it lists are left alone.
-        let has_landed = self.create_snapshot(&next).await?;
+        let has_landed = self.create_snapshot(next).await?;
         if !has_landed {
             own_draft.discard().await;
         }
@@ -191,11 +191,12 @@ impl Transaction {
         Ok(())
     }
 
-    async fn create_snapshot(&self, snapshot: &Snapshot) -> Result<bool> {
-        let (path, bytes) = (naming::snapshot_path(snapshot.number), format::seal(snapshot)?);
+    async fn create_snapshot(&self, snapshot: Snapshot) -> Result<bool> {
+        let (path, bytes) = (naming::snapshot_path(snapshot.number), format::seal(&snapshot)?);
         for pause in [50, 200, 1000, 0] {
             let created = self.dataset.store.create(&path, bytes.clone()).await;
             if matches!(created, Ok(true)) {
+                self.dataset.memory.snapshot.remember(bytes, snapshot);
                 return Ok(true);
             }
             match self.dataset.slot(snapshot.number).await? {

@@ -90,14 +90,14 @@ pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Re
     Ok(report)
 }
 
-/// Before a run: mends missing files where that loses no row, and otherwise refuses to go on.
+/// For a run: mends missing files where that loses no row, and otherwise refuses to go on.
 pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Result<Vec<String>> {
-    let damage = match salvage::check_presence(dataset).await {
+    let Some(head) = dataset.head_to_build_on().await? else { return Ok(Vec::new()) };
+    let damage = match salvage::check_presence(dataset, &head).await {
         Err(damage @ Error::Damaged { .. }) => damage,
         checked => return checked.map(|()| Vec::new()),
     };
-    let is_a_snapshot = dataset.head_to_build_on().await.is_err();
-    if options.dry_run || is_a_snapshot || repair(dataset, true, &Progress::Silent).await?.has_lost_rows {
+    if options.dry_run || repair(dataset, true, &Progress::Silent).await?.has_lost_rows {
         return Err(damage);
     }
     let Repaired { mended, lost, snapshots_dropped, .. } = repair(dataset, false, &options.progress).await?;

@@ -11,7 +11,7 @@ use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, select};
+use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, salvage, select};
 use crate::derive;
 use crate::derive::RULES_VERSION;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
@@ -24,7 +24,7 @@ pub struct Summary {
     pub changed: bool,
     pub dry_run: bool,
     pub sources: Vec<SourceReport>,
-    /// The damage that it found first, and what it did about it.
+    /// The damage that it found, and what it did about it.
     pub repairs: Vec<String>,
 }
 
@@ -41,8 +41,8 @@ struct Work {
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
     derive::warm_up();
     let asked: Vec<NamedJob> = names(jobs, options)?.into_iter().zip(jobs.iter().cloned()).collect();
-    let repairs = repair::mend_missing_files(dataset, options).await?;
     if asked.is_empty() {
+        let repairs = repair::mend_missing_files(dataset, options).await?;
         let snapshot = dataset.numbers().await?.pop().unwrap_or_default();
         return Ok(Summary {
             snapshot,
@@ -55,7 +55,13 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     let tips = Current::load_or_default(dataset).await?.tips;
     let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
 
-    let (mut snapshot, works) = commit_step(&target, &asked, &tips, options, true).await?;
+    let first_step = || commit_step(&target, &asked, &tips, options, true);
+    let (repairs, (mut snapshot, works)) = match first_step().await {
+        Err(Error::Damaged { .. }) => {
+            (repair::mend_missing_files(dataset, options).await?, first_step().await?)
+        }
+        done => (Vec::new(), done?),
+    };
     let found: Vec<Option<SourceState>> = works.iter().map(|work| work.before.clone()).collect();
     let mut sources: Vec<SourceReport> = works.into_iter().map(|work| work.report).collect();
     for (job, report) in asked.iter().zip(&mut sources) {
@@ -95,6 +101,9 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
 }
 
 /// One transaction. Gives the newest snapshot's number, and the work on each source in the order of `asked`.
+///
+/// A run's first step fails if the dataset lacks files. That check grows with the history, so it goes on
+/// beside the work.
 async fn commit_step(
     dataset: &Dataset,
     asked: &[NamedJob],
@@ -110,11 +119,18 @@ async fn commit_step(
             check_reapply(&transaction.head, &names, options)?;
             jobs.extend(upgrades(&transaction.head, &names));
         }
-        let mut earlier: BTreeMap<String, Work> =
-            works.drain(..).map(|work| (work.report.name.clone(), work)).collect();
-        for (name, job) in &jobs {
-            works
-                .push(work_on(transaction, job, (name, tips.get(name)), earlier.remove(name), options).await);
+        let needs_check = is_first && works.is_empty() && transaction.head.number > 0;
+        let checking = async {
+            if needs_check { salvage::check_presence(dataset, &transaction.head).await } else { Ok(()) }
+        };
+        let working = work_on_each(transaction, &jobs, tips, std::mem::take(&mut works), options);
+        let presence;
+        (works, presence) = tokio::join!(working, checking);
+        if let Err(error) = presence {
+            for work in &works {
+                work.draft.discard().await;
+            }
+            return Err(error);
         }
         Ok((stage(transaction, &works, options), ()))
     })
@@ -195,6 +211,22 @@ fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
         names.push(name);
     }
     Ok(names)
+}
+
+async fn work_on_each(
+    transaction: &Transaction,
+    jobs: &[NamedJob],
+    tips: &BTreeMap<String, SeenTip>,
+    earlier: Vec<Work>,
+    options: &RunOptions,
+) -> Vec<Work> {
+    let mut earlier: BTreeMap<String, Work> =
+        earlier.into_iter().map(|work| (work.report.name.clone(), work)).collect();
+    let mut works = Vec::new();
+    for (name, job) in jobs {
+        works.push(work_on(transaction, job, (name, tips.get(name)), earlier.remove(name), options).await);
+    }
+    works
 }
 
 /// The work of an earlier attempt is used again, unless a rival writer has made it out of date.

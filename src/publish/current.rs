@@ -124,15 +124,13 @@ async fn refresh_to(
     });
     current.files.extend(parallel::all(IN_FLIGHT, writes.collect::<Vec<_>>()).await?);
 
-    current.tables = Current::tables_at(dataset, snapshot).await?;
     (current.snapshot, current.made_from) = (snapshot.number, made_from);
     if let Some(run) = &what.run {
         record(run, snapshot, &mut current);
     }
-    current.copy_of_snapshot = Some(Snapshot::clone(snapshot));
     current.last_runs.retain(|source, _| snapshot.sources.contains_key(source) || what.run.is_some());
     current.tips.retain(|source, _| snapshot.sources.contains_key(source));
-    current.save(dataset).await
+    current.save(dataset, snapshot).await
 }
 
 /// Of all that `current/` is made from.

@@ -131,6 +131,57 @@ fn a_query_fails_on_flipped_bits_and_a_run_mends_what_it_can() {
 }
 
 #[test]
+fn a_query_fails_on_a_flipped_bit_anywhere_in_a_large_file() {
+    let (lab, mut random) = (two_nights(), fastrand::Rng::with_seed(1));
+    let mut trace = vec![0; 1_200_000];
+    random.fill(&mut trace);
+    write(lab.path("trace.bin"), trace);
+    lab.ok(&["note", "h", "Checked.", "--attach", "trace.bin"]);
+    let query = "SELECT size FROM artifacts";
+    assert_eq!(lab.rows(query), ["1200000"]);
+
+    let (name, sound) = contents(lab.path("lake/data/artifacts")).pop_first().unwrap();
+    for place in [0, random.usize(..sound.len()), sound.len() - 1] {
+        let mut flipped = sound.clone();
+        flipped[place] ^= 1;
+        write(lab.path("lake/data/artifacts").join(&name), flipped);
+        lab.refuses(1, &["sql", query], &format!("{name} does not match its checksum"));
+    }
+}
+
+#[test]
+fn a_new_night_is_committed_once_after_an_old_file_is_mended() {
+    let lab = two_nights();
+    let oldest = contents(lab.path("lake/data/runs")).pop_first().unwrap().0;
+    write(lab.path("lake/data/runs").join(oldest), "");
+    lab.tree("t").means("h", EAGER, &[4.0]);
+    lab.refuses(1, &["run", "--source", "t", "--dry-run"], "has the wrong size");
+
+    let summary = lab.ingest("t", &[]);
+    assert!(summary["repairs"][0].as_str().unwrap().contains("is derived again"), "{summary}");
+    assert_eq!(summary["sources"][0]["revisions_added"].as_array().unwrap().len(), 1);
+    assert_eq!(lab.rows("SELECT mean_ms FROM run_history ORDER BY 1"), ["1.0", "2.0", "4.0"]);
+    lab.ok(&["verify"]);
+}
+
+#[test]
+fn a_new_night_leaves_nothing_behind_when_old_rows_are_lost() {
+    let lab = Lab::new();
+    lab.tree("t").modules(1).means("h", EAGER, &[1.0]);
+    lab.ingest("t", &[]);
+    let first_lists = contents(lab.path("lake/data/files")).into_keys();
+    for mean in [2.0, 3.0] {
+        lab.tree("t").means("h", EAGER, &[mean]);
+        lab.ingest("t", &[]);
+    }
+    first_lists.for_each(|name| fs::remove_file(lab.path("lake/data/files").join(name)).unwrap());
+    let before = contents(lab.path("lake"));
+    lab.tree("t").means("h", EAGER, &[4.0]);
+    lab.refuses(1, &["run", "--source", "t"], "`kernlake repair`");
+    assert!(contents(lab.path("lake")) == before);
+}
+
+#[test]
 fn an_old_damaged_snapshot_stops_neither_log_nor_gc() {
     let lab = two_nights();
     write(lab.path("lake/_snapshots/0000000001.json"), "{");
