@@ -119,7 +119,9 @@ async fn commit_step(
             check_reapply(&transaction.head, &names, options)?;
             jobs.extend(upgrades(&transaction.head, &names));
         }
-        let needs_check = is_first && works.is_empty() && transaction.head.number > 0;
+        let is_retry = !works.is_empty();
+        let is_new_dataset = transaction.head.number == 0;
+        let needs_check = is_first && !is_retry && !is_new_dataset;
         let checking = async {
             if needs_check { salvage::check_presence(dataset, &transaction.head).await } else { Ok(()) }
         };
