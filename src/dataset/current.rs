@@ -1,11 +1,12 @@
 //! `current.json`: what outside readers need, and what `current/` was last made from.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Snapshot, format};
+use super::{Dataset, Partition, Snapshot, format};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::{Error, Revision, SourceState};
@@ -40,14 +41,23 @@ pub struct Current {
     pub last_runs: BTreeMap<String, LastRun>,
 }
 
-/// The whole file. The parts beside [`Current`] grow with the history, and a run does not parse them.
-#[derive(Serialize)]
-struct Written<'a> {
-    #[serde(flatten)]
-    current: &'a Current,
-    /// Each table's data files, for outside readers.
-    tables: BTreeMap<&'static str, Vec<String>>,
-    copy_of_snapshot: &'a Snapshot,
+/// The rest of the file, as JSON. It grows with the history, so a run does not parse it, and makes it while
+/// `current/` is being written.
+pub struct Listings(Vec<u8>);
+
+impl Listings {
+    pub async fn of(dataset: Dataset, snapshot: Arc<Snapshot>) -> Result<Self> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            /// Each table's data files, for outside readers.
+            tables: BTreeMap<&'static str, Vec<&'a str>>,
+            copy_of_snapshot: &'a Snapshot,
+        }
+        let heads = dataset.partitions(&snapshot.heads()).await?;
+        let all = dataset.partitions(&snapshot.all_revisions()).await?;
+        let tables = listed_tables(&snapshot, &heads, &all);
+        Ok(Self(serde_json::to_vec(&Fields { tables, copy_of_snapshot: &snapshot })?))
+    }
 }
 
 /// How far a source had come at some time.
@@ -121,29 +131,25 @@ impl Current {
         Ok(format::open::<Part>(CURRENT_INDEX, &bytes)?.copy_of_snapshot)
     }
 
-    pub async fn save(&self, dataset: &Dataset, snapshot: &Snapshot) -> Result<()> {
-        let tables = Self::tables_at(dataset, snapshot).await?;
-        let written = Written { current: self, tables, copy_of_snapshot: snapshot };
-        dataset.store.put(CURRENT_INDEX, format::seal(&written)?).await.map(drop)
+    pub async fn save(&self, dataset: &Dataset, listings: &Listings) -> Result<()> {
+        dataset.store.put(CURRENT_INDEX, format::seal_joined(self, &listings.0)?).await.map(drop)
     }
+}
 
-    /// A revision's tables are listed for all of history, and `runs` and `speedups` for the heads.
-    async fn tables_at(
-        dataset: &Dataset,
-        snapshot: &Snapshot,
-    ) -> Result<BTreeMap<&'static str, Vec<String>>> {
-        let (heads, all) = (snapshot.heads(), snapshot.all_revisions());
-        let is_listed = |table: &Table| {
-            table.descriptor().audience != Audience::Internal && table.descriptor().scope != Scope::Computed
-        };
-        let listed = Table::ALL.iter().copied().filter(is_listed).map(|table| {
-            (table.name(), table, if matches!(table, Table::Runs | Table::Speedups) { &heads } else { &all })
-        });
-        let mut tables = BTreeMap::new();
-        for (name, table, revisions) in listed.chain([("run_history", Table::Runs, &all)]) {
-            let files = dataset.files(snapshot, revisions, table).await?;
-            tables.insert(name, files.into_iter().map(|file| file.path).collect());
+/// A revision's tables are listed for all of history, and `runs` and `speedups` for the heads.
+fn listed_tables<'a>(
+    snapshot: &'a Snapshot,
+    heads: &'a [Arc<Partition>],
+    all: &'a [Arc<Partition>],
+) -> BTreeMap<&'static str, Vec<&'a str>> {
+    let paths = |partitions, table| snapshot.files(partitions, table).into_iter().map(|file| &*file.path);
+    let mut tables = BTreeMap::from([("run_history", paths(all, Table::Runs).collect())]);
+    for &table in Table::ALL {
+        let descriptor = table.descriptor();
+        if descriptor.audience != Audience::Internal && descriptor.scope != Scope::Computed {
+            let partitions = if matches!(table, Table::Runs | Table::Speedups) { heads } else { all };
+            tables.insert(table.name(), paths(partitions, table).collect());
         }
-        Ok(tables)
     }
+    tables
 }

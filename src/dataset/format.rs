@@ -36,21 +36,54 @@ fn find(bytes: &[u8], text: &[u8]) -> Option<usize> {
 }
 
 pub fn seal(body: &impl Serialize) -> Result<Bytes> {
-    let checksum = "0".repeat(BLANK.len());
-    let mut bytes =
-        serde_json::to_vec(&Sealed { format_version: FORMAT_VERSION, checksum: &checksum, body })?;
+    let mut bytes = with_blank_checksum(body)?;
     bytes.push(b'\n');
+    Ok(fill_in_checksum(bytes))
+}
+
+/// Seals one object with the fields of `body` and then those of `object`, which is JSON and has some.
+pub fn seal_joined(body: &impl Serialize, object: &[u8]) -> Result<Bytes> {
+    let first = with_blank_checksum(body)?;
+    let (unclosed, unopened) = (&first[..first.len() - 1], &object[1..]);
+    Ok(fill_in_checksum([unclosed, b",", unopened, b"\n"].concat()))
+}
+
+fn with_blank_checksum(body: &impl Serialize) -> Result<Vec<u8>> {
+    let checksum = "0".repeat(BLANK.len());
+    Ok(serde_json::to_vec(&Sealed { format_version: FORMAT_VERSION, checksum: &checksum, body })?)
+}
+
+fn fill_in_checksum(mut bytes: Vec<u8>) -> Bytes {
     let (digest, start) = (Digest::of(&bytes), find(&bytes, &BLANK).unwrap_or_default());
     bytes[start..start + BLANK.len()].copy_from_slice(&digest.text());
-    Ok(bytes.into())
+    bytes.into()
 }
 
 fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|error| Error::damaged(path, format!("is damaged: {error}")))
 }
 
+/// Whether the file has today's version and matches its checksum. Both stand first, so nothing is parsed.
+fn is_sound_and_current(bytes: &[u8]) -> bool {
+    let opening = format!(r#"{{"format_version":{FORMAT_VERSION},"checksum":""#);
+    let stated = bytes.strip_prefix(opening.as_bytes()).and_then(|rest| rest.get(..BLANK.len()));
+    stated.is_some_and(|stated| checksum(bytes, opening.len()).text() == stated)
+}
+
+/// The digest of a file with its checksum, which begins at `start`, left blank.
+fn checksum(bytes: &[u8], start: usize) -> Digest {
+    let mut hasher = Hasher::default();
+    hasher.update(&bytes[..start]);
+    hasher.update(BLANK);
+    hasher.update(&bytes[start + BLANK.len()..]);
+    hasher.finish()
+}
+
 /// Gives the file's format version.
 fn check_seal(path: &str, bytes: &[u8]) -> Result<u64> {
+    if is_sound_and_current(bytes) {
+        return Ok(FORMAT_VERSION);
+    }
     let seal: Seal = parse(path, bytes)?;
     if seal.format_version > FORMAT_VERSION {
         return Err(failed!(
@@ -62,9 +95,7 @@ fn check_seal(path: &str, bytes: &[u8]) -> Result<u64> {
     let holds = || {
         let stated: Digest = seal.checksum.as_ref()?.as_str()?.parse().ok()?;
         let start = find(bytes, &stated.text())?;
-        let mut hasher = Hasher::default();
-        [&bytes[..start], &BLANK, &bytes[start + BLANK.len()..]].iter().for_each(|part| hasher.update(part));
-        (hasher.finish() == stated).then_some(())
+        (checksum(bytes, start) == stated).then_some(())
     };
     holds().ok_or_else(|| Error::damaged(path, "does not match its checksum"))?;
     Ok(seal.format_version)
@@ -140,4 +171,31 @@ pub fn tombstone(number: u64) -> Bytes {
 
 pub fn is_tombstone(bytes: &[u8], number: u64) -> bool {
     (1..=FORMAT_VERSION).any(|version| bytes == tombstone_of(version, number).as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn joining_gives_the_bytes_of_the_whole_object() {
+        let joined = seal_joined(&json!({"a": 1}), br#"{"b":[2],"c":{}}"#).unwrap();
+        assert_eq!(joined, seal(&json!({"a": 1, "b": [2], "c": {}})).unwrap());
+    }
+
+    #[test]
+    fn no_flipped_bit_and_no_cut_gets_past_the_seal() {
+        let sealed = seal(&json!({"a": "text"})).unwrap();
+        assert_eq!(open::<Value>("file", &sealed).unwrap()["a"], "text");
+        for index in 0..sealed.len() {
+            assert!(check_seal("file", &sealed[..index]).is_err(), "cut at {index}");
+            for bit in 0..8 {
+                let mut flipped = sealed.to_vec();
+                flipped[index] ^= 1 << bit;
+                assert!(check_seal("file", &flipped).is_err(), "bit {bit} of byte {index}");
+            }
+        }
+    }
 }

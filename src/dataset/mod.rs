@@ -17,10 +17,9 @@ pub mod transaction;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ahash::AHashSet;
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip};
+pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Listings, Mark, SeenTip};
 pub use draft::Draft;
 use futures::{StreamExt, stream};
 pub use naming::snapshot_path;
@@ -289,20 +288,9 @@ impl Dataset {
         revisions: &[&Revision],
         table: Table,
     ) -> Result<Vec<DataFile>> {
-        let partitions;
-        let owners: Vec<&TableFiles> = match table.descriptor().scope {
-            Scope::Revision => {
-                partitions = self.partitions(revisions).await?;
-                partitions.iter().map(|partition| &partition.tables).collect()
-            }
-            Scope::Source | Scope::Experiment | Scope::Dataset | Scope::Computed => {
-                snapshot.tables_of_no_revision().collect()
-            }
-        };
-        // Revisions share packs and tables of manifests.
-        let mut seen = AHashSet::new();
-        let files = owners.into_iter().flat_map(|owner| owner.of(table));
-        Ok(files.filter(|file| seen.insert(&file.path)).cloned().collect())
+        let revisions = if table.descriptor().scope == Scope::Revision { revisions } else { &[] };
+        let partitions = self.partitions(revisions).await?;
+        Ok(snapshot.files(&partitions, table).into_iter().cloned().collect())
     }
 
     pub async fn partitions(&self, revisions: &[&Revision]) -> Result<Vec<Arc<Partition>>> {
@@ -317,8 +305,11 @@ impl Dataset {
 }
 
 fn parse_partition(file: &DataFile, bytes: Bytes) -> Result<Arc<Partition>> {
-    serde_json::from_slice(&bytes)
-        .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))
+    let mut partition: Partition = serde_json::from_slice(&bytes)
+        .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))?;
+    // Most tables have one file, in a list that parsing made for four.
+    partition.tables.0.values_mut().for_each(Vec::shrink_to_fit);
+    Ok(Arc::new(partition))
 }
 
 pub fn lost_snapshot_error(number: u64) -> Error {

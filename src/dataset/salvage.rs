@@ -159,13 +159,10 @@ pub async fn check_presence(dataset: &Dataset, head: &Snapshot) -> Result<()> {
         let revisions = head.stored_revisions();
         let partitions = dataset.partitions(&revisions).await?;
         let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
-        let mut seen = AHashSet::new();
-        let mut files: Vec<&DataFile> = tables
-            .flat_map(TableFiles::all)
-            .map(|(_, file)| file)
-            .chain(revisions.iter().map(|revision| &revision.partition))
-            .filter(|file| seen.insert(&file.path))
-            .collect();
+        let mut files: Vec<&DataFile> = tables.flat_map(TableFiles::all).map(|(_, file)| file).collect();
+        files.extend(revisions.iter().map(|revision| &revision.partition));
+        let mut seen = AHashSet::with_capacity(files.len());
+        files.retain(|file| seen.insert(&file.path));
         let copies: Vec<DataFile> = files.iter().filter_map(|file| file.copy()).collect();
         files.extend(&copies);
         let paths: Vec<&str> = files.iter().map(|file| &*file.path).collect();

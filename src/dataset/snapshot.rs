@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use ahash::AHashSet;
 use arrow::array::RecordBatch;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
@@ -15,7 +17,7 @@ use crate::base::words;
 use crate::model::declarations::Declarations;
 use crate::model::history::{Commit, History};
 use crate::model::states::Status;
-use crate::tables::{Table, rows};
+use crate::tables::{Scope, Table, rows};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DataFile {
@@ -290,6 +292,19 @@ impl Snapshot {
         let experiments = self.evals.values().flat_map(|source| source.experiments.values());
         let of_sources = self.sources.values().map(|source| &source.tables);
         of_sources.chain(experiments.map(|experiment| &experiment.tables)).chain([&self.tables])
+    }
+
+    /// A table's files. Only a revision's own tables are taken from the partitions.
+    pub(super) fn files<'a>(&'a self, partitions: &'a [Arc<Partition>], table: Table) -> Vec<&'a DataFile> {
+        let owners: Vec<&TableFiles> = match table.descriptor().scope {
+            Scope::Revision => partitions.iter().map(|partition| &partition.tables).collect(),
+            Scope::Source | Scope::Experiment | Scope::Dataset | Scope::Computed => {
+                self.tables_of_no_revision().collect()
+            }
+        };
+        // Revisions share packs and tables of manifests.
+        let mut seen = AHashSet::with_capacity(owners.len());
+        owners.into_iter().flat_map(|owner| owner.of(table)).filter(|file| seen.insert(&file.path)).collect()
     }
 
     pub fn heads(&self) -> Vec<&Revision> {

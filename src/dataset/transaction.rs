@@ -165,22 +165,26 @@ impl Transaction {
 
     /// `false` when another writer took the number.
     async fn commit(&self, Change { mut next, drafts }: Change) -> Result<bool> {
-        let own_draft = self.draft();
-        if let Err(error) = self.prepare(&mut next, &own_draft).await {
-            for draft in drafts.iter().chain([&own_draft]) {
-                draft.discard().await;
+        let own_draft = self.draft().writing_in_background();
+        let sealed = match self.prepare(&mut next, &own_draft).await {
+            Ok(sealed) => sealed,
+            Err(error) => {
+                for draft in drafts.iter().chain([&own_draft]) {
+                    draft.discard().await;
+                }
+                return Err(error);
             }
-            return Err(error);
-        }
+        };
         // After an error here the snapshot may still land, so the files that it lists are left alone.
-        let has_landed = self.create_snapshot(next).await?;
+        let has_landed = self.create_snapshot(next, sealed).await?;
         if !has_landed {
             own_draft.discard().await;
         }
         Ok(has_landed)
     }
 
-    async fn prepare(&self, next: &mut Snapshot, draft: &Draft) -> Result<()> {
+    /// Completes the snapshot and stores its last table. Gives the bytes of the snapshot's file.
+    async fn prepare(&self, next: &mut Snapshot, draft: &Draft) -> Result<Bytes> {
         self.probe_store().await?;
         if next.sources != self.head.sources || next.tables.of(Table::Revisions).is_empty() {
             let revisions =
@@ -188,11 +192,13 @@ impl Transaction {
             next.tables.set(Table::Revisions, vec![revisions]);
         }
         next.committed_at = now();
-        Ok(())
+        let sealed = format::seal(next)?;
+        draft.settle().await?;
+        Ok(sealed)
     }
 
-    async fn create_snapshot(&self, snapshot: Snapshot) -> Result<bool> {
-        let (path, bytes) = (naming::snapshot_path(snapshot.number), format::seal(&snapshot)?);
+    async fn create_snapshot(&self, snapshot: Snapshot, bytes: Bytes) -> Result<bool> {
+        let path = naming::snapshot_path(snapshot.number);
         for pause in [50, 200, 1000, 0] {
             let created = self.dataset.store.create(&path, bytes.clone()).await;
             if matches!(created, Ok(true)) {

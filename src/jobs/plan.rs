@@ -25,9 +25,14 @@ pub struct Step<'a> {
 }
 
 impl Step<'_> {
-    /// The stored revision in its new place, if it need not be derived again.
+    /// Whether it is stored, and need not be derived again.
+    pub fn is_unchanged(&self) -> bool {
+        self.stored.is_some_and(|stored| stored.recipe == self.recipe) && !self.is_fetched
+    }
+
+    /// The stored revision in its new place, if it is unchanged.
     pub fn unchanged(&self) -> Option<Revision> {
-        let stored = self.stored.filter(|stored| stored.recipe == self.recipe && !self.is_fetched)?;
+        let stored = self.stored.filter(|_| self.is_unchanged())?;
         Some(Revision { seq: self.seq, on_head: self.on_head, ..stored.clone() })
     }
 
@@ -154,9 +159,8 @@ mod tests {
 
     /// The commits to derive, with a star for those under today's declarations.
     fn work(state: &SourceState, fetched: &str, reapplied: Option<RangeInclusive<u64>>) -> String {
-        let steps = plan(state, |id| fetched.contains(id), reapplied)
-            .into_iter()
-            .filter(|step| step.unchanged().is_none());
+        let steps =
+            plan(state, |id| fetched.contains(id), reapplied).into_iter().filter(|step| !step.is_unchanged());
         steps.map(|step| step.commit.id + if step.declared_as.is_none() { "*" } else { "" }).collect()
     }
 

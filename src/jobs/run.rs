@@ -62,8 +62,8 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         }
         done => (Vec::new(), done?),
     };
-    let found: Vec<Option<SourceState>> = works.iter().map(|work| work.before.clone()).collect();
-    let mut sources: Vec<SourceReport> = works.into_iter().map(|work| work.report).collect();
+    let (found, mut sources): (Vec<Option<SourceState>>, Vec<SourceReport>) =
+        works.into_iter().map(|work| (work.before, work.report)).unzip();
     for (job, report) in asked.iter().zip(&mut sources) {
         while report.has_more && report.error.is_none() {
             let (number, mut works) =

@@ -157,7 +157,7 @@ impl SourceUpdate<'_> {
         let is_stuck = |step: &&Step<'_>| {
             step.declared_as.is_none()
                 && step.stored.is_some_and(|stored| stored.lacks_files)
-                && step.unchanged().is_some()
+                && step.is_unchanged()
         };
         let stuck =
             words::some_of(steps.iter().filter(is_stuck).map(|step| words::short(&step.commit.id)), 4);
@@ -165,8 +165,8 @@ impl SourceUpdate<'_> {
             (!stuck.is_empty())
                 .then(|| format!("--reapply cannot correct {stuck}, whose stored files were lost")),
         );
-        if let Some(unchanged) = steps.iter().map(Step::unchanged).collect() {
-            self.state.revisions = unchanged;
+        if steps.iter().all(Step::is_unchanged) {
+            self.state.revisions = steps.iter().filter_map(Step::unchanged).collect();
             return Ok(());
         }
         let versions = FileVersions::load(self.draft.dataset(), &before).await?;

@@ -15,8 +15,8 @@ use crate::base::error::Result;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::dataset::{
-    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Mark, SeenTip, Snapshot, TableFiles,
-    lost_snapshot_error,
+    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Listings, Mark, SeenTip, Snapshot,
+    TableFiles, lost_snapshot_error,
 };
 use crate::engine::{Engine, Query, query};
 use crate::model::note::NoteType;
@@ -122,7 +122,11 @@ async fn refresh_to(
             Ok((path, CurrentFile { digest, bytes, e_tag }))
         }
     });
-    current.files.extend(parallel::all(IN_FLIGHT, writes.collect::<Vec<_>>()).await?);
+    let (files, listings) = tokio::join!(
+        parallel::all(IN_FLIGHT, writes.collect::<Vec<_>>()),
+        parallel::spawn(Listings::of(dataset.clone(), snapshot.clone()))
+    );
+    current.files.extend(files?);
 
     (current.snapshot, current.made_from) = (snapshot.number, made_from);
     if let Some(run) = &what.run {
@@ -130,7 +134,7 @@ async fn refresh_to(
     }
     current.last_runs.retain(|source, _| snapshot.sources.contains_key(source) || what.run.is_some());
     current.tips.retain(|source, _| snapshot.sources.contains_key(source));
-    current.save(dataset, snapshot).await
+    current.save(dataset, &listings??).await
 }
 
 /// Of all that `current/` is made from.

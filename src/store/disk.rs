@@ -5,7 +5,7 @@
 
 use std::io::ErrorKind::{IsADirectory, NotFound};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use bytes::Bytes;
@@ -18,6 +18,12 @@ pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if matches!(error.kind(), NotFound | IsADirectory) => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// `None` for a path that could lead outside the folder.
+pub fn inside(folder: &Path, path: &str) -> Option<PathBuf> {
+    let is_plain = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    is_plain.then(|| folder.join(path))
 }
 
 pub fn read(file: &Path) -> io::Result<Bytes> {
@@ -54,4 +60,18 @@ pub fn file_names(folder: &Path) -> io::Result<Vec<String>> {
         }
     }
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_path_leads_outside_the_folder() {
+        let folder = Path::new("lake");
+        assert_eq!(inside(folder, "data/a..b"), Some("lake/data/a..b".into()));
+        for path in ["..", "../other", "data/../../other", "/other"] {
+            assert_eq!(inside(folder, path), None, "{path}");
+        }
+    }
 }

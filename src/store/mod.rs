@@ -117,7 +117,11 @@ impl Store {
 
     /// Refuses `..`, so that no name from a file leads outside the folder.
     fn inside(&self, path: &str) -> Result<Path> {
-        Path::parse(path).map_err(|_| failed!("{path:?} is not a path inside {}", self.location))
+        Path::parse(path).map_err(|_| self.outside_error(path))
+    }
+
+    fn outside_error(&self, path: &str) -> Error {
+        failed!("{path:?} is not a path inside {}", self.location)
     }
 
     fn key(&self, path: &str) -> Result<Path> {
@@ -134,7 +138,7 @@ impl Store {
         let (store, folder) = (self.clone(), folder.to_owned());
         let paths: Vec<String> = paths.iter().map(|path| path.to_string()).collect();
         let act_on = move |path: String| {
-            let file = folder.join(store.inside(&path)?.as_ref());
+            let file = disk::inside(&folder, &path).ok_or_else(|| store.outside_error(&path))?;
             disk::if_present(act(&file)).map_err(|error| store.failure("read", &path, error))
         };
         tokio::task::spawn_blocking(move || paths.into_iter().map(act_on).collect()).await?
