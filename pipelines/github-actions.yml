@@ -4,6 +4,9 @@
 name: kernlake nightly
 
 on:
+  # GitHub turns off a public repository's schedule after 60 days without activity in the repository.
+  # To turn it on again, open this workflow in the Actions tab and choose "Enable workflow", or run
+  # `gh workflow enable "kernlake nightly"`.
   schedule:
     - cron: "17 3 * * 1-6"
     - cron: "17 3 * * 0" # Sunday's run also verifies, as does one that is started by hand.
@@ -93,19 +96,3 @@ jobs:
         if: ${{ !cancelled() && steps.ingest.outcome != 'skipped' }}
         env: *credentials
         run: kernlake gc
-
-  # GitHub turns off a public repository's schedule after 60 days without activity. Enabling the workflow
-  # again is the usual way to restart that count. If it stops all the same, enable it in the Actions tab.
-  keep-scheduled:
-    if: github.event_name == 'schedule'
-    runs-on: ubuntu-latest
-    timeout-minutes: 5
-    permissions:
-      actions: write
-    steps:
-      - name: Enable this workflow
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          file=$(basename "${GITHUB_WORKFLOW_REF%%@*}")
-          gh api --method PUT "repos/$GITHUB_REPOSITORY/actions/workflows/$file/enable"
