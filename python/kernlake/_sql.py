@@ -29,6 +29,7 @@ def sql(
     tables: Mapping[str, Frame | str | os.PathLike[str]] | None = None,
     min_effect: float | None = None,
     memory_limit: str | None = None,
+    assume_fp32: bool = False,
 ) -> pa.Table:
     """Runs one SQL statement, as `kernlake sql` does.
 
@@ -41,6 +42,7 @@ def sql(
         tables: More tables, by name: data frames, or paths of CSV, JSON Lines or Parquet files.
         min_effect: The smallest difference that counts as faster or slower, such as 0.05.
         memory_limit: Memory for sorts, joins and groups, such as "4GiB".
+        assume_fp32: Count runs that state no precision as fp32, so that they can be compared.
 
     Raises:
         KernlakeError: With the binary's message and exit code.
@@ -60,6 +62,8 @@ def sql(
     arguments += [f"--{flag}={value}" for flag, value in values.items() if value is not None]
     if latest:
         arguments.append("--latest")
+    if assume_fp32:
+        arguments.append("--assume-fp32")
     with tempfile.TemporaryDirectory(prefix="kernlake-") as folder:
         for index, (name, table) in enumerate((tables or {}).items()):
             if "=" in name:
