@@ -1,4 +1,4 @@
-"""`python -m kernlake.describe`, with stand-ins for PyTorch and nvidia-smi."""
+"""`python -m kernlake.describe`, with stand-ins for PyTorch and NVML."""
 
 import json
 import os
@@ -19,24 +19,29 @@ DESCRIBED = {"precision": "bf16", "torch": "2.9.0+cu128", "cuda": "12.8", "drive
 
 
 class Machine:
-    def __init__(self, root, write_program):
+    def __init__(self, root):
         self.stand_ins = root / "stand-ins"
         self.folder = root / "my_gpu"
         self.file = self.folder / "host.toml"
-        self.write_program = write_program
+        self.stand_ins.mkdir()
         self.folder.mkdir()
-        self.set_nvidia_smi("print('570.86.15\\n570.86.15')")
+        self.set_nvml()
         self.set_torch()
 
-    def set_nvidia_smi(self, code):
-        self.write_program(self.stand_ins / "nvidia-smi", code)
+    def set_nvml(self, answer="return '570.86.15'"):
+        (self.stand_ins / "pynvml.py").write_text(
+            "class NVMLError(Exception): pass\n"
+            f"def nvmlInit(): {answer}\n"
+            f"def nvmlSystemGetDriverVersion(): {answer}\n"
+        )
 
-    def set_torch(self, version="2.9.0+cu128", cuda="12.8", has_gpu=True):
+    def set_torch(self, version="2.9.0+cu128", cuda="12.8", has_gpu=True, tf32=False):
         (self.stand_ins / "torch.py").write_text(
             "from types import SimpleNamespace\n"
             f"__version__ = {version!a}\n"
             f"version = SimpleNamespace(cuda={cuda!a})\n"
             f"cuda = SimpleNamespace(is_available=lambda: {has_gpu})\n"
+            f"backends = SimpleNamespace(cuda=SimpleNamespace(matmul=SimpleNamespace(allow_tf32={tf32})))\n"
         )
 
     def describe(self, *arguments, exit_code=0):
@@ -50,7 +55,7 @@ class Machine:
                 "kernlake.describe",
                 *(arguments or [self.folder, "--precision=bf16"]),
             ],
-            env=os.environ | {"PYTHONPATH": modules, "PATH": str(self.stand_ins)},
+            env=os.environ | {"PYTHONPATH": modules},
             capture_output=True,
             text=True,
         )
@@ -62,8 +67,9 @@ class Machine:
 
 
 @pytest.fixture
-def machine(tmp_path, write_program):
-    return Machine(tmp_path, write_program)
+def machine(tmp_path, monkeypatch):
+    monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
+    return Machine(tmp_path)
 
 
 def test_it_writes_the_versions_and_nothing_else(machine):
@@ -106,20 +112,25 @@ def test_any_text_gives_valid_toml(machine):
 
 
 @pytest.mark.parametrize(
-    "code", [None, "print('570.1'); sys.exit(9)", "print('[N/A]')", "print('570.1\\n580.2')", "pass"]
+    ("precision", "tf32", "warning"),
+    [("fp32", True, "TF32 is on"), ("tf32", False, "TF32 is off"), ("fp32", False, ""), ("tf32", True, "")],
 )
-def test_a_driver_that_is_not_known_is_left_out(machine, code):
-    if code is None:
-        (machine.stand_ins / "nvidia-smi").unlink()
-    else:
-        machine.set_nvidia_smi(code)
+def test_tf32_that_contradicts_the_precision_is_warned_of(machine, precision, tf32, warning):
+    machine.set_torch(tf32=tf32)
+    said = machine.describe(machine.folder, f"--precision={precision}")
+    assert warning in said if warning else said == ""
+    assert machine.read()["precision"] == precision
+
+
+def test_a_driver_that_is_not_known_is_left_out(machine):
+    machine.set_nvml("raise NVMLError")
     assert "`driver` is left out" in machine.describe()
     assert "driver" not in machine.read()
 
 
 def test_a_declared_driver_that_cannot_be_checked_is_kept_with_a_warning(machine):
     machine.file.write_text('driver = "550.1"\n')
-    machine.set_nvidia_smi("sys.exit(9)")
+    machine.set_nvml("raise NVMLError")
     assert "'550.1' is kept" in machine.describe()
     assert machine.read() == DESCRIBED | {"driver": "550.1"}
 
