@@ -43,6 +43,19 @@ RETURN ($base_ms + $base_margin_ms) / CASE WHEN $mean_ms > $margin_ms THEN $mean
 CREATE FUNCTION same_precision(a VARCHAR, b VARCHAR) RETURNS BOOLEAN
 RETURN coalesce($a, 'fp32') = coalesce($b, 'fp32');
 
+-- How two runs differ in the way that they were timed. Null if they do not, as far as both say.
+CREATE FUNCTION protocol_difference(
+    l2_cache VARCHAR, other_l2_cache VARCHAR, warmups BIGINT, other_warmups BIGINT, timer VARCHAR, other_timer VARCHAR
+) RETURNS VARCHAR
+RETURN CASE WHEN $l2_cache <> $other_l2_cache OR $warmups <> $other_warmups OR $timer <> $other_timer THEN
+    concat_ws(
+        ', ',
+        CASE WHEN $l2_cache <> $other_l2_cache THEN concat('l2_cache ', $l2_cache, ' against ', $other_l2_cache) END,
+        CASE WHEN $warmups <> $other_warmups THEN concat('warmups ', $warmups, ' against ', $other_warmups) END,
+        CASE WHEN $timer <> $other_timer THEN concat('timer ', $timer, ' against ', $other_timer) END
+    )
+END;
+
 -- `drift`, judged against the module at the branch's tip. Only format 1 leaves `is_assumed` null in a
 -- passed run, and it kept no tip.
 CREATE FUNCTION drift_against(

@@ -17,8 +17,13 @@ WITH joined AS (
             WHEN a.status <> 'passed' OR b.status <> 'passed' THEN 'not_passed'
             WHEN a.code_key_across_hosts <> b.code_key_across_hosts THEN
                 CASE WHEN a.timed_module_digest IS NULL OR b.timed_module_digest IS NULL THEN 'no_module' ELSE 'other_module' END
-            WHEN a.precision_key <> b.precision_key THEN 'other_precision'
+            WHEN a.source = b.source AND a.host = b.host AND a.precision_key = b.precision_key THEN NULL
+            WHEN a.known_precision IS NULL OR b.known_precision IS NULL THEN 'unknown_precision'
+            WHEN a.known_precision <> b.known_precision THEN 'other_precision'
         END AS left_out,
+        a.known_precision IS NULL AS a_lacks_precision,
+        b.known_precision IS NULL AS b_lacks_precision,
+        protocol_difference(a.l2_cache, b.l2_cache, a.warmups, b.warmups, a.timer, b.timer) AS protocol_difference,
         a.external_id AS old_id,
         b.external_id AS new_id
     FROM a_runs AS a
@@ -42,6 +47,9 @@ SELECT
     a_ms,
     b_ms,
     is_assumed,
+    a_lacks_precision,
+    b_lacks_precision,
+    CASE WHEN left_out IS NULL THEN protocol_difference END AS protocol_difference,
     CASE WHEN left_out IS NULL THEN b_ms / a_ms END AS speedup,
     CASE WHEN left_out IS NULL THEN speedup_low(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS speedup_low,
     CASE WHEN left_out IS NULL THEN speedup_high(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS speedup_high,

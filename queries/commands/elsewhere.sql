@@ -3,11 +3,11 @@
 WITH numbered AS (
     SELECT
         source, revision, external_id, measurement_id, host, mode, hardware, observed_at, recorded_at, mean_ms, std_ms, margin_ms,
-        code_key_across_hosts, precision_key,
+        l2_cache, warmups, timer, code_key_across_hosts, precision_key_across_hosts,
         row_number() OVER (
-            PARTITION BY code_key_across_hosts, mode, precision_key ORDER BY observed_at DESC, source, host
+            PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts ORDER BY observed_at DESC, source, host
         ) AS recency,
-        count(*) OVER (PARTITION BY code_key_across_hosts, mode, precision_key) AS measurements
+        count(*) OVER (PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts) AS measurements
     FROM history
     WHERE status = 'passed'
         AND NOT carried_over
@@ -20,10 +20,12 @@ pairs AS (
         subjects.source AS subject_source,
         subjects.external_id AS subject,
         other.*,
+        protocol_difference(other.l2_cache, subjects.l2_cache, other.warmups, subjects.warmups, other.timer, subjects.timer)
+            AS protocol_difference,
         subjects.mean_ms AS subject_ms,
         subjects.margin_ms AS subject_margin_ms
     FROM subjects
-    JOIN numbered AS other USING (code_key_across_hosts, mode, precision_key)
+    JOIN numbered AS other USING (code_key_across_hosts, mode, precision_key_across_hosts)
     WHERE other.recency <= 12
         AND subjects.status = 'passed'
         -- The subject's own measurement, which may stand at an earlier revision.

@@ -2,7 +2,7 @@
 SELECT
     source, revision, observed_at, host, mode, level, problem, status, hardware, precision, mean_ms,
     (ci95_high_ns - ci95_low_ns) / 2e6 AS half_interval_ms, ci95_low_ns, ci95_high_ns,
-    recorded_at, measurement_id, timed_module_digest, timed_code_digest, timed_inputs, code_key
+    recorded_at, measurement_id, timed_module_digest, timed_code_digest, timed_inputs, code_key, known_precision
 FROM candidates
 WHERE NOT carried_over AND moved_from IS NULL
 -- A failure is repeated at each revision, so only its first is kept.

@@ -15,6 +15,8 @@ WITH pairs AS (
         subjects.mean_ms AS subject_ms,
         peers.margin_ms,
         subjects.margin_ms AS subject_margin_ms,
+        protocol_difference(peers.l2_cache, subjects.l2_cache, peers.warmups, subjects.warmups, peers.timer, subjects.timer)
+            AS protocol_difference,
         subjects.code_key = peers.code_key AS is_paired
     FROM subjects
     JOIN peers USING (source, revision, host, comparison_key, precision_key)

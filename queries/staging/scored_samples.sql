@@ -6,6 +6,7 @@ WITH standing AS (
     FROM baselines
     WHERE status IN ('passed', 'incomplete')
         AND problem_id IS NOT NULL
+        AND precision IS NOT NULL
         AND NOT (is_withdrawn(measurement_id) OR is_withdrawn(moved_from))
 ),
 
@@ -18,6 +19,9 @@ joined AS (
         base.problem_id,
         base.problem,
         base.mean_ms AS baseline_ms,
+        base.hardware AS baseline_hardware,
+        base.precision AS baseline_precision,
+        made.hardware,
         made.sample_id,
         made.runtime_ms,
         made.ref_runtime_ms,

@@ -14,6 +14,13 @@
 -- fast_1_low: The lower end of Wilson's 95% interval for `fast_1`.
 -- fast_1_high: Its upper end.
 -- geomean_speedup: The geometric mean of the speedups.
+-- fast_1_unflagged: `fast_1` without the flagged samples. It orders the rows.
+-- hardware: The GPUs that the samples ran on.
+-- precision: What the samples ran in.
+-- precision_from: `flag`, `samples`, `config`, or `default` where nothing states one.
+-- baseline_hardware: The GPUs that the baseline was timed on.
+-- baseline_precision: What the baseline was timed in.
+-- caveats: All that a reader of these figures should know. Null if there is nothing.
 WITH counted AS (
     SELECT
         source,
@@ -30,9 +37,26 @@ WITH counted AS (
         CAST(count(speedup) AS DOUBLE) / count(*) AS fast_0,
         CAST(count(*) FILTER (WHERE speedup > 1) AS DOUBLE) / count(*) AS fast_1,
         CAST(count(*) FILTER (WHERE speedup > 2) AS DOUBLE) / count(*) AS fast_2,
-        exp(avg(ln(speedup))) AS geomean_speedup
+        exp(avg(ln(speedup))) AS geomean_speedup,
+        CAST(count(*) FILTER (WHERE speedup > 1 AND flags IS NULL) AS DOUBLE) / count(*) AS fast_1_unflagged,
+        array_agg(DISTINCT hardware) FILTER (WHERE hardware IS NOT NULL) AS gpus,
+        array_agg(DISTINCT baseline_hardware) FILTER (WHERE baseline_hardware IS NOT NULL) AS baseline_gpus,
+        array_agg(DISTINCT baseline_precision) AS baseline_precisions
     FROM scored_samples
     WHERE is_first
+    GROUP BY source, experiment, level, mode
+),
+
+-- A note may have withdrawn a baseline since the experiment was stored.
+doubts AS (
+    SELECT
+        source,
+        experiment,
+        level,
+        mode,
+        max(caveats) AS stored_caveats,
+        count(*) FILTER (WHERE is_withdrawn(measurement_id) OR is_withdrawn(moved_from)) AS withdrawn
+    FROM baselines
     GROUP BY source, experiment, level, mode
 ),
 
@@ -48,7 +72,7 @@ SELECT
     wilson.experiment,
     model,
     wilson.level,
-    mode,
+    wilson.mode,
     problems,
     evaluated,
     compiled,
@@ -64,7 +88,23 @@ SELECT
     geomean_speedup,
     wilson.source,
     baseline_host,
-    baseline_revision
+    baseline_revision,
+    fast_1_unflagged,
+    array_to_string(array_sort(gpus), ', ') AS hardware,
+    coalesce(precision, 'fp32') AS precision,
+    precision_from,
+    array_to_string(array_sort(baseline_gpus), ', ') AS baseline_hardware,
+    array_to_string(array_sort(baseline_precisions), ', ') AS baseline_precision,
+    nullif(
+        concat_ws(
+            '. ',
+            stored_caveats,
+            CASE WHEN withdrawn > 0 THEN concat('withdrawn baselines are left out: ', withdrawn) END,
+            CASE WHEN precision_from IS NULL THEN 'an older kernlake scored it and kept no caveats; `run --evals` checks it again' END
+        ),
+        ''
+    ) AS caveats
 FROM wilson
 JOIN experiments USING (source, experiment, level)
-ORDER BY level, mode, fast_1 DESC, fast_0 DESC, experiment, source
+JOIN doubts USING (source, experiment, level, mode)
+ORDER BY level, mode, fast_1_unflagged DESC, fast_1 DESC, fast_0 DESC, experiment, source

@@ -8,6 +8,7 @@
 -- same: How many are the same.
 -- slower: How many are slower.
 -- precision: Of the compiled runs, with fp32 for undeclared.
+-- protocol_difference: One way in which a pair was timed differently, eager first. Null if none was.
 WITH eager AS (
     SELECT * FROM paired_runs WHERE mode = 'torch'
 ),
@@ -25,6 +26,8 @@ judged AS (
         compiled.level,
         compiled.precision_key,
         eager.problem IS NULL AS lacks_eager,
+        protocol_difference(eager.l2_cache, compiled.l2_cache, eager.warmups, compiled.warmups, eager.timer, compiled.timer)
+            AS protocol_difference,
         eager.mean_ms / compiled.mean_ms AS speedup,
         compiled.code_key = eager.code_key
             AND (compiled.gpu_key IS NOT DISTINCT FROM eager.gpu_key)
@@ -45,6 +48,7 @@ totals AS (
         precision_key,
         count(*) FILTER (WHERE lacks_eager) AS without_eager,
         count(*) FILTER (WHERE is_paired) AS paired,
+        max(protocol_difference) FILTER (WHERE is_paired) AS protocol_difference,
         exp(avg(ln(speedup)) FILTER (WHERE is_paired)) AS geomean_speedup,
         count(*) FILTER (WHERE is_paired AND is_faster) AS faster,
         count(*) FILTER (WHERE is_paired AND is_slower) AS slower
@@ -70,7 +74,8 @@ SELECT
     coalesce(with_eager, 0) + without_eager - paired AS left_out,
     paired,
     coalesce(with_eager, 0) + without_eager AS problems,
-    totals.precision_key AS precision
+    totals.precision_key AS precision,
+    protocol_difference
 FROM eager_totals
 RIGHT JOIN totals USING (source, host, level, precision_key)
 ORDER BY 1, 2, 3, 4, precision

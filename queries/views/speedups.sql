@@ -4,7 +4,12 @@ WITH ranked AS (
 ),
 
 pairs AS (
-    SELECT other.*, eager.mean_ms AS eager_ms, eager.margin_ms AS eager_margin_ms
+    SELECT
+        other.*,
+        eager.mean_ms AS eager_ms,
+        eager.margin_ms AS eager_margin_ms,
+        protocol_difference(eager.l2_cache, other.l2_cache, eager.warmups, other.warmups, eager.timer, other.timer)
+            AS protocol_difference
     FROM ranked AS eager
     JOIN ranked AS other USING (source, host, level, problem, code_key, precision_key)
     WHERE eager.mode = 'torch'
@@ -26,5 +31,6 @@ SELECT
     speedup_low(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS speedup_low,
     speedup_high(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS speedup_high,
     verdict(mean_ms, margin_ms, eager_ms, eager_margin_ms) AS verdict,
-    precision
+    precision,
+    protocol_difference
 FROM pairs

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::conditions::{self, ChangedCondition};
+use super::unknown_precision;
 use crate::base::error::{Result, failed};
 use crate::base::words;
 use crate::base::words::{count, short};
@@ -39,6 +40,7 @@ pub struct Side {
 pub enum Unpaired {
     OtherModule,
     OtherPrecision,
+    UnknownPrecision,
     NoModule,
     NotPassed,
     Withdrawn,
@@ -61,6 +63,12 @@ pub struct Pair {
     /// Of A against B.
     pub verdict: Option<Verdict>,
     pub is_assumed: Option<bool>,
+    /// How A was timed otherwise than B.
+    pub protocol_difference: Option<String>,
+    #[serde(skip_serializing)]
+    a_lacks_precision: bool,
+    #[serde(skip_serializing)]
+    b_lacks_precision: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -94,14 +102,25 @@ pub struct Comparison {
 impl Comparison {
     pub fn reason(&self, left_out: Unpaired) -> String {
         match left_out {
-            Unpaired::OtherModule => "the problems differ: same name, but another module was timed. Time your host on the modules that the other timed, or compare it with a host that timed today's".into(),
-            Unpaired::OtherPrecision => "timed in different precisions: time both hosts in one, or if one is wrongly declared, correct it with `run --reapply --since REV`".into(),
+            Unpaired::OtherModule => {
+                "the problems differ: same name, but another module was timed. Time your host on \
+                the modules that the other timed, or compare it with a host that timed today's"
+                    .into()
+            }
+            Unpaired::OtherPrecision => {
+                "timed in different precisions: time both hosts in one, or if one is wrongly \
+                declared, correct it with `run --reapply --all --name SOURCE --host HOST --precision P`"
+                    .into()
+            }
+            Unpaired::UnknownPrecision => "timed in a precision that is not stated: record it with \
+                `run --reapply --all --name SOURCE --host HOST --precision P`, or pass --assume-fp32"
+                .into(),
             Unpaired::NoModule => {
                 "no module to tell whether the problem is the same; run with --problems".into()
             }
             Unpaired::NotPassed => "did not pass on both hosts".into(),
             Unpaired::Withdrawn => "withdrawn by a note".into(),
-Unpaired::OnlyA => format!("only on {}", self.a.host),
+            Unpaired::OnlyA => format!("only on {}", self.a.host),
             Unpaired::OnlyB => format!("only on {}", self.b.host),
         }
     }
@@ -165,6 +184,18 @@ pub async fn compare(
         ));
     }
 
+    if totals.paired == 0 && left_out_by_reason.contains_key(&Unpaired::UnknownPrecision) {
+        let unknown = || problems.iter().filter(|pair| pair.left_out == Some(Unpaired::UnknownPrecision));
+        let mut hosts = Vec::new();
+        if unknown().any(|pair| pair.a_lacks_precision) {
+            hosts.push((&*a.source, &*a.host));
+        }
+        if unknown().any(|pair| pair.b_lacks_precision) {
+            hosts.push((&*b.source, &*b.host));
+        }
+        return Err(unknown_precision::error(&engine.dataset, &hosts, "nothing can be compared"));
+    }
+
     let conditions =
         conditions::between(engine, &pairs, (a_revision, &a_runs), (b_revision, &b_runs)).await?;
     let warnings = conditions.iter().filter_map(ChangedCondition::warning).collect();
@@ -175,7 +206,7 @@ pub async fn compare(
     let known = conditions
         .iter()
         .map(|changed| &changed.difference)
-        .filter(|difference| difference.is_known_on_both_sides());
+        .filter(|difference| difference.is_known_on_both_sides() && !difference.is_of_protocol());
     notes.extend(known.map(|difference| format!("From A to B: {difference}.")));
     let assumed =
         problems.iter().filter(|pair| pair.verdict.is_some() && pair.is_assumed == Some(true)).count();

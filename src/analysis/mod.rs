@@ -11,6 +11,7 @@ pub mod score;
 
 pub mod show;
 pub mod target;
+pub mod unknown_precision;
 
 /// `3` or `level3`.
 pub fn level_name(level: &str) -> String {

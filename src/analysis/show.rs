@@ -63,6 +63,8 @@ pub struct Measurement {
     pub status: Status,
     pub hardware: Option<String>,
     pub precision: Option<String>,
+    #[serde(skip_serializing)]
+    pub known_precision: Option<String>,
     pub mean_ms: Option<f64>,
     pub half_interval_ms: Option<f64>,
     pub ci95_low_ns: Option<i64>,

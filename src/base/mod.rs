@@ -3,6 +3,7 @@
 pub mod digest;
 pub mod error;
 pub mod limits;
+pub mod network;
 pub mod parallel;
 pub mod paths;
 pub mod progress;

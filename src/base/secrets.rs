@@ -1,8 +1,22 @@
-//! Keeps credentials out of messages, even where a server or a library repeats one.
+//! Keeps credentials out of messages and of what is published, even where a server or a script repeats one.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
 
 const HIDDEN: &str = "[hidden]";
 /// Shorter values would hide ordinary words.
 const SHORTEST_SECRET: usize = 6;
+/// How the name of a setting or a parameter ends if its value is a credential.
+const SECRET_NAME: &str = "(?i-u:token|secret|passw(?:or)?d|passphrase|credentials?|signature|(?:api|access|account|secret|private)[_-]?key)";
+
+static SECRETS_OF_THIS_PROCESS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let variables = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
+    let values = variables.filter_map(|(_, value)| Some(value.to_str()?.trim().to_owned()));
+    values.filter(|value| value.len() >= SHORTEST_SECRET).collect()
+});
 
 fn is_secret(variable: &str) -> bool {
     let is_ours = ["AWS_", "AZURE_", "GOOGLE_", "GITHUB_"].iter().any(|cloud| variable.starts_with(cloud));
@@ -10,55 +24,125 @@ fn is_secret(variable: &str) -> bool {
     is_ours && !is_a_path && ["KEY", "SECRET", "TOKEN"].iter().any(|word| variable.contains(word))
 }
 
-pub fn redact(text: &str) -> String {
-    let mut text = text.to_owned();
-    for (name, value) in std::env::vars_os() {
-        if let (Some(name), Some(value)) = (name.to_str(), value.to_str().map(str::trim))
-            && is_secret(name)
-            && value.len() >= SHORTEST_SECRET
-        {
-            text = text.replace(value, HIDDEN);
+/// A pattern whose first group stays, and whose rest is hidden.
+struct Rule(Regex);
+
+impl Rule {
+    fn new(pattern: &str) -> Self {
+        Self(Regex::new(pattern).expect("the pattern is fixed"))
+    }
+
+    fn apply(&self, text: String) -> String {
+        match self.0.replace_all(&text, format!("${{1}}{HIDDEN}${{2}}")) {
+            Cow::Owned(changed) => changed,
+            Cow::Borrowed(_) => text,
         }
     }
-    hide_in_urls(&text.split_inclusive(char::is_whitespace).map(without_password).collect::<String>())
 }
 
-/// Hides the password of `s3://me:PASSWORD@bucket` or `github:me:PASSWORD@owner`, wherever it was typed.
-/// A path may have lost one of its slashes. `SOURCE:HOST@REV` has only one colon, and stays.
-fn without_password(word: &str) -> String {
-    let hidden = || {
-        let (before, after) = word.rsplit_once('@')?;
-        let (scheme, rest) = before.split_once(':')?;
-        let (user, _password) = rest.split_once(':')?;
-        let is_address = rest.starts_with('/') || scheme.ends_with("github") || scheme.ends_with("git");
-        (is_address && !user.trim_start_matches('/').contains('/'))
-            .then(|| format!("{scheme}:{user}:{HIDDEN}@{after}"))
-    };
-    hidden().unwrap_or_else(|| word.to_owned())
+/// The user and password of a URL of any scheme.
+static USER_IN_URL: LazyLock<Rule> = LazyLock::new(|| Rule::new(r"(://)[^\s/@:]*(?::\S*|[^\s/]*)(@)"));
+/// The same as mistyped, in a path that has lost a slash or after `github:`. `SOURCE:HOST@REV` stays.
+static PASSWORD_AS_TYPED: LazyLock<Rule> =
+    LazyLock::new(|| Rule::new(r"((?:[a-z0-9]:/|github:|git:)[^\s/:]*:)\S*(@)"));
+/// Azure's signatures and most tokens travel in the query.
+static QUERY: LazyLock<Rule> = LazyLock::new(|| Rule::new(r#"(://[^\s?"]*\?)[^\s"]+"#));
+
+static IN_FREE_TEXT: LazyLock<[Rule; 4]> = LazyLock::new(|| {
+    [
+        Rule::new(r#"((?i-u:authorization)["']?\s*[:=]\s*["']?(?:[A-Za-z]+ )?|Bearer )[^\s"']+"#),
+        Rule::new(&format!(
+            r#"((?:{SECRET_NAME}|[?&](?:sig|key))["']?(?:\s*=|:)\s*["']?|--[a-z-]*{SECRET_NAME} )[^\s"'&,;]+"#
+        )),
+        Rule::new(
+            r"(?-u:\b)(gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abprs]-|pypi-|AKIA|ASIA|AIza|eyJ)[A-Za-z0-9_.-]*[A-Za-z0-9]{16}[A-Za-z0-9_.-]*",
+        ),
+        Rule::new(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]+"),
+    ]
+});
+
+fn without_passwords(text: &str) -> String {
+    let mut text = text.to_owned();
+    for secret in SECRETS_OF_THIS_PROCESS.iter() {
+        text = text.replace(secret, HIDDEN);
+    }
+    if text.contains('@') { PASSWORD_AS_TYPED.apply(USER_IN_URL.apply(text)) } else { text }
 }
 
-/// Hides the user and the query of each http URL. Azure's signatures travel in the query.
-fn hide_in_urls(text: &str) -> String {
-    let hide = |word: &str| {
-        let Some((scheme, rest)) = word.split_once("://").filter(|(scheme, _)| scheme.contains("http"))
-        else {
-            return word.to_owned();
-        };
-        let authority = rest.split('/').next().unwrap_or(rest);
-        let rest = authority.rfind('@').map_or(rest, |at| &rest[at + 1..]);
-        match rest.split_once('?') {
-            Some((path, _)) => format!("{scheme}://{path}?{HIDDEN}{}", &word[word.trim_end().len()..]),
-            None => format!("{scheme}://{rest}"),
-        }
-    };
-    text.split_inclusive(char::is_whitespace).map(hide).collect()
+/// For kernlake's own messages.
+pub fn redact(text: &str) -> String {
+    let text = without_passwords(text);
+    if text.contains('?') { QUERY.apply(text) } else { text }
+}
+
+/// For text from users' files, which may quote any program's credentials.
+pub fn redact_for_publishing(text: &str) -> String {
+    // A note's address needs its query, so there only the parameters that are named as secrets go.
+    let is_address = text.starts_with("https://") && !text.contains(char::is_whitespace);
+    let text = if is_address { without_passwords(text) } else { redact(text) };
+    IN_FREE_TEXT.iter().fold(text, |text, rule| rule.apply(text))
+}
+
+pub fn redact_json(value: Value) -> Value {
+    static SECRET_KEY: LazyLock<Rule> =
+        LazyLock::new(|| Rule::new(&format!("(?:{SECRET_NAME}|(?i-u:authorization))$")));
+    match value {
+        Value::String(text) => redact_for_publishing(&text).into(),
+        Value::Array(items) => items.into_iter().map(redact_json).collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(key, value)| match value {
+                Value::String(_) if SECRET_KEY.0.is_match(&key) => (key, HIDDEN.into()),
+                other => (key, redact_json(other)),
+            })
+            .collect(),
+        other => other,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_url_loses_its_user_and_its_query() {
-        let hidden = super::hide_in_urls("PUT https://me:pw@host/a?sig=abc failed");
-        assert_eq!(hidden, "PUT https://host/a?[hidden] failed");
+        assert_eq!(
+            redact("PUT https://me:pw@host/a?sig=abc failed"),
+            "PUT https://[hidden]@host/a?[hidden] failed"
+        );
+    }
+
+    #[test]
+    fn credentials_of_every_common_form_are_hidden() {
+        for text in [
+            "401 from https://me:sesame@packages.example/x",
+            "clone git+ssh://sesame@host/x failed",
+            "redis://:sesame@cache:6379",
+            "GET https://host/x?t=sesame&b=1 failed",
+            "https://host/x?page=2&access_token=sesame",
+            "headers: {'Authorization': 'Basic sesame'}",
+            "sent Bearer sesame",
+            "HF_TOKEN=sesame python x.py",
+            "login --password sesame",
+            r#"{"api_key": "sesame"}"#,
+            "bad key hf_sesame0123456789abcdef",
+            "AccountKey=sesame;Endpoint=x",
+        ] {
+            assert!(!redact_for_publishing(text).contains("sesame"), "{text}");
+        }
+        let entry = serde_json::json!({"env": {"WANDB_API_KEY": "sesame"}, "tokens": 5});
+        assert_eq!(redact_json(entry).to_string(), r#"{"env":{"WANDB_API_KEY":"[hidden]"},"tokens":5}"#);
+    }
+
+    #[test]
+    fn ordinary_text_stays() {
+        for text in [
+            "lab:node@2026-03-05",
+            "https://host/issues?q=fan",
+            "CUDA out of memory. Tried 2 GiB",
+            "task-small",
+        ] {
+            assert_eq!(redact_for_publishing(text), text);
+        }
     }
 }

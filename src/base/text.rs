@@ -5,8 +5,6 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use jiter::JsonErrorType;
-
 use crate::base::limits;
 
 /// Decodes UTF-8 or UTF-16, and says whether any bytes were malformed. Those become U+FFFD.
@@ -44,12 +42,16 @@ pub fn refuse_stand_ins(text: Cow<'_, str>) -> Result<Cow<'_, str>, String> {
     }
 }
 
-/// Reads and decodes a file that the user named.
-pub fn read(path: &Path, limit: u64) -> Result<String, String> {
-    let bytes = limits::read_within(path, limit)
+/// Reads a file that the user named.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    limits::read_within(path, limit)
         .map_err(|error| format!("cannot be read: {error}"))?
-        .ok_or_else(|| limits::too_large(limit))?;
-    decode(&bytes).map(Cow::into_owned)
+        .ok_or_else(|| limits::too_large(limit))
+}
+
+/// The same, and decodes it.
+pub fn read(path: &Path, limit: u64) -> Result<String, String> {
+    decode(&read_bytes(path, limit)?).map(Cow::into_owned)
 }
 
 /// The line and column of a byte, or of the last one. Columns count characters, as editors do.
@@ -57,20 +59,6 @@ pub fn place(bytes: &[u8], index: usize) -> String {
     let mut lines = bytes[..index.min(bytes.len().saturating_sub(1))].rsplit(|byte| *byte == b'\n');
     let column = String::from_utf8_lossy(lines.next().unwrap_or_default()).chars().count() + 1;
     format!("line {}, column {column}", lines.count() + 1)
-}
-
-/// Describes a JSON syntax error at a byte of `text`.
-pub fn json_fault(text: &str, index: usize, kind: &JsonErrorType) -> String {
-    use JsonErrorType as Kind;
-    let place = place(text.as_bytes(), index);
-    match kind {
-        Kind::EofWhileParsingList
-        | Kind::EofWhileParsingObject
-        | Kind::EofWhileParsingString
-        | Kind::EofWhileParsingValue => format!("is cut off: its JSON ends early at {place}"),
-        Kind::RecursionLimitExceeded => format!("is nested deeper than the limit of 200 at {place}"),
-        other => format!("is not JSON: {other} at {place}"),
-    }
 }
 
 #[cfg(test)]

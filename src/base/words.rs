@@ -76,6 +76,11 @@ pub fn suggestion<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Item = 
         .unwrap_or_default()
 }
 
+/// Text as one word of a command that a message gives.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or(Cow::Borrowed(text))
+}
+
 /// Whether a character can drive the terminal, or reorder or break a line without showing itself.
 pub fn is_unsafe(c: char) -> bool {
     c.is_control()

@@ -73,6 +73,7 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
             "A is {} as fast as B: the geometric mean over {problems}.",
             times(totals.geomean_speedup)
         ))?;
+        comparison.warnings.iter().try_for_each(|warning| page.after("  ! ", warning))?;
         page.line("")?;
         let mut grid = Grid::new(&["level", ">speedup", ">faster", ">same", ">slower", ">left out"]);
         for row in comparison.levels.iter().chain([totals]) {

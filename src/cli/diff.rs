@@ -100,6 +100,7 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         .filter(|(_, runs)| **runs > 0)
         .map(|(change, runs)| (change.words(), grouped(runs)));
     page.facts(&counts.collect::<Vec<_>>())?;
+    diff.warnings.iter().try_for_each(|warning| page.after("  ! ", warning))?;
     for runs in diff.changes.chunk_by(|a, b| a.change == b.change) {
         let change = runs[0].change;
         let shown = if runs.len() > most_rows {

@@ -14,10 +14,11 @@ use crate::jobs::evals::{EvalJob, EvalsReport, Outcome};
 use crate::model::conditions::Precision;
 
 /// They describe timings.
-const OF_SOURCES_ONLY: [&str; 18] = [
+const OF_SOURCES_ONLY: [&str; 19] = [
     "source",
     "rev",
     "repository",
+    "license",
     "timing_folder",
     "problems",
     "observed_at",
@@ -37,7 +38,7 @@ const OF_SOURCES_ONLY: [&str; 18] = [
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Generated kernels (--name and --precision apply too)")]
-#[command(group(clap::ArgGroup::new("of_evals").multiple(true).requires("evals").args(["against", "level", "model", "allow_other_hardware", "allow_other_precision"])))]
+#[command(group(clap::ArgGroup::new("of_evals").multiple(true).requires("evals").args(["against", "level", "model", "allow_other_hardware", "allow_other_precision", "allow_other_inputs"])))]
 pub struct EvalFlags {
     /// Keep and score each folder in or below PATH that has an eval_results.json
     #[arg(long, value_name = "PATH", requires = "against", conflicts_with_all = OF_SOURCES_ONLY)]

@@ -56,6 +56,7 @@ impl Arguments {
             hosts,
             filter,
             only_new: self.new,
+            assume_fp32: place.assume_fp32,
         };
         let dataset = place.open()?;
         match publish::export::export(&dataset, self.at.snapshot, &job, false).await? {

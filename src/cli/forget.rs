@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Place;
 use super::output::terminal;
+use super::restore::undo_words;
 use crate::base::error::Result;
 use crate::base::time::parse_time;
 use crate::base::words::count;
@@ -43,12 +44,22 @@ impl Arguments {
             (None, None) => (jobs::forget(&dataset, source).await?, None),
         };
         let gone = self.experiment.as_ref().unwrap_or(source);
-        terminal::present(&Forgotten { snapshot, revisions }, self.json, |page, _| {
-            page.line(match revisions {
-    None => format!("Committed snapshot {snapshot} without {gone}. Older snapshots hold it until `gc` drops them."),
-    Some(0) => format!("Nothing to forget: {source} has no revision before that date, except its head."),
-    Some(dropped) => format!("Committed snapshot {snapshot} without {} of {source}. Their files go when `gc` drops the older snapshots.", count(dropped, "revision")),
-})
-        })
+        let undo = undo_words(snapshot.saturating_sub(1));
+        let said = match revisions {
+            None => format!(
+                "Committed snapshot {snapshot} without {gone}. Until `gc` drops the older ones, {undo}"
+            ),
+            Some(0) => {
+                format!("Nothing to forget: {source} has no revision before that date, except its head.")
+            }
+            Some(dropped) => format!(
+                "Committed snapshot {snapshot} without {} of {source}. Until `gc` drops the older ones, {undo}",
+                count(dropped, "revision")
+            ),
+        };
+        terminal::present_commit(snapshot, &Forgotten { snapshot, revisions }, self.json, |page, _| {
+            page.line(said)
+        });
+        Ok(())
     }
 }

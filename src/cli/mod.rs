@@ -16,6 +16,7 @@ mod output;
 mod reading;
 mod repair;
 mod report;
+mod restore;
 mod run;
 mod score;
 mod shell;
@@ -30,6 +31,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap::builder::FalseyValueParser;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::debug;
 
@@ -39,6 +41,7 @@ use crate::base::progress::say;
 use crate::base::secrets::redact;
 use crate::base::words::printable;
 use crate::dataset::Dataset;
+use crate::engine::Options;
 use crate::store::IN_FLIGHT;
 use crate::store::Location;
 
@@ -53,6 +56,9 @@ struct Cli {
     /// The dataset [default: $KERNLAKE_DATASET, else the pipeline's, else ./lake]
     #[arg(long, global = true, value_name = "PATH_OR_URL", display_order = 100)]
     dataset: Option<String>,
+    /// Take timings that state no precision for fp32. KernelBench's own script times in bf16
+    #[arg(long, global = true, env = "KERNLAKE_ASSUME_FP32", value_parser = FalseyValueParser::new(), display_order = 102)]
+    assume_fp32: bool,
     /// Trace each request, query and file on standard error, and give an error's causes
     #[arg(long, short, global = true, display_order = 103)]
     verbose: bool,
@@ -96,20 +102,29 @@ enum Command {
     Gc(gc::Arguments),
     /// Commit a snapshot without a source, or without its older revisions
     Forget(forget::Arguments),
+    /// Commit an older snapshot's state as the newest, to undo what came after it
+    Restore(restore::Arguments),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
 }
 
-/// The dataset that the command line or the environment names, if either does.
-struct Place(Option<String>);
+/// The flags that every command has.
+struct Place {
+    dataset: Option<String>,
+    assume_fp32: bool,
+}
 
 impl Place {
+    fn engine_options(&self, options: &Options) -> Options {
+        Options { assume_fp32: self.assume_fp32, ..options.clone() }
+    }
+
     fn open_or(&self, pipeline: Option<&Location>) -> Result<Dataset> {
         let variable = std::env::var_os("KERNLAKE_DATASET").filter(|value| !value.is_empty());
         let variable = variable.map(|value| {
             value.into_string().map_err(|_| Error::Usage("KERNLAKE_DATASET is not UTF-8".into()))
         });
-        let named = self.0.clone().map(Ok).or(variable).transpose()?;
+        let named = self.dataset.clone().map(Ok).or(variable).transpose()?;
         let named = named.as_deref().map(location).transpose()?;
         Dataset::open(&named.or(pipeline.cloned()).unwrap_or(Location::Local("lake".into())))
     }
@@ -124,7 +139,7 @@ fn location(text: &str) -> Result<Location> {
 }
 
 async fn dispatch(cli: Cli) -> Result<()> {
-    let place = Place(cli.dataset);
+    let place = Place { dataset: cli.dataset, assume_fp32: cli.assume_fp32 };
     match cli.command {
         Command::Run(arguments) => arguments.run(&place).await,
         Command::Sql(arguments) => arguments.run(&place).await,
@@ -143,6 +158,7 @@ async fn dispatch(cli: Cli) -> Result<()> {
         Command::Changes(arguments) => arguments.run(&place).await,
         Command::Repair(arguments) => arguments.run(&place).await,
         Command::Note(arguments) => arguments.run(&place).await,
+        Command::Restore(arguments) => arguments.run(&place).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kernlake", &mut script);

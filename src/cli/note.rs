@@ -71,13 +71,14 @@ impl Arguments {
                 )
             }
         };
-        terminal::present(&noted, self.json, |page, noted| {
+        terminal::present_commit(noted.snapshot, &noted, self.json, |page, noted| {
             let (id, kind, measurements) =
                 (&noted.note.note_id, noted.note.statement.kind, count(noted.measurements, "measurement"));
             page.line(format!(
                 "{verb} the note {id} ({kind}) on {measurements}, in snapshot {}.",
                 noted.snapshot
             ))
-        })
+        });
+        Ok(())
     }
 }

@@ -39,7 +39,7 @@ impl AtSnapshot {
     pub async fn engine(&self, place: &Place, options: &Options) -> Result<Engine> {
         let dataset = place.open()?;
         let snapshot = dataset.snapshot(self.snapshot).await?;
-        Engine::new(dataset, snapshot, options).await
+        Engine::new(dataset, snapshot, &place.engine_options(options)).await
     }
 }
 

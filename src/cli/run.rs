@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::evals::{self, EvalFlags};
 use super::output::terminal;
 use super::output::terminal::Page;
+use super::restore::undo_words;
 use super::{Place, export, report};
 use crate::base::error::{Error, Result, usage};
 use crate::base::progress::Progress;
@@ -51,15 +52,24 @@ pub struct Arguments {
     /// Do not write current/manifests.jsonl, and remove an old one
     #[arg(long)]
     no_manifests: bool,
-    /// Give stored measurements today's declarations, and list what that replaces. Without a source, it fetches nothing
+    /// Correct stored measurements with the flags given, or else with today's declarations. It needs --since, --until or --all
     #[arg(long)]
     reapply: bool,
-    /// With --reapply, only this revision and the later ones
+    /// With --reapply, this revision and the later ones
     #[arg(long, value_name = "REV", requires = "reapply")]
     since: Option<String>,
-    /// With --reapply, only this revision and the earlier ones
+    /// With --reapply, this revision and the earlier ones. Nothing is then stored for later nights
     #[arg(long, value_name = "REV", requires = "reapply")]
     until: Option<String>,
+    /// With --reapply, every revision
+    #[arg(long, requires = "reapply", conflicts_with_all = ["since", "until"])]
+    all: bool,
+    /// With --reapply, the host or pattern that the flags are true of [default: every host]
+    #[arg(long, requires = "reapply", conflicts_with = "pipeline")]
+    host: Option<String>,
+    /// Let a folder with fewer results replace a stored experiment
+    #[arg(long, conflicts_with = "source")]
+    replace: bool,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -84,6 +94,9 @@ struct SourceFlags {
     /// The https URL that manifests cite [default: GitHub's, or a GitHub origin]
     #[arg(long, value_name = "URL")]
     repository: Option<String>,
+    /// The licence of the source's own modules, which bundles state, such as Apache-2.0
+    #[arg(long, value_name = "SPDX")]
+    license: Option<String>,
     /// Where timing files lie in a checkout [default: results/timing]
     #[arg(long, value_name = "PATH", value_parser = jobs::timing_folder)]
     timing_folder: Option<String>,
@@ -128,8 +141,17 @@ struct SourceFlags {
 impl SourceFlags {
     fn job(self) -> Result<SourceJob> {
         let Self { hardware, precision, torch, cuda, driver, l2_cache, warmups, timer, .. } = self;
-        let conditions =
-            Conditions { label: None, hardware, precision, torch, cuda, driver, l2_cache, warmups, timer };
+        let conditions = Conditions {
+            hardware,
+            precision,
+            torch,
+            cuda,
+            driver,
+            l2_cache,
+            warmups,
+            timer,
+            ..Conditions::default()
+        };
         let Self { repository, as_host, as_mode, .. } = self;
         SourceJob {
             name: self.name,
@@ -138,6 +160,7 @@ impl SourceFlags {
             timing_folder: self.timing_folder,
             problems: self.problems,
             observed_at: self.observed_at,
+            license: self.license,
             declarations: Declarations { repository, as_host, as_mode, conditions, ..Default::default() },
             adds_to_stored: true,
             is_only_upgraded: false,
@@ -151,6 +174,8 @@ struct Outcome {
     #[serde(flatten)]
     summary: Summary,
     dataset: String,
+    /// The newest when the run began, which `restore` goes back to.
+    previous_snapshot: Option<u64>,
     evals: Vec<EvalsReport>,
     exports: Vec<Exported>,
     report: Option<Reported>,
@@ -160,6 +185,11 @@ struct Outcome {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let started = Instant::now();
+        if self.reapply && self.since.is_none() && self.until.is_none() && !self.all {
+            return Err(usage!(
+                "--reapply rewrites what past runs were timed under, so say which: --since, --until or --all"
+            ));
+        }
         let evals = self.evals.job(self.flags.name.clone(), self.flags.precision.clone());
         let mut pipeline = match &self.pipeline {
             Some(path) => Pipeline::load(path)?,
@@ -173,15 +203,36 @@ impl Arguments {
                 ));
             }
         };
+        if self.host.is_some()
+            && pipeline.sources.iter().any(|job| job.declarations.conditions == Conditions::default())
+        {
+            return Err(usage!("--host needs a flag that says what was true of it, such as --precision"));
+        }
         let dataset = place.open_or(pipeline.dataset.as_ref())?;
         if let [job @ SourceJob { name: None, address: None, .. }] = &pipeline.sources[..] {
             pipeline.sources = every_stored_source(&dataset, job).await?;
         }
-        let Self { latest_only, dry_run, strict, keep_going, no_manifests, since, until, .. } = self;
-        let reapply = self.reapply.then_some(Reapply { since, until });
+        let Self {
+            latest_only, dry_run, strict, keep_going, no_manifests, since, until, host, replace, ..
+        } = self;
+        let assume_fp32 = place.assume_fp32 || pipeline.assume_fp32;
+        for export in &mut pipeline.exports {
+            export.assume_fp32 = assume_fp32;
+        }
+        let reapply = self.reapply.then_some(Reapply { since, until, host });
         let progress = Progress::on_stderr();
-        let options =
-            RunOptions { latest_only, dry_run, strict, keep_going, no_manifests, reapply, progress };
+        let options = RunOptions {
+            latest_only,
+            dry_run,
+            strict,
+            keep_going,
+            no_manifests,
+            reapply,
+            replace,
+            assume_fp32,
+            progress,
+        };
+        let previous_snapshot = dataset.numbers().await?.pop();
         let summary = jobs::run(&dataset, &pipeline.sources, &options).await;
         options.progress.finish();
         let summary = summary?;
@@ -195,6 +246,7 @@ impl Arguments {
         let has_head = summary.sources.iter().any(|source| source.head.is_some());
         let mut outcome = Outcome {
             summary,
+            previous_snapshot,
             dataset: dataset.location().to_string(),
             evals: Vec::new(),
             exports: Vec::new(),
@@ -204,7 +256,7 @@ impl Arguments {
         failures.extend(ingest_evals(&dataset, &pipeline, &options, &mut outcome).await);
         let has_result = has_head || !outcome.evals.is_empty();
         if has_result && !dry_run {
-            failures.extend(publish(&dataset, &pipeline, &mut outcome).await?);
+            failures.extend(publish(&dataset, &pipeline, &options, &mut outcome).await?);
         }
         outcome.seconds = started.elapsed().as_millis() as f64 / 1000.0;
         if has_result || self.json {
@@ -263,7 +315,12 @@ async fn ingest_evals(
 }
 
 /// Brings the pipeline's exports and report up to date, also on a quiet night if the last run could not.
-async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) -> Result<Vec<Error>> {
+async fn publish(
+    dataset: &Dataset,
+    pipeline: &Pipeline,
+    options: &RunOptions,
+    outcome: &mut Outcome,
+) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
     if pipeline.exports.is_empty() && pipeline.report.is_none() {
         return Ok(failures);
@@ -275,7 +332,8 @@ async fn publish(dataset: &Dataset, pipeline: &Pipeline, outcome: &mut Outcome) 
         }
     }
     if let Some(job) = &pipeline.report {
-        let engine = Engine::new(dataset.clone(), dataset.snapshot(None).await?, &Default::default()).await?;
+        let engine =
+            Engine::new(dataset.clone(), dataset.snapshot(None).await?, &options.for_engine()).await?;
         match publish::report::report(engine, job, true).await {
             Ok(reported) => outcome.report = reported,
             Err(error) => failures.push(error.at(format!("the report to {}", job.to))),
@@ -375,6 +433,9 @@ fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
         (true, false) => format!("Committed snapshot {} to {dataset} in {seconds:.1} s.", summary.snapshot),
         (false, _) => format!("Nothing new: {dataset} is up to date at snapshot {}.", summary.snapshot),
     })?;
+    if let Some(previous) = outcome.previous_snapshot.filter(|_| summary.changed && !summary.dry_run) {
+        page.line(undo_words(previous))?;
+    }
     outcome.exports.iter().try_for_each(|exported| export::write(page, exported))?;
     outcome.report.iter().try_for_each(|reported| report::write(page, reported))
 }

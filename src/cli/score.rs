@@ -36,7 +36,7 @@ pub struct Arguments {
     /// The host's mode
     #[arg(long, default_value = "torch")]
     mode: String,
-    /// The precision that the samples ran in [default: what their folder says]
+    /// The precision that the samples ran in [default: what they or their folder say, else fp32]
     #[arg(long)]
     precision: Option<Precision>,
     #[command(flatten)]
@@ -61,11 +61,18 @@ pub struct Allowing {
     /// Score even if the samples ran in another precision than the baseline
     #[arg(long)]
     allow_other_precision: bool,
+    /// Score even if most of the baseline timed other inputs than the modules have now
+    #[arg(long)]
+    allow_other_inputs: bool,
 }
 
 impl Allowing {
     pub fn allowed(&self) -> Allowed {
-        Allowed { other_hardware: self.allow_other_hardware, other_precision: self.allow_other_precision }
+        Allowed {
+            other_hardware: self.allow_other_hardware,
+            other_precision: self.allow_other_precision,
+            other_inputs: self.allow_other_inputs,
+        }
     }
 }
 
@@ -108,7 +115,10 @@ pub fn write_plot(path: &Path, curves: &Curves) -> Result<()> {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let (engine, against) = match &self.baseline {
-            Some(file) => (Engine::without_dataset().await?, Against::File(file)),
+            Some(file) => (
+                Engine::without_dataset(&place.engine_options(&Default::default())).await?,
+                Against::File(file),
+            ),
             None => (
                 self.at.engine(place, &Default::default()).await?,
                 Against::Host(self.host.as_deref().unwrap_or_default()),
@@ -128,7 +138,9 @@ impl Arguments {
             shares.retain(|share| share.mode == self.mode);
             let title =
                 format!("fast_p over {} of {}", count(score.figures.problems, "problem"), score.level);
-            write_plot(path, &Curves::new(&title, &shares, |_| None))?;
+            let caveats = Some(score.caveats.join(". ")).filter(|caveats| !caveats.is_empty());
+            let caption = score.sides.caption(&score.baseline, caveats.as_deref());
+            write_plot(path, &Curves::new(&title, &shares, |_| caption.clone()))?;
         }
         score.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
         terminal::present(&score, self.json, |page, score| write(page, score, &request.counting))
@@ -150,7 +162,10 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
         some => format!("; {some} of {} are within the noise", figures.timed),
     };
     page.title(format!("{} against {}", score.level, score.baseline))?;
+    score.caveats.iter().try_for_each(|caveat| page.after("  ! ", caveat))?;
     page.facts(&[
+        ("samples", score.sides.of_samples()),
+        ("baseline", score.sides.of_baseline()),
         ("problems", format!("{} with {which}, the denominator of every share", figures.problems)),
         ("evaluated", format!("{} (a missing result counts as incorrect)", figures.evaluated)),
         ("compiled", figures.compiled.to_string()),
@@ -167,6 +182,7 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
             "fast_1",
             format!("{:.3} ({:.3} to {:.3}){noise}", figures.fast_1, figures.fast_1_low, figures.fast_1_high),
         ),
+        ("flagged", format!("{}; without them, fast_1 is {:.3}", figures.flagged, figures.fast_1_unflagged)),
     ])?;
     page.heading("Share whose first sample is correct and more than p times as fast")?;
     let mut grid = Grid::new(&[">p", ">fast_p"]);

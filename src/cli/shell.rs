@@ -12,7 +12,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
-use super::output::formats::Format;
+use super::output::formats::{Destination, Format};
 use super::output::terminal;
 use super::output::terminal::Page;
 use super::{sql, tables};
@@ -150,7 +150,7 @@ async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
             terminal::aside("", " stopped");
             Ok(())
         }
-        outcome = sql::write_all(engine, statements, format, &mut out, terminal::stdout_width()) => outcome.map(drop),
+        outcome = sql::write_all(engine, statements, format, &mut out, Destination::of(&std::io::stdout())) => outcome.map(drop),
     }
 }
 
@@ -162,7 +162,9 @@ async fn dot_command(words: &[&str], format: &mut Format) -> Result<()> {
             tables::write(&mut page, &tables::find(name.first().copied()).await?)?
         }
         [".format", name] => {
-            let chosen = Format::from_str(name, true).ok().filter(|format| *format != Format::Parquet);
+            let chosen = Format::from_str(name, true)
+                .ok()
+                .filter(|format| !matches!(format, Format::Parquet | Format::Arrow));
             *format = chosen.ok_or_else(|| usage!("the formats here are {}", HELP[2].1))?;
         }
         _ => return Err(usage!("{} is no command; try .help", words.join(" "))),

@@ -35,10 +35,11 @@ impl Arguments {
 }
 
 fn against(related: &Related) -> String {
-    related
-        .verdict
-        .as_ref()
-        .map_or("another module".into(), |verdict| format!("{verdict} ({})", times(related.speedup)))
+    let Some(verdict) = related.verdict else { return "another module".into() };
+    match &related.protocol_difference {
+        Some(difference) => format!("{verdict} ({}, with {difference})", times(related.speedup)),
+        None => format!("{verdict} ({})", times(related.speedup)),
+    }
 }
 
 fn write_run(page: &mut Page, record: &Record) -> Result<()> {
@@ -106,8 +107,11 @@ fn write_problem(page: &mut Page, Problem { measurements, kernels }: &Problem) -
         let mut grid = Grid::new(&["first seen", "host", "mode", ">time"]);
         for row in rows.iter().take(MOST_ROWS) {
             let source = if has_several_sources { format!("{}:", row.source) } else { String::new() };
-            let precision =
-                row.precision.as_ref().map(|precision| format!(" ({precision})")).unwrap_or_default();
+            let precision = match (&row.precision, &row.known_precision) {
+                (Some(stated), _) => format!(" ({stated})"),
+                (None, None) => " (unknown precision)".into(),
+                (None, Some(_)) => String::new(),
+            };
             let time = time_words(row.status, row.mean_ms, [row.ci95_low_ns, row.ci95_high_ns]);
             grid.row([
                 day(row.observed_at),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use datafusion::sql::parser::Statement;
 
-use super::output::formats::Format;
+use super::output::formats::{Destination, Format};
 use super::output::{formats, terminal};
 use super::reading::Judging;
 use super::{Place, shell};
@@ -84,6 +84,12 @@ fn size(text: &str) -> Result<usize, String> {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let format = self.format.or_else(|| format_of(self.output.as_deref()?)).unwrap_or(Format::Table);
+        let is_stream = |path: &Path| {
+            path.extension().is_some_and(|extension| extension == "arrows") || is_device_or_pipe(path)
+        };
+        let is_arrow_file =
+            format == Format::Arrow && self.output.as_deref().is_some_and(|path| !is_stream(path));
+        let format = if is_arrow_file { Format::ArrowFile } else { format };
         if matches!(format, Format::Parquet | Format::Arrow)
             && self.output.is_none()
             && std::io::stdout().is_terminal()
@@ -119,7 +125,7 @@ impl Arguments {
         let statements = engine::statements(&sql)?;
         match (statements.len(), format) {
             (0, _) => return Err(usage!("the query is empty")),
-            (2.., Format::Csv | Format::Json | Format::Parquet | Format::Arrow) => {
+            (2.., Format::Csv | Format::Json | Format::Parquet | Format::Arrow | Format::ArrowFile) => {
                 return Err(failed!(
                     "this format holds one result, but there are {} statements",
                     statements.len()
@@ -131,7 +137,7 @@ impl Arguments {
             Some(path) => to_file(&engine, statements, format, path).await,
             None => {
                 let mut out = BufWriter::new(std::io::stdout());
-                write_all(&engine, statements, format, &mut out, terminal::stdout_width()).await
+                write_all(&engine, statements, format, &mut out, Destination::of(&std::io::stdout())).await
             }
         };
         match written {
@@ -185,7 +191,7 @@ fn format_of(path: &Path) -> Option<Format> {
     match path.extension()?.to_str()? {
         "md" => Some(Format::Markdown),
         "ndjson" => Some(Format::Jsonl),
-        "arrows" => Some(Format::Arrow),
+        "arrows" | "feather" | "ipc" => Some(Format::Arrow),
         other => Format::from_str(other, true).ok(),
     }
 }
@@ -195,7 +201,7 @@ pub async fn write_all(
     statements: Vec<Statement>,
     format: Format,
     out: &mut impl Write,
-    width: usize,
+    to: Destination,
 ) -> Result<usize> {
     let mut rows = 0;
     for (index, statement) in statements.into_iter().enumerate() {
@@ -203,9 +209,13 @@ pub async fn write_all(
         if index > 0 && format != Format::Jsonl {
             writeln!(out)?;
         }
-        rows += formats::write(batches, format, out, width).await?;
+        rows += formats::write(batches, format, out, to).await?;
     }
     Ok(rows)
+}
+
+fn is_device_or_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
 }
 
 /// An older file is replaced only by a whole result.
@@ -214,10 +224,11 @@ async fn to_file(engine: &Engine, statements: Vec<Statement>, format: Format, pa
         return Err(failed!("{} is inside the dataset, which `sql` only reads", path.display()));
     }
     let doing = format!("cannot write {}", path.display());
-    if path.metadata().is_ok_and(|found| !found.is_file()) {
-        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-        let mut out = BufWriter::new(File::create(path).context(&doing)?);
-        return write_all(engine, statements, format, &mut out, usize::MAX).await;
+    if is_device_or_pipe(path) {
+        // It must be written to, and not replaced.
+        let file = File::create(path).context(&doing)?;
+        return write_all(engine, statements, format, &mut BufWriter::new(&file), Destination::of(&file))
+            .await;
     }
     let target = path.canonicalize().or_else(|_| std::path::absolute(path)).context(&doing)?;
     let folder = target.parent().unwrap_or(&target);
@@ -227,7 +238,8 @@ async fn to_file(engine: &Engine, statements: Vec<Statement>, format: Format, pa
         .make_in(folder, |path| File::create_new(path))
         .context(&doing)?;
     let rows =
-        write_all(engine, statements, format, &mut BufWriter::new(partial.as_file()), usize::MAX).await?;
+        write_all(engine, statements, format, &mut BufWriter::new(partial.as_file()), Destination::Data)
+            .await?;
     partial.persist(&target).context(&doing)?;
     Ok(rows)
 }

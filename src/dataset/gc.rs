@@ -31,6 +31,9 @@ pub struct Collected {
     pub bytes_freed: u64,
     /// Whether it had to commit a snapshot of its own, to fence off slow writers.
     pub committed_snapshot: bool,
+    /// The newest snapshot that the plan knows.
+    #[serde(skip)]
+    pub planned_at: u64,
 }
 
 /// What is left of a snapshot once it is read: enough to tell which files it needs.
@@ -45,10 +48,22 @@ pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> 
     for number in &collected.snapshots_dropped {
         drop_snapshot(dataset, *number).await?;
     }
+    if was_restored_since(dataset, collected.planned_at).await? {
+        return Err(failed!("a snapshot was restored meanwhile, so no file was deleted; run gc again"));
+    }
     let deletions: Vec<_> = collected.files_deleted.iter().map(|path| dataset.store.delete(path)).collect();
     stream::iter(deletions).buffer_unordered(IN_FLIGHT).try_collect::<()>().await?;
     collected.bytes_freed += dataset.store.sweep_staging();
     Ok(())
+}
+
+async fn was_restored_since(dataset: &Dataset, planned_at: u64) -> Result<bool> {
+    for number in dataset.numbers().await?.into_iter().filter(|number| *number > planned_at) {
+        if matches!(dataset.slot(number).await?, Slot::Live(snapshot) if snapshot.restored_from.is_some()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub async fn drop_snapshot(dataset: &Dataset, number: u64) -> Result<()> {
@@ -148,6 +163,7 @@ pub async fn plan(
     }
     Ok(Collected {
         snapshots_dropped: listings[..dropped].iter().map(|listing| listing.number).collect(),
+        planned_at: head.number,
         snapshots_kept: listings.len() - dropped,
         committed_snapshot: has_orphans && !policy.dry_run && !policy.spares_orphans,
         bytes_freed: spare.iter().map(|file| file.size).sum(),

@@ -10,6 +10,7 @@ use super::{
     Current, DataFile, Dataset, Revision, Slot, Snapshot, TableFiles, format, gc, naming, snapshot_path,
 };
 use crate::base::error::{Error, Result};
+use crate::tables::Table;
 
 pub struct Salvage<'a> {
     dataset: &'a Dataset,
@@ -23,6 +24,23 @@ pub struct LostSnapshot {
     pub number: u64,
     /// The older one that now stands in its place.
     pub replaced_by: Option<u64>,
+}
+
+/// Which of the older snapshots that cannot be read whole may go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dropping {
+    Any,
+    /// Those whose sources' bytes, attachments and experiments the newest has too.
+    OnlyRedundant,
+}
+
+/// The files of a snapshot that cannot be derived again.
+async fn originals(dataset: &Dataset, snapshot: &Snapshot) -> Result<AHashSet<String>> {
+    let partitions = dataset.partitions(&snapshot.stored_revisions()).await?;
+    let owners = snapshot.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
+    let files = owners.flat_map(TableFiles::all);
+    let kept = files.filter(|(table, _)| matches!(table, Table::Packs | Table::Artifacts | Table::Samples));
+    Ok(kept.map(|(_, file)| file.path.clone()).collect())
 }
 
 /// `None` in place of an error about damage.
@@ -134,15 +152,24 @@ impl<'a> Salvage<'a> {
         Ok(is_whole)
     }
 
+    async fn is_redundant(&self, snapshot: &Snapshot) -> Result<bool> {
+        let own = unless_damaged(originals(self.dataset, snapshot).await)?;
+        let newest = unless_damaged(originals(self.dataset, &self.dataset.snapshot(None).await?).await)?;
+        Ok(own.zip(newest).is_some_and(|(own, newest)| own.is_subset(&newest)))
+    }
+
     /// Drops the snapshots before `end` that cannot be read whole, and gives their numbers.
-    pub async fn drop_damaged_snapshots(&mut self, end: u64) -> Result<Vec<u64>> {
+    pub async fn drop_damaged_snapshots(&mut self, end: u64, dropping: Dropping) -> Result<Vec<u64>> {
         let (dataset, numbers, mut dropped) = (self.dataset, Vec::from_iter(1..end), Vec::new());
         let mut slots = std::pin::pin!(dataset.slots(&numbers));
         while let Some((number, slot)) = slots.next().await {
             let stays = match unless_damaged(slot)? {
-                Some(Slot::Live(snapshot)) => self.is_whole(&snapshot).await?,
+                Some(Slot::Live(snapshot)) => {
+                    self.is_whole(&snapshot).await?
+                        || (dropping == Dropping::OnlyRedundant && !self.is_redundant(&snapshot).await?)
+                }
                 Some(Slot::Dropped) => true,
-                Some(Slot::Absent) | None => false,
+                Some(Slot::Absent) | None => dropping == Dropping::OnlyRedundant,
             };
             if !stays {
                 gc::drop_snapshot(dataset, number).await?;
@@ -153,23 +180,25 @@ impl<'a> Salvage<'a> {
     }
 }
 
-/// Fails if a file of the head is missing or has the wrong size. It reads only the partitions.
+/// Fails if a file of a snapshot is missing or has the wrong size. It reads only the partitions.
+pub async fn check_files(dataset: &Dataset, head: &Snapshot) -> Result<()> {
+    let revisions = head.stored_revisions();
+    let partitions = dataset.partitions(&revisions).await?;
+    let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
+    let mut files: Vec<&DataFile> = tables.flat_map(TableFiles::all).map(|(_, file)| file).collect();
+    files.extend(revisions.iter().map(|revision| &revision.partition));
+    let mut seen = AHashSet::with_capacity(files.len());
+    files.retain(|file| seen.insert(&file.path));
+    let copies: Vec<DataFile> = files.iter().filter_map(|file| file.copy()).collect();
+    files.extend(&copies);
+    let paths: Vec<&str> = files.iter().map(|file| &*file.path).collect();
+    let sizes = dataset.store.sizes(naming::DATA, &paths).await?;
+    files.iter().zip(sizes).try_for_each(|(file, size)| file.must_have_size(size))
+}
+
+/// The same for the newest snapshot.
 pub async fn check_presence(dataset: &Dataset, head: &Snapshot) -> Result<()> {
-    let checking = async {
-        let revisions = head.stored_revisions();
-        let partitions = dataset.partitions(&revisions).await?;
-        let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
-        let mut files: Vec<&DataFile> = tables.flat_map(TableFiles::all).map(|(_, file)| file).collect();
-        files.extend(revisions.iter().map(|revision| &revision.partition));
-        let mut seen = AHashSet::with_capacity(files.len());
-        files.retain(|file| seen.insert(&file.path));
-        let copies: Vec<DataFile> = files.iter().filter_map(|file| file.copy()).collect();
-        files.extend(&copies);
-        let paths: Vec<&str> = files.iter().map(|file| &*file.path).collect();
-        let sizes = dataset.store.sizes(naming::DATA, &paths).await?;
-        files.iter().zip(sizes).try_for_each(|(file, size)| file.must_have_size(size))
-    };
-    match checking.await {
+    match check_files(dataset, head).await {
         // A newer commit let `gc` take the file.
         Err(Error::Damaged { .. }) if dataset.numbers().await?.pop() != Some(head.number) => Ok(()),
         checked => checked,

@@ -190,6 +190,9 @@ pub struct SourceState {
     pub problems: Option<PathBuf>,
     /// For revisions to come.
     pub declarations: Declarations,
+    /// Of its own modules. Bundles state it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub license: Option<String>,
     /// As the server spells it. Manifests cite it unless another is declared.
     pub own_url: Option<String>,
     /// Of the rules that the revisions were last derived by.
@@ -280,6 +283,9 @@ pub struct Snapshot {
     pub summary: String,
     /// `gc` may have deleted the uncommitted files of any writer that started before this.
     pub swept_before: Option<DateTime<Utc>>,
+    /// Set if it has an older snapshot's state, and so lists files that its parent does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<u64>,
     #[serde(default)]
     pub tables: TableFiles,
     pub sources: BTreeMap<String, SourceState>,

@@ -118,6 +118,7 @@ impl Transaction {
             parent: Some(self.head.number).filter(|number| *number > 0),
             writer: self.id.clone(),
             summary,
+            restored_from: None,
             ..self.head.clone()
         };
         Box::new(Change { next, drafts: Vec::new() })
@@ -205,7 +206,9 @@ impl Transaction {
                 self.dataset.memory.snapshot.remember(bytes, snapshot);
                 return Ok(true);
             }
-            match self.dataset.slot(snapshot.number).await? {
+            let in_doubt =
+                format!("snapshot {} may or may not be committed; `kernlake log` tells", snapshot.number);
+            match self.dataset.slot(snapshot.number).await.map_err(|error| error.at(in_doubt))? {
                 // A put whose reply was lost had landed.
                 Slot::Live(found) => return Ok(found.writer == self.id),
                 Slot::Dropped => return Ok(false),
@@ -228,7 +231,8 @@ impl Transaction {
         for _ in 0..4 {
             was_overwritten = was_overwritten && store.create(&path, Bytes::from_static(b"{}")).await?;
         }
-        store.delete(&path).await?;
+        // A writer need not be allowed to delete, and `gc` takes a probe that is left.
+        let _ = store.delete(&path).await;
         if was_overwritten {
             return Err(failed!(
                 "{} ignores conditional puts, so commits could be lost there",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 
 use super::grouping::PlannedFile;
 use super::recording::{Link, Rows};
@@ -21,10 +21,10 @@ pub struct RunConditions {
     pub of_row: Vec<u32>,
 }
 
-/// All that decides a row's conditions within one file: its own precision, and its link.
+/// All that decides a row's conditions within one file: what it states, and its link.
 #[derive(PartialEq, Eq, Hash)]
 struct Case<'a> {
-    own_precision: u32,
+    stated: u32,
     names_hardware: bool,
     earlier: Option<ConditionsKey<'a>>,
 }
@@ -41,17 +41,16 @@ impl RunConditions {
             let mut decided = AHashMap::new();
             for row in entries.rows_of_file[index].clone() {
                 let case = Case {
-                    own_precision: entries.precision[row],
-                    names_hardware: entries.text(entries.hardware[row]).is_some(),
+                    stated: entries.stated[row],
+                    names_hardware: entries.named_hardware(row).is_some(),
                     earlier: match links[row] {
                         Link::New => None,
                         Link::Repeats(before) | Link::MovedFrom(before) => Some(before.conditions_key()),
                     },
                 };
                 let (key, remarks) = &*decided.entry(case).or_insert_with_key(|case| {
-                    let precision = entries.text(case.own_precision).map(Precision::as_written);
-                    let stated =
-                        Conditions { precision, ..Conditions::default() }.or(&entries.metadata[index]);
+                    let own = entries.statements.get_index(case.stated as usize).cloned().unwrap_or_default();
+                    let stated = own.or(&entries.metadata[index]);
                     let Decision { conditions, remarks } = decide(group, file, stated, case, links[row]);
                     (all.distinct.insert_full(conditions).0 as u32, remarks)
                 });
@@ -69,15 +68,17 @@ impl RunConditions {
         &self.distinct[self.of_row[row] as usize]
     }
 
-    pub fn columns(&self) -> [(&'static str, ArrayRef); 4] {
+    pub fn columns(&self) -> [(&'static str, ArrayRef); 5] {
         let text =
             |pick: fn(&Conditions) -> Option<String>| spread(self.distinct.iter().map(pick), &self.of_row);
         let warmups = (0..self.of_row.len()).map(|row| self.of(row).warmups.map(i64::from));
+        let as_written = (0..self.of_row.len()).map(|row| Some(self.of(row).as_written));
         [
             ("precision", text(|conditions| conditions.precision.as_ref().map(Precision::to_string))),
             ("l2_cache", text(|conditions| conditions.l2_cache.map(|state| state.to_string()))),
             ("timer", text(|conditions| conditions.timer.clone())),
             ("warmups", Arc::new(Int64Array::from_iter(warmups))),
+            ("timed_as_written", Arc::new(BooleanArray::from_iter(as_written))),
         ]
     }
 }
@@ -99,6 +100,7 @@ fn decide(
     let today = for_this_run(stated.clone().or(&file.declared));
     let revision = &group.shared.revision;
     let kept = match link {
+        _ if stated.as_written => None,
         _ if revision.keeps_format_1_conditions => {
             let of_host = revision.declarations.hosts.get(&file.host).cloned().unwrap_or_default();
             Some(for_this_run(of_host.or(&revision.declarations.conditions)))
@@ -116,7 +118,8 @@ fn decide(
             kept
         }
         (None, Link::MovedFrom(before)) => today.or(&before.conditions()),
-        (None, _) => {
+        (None, Link::Repeats(before)) => for_this_run(stated.or(&before.conditions())),
+        (None, Link::New) => {
             remarks.extend(contradictions(&file.declared, &stated));
             today
         }
@@ -140,9 +143,13 @@ fn contradictions(
     declared: &Conditions,
     stated: &Conditions,
 ) -> impl Iterator<Item = (Code, String)> + use<> {
+    let mut stated = stated.clone();
+    if stated.as_written {
+        stated.precision = Some(Precision::Fp32);
+    }
     // Declared hardware is only for the entries that name none.
     let differences =
-        declared.differences_to(stated).into_iter().filter(|difference| difference.fact != "hardware");
+        declared.differences_to(&stated).into_iter().filter(|difference| difference.fact != "hardware");
     differences.filter_map(|Difference { fact, old, new }| {
         Some((Code::Contradiction, format!("its {fact} is {}, but {} is declared", new?, old?)))
     })

@@ -13,6 +13,7 @@ use crate::dataset::packs::FileContents;
 use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, FileFindings};
 use crate::model::states::Status;
+use crate::model::{hardware, upstream};
 use crate::parse::timing;
 use crate::parse::timing::{Numbers, Timed, TimingFile};
 use crate::tables::columns::{Interner, NO_KEY};
@@ -37,15 +38,16 @@ pub struct Entries {
     pub hardware: Vec<u32>,
     pub device: Vec<u32>,
     pub extra: Vec<u32>,
-    /// The entry's own.
-    pub precision: Vec<u32>,
+    /// The entry's own, as a key of `statements`.
+    pub stated: Vec<u32>,
+    pub statements: Interner<Conditions>,
     pub medians: Vec<Option<f64>>,
     pub problems: Interner<ProblemName>,
     pub texts: Interner<String>,
     /// The plan's files, with what was found in them.
     pub files: Vec<FileRow>,
     pub rows_of_file: Vec<Range<usize>>,
-    /// What each file states about itself.
+    /// What each file states about itself, or is known for.
     pub metadata: Vec<Conditions>,
 }
 
@@ -79,7 +81,8 @@ impl Entries {
             let mut row = FileRow { host, mode, entries: None, usable: None, ..file.row.clone() };
             match parsed {
                 Ok(parsed) => {
-                    metadata = parsed.conditions.clone();
+                    metadata =
+                        file.row.digest.and_then(upstream::conditions).unwrap_or(parsed.conditions.clone());
                     let (all, usable) = (parsed.entries, entries.add_file(index as u32, parsed));
                     review_file(file, all, usable, findings);
                     (row.entries, row.usable) = (Some(all), Some(usable));
@@ -105,8 +108,9 @@ impl Entries {
                 self.status.push(entry.status);
                 self.numbers.push(entry.numbers);
                 self.medians.push(entry.median);
-                let precision = entry.precision.as_ref().map(|precision| precision.name().into());
-                push_text(&mut self.precision, &mut self.texts, precision);
+                self.stated.push(
+                    entry.stated.map_or(NO_KEY, |stated| self.statements.insert_full(*stated).0 as u32),
+                );
                 push_text(&mut self.hardware, &mut self.texts, entry.hardware);
                 push_text(&mut self.device, &mut self.texts, entry.device);
                 push_text(&mut self.extra, &mut self.texts, entry.extra.map(Cow::Owned));
@@ -121,6 +125,11 @@ impl Entries {
 
     pub fn text(&self, key: u32) -> Option<&str> {
         self.texts.get_index(key as usize).map(String::as_str)
+    }
+
+    /// The GPU that an entry itself names.
+    pub fn named_hardware(&self, row: usize) -> Option<&str> {
+        self.text(self.hardware[row]).filter(|name| !hardware::is_generic(name))
     }
 
     /// The level and the problem's file name.

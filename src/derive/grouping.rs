@@ -67,6 +67,7 @@ fn plan_file(
     let declared = declarations
         .of_file(&host, &row.file)
         .or(&by_name)
+        .or(&declarations.corrections_of(&host))
         .or(&host_files.of(&row.file))
         .or(&declarations.of_host(&host));
     PlannedFile {

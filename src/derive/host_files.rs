@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::Derivation;
 use crate::base::error::Result;
-use crate::base::{limits, text};
+use crate::base::limits;
 use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, Finding};
 use crate::model::layout::{FileKind, folder_of};
-use crate::parse::toml_file;
+use crate::parse::host_file;
 
 #[derive(Default)]
 pub struct HostFiles {
@@ -29,7 +29,8 @@ impl HostFiles {
                 read.findings.push(Finding::new(Code::UnreachableFolder, Some(&file.file), cause));
                 continue;
             }
-            match parse(bytes) {
+            let too_large = || format!("the file {}", limits::too_large(FileKind::Host.limit()));
+            match bytes.ok_or_else(too_large).and_then(host_file::parse) {
                 Ok(conditions) => drop(read.by_folder.insert(folder_of(&file.file).into(), conditions)),
                 Err(cause) => read.findings.push(Finding::new(Code::UnreadableFile, Some(&file.file), cause)),
             }
@@ -40,12 +41,4 @@ impl HostFiles {
     pub fn of(&self, timing_file: &str) -> Conditions {
         self.by_folder.get(folder_of(timing_file)).cloned().unwrap_or_default()
     }
-}
-
-fn parse(bytes: Option<&[u8]>) -> Result<Conditions, String> {
-    let decoded = bytes.ok_or_else(|| limits::too_large(FileKind::Host.limit())).and_then(text::decode);
-    let mut conditions: Conditions =
-        toml_file::parse(&decoded.map_err(|cause| format!("the file {cause}"))?)?;
-    conditions.validate()?;
-    Ok(conditions)
 }

@@ -47,7 +47,7 @@ pub fn refuse_twins(group: Rows<'_>) -> Result<()> {
 
 pub fn without_precision(group: Rows<'_>, conditions: &RunConditions) -> Vec<String> {
     let lacks_it =
-        |row: usize| group.entries.status[row].has_usable_mean() && conditions.of(row).precision.is_none();
+        |row: usize| group.entries.status[row].has_usable_mean() && !conditions.of(row).has_precision();
     hosts(group)
         .into_iter()
         .filter(|(_, rows)| rows.clone().any(lacks_it))

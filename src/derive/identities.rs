@@ -120,6 +120,10 @@ impl Builder<'_> {
                 Some(Gpu { name: None, .. }) => {
                     findings.about_entry(Code::MissingHardware, level, problem, "no hardware")
                 }
+                Some(Gpu { name: Some(name), is_known: false, .. }) if hardware::is_generic(name) => {
+                    let cause = format!("{name:?} is what ROCm calls many different GPUs");
+                    findings.about_entry(Code::MissingHardware, level, problem, &cause);
+                }
                 Some(Gpu { name: Some(name), is_known: false, .. }) => {
                     let cause = format!("the architecture of {name:?} is not known");
                     findings.about_entry(Code::UnknownHardware, level, problem, &cause);
@@ -141,7 +145,8 @@ impl Builder<'_> {
     fn gpu(&mut self, spelled: Option<&str>, conditions: &Conditions) -> u32 {
         let Conditions { hardware: declared, torch, cuda, driver, .. } = conditions.clone();
         let revision = &self.group.shared.revision;
-        let name = spelled.map(str::to_owned).or(declared);
+        let is_declared = declared.is_some() && spelled.is_none_or(hardware::is_generic);
+        let name = if is_declared { declared } else { spelled.map(str::to_owned) };
         let meant = match &name {
             Some(name) if !revision.keeps_format_1_conditions => Some(revision.declarations.gpu_name(name)),
             as_spelled => as_spelled.as_deref(),
@@ -151,7 +156,6 @@ impl Builder<'_> {
             (hardware.architecture != UNKNOWN, names::schema_length(&hardware.product) <= 200);
         let environment =
             self.group.shared.objects.environment(Environment { hardware, torch, cuda, driver });
-        let is_declared = spelled.is_none() && name.is_some();
         self.out.gpus.insert_full(Gpu { name, is_declared, environment, is_known, fits_schema }).0 as u32
     }
 

@@ -49,7 +49,7 @@ use crate::tables::rows::{FileRow, FindingRow, HostRow, InRevision};
 use crate::tables::{Table, rows};
 
 /// Raise this when the same files would give other rows. Each stored partition is then rebuilt.
-pub const RULES_VERSION: u32 = 2;
+pub const RULES_VERSION: u32 = 3;
 
 pub struct Derivation {
     pub source: String,

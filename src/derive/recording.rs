@@ -108,7 +108,7 @@ fn keep_unchanged(entries: &Entries, pairs: &mut Pairs<'_>) {
     let comparable = pairs.len();
     // A declaration is not the entry's, so changing one records nothing anew.
     pairs.retain(|(row, before)| {
-        let hardware = entries.text(entries.hardware[*row]).map(str::trim);
+        let hardware = entries.named_hardware(*row).map(str::trim);
         entries.numbers[*row] == before.numbers() && hardware == before.spelled_hardware().map(str::trim)
     });
     // Where more than half changed, the whole file was timed again and equal numbers are chance.

@@ -98,7 +98,7 @@ fn of_declarations(declarations: &Declarations, files: &[FileRow]) -> Vec<Findin
 fn assumed_precision(groups: &[Learned]) -> Option<Finding> {
     let hosts = words::some_of(groups.iter().flat_map(|group| &group.hosts_without_precision), 5);
     (!hosts.is_empty())
-        .then(|| Finding::new(Code::AssumedPrecision, None, format!("fp32 is assumed for {hosts}")))
+        .then(|| Finding::new(Code::AssumedPrecision, None, format!("no precision is stated for {hosts}")))
 }
 
 fn of_date(commit: &Commit) -> Option<Finding> {

@@ -12,6 +12,7 @@ use crate::base::error::Result;
 use crate::dataset::{Dataset, Partition};
 use crate::manifest::Environment;
 use crate::model::conditions::{Conditions, Precision};
+use crate::model::hardware;
 use crate::parse::timing::Numbers;
 use crate::tables::Table;
 use crate::tables::columns::{cell, several, typed};
@@ -21,7 +22,7 @@ const NAMES: [&str; 3] = ["file", "level", "problem"];
 const TIMES: [&str; 4] = ["mean_ms", "std_ms", "min_ms", "max_ms"];
 const TIMED_MODULE: [&str; 3] = ["timed_module_digest", "timed_code_digest", "timed_inputs"];
 const CONDITIONS: [&str; 4] = ["environment_digest", "precision", "l2_cache", "timer"];
-const OTHERS: [&str; 13] = [
+const OTHERS: [&str; 14] = [
     "host",
     "mode",
     "status",
@@ -35,6 +36,7 @@ const OTHERS: [&str; 13] = [
     "measurement_id",
     "moved_from",
     "timed_module_assumed",
+    "timed_as_written",
 ];
 
 /// Some of a revision's runs, with the environments that they refer to.
@@ -94,6 +96,7 @@ impl StoredRuns {
             measurement_id: typed(batch, "measurement_id")?,
             moved_from: typed(batch, "moved_from")?,
             timed_module_assumed: typed(batch, "timed_module_assumed")?,
+            timed_as_written: typed(batch, "timed_as_written")?,
         })
     }
 }
@@ -118,6 +121,7 @@ pub struct StoredColumns<'a> {
     measurement_id: &'a StringViewArray,
     moved_from: &'a StringViewArray,
     timed_module_assumed: &'a BooleanArray,
+    timed_as_written: &'a BooleanArray,
 }
 
 impl<'a> StoredColumns<'a> {
@@ -135,7 +139,7 @@ pub struct TimedModule<'a> {
 }
 
 /// Equal for the runs of one revision that have the same conditions, and quicker to get than those.
-pub type ConditionsKey<'a> = ([Option<&'a str>; 4], Option<&'a str>, Option<i64>);
+pub type ConditionsKey<'a> = ([Option<&'a str>; 4], Option<&'a str>, Option<i64>, bool);
 
 #[derive(Clone, Copy)]
 pub struct StoredRun<'a> {
@@ -173,7 +177,8 @@ impl<'a> StoredRun<'a> {
 
     /// What the entry itself names.
     pub fn spelled_hardware(self) -> Option<&'a str> {
-        cell(self.columns.hardware, self.row).filter(|_| !self.columns.hardware_declared.value(self.row))
+        let is_declared = self.columns.hardware_declared.value(self.row);
+        cell(self.columns.hardware, self.row).filter(|name| !is_declared && !hardware::is_generic(name))
     }
 
     /// The revision, and its date in microseconds.
@@ -201,14 +206,22 @@ impl<'a> StoredRun<'a> {
     pub fn conditions_key(self) -> ConditionsKey<'a> {
         let Self { columns, row } = self;
         let declared_hardware = cell(columns.hardware, row).filter(|_| columns.hardware_declared.value(row));
-        (columns.conditions.map(|column| cell(column, row)), declared_hardware, cell(columns.warmups, row))
+        let as_written = cell(columns.timed_as_written, row).unwrap_or_default();
+        (
+            columns.conditions.map(|column| cell(column, row)),
+            declared_hardware,
+            cell(columns.warmups, row),
+            as_written,
+        )
     }
 
     pub fn conditions(self) -> Conditions {
-        let ([environment, precision, l2_cache, timer], hardware, warmups) = self.conditions_key();
+        let ([environment, precision, l2_cache, timer], hardware, warmups, as_written) =
+            self.conditions_key();
         let software = environment.and_then(|digest| self.columns.environments.get(digest));
         Conditions {
             hardware: hardware.map(Into::into),
+            as_written,
             precision: precision.map(Precision::as_written),
             l2_cache: l2_cache.and_then(|state| state.parse().ok()),
             warmups: warmups.and_then(|count| count.try_into().ok()),

@@ -163,7 +163,7 @@ async fn describe(engine: &Engine, name: &'static str) -> Result<Description> {
 
 /// Describes every table and view. It needs no dataset, as the schemas are the program's own.
 pub async fn describe_all() -> Result<Vec<Description>> {
-    let engine = Engine::without_dataset().await?;
+    let engine = Engine::without_dataset(&Default::default()).await?;
     let mut descriptions = Vec::new();
     for name in public_names() {
         descriptions.push(describe(&engine, name).await?);

@@ -83,6 +83,9 @@ pub struct Facts<'a> {
     pub snapshot: Option<&'a Snapshot>,
     pub withdrawn: BTreeSet<String>,
     pub expected: BTreeSet<String>,
+    pub assumes_fp32: bool,
+    /// KernelBench's own timing files, in the revisions whose rows are too old to say so.
+    pub upstream_files: BTreeSet<String>,
 }
 
 fn parameter(name: &str) -> Expr {
@@ -93,7 +96,7 @@ fn text(value: &str) -> Expr {
     lit(ScalarValue::Utf8View(Some(value.into())))
 }
 
-/// Whether a measurement is one of some. With none, no query need even read the ids.
+/// Whether an id is one of some. With none, no query need even read the ids.
 fn is_among(name: &str, ids: &BTreeSet<String>) -> Inlined {
     let listed = ids.iter().map(|id| text(id)).collect();
     let body = if ids.is_empty() { lit(false) } else { parameter("id").in_list(listed, false).is_true() };
@@ -120,6 +123,10 @@ fn gpu_name(snapshot: Option<&Snapshot>) -> Inlined {
 /// Defines the functions that depend on the options or the dataset, and those of `queries/functions.sql`.
 pub async fn define(context: &SessionContext, min_effect: f64, facts: &Facts<'_>) -> Result<()> {
     context.register_udf(Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into());
+    context.register_udf(
+        Inlined::new("assumes_fp32", Vec::new(), DataType::Boolean, lit(facts.assumes_fp32)).into(),
+    );
+    context.register_udf(is_among("is_upstream_file", &facts.upstream_files).into());
     context.register_udf(gpu_name(facts.snapshot).into());
     context.register_udf(is_among("is_withdrawn", &facts.withdrawn).into());
     context.register_udf(is_among("is_expected", &facts.expected).into());

@@ -41,8 +41,10 @@ use self::statements::{is_reading, only_reads};
 use crate::base::error::Result;
 use crate::dataset::{Dataset, Revision, Snapshot};
 use crate::model::note::NoteType;
+use crate::model::upstream;
 use crate::store::Store;
 use crate::tables::Table;
+use crate::tables::rows::FileRow;
 
 pub const DEFAULT_MIN_EFFECT: f64 = 0.05;
 
@@ -53,13 +55,15 @@ const HELD_SHARE: usize = 16;
 pub struct Options {
     pub min_effect: f64,
     pub memory_limit: usize,
+    /// Whether a precision that nothing states counts as fp32.
+    pub assume_fp32: bool,
     /// A Ballista scheduler to run on.
     pub cluster: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { min_effect: DEFAULT_MIN_EFFECT, memory_limit: 2 << 30, cluster: None }
+        Self { min_effect: DEFAULT_MIN_EFFECT, memory_limit: 2 << 30, assume_fp32: false, cluster: None }
     }
 }
 
@@ -69,9 +73,30 @@ pub struct Engine {
     pub dataset: Dataset,
     pub snapshot: Snapshot,
     pub min_effect: f64,
+    pub assume_fp32: bool,
     /// The ids of the withdrawn measurements.
     pub withdrawn: BTreeSet<String>,
     checked: Mutex<Checked>,
+}
+
+/// Runs have had `timed_as_written` since this version of the rules.
+const MARKS_UPSTREAM_SINCE: u32 = 3;
+
+/// Each as `SOURCE/REVISION/FILE`. There are none once a run has brought the dataset up to date.
+async fn unmarked_upstream_files(dataset: &Dataset, snapshot: &Snapshot) -> Result<BTreeSet<String>> {
+    let mut found = BTreeSet::new();
+    for (source, state) in
+        snapshot.sources.iter().filter(|(_, state)| state.rules_version < MARKS_UPSTREAM_SINCE)
+    {
+        for revision in &state.revisions {
+            for row in dataset.rows_at::<FileRow>(revision, Table::Files).await? {
+                if row.digest.and_then(upstream::conditions).is_some() {
+                    found.insert(format!("{source}/{}/{}", revision.id, row.file));
+                }
+            }
+        }
+    }
+    Ok(found)
 }
 
 impl Engine {
@@ -98,6 +123,8 @@ impl Engine {
             snapshot: Some(&snapshot),
             withdrawn: dataset.noted(&snapshot, NoteType::Withdrawn).await?,
             expected: dataset.noted(&snapshot, NoteType::Expected).await?,
+            assumes_fp32: options.assume_fp32,
+            upstream_files: unmarked_upstream_files(&dataset, &snapshot).await?,
         };
         functions::define(&context, options.min_effect, &facts).await?;
         let cluster = match &options.cluster {
@@ -113,14 +140,15 @@ impl Engine {
             dataset,
             snapshot,
             min_effect,
+            assume_fp32: options.assume_fp32,
             withdrawn,
             checked: Mutex::new(Checked::with_room(room as u64)),
         })
     }
 
     /// An engine whose tables are all empty, for work that needs no dataset.
-    pub async fn without_dataset() -> Result<Self> {
-        Self::new(Dataset::new(Store::in_memory()), Snapshot::default(), &Options::default()).await
+    pub async fn without_dataset(options: &Options) -> Result<Self> {
+        Self::new(Dataset::new(Store::in_memory()), Snapshot::default(), options).await
     }
 
     /// Starts a run of a built-in query.

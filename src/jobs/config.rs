@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result, usage};
 use crate::base::paths::local_path;
 use crate::base::time::parse_time;
 use crate::base::{limits, text};
-use crate::model::conditions::{Conditions, L2Cache, Precision};
+use crate::model::conditions::{Conditions, L2Cache, Precision, check_length};
 use crate::model::declarations::Declarations;
 use crate::model::hardware::HardwareRow;
 use crate::model::mode::Mode;
@@ -28,6 +28,7 @@ use crate::store::Location;
 #[derive(Default)]
 pub struct Pipeline {
     pub dataset: Option<Location>,
+    pub assume_fp32: bool,
     pub sources: Vec<SourceJob>,
     pub evals: Vec<EvalJob>,
     pub exports: Vec<ExportJob>,
@@ -38,6 +39,8 @@ pub struct Pipeline {
 #[serde(deny_unknown_fields)]
 struct File {
     dataset: Option<String>,
+    #[serde(default)]
+    assume_fp32: bool,
     #[serde(default)]
     sources: Vec<SourceSection>,
     #[serde(default)]
@@ -60,6 +63,7 @@ struct SourceSection {
     #[serde(default, deserialize_with = "time")]
     observed_at: Option<DateTime<Utc>>,
     repository: Option<String>,
+    license: Option<String>,
     as_host: Option<String>,
     as_mode: Option<Mode>,
     hardware: Option<String>,
@@ -127,6 +131,8 @@ struct EvalsSection {
     allow_other_hardware: bool,
     #[serde(default)]
     allow_other_precision: bool,
+    #[serde(default)]
+    allow_other_inputs: bool,
 }
 
 impl EvalsSection {
@@ -145,6 +151,7 @@ impl EvalsSection {
             allowed: Allowed {
                 other_hardware: self.allow_other_hardware,
                 other_precision: self.allow_other_precision,
+                other_inputs: self.allow_other_inputs,
             },
         })
     }
@@ -222,6 +229,7 @@ impl File {
                 source: section.source,
                 revision: None,
                 only_new: section.new,
+                assume_fp32: false,
                 hosts: section.hosts,
                 filter: Filter {
                     recorded_since: section.recorded_since,
@@ -233,6 +241,7 @@ impl File {
             Location::parse(&section.to, base).map(|to| ReportJob { to, hosts: section.hosts })
         });
         let pipeline = Pipeline {
+            assume_fp32: self.assume_fp32,
             dataset: self.dataset.map(|dataset| Location::parse(&dataset, base)).transpose()?,
             sources: sources.collect::<Result<_>>()?,
             evals: self.evals.into_iter().map(|section| section.resolve(base)).collect::<Result<_>>()?,
@@ -254,8 +263,17 @@ impl File {
 impl SourceSection {
     fn resolve(self, base: &Path, hardware_rows: &Declarations) -> Result<SourceJob> {
         let Self { hardware, precision, torch, cuda, driver, l2_cache, warmups, timer, .. } = self;
-        let conditions =
-            Conditions { label: None, hardware, precision, torch, cuda, driver, l2_cache, warmups, timer };
+        let conditions = Conditions {
+            hardware,
+            precision,
+            torch,
+            cuda,
+            driver,
+            l2_cache,
+            warmups,
+            timer,
+            ..Conditions::default()
+        };
         let Self { repository, as_host, as_mode, hosts, modes, files, .. } = self;
         let declarations = Declarations {
             repository,
@@ -279,6 +297,7 @@ impl SourceSection {
                 .map_err(Error::Usage)?,
             problems: self.problems.map(|problems| local_path(&problems, base)),
             observed_at: self.observed_at,
+            license: self.license,
             declarations,
             ..SourceJob::default()
         }
@@ -301,6 +320,7 @@ impl SourceJob {
                 "--problems and --observed-at are for a path; a commit has its own modules and date"
             ));
         }
+        check_length("license", &self.license, 200).map_err(Error::Usage)?;
         self.declarations = self.declarations.validated().map_err(Error::Usage)?;
         Ok(self)
     }

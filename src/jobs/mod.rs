@@ -8,7 +8,9 @@ mod gc;
 mod lineage;
 pub mod note;
 mod plan;
+mod reapply;
 mod repair;
+mod restore;
 mod run;
 #[cfg(test)]
 mod store_suite;
@@ -21,14 +23,17 @@ use chrono::{DateTime, Utc};
 pub use config::{Pipeline, timing_folder};
 pub use forget::{forget, forget_before, forget_experiment};
 pub use gc::gc;
+pub use reapply::Reapply;
 pub use repair::repair;
+pub use restore::restore;
 pub use run::{Summary, run};
 pub use sync::SourceReport;
 
 use crate::base::error::Result;
-use crate::base::progress::Progress;
+use crate::base::progress::{Progress, say};
 use crate::dataset::Dataset;
 use crate::dataset::transaction::{Outcome, Staged, Transaction, transact};
+use crate::engine;
 use crate::model::declarations::Declarations;
 use crate::publish::current::{Refresh, refresh};
 use crate::source::Address;
@@ -43,18 +48,12 @@ pub struct SourceJob {
     pub timing_folder: Option<String>,
     pub problems: Option<PathBuf>,
     pub observed_at: Option<DateTime<Utc>>,
+    pub license: Option<String>,
     pub declarations: Declarations,
     /// Flags add to what is stored. A pipeline file says all there is.
     pub adds_to_stored: bool,
     /// The user did not name it, but an older kernlake derived it.
     pub is_only_upgraded: bool,
-}
-
-/// The first and the last revision that `--reapply` corrects.
-#[derive(Clone)]
-pub struct Reapply {
-    pub since: Option<String>,
-    pub until: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -65,7 +64,16 @@ pub struct RunOptions {
     pub keep_going: bool,
     pub no_manifests: bool,
     pub reapply: Option<Reapply>,
+    /// Whether a folder with fewer results may replace a stored experiment.
+    pub replace: bool,
+    pub assume_fp32: bool,
     pub progress: Progress,
+}
+
+impl RunOptions {
+    pub fn for_engine(&self) -> engine::Options {
+        engine::Options { assume_fp32: self.assume_fp32, ..engine::Options::default() }
+    }
 }
 
 /// A transaction, and after a commit the refresh of what other readers see.
@@ -74,8 +82,15 @@ async fn commit_and_refresh<T>(
     stage: impl AsyncFnMut(&Transaction) -> Result<(Staged, T)>,
 ) -> Result<Outcome<T>> {
     let outcome = transact(dataset, stage).await?;
-    if outcome.is_committed {
-        refresh(dataset, &Refresh::default(), &Progress::Silent).await?;
+    // A failure here must not look like one of the command, or a retry would commit it twice.
+    if outcome.is_committed
+        && let Err(error) = refresh(dataset, &Refresh::default(), &Progress::Silent).await
+    {
+        say(&format!("warning: {}", error.at(behind_words(outcome.snapshot))));
     }
     Ok(outcome)
+}
+
+fn behind_words(snapshot: u64) -> String {
+    format!("snapshot {snapshot} is committed, but current/ is behind it until the next run")
 }

@@ -1,12 +1,13 @@
 //! Works out which of a source's revisions a run must derive, and under which declarations. It reads nothing.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 
+use super::reapply::Corrected;
 use crate::base::digest::Digest;
 use crate::base::time;
 use crate::dataset::{Counts, DataFile, Revision, SourceState};
 use crate::derive::RULES_VERSION;
+use crate::model::declarations::Declarations;
 use crate::model::history::Commit;
 
 pub struct Step<'a> {
@@ -17,6 +18,9 @@ pub struct Step<'a> {
     pub stored: Option<&'a Revision>,
     /// The revision whose declarations it takes, or `None` for today's.
     pub declared_as: Option<&'a Revision>,
+    /// Set where `--reapply`'s flags correct those.
+    pub corrected: Option<&'a Declarations>,
+    pub is_reapplied: bool,
     pub declarations: Digest,
     pub keeps_format_1_conditions: bool,
     /// A fingerprint of all that its partition depends on. The commit's id stands for the files.
@@ -58,12 +62,10 @@ impl Step<'_> {
 }
 
 /// A step for each revision that is stored or was fetched, each after its parents.
-///
-/// `reapplied` is the `seq` of the stored revisions that take today's declarations.
 pub fn plan<'a>(
     state: &'a SourceState,
     is_fetched: impl Fn(&str) -> bool,
-    reapplied: Option<RangeInclusive<u64>>,
+    reapplied: Option<&'a Corrected>,
 ) -> Vec<Step<'a>> {
     let stored: HashMap<&str, &Revision> =
         state.revisions.iter().map(|revision| (&*revision.id, revision)).collect();
@@ -71,10 +73,17 @@ pub fn plan<'a>(
     let (mut recipes, mut steps) = (state.absent_recipes.clone(), Vec::new());
     for (commit, seq, on_head) in in_order(state) {
         let own = stored.get(&*commit.id).copied();
-        let is_reapplied =
-            reapplied.as_ref().is_some_and(|range| range.contains(&own.map_or(seq, |own| own.seq)));
-        let declared_as = own.or(backfilled.get(&*commit.id).copied()).filter(|_| !is_reapplied);
-        let declarations = declared_as.map_or(today, |revision| revision.declarations);
+        let reapplied =
+            reapplied.filter(|reapplied| reapplied.range.contains(&own.map_or(seq, |own| own.seq)));
+        let is_reapplied = reapplied.is_some();
+        let nearest = own.or(backfilled.get(&*commit.id).copied());
+        let corrected = reapplied.and_then(|reapplied| reapplied.declarations.get(&nearest?.declarations));
+        let declared_as = nearest.filter(|_| !is_reapplied);
+        let declarations = match (corrected, declared_as) {
+            (Some(corrected), _) => Digest::of_value(corrected),
+            (None, Some(revision)) => revision.declarations,
+            (None, None) => today,
+        };
         let keeps_format_1_conditions = !is_reapplied && own.is_some_and(|own| own.keeps_format_1_conditions);
 
         // Recipes chain through commits that are not stored, as a file can be restored from any ancestor.
@@ -96,6 +105,8 @@ pub fn plan<'a>(
                 on_head,
                 stored: own,
                 declared_as,
+                corrected,
+                is_reapplied,
                 declarations,
                 keeps_format_1_conditions,
                 recipe,
@@ -158,9 +169,11 @@ mod tests {
     }
 
     /// The commits to derive, with a star for those under today's declarations.
-    fn work(state: &SourceState, fetched: &str, reapplied: Option<RangeInclusive<u64>>) -> String {
-        let steps =
-            plan(state, |id| fetched.contains(id), reapplied).into_iter().filter(|step| !step.is_unchanged());
+    fn work(state: &SourceState, fetched: &str, reapplied: Option<std::ops::RangeInclusive<u64>>) -> String {
+        let reapplied = reapplied.map(|range| Corrected { range, declarations: HashMap::new() });
+        let steps = plan(state, |id| fetched.contains(id), reapplied.as_ref())
+            .into_iter()
+            .filter(|step| !step.is_unchanged());
         steps.map(|step| step.commit.id + if step.declared_as.is_none() { "*" } else { "" }).collect()
     }
 

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::words::{count, short, some_of};
 use crate::dataset::EvalSource;
-use crate::dataset::salvage::{LostSnapshot, Salvage};
+use crate::dataset::salvage::{Dropping, LostSnapshot, Salvage};
 use crate::dataset::transaction::{Staged, transact};
 use crate::dataset::{Current, Dataset, Draft, Partition, Revision, SourceState, salvage};
 use crate::publish::current::{Refresh, refresh};
@@ -28,19 +28,16 @@ pub struct Repaired {
     pub lost: Vec<String>,
     /// Older snapshots that could no longer be read whole.
     pub snapshots_dropped: Vec<u64>,
-    /// Whether a table has lost rows, and not only the bytes of stored files.
+    /// Whether it gave up stored bytes that no table shows.
     #[serde(skip)]
-    has_lost_rows: bool,
-}
-
-impl Repaired {
-    fn lose_rows(&mut self, what: String) {
-        self.has_lost_rows = true;
-        self.lost.push(what);
-    }
+    has_given_up_bytes: bool,
 }
 
 pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Result<Repaired> {
+    mend(dataset, dry_run, Dropping::Any, progress).await
+}
+
+async fn mend(dataset: &Dataset, dry_run: bool, dropping: Dropping, progress: &Progress) -> Result<Repaired> {
     let dataset = &if dry_run { dataset.rehearsal()? } else { dataset.clone() };
     progress.step(format!("checking {}", dataset.location()), 1);
     let mut salvage = Salvage::new(dataset);
@@ -74,10 +71,10 @@ pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Re
     let (mut report, is_changed) = outcome.result;
     (report.snapshot, report.dry_run) = (outcome.snapshot, dry_run);
     report.snapshots_dropped =
-        salvage.drop_damaged_snapshots(outcome.snapshot + u64::from(dry_run && is_changed)).await?;
+        salvage.drop_damaged_snapshots(outcome.snapshot + u64::from(dry_run && is_changed), dropping).await?;
     if let Some(LostSnapshot { number, replaced_by }) = lost_snapshot {
         let state = replaced_by.map_or("empty".into(), |older| format!("as at snapshot {older}"));
-        report.lose_rows(format!("snapshot {number} is lost, and the dataset is {state}. `kernlake run` fetches again what the sources still have; notes written since must be written again"));
+        report.lost.push(format!("snapshot {number} is lost, and the dataset is {state}. `kernlake run` fetches again what the sources still have; notes written since must be written again"));
         salvage.restored.remove(0);
     }
     report.mended.extend(salvage.restored.iter().map(|path| format!("{path}: restored from its copy")));
@@ -85,22 +82,31 @@ pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Re
         damaged_current_files(dataset).await?.into_iter().map(|path| format!("{path}: written again")),
     );
     if !dry_run {
-        refresh(dataset, &Refresh { reads_files: true, ..Refresh::default() }, progress).await?;
+        let refreshed =
+            refresh(dataset, &Refresh { reads_files: true, ..Refresh::default() }, progress).await;
+        refreshed.map_err(|error| error.at(super::behind_words(report.snapshot)))?;
     }
     Ok(report)
 }
 
-/// For a run: mends missing files where that loses no row, and otherwise refuses to go on.
+/// For a run: mends missing files where that loses nothing, and otherwise refuses to go on.
+///
+/// A file may be away only for a moment, as on a slow mount, so only `repair` gives one up.
 pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Result<Vec<String>> {
     let Some(head) = dataset.head_to_build_on().await? else { return Ok(Vec::new()) };
     let damage = match salvage::check_presence(dataset, &head).await {
         Err(damage @ Error::Damaged { .. }) => damage,
         checked => return checked.map(|()| Vec::new()),
     };
-    if options.dry_run || repair(dataset, true, &Progress::Silent).await?.has_lost_rows {
+    if options.dry_run {
         return Err(damage);
     }
-    let Repaired { mended, lost, snapshots_dropped, .. } = repair(dataset, false, &options.progress).await?;
+    let rehearsed = mend(dataset, true, Dropping::OnlyRedundant, &Progress::Silent).await?;
+    if !rehearsed.lost.is_empty() || rehearsed.has_given_up_bytes {
+        return Err(damage);
+    }
+    let Repaired { mended, lost, snapshots_dropped, .. } =
+        mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
     let dropped = (!snapshots_dropped.is_empty())
         .then(|| format!("dropped the snapshots that needed those files: {}", some_of(snapshots_dropped, 8)));
     Ok(mended.into_iter().chain(lost).chain(dropped).collect())
@@ -145,6 +151,12 @@ impl Mender<'_, '_> {
         for parent in &before.forgotten_parents {
             if self.salvage.is_sound(parent).await? {
                 state.forgotten_parents.push(parent.clone());
+            } else {
+                self.report.has_given_up_bytes = true;
+                self.report.mended.push(format!(
+                    "a forgotten revision of {name}, {}, is damaged: let go",
+                    short(&parent.id)
+                ));
             }
         }
         // Revisions share packs, so one loss is reported once.
@@ -169,7 +181,7 @@ impl Mender<'_, '_> {
                     } else {
                         "A directory keeps no history, so only a backup has it"
                     };
-                    self.report.lose_rows(format!(
+                    self.report.lost.push(format!(
                         "{damage}, so the revision {id} of {name} is lost, with {}. {way_on}",
                         count(revision.counts.runs, "run")
                     ));
@@ -255,16 +267,17 @@ impl Mender<'_, '_> {
                 Table::FileVersions => self.report.mended.push(format!("{damage}: the next new revision writes it again")),
                 Table::Packs => {
                     state.tip_modules = Some(Digest::of("stale"));
+                    self.report.has_given_up_bytes = true;
                     self.report.mended.push(format!("{damage}: the next run stores the modules at the tip of {name} again"));
                 }
                 Table::TipModules => {
                     (state.tip_modules, needs_deriving) = (None, true);
                     self.report.mended.push(format!("{damage}: the modules at the head of {name} stand for its tip until the next run"));
                 }
-                Table::Artifacts => self.report.lose_rows(format!("{damage}, so a file that was attached to a note of {name} is lost. Attach it to a new note")),
+                Table::Artifacts => self.report.lost.push(format!("{damage}, so a file that was attached to a note of {name} is lost. Attach it to a new note")),
                 _ => {
                     state.tables.0.retain(|table, _| !matches!(table, Table::Notes | Table::NotedMeasurements));
-                    self.report.lose_rows(format!("{damage}, so the notes of {name} are lost. Write them again"));
+                    self.report.lost.push(format!("{damage}, so the notes of {name} are lost. Write them again"));
                 }
             }
         }
@@ -278,7 +291,7 @@ impl Mender<'_, '_> {
                 continue;
             };
             let against = format!("{}@{}", stored.baseline.host, short(&stored.baseline.revision));
-            self.report.lose_rows(format!("{damage}, so the experiment {experiment} of {name} is lost. `kernlake run --evals` reads it again from {}; it was scored against {against}", source.origin));
+            self.report.lost.push(format!("{damage}, so the experiment {experiment} of {name} is lost. `kernlake run --evals` reads it again from {}; it was scored against {against}", source.origin));
             source.experiments.remove(&experiment);
         }
         Ok(())

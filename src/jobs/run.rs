@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
+use super::Reapply;
 use super::sync::{SourceReport, SourceUpdate};
-use super::{Reapply, RunOptions, SourceJob, repair};
+use super::{RunOptions, SourceJob, behind_words, repair};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, salvage, select};
+use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, salvage};
 use crate::derive;
 use crate::derive::RULES_VERSION;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
@@ -93,8 +94,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
             .collect();
         let what =
             Refresh { manifests, run: Some(FinishedRun { at, failures, tips, found }), reads_files: false };
-        let stale = format!("snapshot {snapshot} stands, but current/ is behind it until the next run");
-        refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(stale))?;
+        refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(behind_words(snapshot)))?;
         dataset.store().sweep_staging();
     }
     Ok(Summary { snapshot, changed, dry_run: options.dry_run, sources, repairs })
@@ -142,17 +142,11 @@ async fn commit_step(
 
 /// `--since` and `--until` must name revisions of one of the sources, in that order.
 fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Result<()> {
-    let Some(Reapply { since, until }) = options.reapply.as_ref() else { return Ok(()) };
-    let check = |name: &String| {
-        let seq = |flag: &str, named: &Option<String>| {
-            let found = named.as_ref().map(|named| Ok(select::revision_of(head.source(name)?, named)?.seq));
-            found.transpose().map_err(|error: Error| error.at(flag))
-        };
-        match (seq("--since", since)?, seq("--until", until)?) {
-            (Some(first), Some(last)) if first > last => Err(usage!("--since is later than --until")),
-            _ => Ok(()),
-        }
-    };
+    let Some(reapply) = &options.reapply else { return Ok(()) };
+    if reapply.since.is_none() && reapply.until.is_none() {
+        return Ok(());
+    }
+    let check = |name: &String| reapply.range(head.source(name)?).map(drop);
     names.iter().map(check).reduce(Result::or).unwrap_or(Ok(()))
 }
 
@@ -313,10 +307,15 @@ fn open(
 ) -> Result<(Option<Box<dyn Source>>, SourceState)> {
     let mut state = before.cloned().unwrap_or_default();
     let stored = before.filter(|_| job.adds_to_stored);
-    state.declarations = match stored {
-        Some(stored) => job.declarations.clone().over(&stored.declarations),
-        None => job.declarations.clone(),
+    state.declarations = match (stored, &options.reapply) {
+        (Some(stored), Some(Reapply { until: Some(_), .. })) => stored.declarations.clone(),
+        (Some(stored), Some(reapply)) if !job.is_only_upgraded => {
+            reapply.for_later_nights(&job.declarations, &stored.declarations)
+        }
+        (Some(stored), _) => job.declarations.clone().over(&stored.declarations),
+        (None, _) => job.declarations.clone(),
     };
+    state.license = job.license.clone().or(stored.and_then(|stored| stored.license.clone()));
     let Some(address) = &job.address else {
         return before
             .map(|_| (None, state))

@@ -1,7 +1,6 @@
 //! Brings one source up to date: fetches what is missing, then derives whatever is new or stale.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use chrono::{DateTime, Utc};
@@ -14,7 +13,7 @@ use crate::base::error::{Error, Result, failed};
 use crate::base::words;
 use crate::base::words::count;
 use crate::dataset::packs::RevisionFiles;
-use crate::dataset::{Counts, Draft, Revision, SeenTip, SourceState, select};
+use crate::dataset::{Counts, Draft, Revision, SeenTip, SourceState};
 use crate::derive;
 use crate::derive::{Ancestry, Derivation, FileVersions, ModuleCache};
 use crate::model::conditions::Difference;
@@ -113,6 +112,11 @@ struct Derivations<'a> {
 impl SourceUpdate<'_> {
     /// An error in the report beside a state means that the state is whole but lacks older revisions.
     pub async fn run(mut self, source: Option<&dyn Source>) -> Result<SourceState> {
+        if self.state.rules_version > derive::RULES_VERSION {
+            return Err(failed!(
+                "a newer kernlake derived it, by rules that this one lacks; upgrade kernlake"
+            ));
+        }
         let mut fetched = match source {
             Some(source) => self.fetch(source).await?,
             None => Fetched::default(),
@@ -140,24 +144,15 @@ impl SourceUpdate<'_> {
         Ok(self.state)
     }
 
-    /// The `seq` of the revisions that `--reapply` corrects. A revision that is named belongs to one
-    /// source of the run, and the others stay as they are.
-    fn reapplied(&self) -> Option<RangeInclusive<u64>> {
-        let reapply = self.options.reapply.as_ref().filter(|_| !self.job.is_only_upgraded)?;
-        let seq = |named: &Option<String>, otherwise| match named {
-            Some(named) => select::revision_of(&self.state, named).ok().map(|revision| revision.seq),
-            None => Some(otherwise),
-        };
-        Some(seq(&reapply.since, 0)?..=seq(&reapply.until, u64::MAX)?)
-    }
-
     async fn derive_all(&mut self, fetched: &Fetched, modules: &mut ModuleCache) -> Result<()> {
         let before = self.state.clone();
-        let steps = plan(&before, |id| fetched.revisions.contains_key(id), self.reapplied());
+        let corrected = match self.options.reapply.as_ref().filter(|_| !self.job.is_only_upgraded) {
+            Some(reapply) => reapply.correct(self.draft.dataset(), self.job, &before).await?,
+            None => None,
+        };
+        let steps = plan(&before, |id| fetched.revisions.contains_key(id), corrected.as_ref());
         let is_stuck = |step: &&Step<'_>| {
-            step.declared_as.is_none()
-                && step.stored.is_some_and(|stored| stored.lacks_files)
-                && step.is_unchanged()
+            step.is_reapplied && step.stored.is_some_and(|stored| stored.lacks_files) && step.is_unchanged()
         };
         let stuck =
             words::some_of(steps.iter().filter(is_stuck).map(|step| words::short(&step.commit.id)), 4);
@@ -196,9 +191,10 @@ impl SourceUpdate<'_> {
             (None, Some(stored)) => Arc::new(RevisionFiles::of_revision(dataset, stored).await?),
             (None, None) => return Err(failed!("the files of {id} were not fetched")),
         };
-        let declarations = match step.declared_as {
-            Some(revision) => dataset.partition(&revision.partition).await?.declarations.clone(),
-            None => self.state.declarations_today(),
+        let declarations = match (step.corrected, step.declared_as) {
+            (Some(corrected), _) => corrected.clone(),
+            (None, Some(revision)) => dataset.partition(&revision.partition).await?.declarations.clone(),
+            (None, None) => self.state.declarations_today(),
         };
         let ancestry = self.ancestry(step, &kept, derivations).await?;
         derivations.versions.add(id, kept.of_kind(FileKind::Timing), ancestry.parents());

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::objects::{UPSTREAM, file_url};
-use super::{canonical, digest_of};
+use super::{Manifest, canonical, digest_of};
 use crate::base::digest::Digest;
 use crate::model::layout::module_path;
 use crate::model::names;
@@ -66,6 +66,12 @@ pub struct Object {
     pub text: String,
 }
 
+impl From<Manifest> for Object {
+    fn from(manifest: Manifest) -> Self {
+        Self { digest: manifest.digest, text: manifest.text }
+    }
+}
+
 impl Object {
     fn of(document: &Value) -> Self {
         Self { digest: digest_of(document), text: canonical(document) }
@@ -86,10 +92,7 @@ pub fn operation(mut document: Value, cast_to: Option<&str>) -> Object {
             document["metadata"]["sourceRefs"] = json!([{ "url": uri }]);
             cast_to.map_or_else(|| module.name(), |dtype| ending_in(&module.name(), dtype))
         }
-        None => ending_in(
-            document["metadata"]["name"].as_str().unwrap_or_default(),
-            &digest_of(&document).hex()[..8],
-        ),
+        None => name_ending_in_digest(&document),
     };
     document["metadata"]["name"] = json!(name);
     Object::of(&document)
@@ -100,13 +103,30 @@ pub fn workload(mut document: Value, operation: Digest) -> Object {
     Object::of(&document)
 }
 
-pub fn implementation(mut document: Value, operation: Digest) -> Object {
+/// `license` is the source's, for a module that is not KernelBench's.
+pub fn implementation(mut document: Value, operation: Digest, license: Option<&str>) -> Object {
     document["spec"]["operation"]["specDigest"] = json!(operation);
-    if let Some(module) = upstream_module(&document["spec"]["source"]["contentDigest"]) {
+    let module_digest = document["spec"]["source"]["contentDigest"].clone();
+    if let Some(module) = upstream_module(&module_digest) {
         document["spec"]["source"]["fileName"] = json!(module.problem);
         document["metadata"]["sourceRefs"] = json!([{ "url": module.url() }]);
+        return Object::of(&document);
     }
+    if !is_earlier_upstream_module(&module_digest) {
+        document["spec"]["licensing"] = license.map_or(json!({}), |license| json!({ "declared": license }));
+    }
+    document["metadata"]["name"] = json!(name_ending_in_digest(&document));
     Object::of(&document)
+}
+
+/// Whether KernelBench had it, under its MIT licence, at some commit before the published one.
+fn is_earlier_upstream_module(digest: &Value) -> bool {
+    let hex = digest.as_str().and_then(|digest| digest.strip_prefix("sha256:"));
+    include_str!("earlier_upstream_modules.txt").lines().any(|line| Some(line) == hex)
+}
+
+fn name_ending_in_digest(document: &Value) -> String {
+    ending_in(document["metadata"]["name"].as_str().unwrap_or_default(), &digest_of(document).hex()[..8])
 }
 
 #[cfg(test)]

@@ -130,6 +130,9 @@ pub struct Conditions {
     pub hardware: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub precision: Option<Precision>,
+    /// In place of a precision: nothing was cast, so the module ran as it is written. It cannot be declared.
+    #[serde(skip)]
+    pub as_written: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -177,11 +180,13 @@ impl fmt::Display for Difference {
 impl Conditions {
     /// These, with the wider ones in place of those that they lack.
     pub fn or(self, wider: &Self) -> Self {
+        let has_own_precision = self.has_precision();
         let wider = wider.clone();
         Self {
             label: self.label.or(wider.label),
             hardware: self.hardware.or(wider.hardware),
-            precision: self.precision.or(wider.precision),
+            precision: if has_own_precision { self.precision } else { wider.precision },
+            as_written: if has_own_precision { self.as_written } else { wider.as_written },
             torch: self.torch.or(wider.torch),
             cuda: self.cuda.or(wider.cuda),
             driver: self.driver.or(wider.driver),
@@ -189,6 +194,10 @@ impl Conditions {
             warmups: self.warmups.or(wider.warmups),
             timer: self.timer.or(wider.timer),
         }
+    }
+
+    pub fn has_precision(&self) -> bool {
+        self.precision.is_some() || self.as_written
     }
 
     pub fn facts(&self) -> [(&'static str, Option<String>); 8] {

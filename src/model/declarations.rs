@@ -38,6 +38,17 @@ pub struct Declarations {
     /// By a hardware string, the other string that it stands for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub same_as: BTreeMap<String, String>,
+    /// The newest last. Only stored revisions have any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<Correction>,
+}
+
+/// The flags of one `--reapply`, which also overrule a `host.toml`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Correction {
+    /// A name or a pattern. With none, it is for every host.
+    pub host: Option<String>,
+    pub conditions: Conditions,
 }
 
 pub fn host_matches(key: &str, host: &str) -> bool {
@@ -68,6 +79,15 @@ impl Declarations {
         matching.sort_by_key(|(key, _)| (*key != host, std::cmp::Reverse(key.len())));
         let widening = matching.into_iter().map(|(_, conditions)| conditions).chain([&self.conditions]);
         widening.fold(Conditions::default(), Conditions::or)
+    }
+
+    pub fn corrections_of(&self, host: &str) -> Conditions {
+        let applying = self
+            .corrections
+            .iter()
+            .rev()
+            .filter(|one| one.host.as_ref().is_none_or(|key| host_matches(key, host)));
+        applying.map(|one| &one.conditions).fold(Conditions::default(), Conditions::or)
     }
 
     pub fn of_file(&self, host: &str, path: &str) -> Conditions {

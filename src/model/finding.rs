@@ -135,8 +135,8 @@ codes! {
         "A module has changed since its run was timed."
         "Time it again, or export with `--exclude-drifted`. See the `drifted_runs` view."
     AssumedPrecision "assumed_precision" Notice
-        "Some timings state no precision, so fp32 is an assumption."
-        "KernelBench's local script now times in bf16. Its Modal script times eager in fp32 and only the compiled mode in the chosen precision. Pass `--precision`, or declare `precision` for the host or the file."
+        "Some timings state no precision. They are not compared with other hosts, scored against or exported."
+        "KernelBench's local script times in bf16. Its Modal script times eager in fp32 and only the compiled mode in the chosen precision. Declare `precision` for the source, the host or the file. For timings that are stored already, run `kernlake run --reapply --all --name SOURCE --host HOST --precision P`."
     DeclaredLater "declared_later" Notice
         "Runs that were carried over keep the conditions of their recording, not those stated now."
         "Nothing, unless the old ones were wrong. Then correct the pipeline or the flags, and pass `--reapply --since REV`."

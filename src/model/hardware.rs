@@ -31,11 +31,24 @@ static BUILT_IN: LazyLock<Vec<HardwareRow>> = LazyLock::new(|| {
     rows.collect::<Result<_, _>>().expect("hardware.csv has the columns of a row")
 });
 
+/// Whether a string is one that ROCm gives to many different GPUs, and so names none.
+pub fn is_generic(name: &str) -> bool {
+    ["AMD Radeon Graphics", "AMD Radeon(TM) Graphics", "AMD GPU"].contains(&name.trim())
+}
+
 /// A pipeline's rows come before the built-in ones.
 pub fn identify(name: Option<&str>, added: &[HardwareRow]) -> Hardware {
     let name = name.unwrap_or(UNKNOWN);
     if let Some(row) = added.iter().chain(BUILT_IN.iter()).find(|row| row.name == name) {
         return row.hardware();
+    }
+    // The driver names a MIG slice after its GPU, as in `NVIDIA H100 PCIe MIG 1g.10gb`.
+    if let Some((gpu, slice)) = name.split_once(" MIG ") {
+        let whole = identify(Some(gpu), added);
+        let form_factor = format!("{} MIG {slice}", whole.form_factor.as_deref().unwrap_or_default());
+        if whole.architecture != UNKNOWN && names::schema_length(&form_factor) <= 100 {
+            return Hardware { form_factor: Some(form_factor.trim_start().into()), ..whole };
+        }
     }
     let vendor = match name.split(' ').next() {
         Some("NVIDIA") => "nvidia",
@@ -94,6 +107,13 @@ mod tests {
         assert_eq!(told(Some("NVIDIA Z9")), ["nvidia", "NVIDIA Z9", "unknown"]);
         assert_eq!(told(Some("Abacus")), ["unknown", "Abacus", "unknown"]);
         assert_eq!(told(None), ["unknown"; 3]);
+    }
+
+    #[test]
+    fn a_mig_slice_has_its_gpus_architecture_and_a_digest_of_its_own() {
+        let slice = identify(Some("NVIDIA A100-SXM4-40GB MIG 1g.5gb"), &[]);
+        assert_eq!((&*slice.product, &*slice.architecture), ("NVIDIA A100", "sm_80"));
+        assert_eq!(slice.form_factor.as_deref(), Some("SXM4-40GB MIG 1g.5gb"));
     }
 
     #[test]

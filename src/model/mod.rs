@@ -11,4 +11,5 @@ pub mod mode;
 pub mod names;
 pub mod note;
 pub mod states;
+pub mod upstream;
 pub mod workload;

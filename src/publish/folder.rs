@@ -87,10 +87,6 @@ pub struct FolderKind {
     pub index_name: &'static str,
     /// Whether the files reach the disk before the index that vouches for them.
     pub is_synced: bool,
-    /// With `mark`, tells our files when no index lists them.
-    pub could_be_ours: fn(&str) -> bool,
-    /// Text that each of them holds.
-    pub mark: &'static str,
 }
 
 pub struct Folder {
@@ -98,7 +94,7 @@ pub struct Folder {
     kind: &'static FolderKind,
     journal_name: String,
     index: Option<Index>,
-    /// The files of an attempt that was cut short, or under an index that is damaged.
+    /// The files of an attempt that was cut short.
     unfinished: Option<BTreeSet<String>>,
     /// Keeps other writers on this machine waiting.
     _lock: Option<File>,
@@ -122,24 +118,16 @@ impl Folder {
             (store.get(kind.index_name).await?, store.get(&journal_name).await?);
         let index = index_bytes.as_ref().and_then(|bytes| serde_json::from_slice::<Index>(bytes).ok());
         let index = index.filter(|index| index.generator == GENERATOR);
-        let mut unfinished: Option<BTreeSet<String>> =
+        let unfinished: Option<BTreeSet<String>> =
             journal_bytes.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok());
-
-        let damaged_index = index_bytes.filter(|_| index.is_none());
-        let could_be_ours = |bytes: &[u8]| {
-            bytes.iter().all(|byte| *byte == 0)
-                || bytes.starts_with(br#"{"files":"#)
-                || holds_text(bytes, "\"made_from\"")
-        };
-        if damaged_index.as_ref().is_some_and(|bytes| !could_be_ours(bytes)) {
+        // A power cut can leave an index blank, and then it lists nothing. A journal vouches for any other.
+        let is_blank = index_bytes.is_none_or(|bytes| bytes.iter().all(|byte| *byte == 0));
+        if !is_blank && index.is_none() && unfinished.is_none() {
             return Err(failed!(
-                "{to} holds a file {} that kernlake did not write; choose another folder",
+                "{to}/{} is damaged, or kernlake did not write it, so nothing there is replaced; \
+                 move that folder away, or choose another",
                 kind.index_name
             ));
-        }
-        if damaged_index.is_some() || (journal_bytes.is_some() && unfinished.is_none()) {
-            let present = store.list_all("").await?.into_iter().map(|file| file.path);
-            unfinished.get_or_insert_default().extend(present.filter(|path| (kind.could_be_ours)(path)));
         }
         Ok(Self { store, kind, journal_name, index, unfinished, _lock })
     }
@@ -165,31 +153,23 @@ impl Folder {
         Ok(self.index.as_ref().is_some_and(|index| index.made_from == made_from) && self.is_intact().await?)
     }
 
-    /// A file that no index lists may still be ours, if the index was lost or a rival writer replaced it.
-    async fn refuse_if_foreign(&self, path: &str) -> Result<()> {
-        let (mut size, mut has_mark) = (0, false);
-        let found = self.store.scan(path, |piece| {
-            has_mark |= size == 0 && holds_text(piece, self.kind.mark);
-            size += piece.len();
-            Ok(())
-        });
-        let is_absent = found.await?.is_none();
-        if is_absent || ((self.kind.could_be_ours)(path) && (has_mark || size == 0 || self.index.is_some())) {
-            return Ok(());
+    /// A file that no index lists is somebody's own, unless it is just what would be written.
+    async fn refuse_if_foreign(&self, path: &str, wanted: Digest) -> Result<()> {
+        match self.store.digest(path).await? {
+            Some(found) if found != wanted => Err(failed!(
+                "{}/{path} is there already, and no index of kernlake's lists it; move it away, or choose another folder",
+                self.location()
+            )),
+            _ => Ok(()),
         }
-        Err(failed!("{}/{path} is there already, and kernlake did not write it", self.location()))
     }
 
     pub async fn put_durably(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
         if self.store.get(path).await?.is_none_or(|present| present != bytes) {
             self.store.put(path, bytes.into()).await?;
-            self.sync([path]).await?;
+            self.store.sync([path]).await?;
         }
         Ok(())
-    }
-
-    async fn sync<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        if self.kind.is_synced { self.store.sync(paths).await } else { Ok(()) }
     }
 
     /// Gives how many files the folder now has from us, the index included.
@@ -207,14 +187,16 @@ impl Folder {
             store.url(path).map_err(|error| error.at(self.kind.index_name))?;
         }
         each(staging.files.keys().filter(|path| !ours.contains(*path)), async |path| {
-            self.refuse_if_foreign(path).await
+            self.refuse_if_foreign(path, staging.files[path]).await
         })
         .await?;
 
         ours.extend(staging.files.keys().cloned());
         self.put_durably(&self.journal_name, serde_json::to_vec(&ours)?).await?;
         each(staging.files.keys(), async |path| staging.send(path, store).await).await?;
-        self.sync(staging.files.keys().map(String::as_str)).await?;
+        if self.kind.is_synced {
+            store.sync(staging.files.keys().map(String::as_str)).await?;
+        }
         each(ours.iter().filter(|path| !staging.files.contains_key(*path)), async |path| {
             store.delete(path).await
         })
@@ -233,10 +215,6 @@ impl Folder {
         store.delete(&self.journal_name).await?;
         Ok(count)
     }
-}
-
-fn holds_text(bytes: &[u8], text: &str) -> bool {
-    bytes.windows(text.len()).any(|window| window == text.as_bytes())
 }
 
 async fn each<'a>(

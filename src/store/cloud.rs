@@ -3,19 +3,27 @@
 //! Without any, object_store's builders fall back to the cloud's metadata address. Each check here
 //! mirrors the branches of a builder that do not.
 
+use std::collections::BTreeMap;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Aws};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Aws};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
-use object_store::client::{HttpError, HttpErrorKind};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody,
+};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
-use object_store::{BackoffConfig, ObjectStore, RetryConfig};
+use object_store::path::Path;
+use object_store::signer::Signer;
+use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
+use reqwest::Method;
 use url::Url;
 
+use super::http::{Connector, LONGEST_REQUEST};
 use crate::base::error::{Context, Result, causes, failed};
-use crate::base::time;
+use crate::base::{network, time};
 
 const RETRIES: usize = 5;
 const OPT_IN: &str = "KERNLAKE_INSTANCE_CREDENTIALS";
@@ -25,7 +33,50 @@ fn is_set(value: Option<String>) -> bool {
 }
 
 fn is_true(value: Option<String>) -> bool {
-    value.is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+    value.is_some_and(|value| network::is_yes(&value))
+}
+
+/// The settings in a cloud's variables. A scheduler gives a variable that is not set as an empty one.
+fn settings<Key: FromStr>(prefix: &str) -> Vec<(Key, String)> {
+    let mut variables = BTreeMap::from([(format!("{prefix}TIMEOUT"), LONGEST_REQUEST.to_owned())]);
+    for (name, value) in std::env::vars_os() {
+        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string())
+            && name.starts_with(prefix)
+            && !value.is_empty()
+        {
+            variables.insert(name, value);
+        }
+    }
+    variables
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.to_lowercase().parse().ok()?, value)))
+        .collect()
+}
+
+pub struct Bucket {
+    pub objects: Arc<dyn ObjectStore>,
+    pub single_deletes: Option<SingleDeletes>,
+}
+
+/// object_store deletes from S3 only in bulk, which some stores that speak S3 do not implement.
+#[derive(Clone)]
+pub struct SingleDeletes {
+    signer: AmazonS3,
+    http: HttpClient,
+}
+
+impl SingleDeletes {
+    /// Whether the object is now gone.
+    pub async fn delete(&self, key: &Path) -> bool {
+        let attempt = async {
+            let url = self.signer.signed_url(Method::DELETE, key, Duration::from_secs(600)).await.ok()?;
+            let mut request = HttpRequest::new(HttpRequestBody::empty());
+            *request.method_mut() = Method::DELETE;
+            *request.uri_mut() = url.as_str().parse().ok()?;
+            Some(self.http.execute(request).await.ok()?.status())
+        };
+        attempt.await.is_some_and(|status| status.is_success())
+    }
 }
 
 fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
@@ -35,49 +86,80 @@ fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
     Err(failed!("no credentials for {url}: set {variables}, or {OPT_IN}=1 to use this machine's own"))
 }
 
-pub fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
+pub fn connect(url: &Url) -> Result<Bucket> {
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(10), ..Default::default() };
     let retry = RetryConfig { max_retries: usize::MAX, retry_timeout: time::patience()?, backoff };
     let doing = format!("cannot use {url}");
     let bucket = url.host_str().unwrap_or_default();
-    Ok(match url.scheme() {
+    let connector = Connector { reply_within: time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)? };
+    let mut single_deletes = None;
+    let objects: Arc<dyn ObjectStore> = match url.scheme() {
         "s3" => {
-            let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
-            // A scheduler gives a variable that is not set as an empty one.
-            if builder.get_config_value(&Aws::Region).is_some_and(|region| region.is_empty()) {
-                let default =
-                    builder.get_config_value(&Aws::DefaultRegion).filter(|region| !region.is_empty());
-                builder = builder.with_region(default.unwrap_or("us-east-1".into()));
+            let mut builder = AmazonS3Builder::new()
+                .with_bucket_name(bucket)
+                .with_retry(retry)
+                .with_http_connector(connector);
+            for (key, value) in settings("AWS_") {
+                builder = builder.with_config(key, value);
             }
             let get = |key| builder.get_config_value(&key);
             let has_credentials = (is_set(get(Aws::AccessKeyId)) && is_set(get(Aws::SecretAccessKey)))
                 || (is_set(get(Aws::WebIdentityTokenFile)) && is_set(get(Aws::RoleArn)))
                 || is_true(get(Aws::SkipSignature));
             require(url, has_credentials, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?;
-            let is_plain = check_endpoint(get(Aws::S3Endpoint).or(get(Aws::Endpoint)), "AWS_ENDPOINT_URL")?;
+            let is_plain = check_endpoint(
+                get(Aws::S3Endpoint).or(get(Aws::Endpoint)),
+                "AWS_ENDPOINT_URL",
+                "AWS_ALLOW_HTTP",
+            )?;
             check_header_values(&[
                 "AWS_ACCESS_KEY_ID",
                 "AWS_SESSION_TOKEN",
                 "AWS_REGION",
                 "AWS_DEFAULT_REGION",
             ])?;
-            Arc::new(builder.with_allow_http(is_plain).build().context(doing)?)
+            let is_signed = !is_true(get(Aws::SkipSignature));
+            let store = builder.with_allow_http(is_plain).build().context(&doing)?;
+            if is_signed {
+                let http =
+                    connector.connect(&ClientOptions::new().with_allow_http(is_plain)).context(&doing)?;
+                single_deletes = Some(SingleDeletes { signer: store.clone(), http });
+            }
+            Arc::new(store)
         }
         "gs" => {
-            let builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket).with_retry(retry);
+            let mut builder = GoogleCloudStorageBuilder::new()
+                .with_bucket_name(bucket)
+                .with_retry(retry)
+                .with_http_connector(connector);
+            if let Some(path) = std::env::var("SERVICE_ACCOUNT").ok().filter(|path| !path.is_empty()) {
+                builder = builder.with_service_account_path(path);
+            }
+            for (key, value) in settings("GOOGLE_") {
+                builder = builder.with_config(key, value);
+            }
             let get = |key| builder.get_config_value(&key);
             let keys = [Google::ServiceAccount, Google::ServiceAccountKey, Google::ApplicationCredentials];
             let has_credentials =
                 keys.into_iter().any(|key| is_set(get(key))) || is_true(get(Google::SkipSignature));
             require(url, has_credentials, "GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_SERVICE_ACCOUNT_KEY")?;
-            check_endpoint(get(Google::BaseUrl), "GOOGLE_BASE_URL")?;
+            check_endpoint(get(Google::BaseUrl), "GOOGLE_BASE_URL", "GOOGLE_ALLOW_HTTP")?;
             // The parser's message could quote a key.
             let unusable =
                 |_| failed!("{doing}: the Google credentials cannot be read, or are not a key file");
             Arc::new(builder.build().map_err(unusable)?)
         }
         _ => {
-            let builder = MicrosoftAzureBuilder::from_env().with_container_name(bucket).with_retry(retry);
+            let mut builder = MicrosoftAzureBuilder::new()
+                .with_container_name(bucket)
+                .with_retry(retry)
+                .with_http_connector(connector);
+            if let Some(url) = std::env::var("IDENTITY_ENDPOINT").ok().filter(|url| !url.is_empty()) {
+                builder = builder.with_msi_endpoint(url);
+            }
+            for (key, value) in settings("AZURE_") {
+                builder = builder.with_config(key, value);
+            }
             let get = |key| builder.get_config_value(&key);
             let is_app = is_set(get(Azure::ClientId)) && is_set(get(Azure::AuthorityId));
             let has_credentials = [Azure::AccessKey, Azure::SasKey, Azure::Token]
@@ -90,11 +172,13 @@ pub fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
             let variables =
                 "AZURE_STORAGE_ACCOUNT_NAME with AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN";
             require(url, has_credentials, variables)?;
-            let is_plain = check_endpoint(get(Azure::Endpoint), "AZURE_STORAGE_ENDPOINT")?;
+            let is_plain =
+                check_endpoint(get(Azure::Endpoint), "AZURE_STORAGE_ENDPOINT", "AZURE_ALLOW_HTTP")?;
             check_header_values(&["AZURE_STORAGE_TOKEN", "AZURE_STORAGE_ACCOUNT_NAME"])?;
             Arc::new(builder.with_allow_http(is_plain).build().context(doing)?)
         }
-    })
+    };
+    Ok(Bucket { objects, single_deletes })
 }
 
 /// Repeats a request whose connection broke, as object_store does not for a delete or a conditional put.
@@ -113,11 +197,20 @@ where
     request.retry(at_once).when(is_reset).await
 }
 
-/// Whether the user asked for plain http. object_store panics on an endpoint that is no URL.
-fn check_endpoint(endpoint: Option<String>, variable: &str) -> Result<bool> {
+/// Whether it is plain http, which needs loopback or the user's word. object_store panics on one that is no URL.
+fn check_endpoint(endpoint: Option<String>, variable: &str, allow_http: &str) -> Result<bool> {
     let Some(endpoint) = endpoint else { return Ok(false) };
     match Url::parse(&endpoint).ok().filter(|_| !endpoint.contains(char::is_whitespace)) {
-        Some(url) if matches!(url.scheme(), "http" | "https") => Ok(url.scheme() == "http"),
+        Some(url) if url.scheme() == "https" => Ok(false),
+        Some(url)
+            if url.scheme() == "http"
+                && network::switch(allow_http).unwrap_or(network::is_loopback(&url)) =>
+        {
+            Ok(true)
+        }
+        Some(url) if url.scheme() == "http" => Err(failed!(
+            "{variable} is plain http, so credentials and data would travel in clear; use https, or set {allow_http}=true"
+        )),
         _ => Err(failed!("{variable} is not an http or https URL")),
     }
 }

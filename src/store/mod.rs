@@ -3,6 +3,7 @@
 mod cloud;
 mod disk;
 mod durable;
+mod http;
 mod location;
 mod upload;
 
@@ -46,6 +47,7 @@ pub struct Store {
     location: Location,
     /// A local folder's absolute path.
     disk: Option<PathBuf>,
+    single_deletes: Option<cloud::SingleDeletes>,
 }
 
 impl Store {
@@ -64,7 +66,7 @@ impl Store {
         local: impl Fn(&std::path::Path) -> Arc<dyn ObjectStore>,
     ) -> Result<Self> {
         let doing = format!("cannot use {location}");
-        let mut disk = None;
+        let (mut disk, mut single_deletes) = (None, None);
         let (objects, mut root, folder) = match location {
             Location::Local(path) => {
                 let path = location::resolve(path).context(&doing)?;
@@ -74,16 +76,27 @@ impl Store {
                 disk = Some(path.clone());
                 (local(&path), Url::parse("file:///").context(&doing)?, Path::from_absolute_path(&path))
             }
-            Location::Cloud(url) => (cloud::connect(url)?, url.clone(), Path::from_url_path(url.path())),
+            Location::Cloud(url) => {
+                let bucket = cloud::connect(url)?;
+                single_deletes = bucket.single_deletes;
+                (bucket.objects, url.clone(), Path::from_url_path(url.path()))
+            }
         };
         root.set_path("/");
-        Ok(Self { objects, root, folder: folder.context(&doing)?, location: location.clone(), disk })
+        Ok(Self {
+            objects,
+            root,
+            folder: folder.context(&doing)?,
+            location: location.clone(),
+            disk,
+            single_deletes,
+        })
     }
 
     /// The same folder, reached through another implementation.
     #[cfg(test)]
     pub fn through(&self, wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>) -> Self {
-        Self { objects: wrap(self.objects.clone()), disk: None, ..self.clone() }
+        Self { objects: wrap(self.objects.clone()), disk: None, single_deletes: None, ..self.clone() }
     }
 
     pub fn in_memory() -> Self {
@@ -95,6 +108,7 @@ impl Store {
             root,
             folder: Path::from("lake"),
             disk: None,
+            single_deletes: None,
         }
     }
 
@@ -269,7 +283,10 @@ impl Store {
         let key = self.key(path)?;
         match cloud::despite_resets(|| self.objects.delete(&key)).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(self.failure("delete", path, error)),
+            Err(error) => match &self.single_deletes {
+                Some(single) if single.delete(&key).await => Ok(()),
+                _ => Err(self.failure("delete", path, error)),
+            },
         }
     }
 

@@ -92,7 +92,7 @@ tables! {
             HARDWARE,
             column("hardware_declared", Flag, "Whether `hardware` comes from a declaration."),
             column("device", Text, "The entry's device, such as `cuda:0`."),
-            column("precision", Text, "As stated or declared when the run was recorded. Null counts as fp32."),
+            column("precision", Text, "As stated or declared when the run was recorded. Null is unknown, unless `timed_as_written`."),
             SAMPLES,
             column("extra", Text, "The entry's other fields, as JSON."),
             MEAN_MS,
@@ -129,12 +129,13 @@ tables! {
             DRIFT,
             column("measurement_id", Text, "Shared by the runs of one timing. Null unless passed. A backfill may change it."),
             column("timed_code_digest", Text, "Of the timed module's syntax tree, without comments or docstrings."),
-            column("l2_cache", Text, "`warm` or `cold`. Null unless declared."),
-            column("warmups", Integer, "How many passes came before the trials. Null unless declared."),
-            column("timer", Text, "What timed the trials. Null unless declared."),
+            column("l2_cache", Text, "`warm` or `cold`. Null unless stated or declared."),
+            column("warmups", Integer, "How many passes came before the trials. Null unless stated or declared."),
+            column("timer", Text, "What timed the trials. Null unless stated or declared."),
             column("median_ms", Float, "The entry's `median`, if it has one."),
             column("timed_module_assumed", Flag, "Whether it is only assumed which module was timed."),
             column("moved_from", Text, "For a file that moved unchanged, the `measurement_id` that this one repeats."),
+            column("timed_as_written", Flag, "Whether it is one of KernelBench's own timings, taken in the module's own precision."),
         ],
     };
 
@@ -158,7 +159,8 @@ tables! {
             column("speedup_low", Float, "The lowest speedup that the two margins allow."),
             column("speedup_high", Float, "The highest. Null when the margins set no bound."),
             column("verdict", Text, "`faster`, `slower` or `same`."),
-            column("precision", Text, "Of both runs. Null counts as fp32."),
+            column("precision", Text, "Of both runs. Null if they state none."),
+            column("protocol_difference", Text, "How the two differ in `l2_cache`, `warmups` or `timer`, eager first. Null if they do not."),
         ],
     };
 
@@ -397,12 +399,13 @@ tables! {
             EXPERIMENT,
             LEVEL,
             column("model", Text, "The model that wrote the kernels, if known."),
-            column("precision", Text, "What the samples ran in, if known."),
+            column("precision", Text, "What the samples ran in. `precision_from` says how that is known."),
             column("backend", Text, "Such as `cuda` or `triton`, if known."),
             column("baseline_source", Text, "The source of the host that it is scored against."),
             column("baseline_host", Text, "That host."),
             column("baseline_revision", Text, "The revision of its timings."),
             column("ingested_at", Time, "When this state of the folder was read."),
+            column("precision_from", Text, "`flag`, `samples`, `config`, or `default` where nothing states one."),
         ],
     };
 
@@ -467,10 +470,11 @@ tables! {
             column("max_ms", Float, "Its slowest trial."),
             SAMPLES,
             HARDWARE,
-            column("precision", Text, "With fp32 for undeclared."),
+            column("precision", Text, "What it was timed in."),
             column("drift", Text, "Its `tip_drift` when the experiment was ingested."),
             column("measurement_id", Text, "The measurement that it is."),
             column("moved_from", Text, "The measurement that it was before its file moved."),
+            column("caveats", Text, "What a reader of the scores against this level and mode should know."),
         ],
     };
 

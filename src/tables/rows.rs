@@ -130,6 +130,7 @@ pub struct ExperimentRow {
     pub baseline_host: String,
     pub baseline_revision: String,
     pub ingested_at: DateTime<Utc>,
+    pub precision_from: Option<String>,
 }
 
 /// A row of a table that starts with the source and the experiment.

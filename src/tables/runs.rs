@@ -24,6 +24,10 @@ pub struct RunRows<'a> {
     pub measurement_id: &'a StringViewArray,
     pub moved_from: &'a StringViewArray,
     pub carried_over: &'a BooleanArray,
+    pub device: &'a StringViewArray,
+    pub recorded_revision: &'a StringViewArray,
+    pub timed_module_digest: &'a StringViewArray,
+    pub timed_as_written: &'a BooleanArray,
     drift: &'a StringViewArray,
     recorded_at: &'a TimestampMicrosecondArray,
     /// File, mode, level, problem and precision.
@@ -39,7 +43,7 @@ pub struct RunRows<'a> {
 
 impl<'a> RunRows<'a> {
     /// Those that it reads.
-    pub const COLUMNS: [&'static str; 33] = [
+    pub const COLUMNS: [&'static str; 37] = [
         "observed_at",
         "external_id",
         "host",
@@ -51,6 +55,10 @@ impl<'a> RunRows<'a> {
         "measurement_id",
         "moved_from",
         "carried_over",
+        "device",
+        "recorded_revision",
+        "timed_module_digest",
+        "timed_as_written",
         "drift",
         "recorded_at",
         "file",
@@ -89,6 +97,10 @@ impl<'a> RunRows<'a> {
             measurement_id: typed(batch, "measurement_id")?,
             moved_from: typed(batch, "moved_from")?,
             carried_over: typed(batch, "carried_over")?,
+            device: typed(batch, "device")?,
+            recorded_revision: typed(batch, "recorded_revision")?,
+            timed_module_digest: typed(batch, "timed_module_digest")?,
+            timed_as_written: typed(batch, "timed_as_written")?,
             drift: typed(batch, "drift")?,
             recorded_at: typed(batch, "recorded_at")?,
             names: several(batch, ["file", "mode", "level", "problem", "precision"])?,

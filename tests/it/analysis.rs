@@ -148,7 +148,7 @@ fn compare_pairs_identical_modules_only_and_says_what_it_left_out() {
     lab.ingest("u", &["--precision", "bf16"]);
     lab.refuses(1, &["compare", "new", "old"], "is ambiguous; say t:new, u:new");
     lab.ok(&["compare", "u:new", "t:new"]).prints("Nothing can be paired").prints("different precisions");
-    lab.ingest("u", &["--precision", "fp32", "--reapply"]);
+    lab.ingest("u", &["--precision", "fp32", "--reapply", "--all"]);
     lab.ok(&["compare", "u:new", "t:new"]).prints("1 identical problem").prints("only assumed");
     lab.refuses(1, &["compare", "olt", "old"], "did you mean old?");
     lab.refuses(1, &["compare", "old@fffffff", "old"], "holds no revision");

@@ -95,7 +95,7 @@ fn a_csv_that_is_not_read_as_its_writer_meant_says_why() {
     for (csv, cause) in [
         ("host,price\na,2.5\nb,n/a\n", "the column price is text, since it holds \"n/a\""),
         ("HOST,price\na,2.5\n", "\"HOST\""),
-        ("Prices in March,\nhost,price\na,2.5\n", "there are \"Prices in March\""),
+        ("Prices in March,\nhost,price\na,2.5\n", "if that is a title, remove it"),
     ] {
         write(lab.path("p.csv"), csv);
         lab.exits(1, &query).remarks(cause);

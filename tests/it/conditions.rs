@@ -34,7 +34,7 @@ fn the_narrowest_statement_of_each_fact_counts() {
     "#;
     let said = lab.pipeline(0, pipeline, &[]);
     said.remarks("its torch is 2.1, but 2.9 is declared")
-        .remarks("fp32 is assumed for other")
+        .remarks("no precision is stated for other")
         .remarks("Modal script");
     assert_eq!(
         lab.rows("SELECT host, precision, driver, warmups, median_ms FROM runs JOIN environments USING (environment_digest) ORDER BY external_id"),
@@ -76,7 +76,7 @@ fn a_later_declaration_leaves_old_timings_alone_until_it_is_reapplied() {
         (&json!("550"), &json!("560"), &json!(null))
     );
     assert_eq!(drivers(), "550 560 570 550 550 550");
-    lab.ok(&["run", "--reapply", "--until", &ids[0]]).prints("in 7 runs");
+    lab.ok(&["run", "--reapply", "--driver", "560", "--until", &ids[0]]).prints("in 7 runs");
     assert_eq!(drivers(), "560 560 570 560 560 560");
     lab.refuses(2, &["run", "--reapply", "--since", &ids[2], "--until", &ids[0]], "later than --until");
 }

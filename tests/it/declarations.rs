@@ -53,7 +53,7 @@ fn a_pipeline_declares_hardware_precision_versions_and_modes() {
         json!({ "name": "kernelbench-desk-torch-l1-1-p-bf16", "title": "P · PyTorch eager · My desk" })
     );
 
-    lab.pipeline(0, &toml.replace("hosts.desk", "hosts.dsek"), &["--reapply"])
+    lab.pipeline(0, &toml.replace("hosts.desk", "hosts.dsek"), &["--reapply", "--all"])
         .remarks("there is no host \"dsek\"; did you mean desk?");
     lab.pipeline(2, &toml.replace("bf16", "int32"), &[]).remarks("is no precision");
     lab.pipeline(2, &toml.replace("\"torch\"", "\"eager\""), &[]).remarks("is no mode");
@@ -111,10 +111,10 @@ fn a_change_spares_the_past_until_it_is_reapplied() {
     assert_eq!(precisions(), "1, 2,bf16 3,bf16");
     // The kept bytes are enough.
     tree.remove("");
-    lab.ok(&["run", "--reapply", "--precision", "fp16"]).prints("3 rebuilt");
+    lab.ok(&["run", "--reapply", "--all", "--precision", "fp16"]).prints("3 rebuilt");
     assert_eq!(precisions(), "1,fp16 2,fp16 3,fp16");
     assert_eq!(lab.rows("SELECT count(*) FROM measurements"), ["5"]);
-    assert_eq!(lab.json(&["run", "--reapply"])["changed"], false);
+    assert_eq!(lab.json(&["run", "--reapply", "--all", "--precision", "fp16"])["changed"], false);
 }
 
 #[test]

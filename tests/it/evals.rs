@@ -91,7 +91,7 @@ fn names_stay_text_in_every_format() {
         lab.ok(&["leaderboard", "--format", format, "--plot", "curves.svg"]).prints(name);
     }
     let svg = std::fs::read_to_string(lab.path("curves.svg")).unwrap();
-    assert!(svg.matches("class=\"curve\"").count() == 2 && svg.contains(">=small_&amp;|%<"), "{svg}");
+    assert!(svg.matches("class=\"curve\"").count() == 2 && svg.contains(">=small_&amp;|% (level1)"), "{svg}");
 }
 
 #[test]

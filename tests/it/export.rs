@@ -105,7 +105,7 @@ fn exporting_again_leaves_nothing_stale_and_deletes_nothing_foreign() {
 
     for name in ["index.json", "manifests.jsonl"] {
         write(lab.path(&format!("{name}-folder/{name}")), "{}");
-        lab.refuses(1, &["export", "--to", &format!("{name}-folder")], "did not write");
+        lab.refuses(1, &["export", "--to", &format!("{name}-folder")], "choose another");
     }
     lab.refuses(1, &["export", "--to", "lake/current"], "is inside the dataset");
     let mut index = read_json(lab.path("out/index.json"));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{INDUCTOR, Lab, contents, copy, project, read_json};
+use crate::support::{INDUCTOR, Lab, copy, project, read_json, read_lines};
 
 /// A copy of a fixture, checked against the rows that its own version read from it.
 fn opened(fixture: &str) -> Lab {
@@ -38,10 +38,13 @@ fn the_format_1_dataset_opens_whole_and_can_be_carried_on() {
     let count = ["sql", "--snapshot", "1", "SELECT count(*) AS n FROM run_history", "--format", "jsonl"];
     lab.ok(&count).prints("{\"n\":3}");
     lab.ok(&["export", "--to", "out"]);
-    assert!(
-        contents(lab.path("out"))["manifests.jsonl"] == contents(lab.path("lake/current"))["manifests.jsonl"]
-    );
-    lab.ok(&["run", "--reapply", "--precision", "bf16"]).prints("2 rebuilt");
+    let in_current = read_lines(lab.path("lake/current/manifests.jsonl"));
+    let exported = read_lines(lab.path("out/manifests.jsonl"));
+    let steady = in_current
+        .iter()
+        .filter(|line| line["kind"] == "BenchmarkRun" && line["metadata"]["labels"].is_null());
+    assert!(steady.clone().count() > 0 && steady.into_iter().all(|run| exported.contains(run)));
+    lab.ok(&["run", "--reapply", "--all", "--precision", "bf16"]).prints("2 rebuilt");
     lab.ok(&["verify"]);
 }
 

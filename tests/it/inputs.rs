@@ -26,7 +26,7 @@ fn every_entry_becomes_a_run_and_each_cause_is_said_once() {
     let said = lab.ok(&["run", "--source", "t"]);
     said.remarks("level1/5_P.py and 239 more: null")
         .remarks("Pass `--as-mode`")
-        .remarks("fp32 is assumed for h, tk");
+        .remarks("no precision is stated for h, tk");
     assert!(said.err.lines().count() < 35, "{}", said.err);
 
     let rows = lab.rows("SELECT external_id, status, mean_ns, ci95_low_ns IS NULL, rank, run_digest IS NULL, extra FROM runs WHERE problem_id < 5 ORDER BY 1");

@@ -11,6 +11,7 @@ mod cluster;
 mod conditions;
 mod damage;
 mod declarations;
+mod defaults;
 mod docs;
 mod evals;
 mod export;

@@ -29,7 +29,7 @@ fn a_note_follows_its_measurement_and_changes_no_number() {
 
     lab.tree("t").nights(3..=3);
     lab.ingest("git:t", &[]);
-    lab.ok(&["run", "--reapply", "--precision", "bf16"]);
+    lab.ok(&["run", "--reapply", "--all", "--precision", "bf16"]);
     lab.ok(&["gc", "--keep", "1", "--grace", "0s"]);
     let record = lab.json(&["show", RUN]);
     assert_eq!(

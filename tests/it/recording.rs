@@ -37,7 +37,8 @@ fn a_commit_that_edits_only_modules_is_no_revision_but_moves_the_tip() {
     assert_eq!(lab.rows("SELECT problem_id, tip_inputs FROM drifted_runs"), [r#"1,"fp32[100,3]""#]);
     lab.ok(&["show", "h/torch/level1/1_P.py"]).prints("from fp32[1,3] to fp32[100,3]");
     tree.write("eval.json", r#"{"1": {"correctness": true, "runtime": 1.0}}"#);
-    lab.ok(&["score", "t/eval.json", "--level", "1", "--host", "retired"]).remarks("timed other inputs");
+    lab.ok(&["score", "t/eval.json", "--level", "1", "--host", "retired", "--allow-other-inputs"])
+        .remarks("timed other inputs");
 
     tree.commit(4);
     assert_eq!(lab.ingest("git:t", &[])["changed"], false);

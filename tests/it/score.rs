@@ -193,5 +193,8 @@ fn a_host_must_fit_in_precision_and_is_doubted_when_stale_or_stalled() {
         }
         lab.ingest("t", &["--precision", "fp32"]);
     }
-    against("score-stale-host", "retired").remarks("timed other inputs than the module now has");
+    let stale = ["score", &case("score-stale-host/eval_results.json"), "--level", "1", "--host", "retired"];
+    lab.refuses(1, &stale, "--allow-other-inputs");
+    lab.ok(&[&stale[..], &["--allow-other-inputs"]].concat())
+        .remarks("timed other inputs than the module now has");
 }

@@ -154,7 +154,7 @@ fn gc_minds_its_retention_and_its_grace() {
     let lab = Lab::new();
     lab.tree("t").modules(1).means("h", EAGER, &[1.0]);
     for precision in ["fp32", "fp16", "bf16"] {
-        lab.ingest("t", &["--precision", precision, "--reapply"]);
+        lab.ingest("t", &["--precision", precision, "--reapply", "--all"]);
     }
     let before = contents(lab.path("lake"));
     assert_eq!(
@@ -173,7 +173,7 @@ fn gc_minds_its_retention_and_its_grace() {
     lab.refuses(1, &["show", "1/1", "--snapshot", "1"], "dropped by gc");
     lab.ok(&["sql", "--snapshot", "2", "SELECT precision FROM runs"]).prints("fp16");
     lab.ok(&["verify"]);
-    assert_eq!(lab.ingest("t", &["--precision", "fp32", "--reapply"])["snapshot"], 4);
+    assert_eq!(lab.ingest("t", &["--precision", "fp32", "--reapply", "--all"])["snapshot"], 4);
 }
 
 #[test]

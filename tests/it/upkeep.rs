@@ -66,7 +66,7 @@ fn forgotten_revisions_stay_forgotten_and_the_rest_keep_their_recordings_and_not
     lab.tree("t").nights(5..=5);
     assert_eq!(lab.ingest("git:t", &[])["sources"][0]["revisions_held"], 3);
     assert_eq!(lab.json(&["forget", "t", "--before", "2030-01-01"])["revisions"], 2);
-    lab.ok(&["run", "--reapply", "--driver", "570"]);
+    lab.ok(&["run", "--reapply", "--all", "--driver", "570"]);
     assert_eq!(lab.rows(recordings), before);
     lab.ok(&["show", "h/torch/level1/2_P.py"]).prints("The first night.");
     lab.ok(&["verify"]);
@@ -145,7 +145,7 @@ fn a_really_full_disk_is_freed_by_gc() {
     lab.variables.insert("KERNLAKE_DATASET", disk.path().join("lake").display().to_string());
     lab.tree("t").modules(1).means("h", EAGER, &[1.0]);
     for precision in ["fp32", "fp16", "bf16", "tf32", "fp64"] {
-        lab.ingest("t", &["--precision", precision, "--reapply"]);
+        lab.ingest("t", &["--precision", precision, "--reapply", "--all"]);
     }
     write(lab.path("ballast"), vec![1; 16 << 20]);
     assert!(std::fs::copy(lab.path("ballast"), disk.path().join("ballast")).is_err());

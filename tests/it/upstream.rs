@@ -10,6 +10,13 @@ use crate::support::{EAGER, *};
 const HEAD: &str = "423217d9fda91e0c2d67e4a43bf62f96f6d104f1";
 const NAME: &str = "ScalingIntelligence/KernelBench";
 
+/// Upstream's own files need no flag.
+fn with_defaults() -> Lab {
+    let mut lab = Lab::new();
+    lab.variables.remove("KERNLAKE_ASSUME_FP32");
+    lab
+}
+
 fn ingest(lab: &Lab, flags: &[&str]) {
     let (source, repository) =
         (format!("git:{}", required("KERNELBENCH_CLONE")), format!("https://github.com/{NAME}"));
@@ -28,7 +35,7 @@ fn expected_rows(name: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs KERNELBENCH_CLONE"]
 fn the_newest_revision_equals_what_kernelindex_publishes() {
-    let lab = Lab::new();
+    let lab = with_defaults();
     ingest(&lab, &["--rev", HEAD, "--latest-only"]);
     let mut ours = lab.rows(
         "SELECT external_id, run_digest, workload_digest, implementation_digest, comparison_key, rank, ci95_low_ns, ci95_high_ns \
@@ -84,7 +91,7 @@ fn the_newest_revision_equals_what_kernelindex_publishes() {
 #[test]
 #[ignore = "needs KERNELBENCH_CLONE"]
 fn the_whole_history_gives_true_dates_drift_and_speedups() {
-    let mut lab = Lab::new();
+    let mut lab = with_defaults();
     let server = GitHub::serve(Tree(required("KERNELBENCH_CLONE").into()));
     lab.variables.insert("GITHUB_API_URL", server.url.clone());
     for requests in [42, 1] {
@@ -128,7 +135,7 @@ fn the_whole_history_gives_true_dates_drift_and_speedups() {
 #[ignore = "needs KERNELBENCH_CLONE and KERNELINDEX_SCHEMAS"]
 fn upstreams_manifests_fit_their_schemas() {
     for revision in [HEAD, "7dd9cfa"] {
-        let lab = Lab::new();
+        let lab = with_defaults();
         ingest(&lab, &["--rev", revision, "--latest-only"]);
         crate::export::assert_fits_the_schemas(&lab.path("lake/current/manifests.jsonl"));
     }
@@ -137,7 +144,7 @@ fn upstreams_manifests_fit_their_schemas() {
 #[test]
 #[ignore = "needs KERNELBENCH_CLONE"]
 fn a_users_runs_join_upstreams_in_bundles() {
-    let lab = Lab::new();
+    let lab = with_defaults();
     ingest(&lab, &["--rev", HEAD, "--latest-only"]);
     let clone = Tree(required("KERNELBENCH_CLONE").into());
     let timings = clone.git(&["show", &format!("{HEAD}:results/timing/H100_Modal/{EAGER}")]);
@@ -168,5 +175,33 @@ fn a_users_runs_join_upstreams_in_bundles() {
         assert_eq!(names.len() - known, new_operations, "{source}");
     }
     assert_eq!(read_json(lab.path("out/000001/index.json"))["run_digests"], json!({}));
+    lab.ok(&["verify", "out"]);
+}
+
+#[test]
+#[ignore = "needs KERNELBENCH_CLONE"]
+fn upstreams_files_are_known_by_their_bytes_whatever_a_fork_declares() {
+    let lab = with_defaults();
+    ingest(&lab, &["--rev", HEAD, "--precision", "bf16", "--warmups", "5"]);
+    assert_eq!(
+        lab.rows("SELECT DISTINCT timed_as_written, precision, warmups FROM run_history"),
+        ["true,,3"]
+    );
+    let digests = lab.rows("SELECT run_digest FROM runs");
+    let published = expected_rows("published_runs.tsv");
+    assert!(published.iter().all(|row| digests.iter().any(|digest| row.contains(digest))));
+    lab.ok(&["compare", "H100_Modal", "H100_PCIe_LambdaLabs"]).prints("l2_cache is cold against warm");
+
+    let results = project("fixtures/eval/level1.json");
+    let score = |host| ["score", &results, "--level", "1", "--allow-other-hardware", "--host", host];
+    lab.ok(&score("H100_Modal"));
+    lab.refuses(1, &score("T4_modal"), "--allow-other-inputs");
+
+    assert_eq!(lab.json(&["export", "--to", "out", "--format", "bundle"])["runs"], 1000);
+    assert_eq!(read_json(lab.path("out/index.json"))["run_digests"].as_object().unwrap().len(), 10);
+    for bundle in crate::bundles::bundles(&lab, "out") {
+        let implementations = bundle["implementations"].as_array().unwrap();
+        assert!(implementations.iter().all(|one| one["manifest"]["spec"]["licensing"]["declared"] == "MIT"));
+    }
     lab.ok(&["verify", "out"]);
 }

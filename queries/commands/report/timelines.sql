@@ -3,7 +3,8 @@
 SELECT
     source, revision, observed_at, recorded_at, host, mode, level, problem_id, problem, status, hardware, mean_ms,
     ci95_low_ns, ci95_high_ns, measurement_id, code_key, timed_inputs, environment_digest, l2_cache, warmups, timer,
-    precision_key AS precision,
+    coalesce(known_precision, 'unknown') AS precision,
+    precision_key,
     gpu_key AS gpu,
     timed_module_digest IS NOT NULL AS has_module
 FROM history

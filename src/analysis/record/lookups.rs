@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Comparison, Implementation, Project, Record, Replications, Run, WorkloadFacts, wording};
 use crate::base::error::Result;
+use crate::base::secrets::redact_json;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
 use crate::manifest::{
@@ -80,7 +81,10 @@ impl Lookups {
     }
 
     /// `stored` is the run's one row.
-    pub fn record(&self, run: Run, stored: &RunRows<'_>) -> Result<Record> {
+    pub fn record(&self, mut run: Run, stored: &RunRows<'_>) -> Result<Record> {
+        if let Some(extra) = &mut run.extra {
+            *extra = redact_json(parsed(&extra)?).to_string();
+        }
         let label = self.labels.get(&(run.source.clone(), run.host.clone())).unwrap_or(&run.host);
         let mode = run.mode.parse::<Mode>().ok();
         let subject = format!(

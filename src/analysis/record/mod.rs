@@ -68,6 +68,7 @@ pub struct Run {
     pub timer: Option<String>,
     pub measurement_id: Option<String>,
     pub moved_from: Option<String>,
+    pub timed_as_written: Option<bool>,
     /// The remaining columns, which only the JSON shows.
     #[serde(flatten)]
     pub others: serde_json::Map<String, Value>,
@@ -92,6 +93,7 @@ pub struct Related {
     pub mean_ms: f64,
     pub speedup: Option<f64>,
     pub verdict: Option<Verdict>,
+    pub protocol_difference: Option<String>,
     /// How many there are of the module and mode in all, the subject's own included.
     #[serde(skip_serializing)]
     pub measurements: Option<i64>,

@@ -180,13 +180,15 @@ impl Record {
 
     fn environment(&self) -> Option<Section> {
         let Environment { hardware, torch, cuda, driver } = self.environment.clone()?;
+        let unstated =
+            if self.run.timed_as_written == Some(true) { "as the module is written" } else { "not stated" };
         let is_undeclared = torch.is_none() && cuda.is_none() && driver.is_none();
         section(
             "Environment",
             [
                 ("hardware", self.run.hardware.clone().or(Some(hardware.product))),
                 ("architecture", said(format!("{} {}", hardware.vendor, hardware.architecture))),
-                ("precision", self.run.precision.clone().or(said("not declared; fp32 is assumed"))),
+                ("precision", self.run.precision.clone().or(said(unstated))),
                 ("software", is_undeclared.then(|| "not recorded".into())),
                 ("PyTorch", torch),
                 ("CUDA", cuda),

@@ -6,16 +6,20 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::compare::HOST_RUNS;
-use crate::base::error::{Result, failed};
+use crate::analysis::unknown_precision::{self, ASSUME_HINT};
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result, failed};
 use crate::base::words::{short, some_of};
 use crate::base::{limits, text};
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
-use crate::model::conditions::Precision;
+use crate::model::conditions::{Conditions, Precision};
 use crate::model::declarations::Declarations;
 use crate::model::finding::FileFindings;
+use crate::model::layout::{FileKind, HOST_FILE};
 use crate::model::states::{Drift, Status};
-use crate::parse::timing;
+use crate::model::{hardware, upstream};
+use crate::parse::{host_file, timing};
 
 const BASELINES: Query<Timing> = query!("commands/score/baselines");
 
@@ -31,15 +35,40 @@ pub struct Timing {
     pub max_ms: Option<f64>,
     pub samples: Option<i64>,
     pub hardware: Option<String>,
-    pub precision: Precision,
+    /// `None` if it is unknown. Such a timing is no baseline.
+    pub precision: Option<String>,
     pub drift: Drift,
     pub measurement_id: Option<String>,
     pub moved_from: Option<String>,
+    /// The same for all timings of a level and mode.
+    #[serde(default)]
+    pub caveats: Option<String>,
+    #[serde(skip_serializing)]
+    pub is_precision_assumed: bool,
+    #[serde(skip_serializing)]
+    pub l2_cache: Option<String>,
+    #[serde(skip_serializing)]
+    pub warmups: Option<u32>,
+    #[serde(skip_serializing)]
+    pub timer: Option<String>,
 }
 
 impl Timing {
     pub fn is_usable(&self) -> bool {
-        self.status.has_usable_mean() && self.problem_id.is_some()
+        self.status.has_usable_mean() && self.problem_id.is_some() && self.precision.is_some()
+    }
+
+    pub fn lacks_only_precision(&self) -> bool {
+        self.status.has_usable_mean() && self.precision.is_none()
+    }
+
+    pub fn protocol(&self) -> Conditions {
+        Conditions {
+            l2_cache: self.l2_cache.as_ref().and_then(|state| state.parse().ok()),
+            warmups: self.warmups,
+            timer: self.timer.clone(),
+            ..Conditions::default()
+        }
     }
 }
 
@@ -48,6 +77,8 @@ pub struct Baseline {
     /// For the names that stand for one GPU.
     pub declarations: Declarations,
     timings: Vec<Timing>,
+    /// What to answer if none of the timings that are needed states its precision.
+    pub unknown_precision: Error,
 }
 
 impl Baseline {
@@ -58,43 +89,69 @@ impl Baseline {
         Ok(Self {
             name: format!("{host} at {}", short(&at.revision.id)),
             declarations: at.state.declarations.clone(),
+            unknown_precision: unknown_precision::error(
+                &engine.dataset,
+                &[(at.source, host)],
+                "they are no baseline",
+            ),
             timings: engine.query(&BASELINES).with("runs", &runs).rows().await?,
         })
     }
 
-    /// A file that states no precision is taken to have `precision`.
-    pub fn of_file(path: &Path, mode: &str, precision: Option<&Precision>) -> Result<Self> {
+    /// Its conditions are found as `run` would find them.
+    pub fn of_file(path: &Path, mode: &str, assume_fp32: bool) -> Result<Self> {
         let name = path.display().to_string();
-        let source =
-            text::read(path, limits::TIMING_FILE_BYTES).map_err(|cause| failed!("{name} {cause}"))?;
+        let bytes =
+            text::read_bytes(path, limits::TIMING_FILE_BYTES).map_err(|cause| failed!("{name} {cause}"))?;
+        let source = text::decode(&bytes).map_err(|cause| failed!("{name} {cause}"))?;
         let file =
             timing::parse(&source, &mut FileFindings::new("")).map_err(|cause| failed!("{name} {cause}"))?;
         let in_name = Precision::ending(&path.file_stem().unwrap_or_default().to_string_lossy())
             .map(|(_, ending)| ending);
-        let of_file = file.conditions.precision.or(in_name).or(precision.cloned()).unwrap_or(Precision::Fp32);
+        let of_file = upstream::conditions(Digest::of(&bytes))
+            .unwrap_or(file.conditions)
+            .or(&Conditions { precision: in_name, ..Conditions::default() })
+            .or(&host_file_beside(path)?);
         let mut timings = Vec::new();
         for (level, problems) in file.levels {
-            timings.extend(problems.into_iter().map(|timing::Timed { problem, problem_id, entry }| Timing {
-                level: level.clone(),
-                mode: mode.into(),
-                problem_id,
-                problem,
-                status: entry.status,
-                mean_ms: entry.numbers.mean,
-                std_ms: entry.numbers.std,
-                max_ms: entry.numbers.max,
-                samples: entry.numbers.samples,
-                hardware: entry.hardware.map(String::from).or_else(|| file.conditions.hardware.clone()),
-                precision: entry.precision.unwrap_or_else(|| of_file.clone()),
-                drift: Drift::Unknown,
-                measurement_id: None,
-                moved_from: None,
-            }));
+            for timing::Timed { problem, problem_id, entry } in problems {
+                let conditions = entry.stated.unwrap_or_default().or(&of_file);
+                let is_precision_assumed = assume_fp32 && !conditions.has_precision();
+                let fp32 = (conditions.as_written || assume_fp32).then_some(Precision::Fp32);
+                let spelled = entry.hardware.map(String::from);
+                let named = spelled.clone().filter(|name| !hardware::is_generic(name));
+                timings.push(Timing {
+                    level: level.clone(),
+                    mode: mode.into(),
+                    problem_id,
+                    problem,
+                    status: entry.status,
+                    mean_ms: entry.numbers.mean,
+                    std_ms: entry.numbers.std,
+                    max_ms: entry.numbers.max,
+                    samples: entry.numbers.samples,
+                    hardware: named.or(conditions.hardware).or(spelled),
+                    precision: conditions.precision.or(fp32).map(String::from),
+                    drift: Drift::Unknown,
+                    measurement_id: None,
+                    moved_from: None,
+                    caveats: None,
+                    is_precision_assumed,
+                    l2_cache: conditions.l2_cache.map(|state| state.to_string()),
+                    warmups: conditions.warmups,
+                    timer: conditions.timer,
+                });
+            }
         }
         if timings.is_empty() {
             return Err(failed!("{name} holds no timings"));
         }
-        Ok(Self { name, declarations: Declarations::default(), timings })
+        let unknown_precision = failed!(
+            "{name} states no precision, so it is no baseline. Put `precision = \"fp32\"`, or what it was, in {}. \
+             {ASSUME_HINT}",
+            path.with_file_name(HOST_FILE).display()
+        );
+        Ok(Self { name, declarations: Declarations::default(), timings, unknown_precision })
     }
 
     /// The modes that have a level.
@@ -109,7 +166,7 @@ impl Baseline {
     }
 
     /// One timing for each problem. Of several precisions it is the samples' own.
-    pub fn timings(&self, level: &str, mode: &str, precision: Option<&Precision>) -> Result<Vec<Timing>> {
+    pub fn timings(&self, level: &str, mode: &str, precision: &Precision) -> Result<Vec<Timing>> {
         let modes = self.modes(level)?;
         if !modes.contains(mode) {
             return Err(failed!(
@@ -118,12 +175,12 @@ impl Baseline {
                 some_of(modes, 8)
             ));
         }
-        let wanted = precision.unwrap_or(&Precision::Fp32);
+        let wanted = Some(precision.name());
         let all = || self.timings.iter().filter(|row| row.level == level && row.mode == mode);
         let in_wanted: BTreeSet<&String> =
-            all().filter(|row| row.precision == *wanted).map(|row| &row.problem).collect();
+            all().filter(|row| row.precision.as_deref() == wanted).map(|row| &row.problem).collect();
         let chosen: Vec<Timing> = all()
-            .filter(|row| row.precision == *wanted || !in_wanted.contains(&row.problem))
+            .filter(|row| row.precision.as_deref() == wanted || !in_wanted.contains(&row.problem))
             .cloned()
             .collect();
         let mut seen = BTreeSet::new();
@@ -140,4 +197,14 @@ impl Baseline {
             None => Ok(chosen),
         }
     }
+}
+
+fn host_file_beside(timing_file: &Path) -> Result<Conditions> {
+    let path = timing_file.with_file_name(HOST_FILE);
+    if !path.exists() {
+        return Ok(Conditions::default());
+    }
+    let name = path.display();
+    let bytes = text::read_bytes(&path, FileKind::Host.limit()).map_err(|cause| failed!("{name} {cause}"))?;
+    host_file::parse(&bytes).map_err(|cause| failed!("{name}: {cause}"))
 }

@@ -8,9 +8,10 @@ use super::baseline::{Baseline, Timing};
 use super::scoring::Scored;
 use crate::base::error::{Result, failed};
 use crate::base::words::{count, some_of, three_digits};
-use crate::model::conditions::Precision;
+use crate::model::conditions::{CUDA_EVENTS, Conditions, Difference, L2Cache, Precision};
 use crate::model::mode::Mode;
 use crate::model::states::Drift;
+use crate::model::{hardware, names};
 use crate::parse::eval::Sample;
 
 /// With the median speedup outside this, the baseline more likely timed something else.
@@ -22,6 +23,9 @@ const NOTABLE_RATIO: f64 = 1.1;
 pub struct Allowed {
     pub other_hardware: bool,
     pub other_precision: bool,
+    /// Left out unless set, so that a stored experiment keeps its fingerprint.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub other_inputs: bool,
 }
 
 /// What could not be checked, or is in doubt.
@@ -40,7 +44,7 @@ pub struct Fit<'a> {
     pub baseline: &'a Baseline,
     pub timings: &'a [Timing],
     pub samples: &'a [Sample],
-    pub precision: Option<&'a Precision>,
+    pub precision: &'a Precision,
     /// The ids of the withdrawn measurements.
     pub withdrawn: &'a BTreeSet<String>,
 }
@@ -61,32 +65,119 @@ impl Fit<'_> {
         timed.filter_map(|sample| Some((sample, *by_id.get(&Some(sample.problem_id))?))).collect()
     }
 
-    /// Refuses another GPU or precision. Gives a warning for each that is allowed.
+    /// Refuses a baseline of something else. Gives a warning for each difference that is allowed.
     pub fn check(&self, allowed: Allowed) -> Result<Vec<String>> {
-        let (pairs, mut warnings) = (self.pairs(), Vec::new());
-        let gpu = |name| self.baseline.declarations.gpu_name(name);
-        let mut gpus = pairs
-            .iter()
-            .filter_map(|(sample, timing)| sample.hardware.as_deref().zip(timing.hardware.as_deref()));
-        if let Some((own, other)) = gpus.find(|(own, other)| gpu(own) != gpu(other)) {
-            let difference = format!("the samples ran on {own} but the baseline on {other}");
-            if !allowed.other_hardware {
+        if !self.timings.iter().any(Timing::is_usable)
+            && self.timings.iter().any(Timing::lacks_only_precision)
+        {
+            return Err(self.baseline.unknown_precision.clone());
+        }
+        self.check_problems()?;
+        self.check_inputs(allowed)?;
+        let warnings = [self.check_hardware(allowed)?, self.check_precision(allowed)?];
+        Ok(warnings.into_iter().flatten().collect())
+    }
+
+    /// Samples are joined by number, and KernelBench has given some numbers to other problems since.
+    fn check_problems(&self) -> Result<()> {
+        let letters = |name: &str| names::slug(&names::problem_title(name)).replace('-', "");
+        let by_id: HashMap<_, _> = self.usable().map(|timing| (timing.problem_id, timing)).collect();
+        for sample in self.samples {
+            if let Some(name) = &sample.problem_name
+                && let Some(timing) = by_id.get(&Some(sample.problem_id))
+                && letters(&format!("0_{name}")) != letters(&timing.problem)
+            {
                 return Err(failed!(
-                    "{difference}; time a baseline on the same GPU, or pass --allow-other-hardware"
+                    "the results call problem {} {name:?}, but {} has {}/{} under that number; \
+                     score them against a baseline of the same level and problems",
+                    sample.problem_id,
+                    self.baseline.name,
+                    timing.level,
+                    timing.problem
                 ));
             }
-            warnings.push(format!("{difference}, so speedups mix kernel and hardware"));
         }
-        let own = self.precision.unwrap_or(&Precision::Fp32);
-        if let Some(other) = pairs.iter().map(|(_, timing)| &timing.precision).find(|other| *other != own) {
-            let difference = format!("the samples are {own} but the baseline is {other}");
-            warnings.push(match self.precision {
-                None => format!("the baseline is {other}, and the samples state no precision; pass --precision to have that checked"),
-                Some(_) if allowed.other_precision => format!("{difference}, so speedups mix kernel and precision"),
-                Some(_) => return Err(failed!("{difference}; time a baseline in {own}, or pass --allow-other-precision")),
-            });
+        Ok(())
+    }
+
+    fn check_inputs(&self, allowed: Allowed) -> Result<()> {
+        let all = self.usable().count();
+        let resized = self.usable().filter(|timing| timing.drift == Drift::Inputs).count();
+        if 2 * resized > all && !allowed.other_inputs {
+            return Err(failed!(
+                "{} timed other inputs than the modules have now, in {resized} of {}; \
+                 time the host again, or pass --allow-other-inputs if the samples ran on the old modules",
+                self.baseline.name,
+                count(all, "problem")
+            ));
         }
-        Ok(warnings)
+        Ok(())
+    }
+
+    fn is_same_gpu(&self, own: &str, other: &str) -> bool {
+        let [own, other] = [own, other].map(|name| self.baseline.declarations.gpu_name(name));
+        let may_be_any_amd = hardware::is_generic(own) || hardware::is_generic(other);
+        own == other || (may_be_any_amd && own.starts_with("AMD") && other.starts_with("AMD"))
+    }
+
+    fn check_hardware(&self, allowed: Allowed) -> Result<Option<String>> {
+        let mut gpus = self
+            .pairs()
+            .into_iter()
+            .filter_map(|(sample, timing)| sample.hardware.as_deref().zip(timing.hardware.as_deref()));
+        let Some((own, other)) = gpus.find(|(own, other)| !self.is_same_gpu(own, other)) else {
+            return Ok(None);
+        };
+        let difference = format!("the samples ran on {own} but the baseline on {other}");
+        if !allowed.other_hardware {
+            return Err(failed!(
+                "{difference}; time a baseline on the same GPU, or pass --allow-other-hardware"
+            ));
+        }
+        Ok(Some(format!("{difference}, so speedups mix kernel and hardware")))
+    }
+
+    fn check_precision(&self, allowed: Allowed) -> Result<Option<String>> {
+        let own = self.precision.name();
+        let mut others = self.pairs().into_iter().filter_map(|(_, timing)| timing.precision.as_deref());
+        let Some(other) = others.find(|other| *other != own) else { return Ok(None) };
+        let difference = format!("the samples are {own} but the baseline is {other}");
+        if !allowed.other_precision {
+            return Err(failed!(
+                "{difference}; time a baseline in {own}, pass --precision if the samples ran in another, \
+                 or pass --allow-other-precision"
+            ));
+        }
+        Ok(Some(format!("{difference}, so speedups mix kernel and precision")))
+    }
+
+    /// Samples that state nothing are taken to be timed as KernelBench evaluates them.
+    fn protocol_warnings(&self) -> BTreeSet<String> {
+        let usual = Conditions {
+            l2_cache: Some(L2Cache::Cold),
+            timer: Some(CUDA_EVENTS.into()),
+            ..Conditions::default()
+        };
+        let mut warnings = BTreeSet::new();
+        for (sample, timing) in self.pairs() {
+            let (own, other) = (sample.conditions.clone().or(&usual), timing.protocol());
+            for difference in own.differences_to(&other).into_iter().filter(Difference::is_of_protocol) {
+                let (fact, own, other) =
+                    (difference.fact, difference.old.unwrap_or_default(), difference.new.unwrap_or_default());
+                let is_stated =
+                    sample.conditions.facts().iter().any(|(name, value)| *name == fact && value.is_some());
+                let whose = if is_stated { "the samples have" } else { "KernelBench's evaluation has" };
+                warnings.insert(format!("the baseline was timed with {fact} {other}, but {whose} {own}"));
+            }
+        }
+        warnings
+    }
+
+    /// The user asked for this, so it is no warning, but a reader of the score should know it.
+    pub fn assumption(&self) -> Option<String> {
+        let assumed = self.usable().filter(|timing| timing.is_precision_assumed).count();
+        (assumed > 0)
+            .then(|| format!("{} with no stated precision, taken as fp32", count(assumed, "baseline")))
     }
 
     pub fn doubts(&self) -> Doubts {
@@ -97,9 +188,12 @@ impl Fit<'_> {
             samples_without_hardware: self
                 .pairs()
                 .iter()
-                .filter(|(sample, _)| sample.hardware.is_none())
+                .filter(|(sample, _)| sample.hardware.as_deref().is_none_or(hardware::is_generic))
                 .count(),
-            baselines_without_hardware: self.usable().filter(|timing| timing.hardware.is_none()).count(),
+            baselines_without_hardware: self
+                .usable()
+                .filter(|timing| timing.hardware.as_deref().is_none_or(hardware::is_generic))
+                .count(),
             without_baseline: self
                 .samples
                 .iter()
@@ -114,6 +208,9 @@ impl Fit<'_> {
         let doubts = self.doubts();
         let unusable = self.timings.iter().filter_map(|timing| match self.is_withdrawn(timing) {
             true => Some(format!("{} (withdrawn)", timing.problem)),
+            false if timing.lacks_only_precision() => {
+                Some(format!("{} (no stated precision)", timing.problem))
+            }
             false => (!timing.is_usable()).then(|| timing.problem.clone()),
         });
         let unusable: Vec<String> = unusable.collect();
@@ -166,7 +263,12 @@ impl Fit<'_> {
         ];
         let caveats = caveats.iter().filter(|(number, ..)| *number > 0);
         let caveats = caveats.map(|(number, noun, what)| format!("{} {what}", count(number, noun)));
-        implausible(scored).into_iter().chain(own_reference(scored)).chain(caveats).collect()
+        implausible(scored)
+            .into_iter()
+            .chain(own_reference(scored))
+            .chain(self.protocol_warnings())
+            .chain(caveats)
+            .collect()
     }
 }
 

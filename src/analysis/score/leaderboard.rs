@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use super::scoring::{Counting, Entered, Scoring, Standing};
+use super::scoring::{Counting, Entered, Scoring, Share, Standing};
 use crate::base::error::{Result, failed};
 use crate::base::words::{count, short, some_of};
 use crate::engine::{Engine, Query, Relation, query};
@@ -43,6 +43,23 @@ impl Leaderboard {
     /// Those of one level and mode, which compete.
     pub fn contests(&self) -> impl Iterator<Item = &[Standing]> {
         self.rows.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode))
+    }
+
+    /// What to write beside an experiment's curve.
+    pub fn caption(&self, share: &Share) -> String {
+        let name = self.name(&share.source, &share.experiment);
+        let row = self.rows.iter().find(|row| {
+            (&row.source, &row.experiment, &row.level, &row.mode)
+                == (&share.source, &share.experiment, &share.level, &share.mode)
+        });
+        match row {
+            Some(row) => format!(
+                "{name} ({}): {}",
+                row.level,
+                row.sides.caption(&row.baseline_host, row.caveats.as_deref())
+            ),
+            None => name,
+        }
     }
 
     /// With its source, if another source has an experiment of that name.

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use self::baseline::Baseline;
 use self::fit::{Allowed, Doubts, Fit};
 use self::results::{RESULTS_FILE, Results, Stated, Surroundings};
-use self::scoring::{Counting, Entered, Figures, Scored, Scoring};
+use self::scoring::{Counting, Entered, Figures, Scored, Scoring, Sides};
 use crate::base::error::{Result, failed, usage};
 use crate::base::words::{short, some_of};
 use crate::dataset::select;
@@ -42,6 +42,10 @@ pub struct Request<'a> {
 pub struct Score {
     pub level: String,
     pub baseline: String,
+    /// `None` for a file.
+    pub baseline_host: Option<String>,
+    #[serde(flatten)]
+    pub sides: Sides,
     #[serde(flatten)]
     pub figures: Figures,
     pub geomean_speedup_all_samples: Option<f64>,
@@ -59,6 +63,8 @@ pub struct Score {
     /// Each problem's first sample.
     pub speedups: Vec<Scored>,
     pub warnings: Vec<String>,
+    /// The warnings, and what was assumed on request.
+    pub caveats: Vec<String>,
 }
 
 fn read_results(request: &Request<'_>) -> Result<Results> {
@@ -77,18 +83,22 @@ fn read_results(request: &Request<'_>) -> Result<Results> {
 }
 
 pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Score, Scoring<'a>)> {
-    let (Results { mut levels, precision, mut warnings, .. }, mode) = (read_results(request)?, request.mode);
-    let (file, precision) = (request.results.display(), precision.as_ref());
+    let (Results { mut levels, precision, precision_from, mut warnings, .. }, mode) =
+        (read_results(request)?, request.mode);
+    let (file, precision) = (request.results.display(), &precision);
     if levels.len() > 1 {
         return Err(usage!("{file} has {}; choose one with --level", some_of(levels.keys(), 8)));
     }
     let (level, samples) = levels.pop_first().ok_or_else(|| failed!("{file} holds no sample"))?;
-    let (name, baseline) = match request.against {
-        Against::File(path) => (path.display().to_string(), Baseline::of_file(path, mode, precision)?),
+    let (name, baseline_host, baseline) = match request.against {
+        Against::File(path) => {
+            (path.display().to_string(), None, Baseline::of_file(path, mode, engine.assume_fp32)?)
+        }
         Against::Host(host) => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
             (
                 format!("{host} ({mode}, at {})", short(&at.revision.id)),
+                Some(host.clone()),
                 Baseline::of_host(engine, at, &host).await?,
             )
         }
@@ -105,7 +115,12 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
 
     // Flags go by the speedup over eager, where that fits too.
     let entered = if (Fit { timings: eager, ..fit }).check(request.allowed).is_ok() { &timings } else { own };
-    let experiment = ExperimentRow { level: level.clone(), ..ExperimentRow::default() };
+    let experiment = ExperimentRow {
+        level: level.clone(),
+        precision: Some(precision.to_string()),
+        precision_from: Some(precision_from.to_string()),
+        ..ExperimentRow::default()
+    };
     let scoring = Entered::new(&[(experiment, &samples)], entered, |_, _| None)?
         .score(engine, &request.counting)
         .await?;
@@ -129,6 +144,9 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     let score = Score {
         level,
         baseline: name,
+        baseline_host,
+        sides: standing.sides,
+        caveats: warnings.iter().cloned().chain(fit.assumption()).collect(),
         figures: standing.figures,
         geomean_speedup_all_samples: fit::geometric_mean(scored.iter().filter_map(|row| row.speedup)),
         doubts: fit.doubts(),

@@ -47,11 +47,24 @@ impl Surroundings {
     }
 
     /// The level of samples that state none. The error is a phrase that follows the file's name.
-    fn level(&self, asked: Option<&str>, warnings: &mut Vec<String>) -> Result<String, String> {
+    fn level(
+        &self,
+        asked: Option<&str>,
+        in_name: Option<&str>,
+        warnings: &mut Vec<String>,
+    ) -> Result<String, String> {
         let of_kernels: BTreeSet<&str> = self.kernels.keys().map(|(level, ..)| &**level).collect();
         let configured = self.config.level.as_deref();
         let stated: BTreeSet<&str> = of_kernels.iter().copied().chain(configured).collect();
         let listed = some_of(&stated, 4);
+        if let Some(in_name) = in_name {
+            let level = asked.or(configured).unwrap_or(in_name);
+            if !has_number_of(level, in_name) || stated.iter().any(|other| !has_number_of(other, in_name)) {
+                let others = some_of(asked.into_iter().chain(stated).filter(|other| *other != in_name), 4);
+                return Err(format!("has {in_name} in its name, not {others}; rename it if that is wrong"));
+            }
+            return Ok(level.into());
+        }
         let level = match (asked, configured, stated.first()) {
             (Some(asked), ..) if stated.is_empty() || stated.contains(asked) => asked,
             (Some(asked), ..) => return Err(format!("lies in a folder that says {listed}, not {asked}")),
@@ -71,6 +84,32 @@ impl Surroundings {
     }
 }
 
+/// Whether `level` is `plain`, perhaps with a suffix.
+fn has_number_of(level: &str, plain: &str) -> bool {
+    level.strip_prefix(plain).is_some_and(|suffix| !suffix.starts_with(char::is_numeric))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PrecisionFrom {
+    Flag,
+    Samples,
+    Config,
+    Default,
+}
+
+impl PrecisionFrom {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Flag => "as given",
+            Self::Samples => "as the samples state",
+            Self::Config => "as the config's prompt asked",
+            Self::Default => "by default",
+        }
+    }
+}
+
 /// What the user says of the samples.
 #[derive(Debug, Clone, Default, serde::Serialize)]
 pub struct Stated {
@@ -83,7 +122,8 @@ pub struct Results {
     pub digest: Digest,
     /// Each level's samples, by problem and sample. Empty if nothing has been evaluated yet.
     pub levels: BTreeMap<String, Vec<Sample>>,
-    pub precision: Option<Precision>,
+    pub precision: Precision,
+    pub precision_from: PrecisionFrom,
     pub warnings: Vec<String>,
 }
 
@@ -100,11 +140,20 @@ impl Results {
         if let (Some(_), Some(bare)) = (labelled.first(), bare.first()) {
             return Err(format!("states the level of some samples, but not for problem {}", bare.problem_id));
         }
+        let in_name = eval::level_in_file_name(&path.file_name().unwrap_or_default().to_string_lossy());
         if !bare.is_empty() {
-            levels.insert(surroundings.level(stated.level.as_deref(), &mut warnings)?, bare);
+            levels.insert(
+                surroundings.level(stated.level.as_deref(), in_name.as_deref(), &mut warnings)?,
+                bare,
+            );
         }
         for sample in labelled {
             levels.entry(sample.level.clone().unwrap_or_default()).or_default().push(sample);
+        }
+        if let Some(in_name) = in_name.filter(|_| !levels.is_empty())
+            && !levels.keys().any(|level| has_number_of(level, &in_name))
+        {
+            return Err(format!("has {in_name} in its name, but holds {}", some_of(levels.keys(), 8)));
         }
         if let Some(asked) = stated.level.as_ref().filter(|_| !levels.is_empty()) {
             if !levels.contains_key(asked) {
@@ -115,12 +164,50 @@ impl Results {
         for samples in levels.values_mut() {
             samples.sort_by_key(|sample| (sample.problem_id, sample.sample_id));
         }
-        let configured = surroundings.config.precision.as_ref();
-        if let Some((given, configured)) = stated.precision.as_ref().zip(configured).filter(|(a, b)| a != b) {
-            warnings
-                .push(format!("the samples are taken as {given}, though {CONFIG_FILE} says {configured}"));
+        let samples: Vec<&Sample> = levels.values().flatten().collect();
+        let (precision, precision_from) = precision(
+            stated.precision.as_ref(),
+            &samples,
+            surroundings.config.precision.as_ref(),
+            &mut warnings,
+        )?;
+        Ok(Self { digest: Digest::of(&source), levels, precision, precision_from, warnings })
+    }
+}
+
+/// The flag's, else the samples' own, else the config's, else fp32, which KernelBench evaluates in.
+fn precision(
+    given: Option<&Precision>,
+    samples: &[&Sample],
+    configured: Option<&Precision>,
+    warnings: &mut Vec<String>,
+) -> Result<(Precision, PrecisionFrom), String> {
+    let mut own: Vec<&Precision> =
+        samples.iter().filter_map(|sample| sample.conditions.precision.as_ref()).collect();
+    own.sort_by_key(|precision| precision.name());
+    own.dedup();
+    if let Some(given) = given {
+        if let Some(other) = own.iter().find(|other| **other != given) {
+            warnings.push(format!("the samples are taken as {given}, though some say {other}"));
+        } else if let Some(other) = configured.filter(|other| *other != given && own.is_empty()) {
+            warnings.push(format!("the samples are taken as {given}, though {CONFIG_FILE} says {other}"));
         }
-        let precision = stated.precision.as_ref().or(configured).cloned();
-        Ok(Self { digest: Digest::of(&source), levels, precision, warnings })
+        return Ok((given.clone(), PrecisionFrom::Flag));
+    }
+    let otherwise = configured.unwrap_or(&Precision::Fp32);
+    let is_timed_but_silent = |sample: &&Sample| {
+        sample.correct && sample.runtime_ms.is_some() && sample.conditions.precision.is_none()
+    };
+    if !own.is_empty() && !own.contains(&otherwise) && samples.iter().any(is_timed_but_silent) {
+        own.push(otherwise);
+    }
+    match (&own[..], configured) {
+        ([], None) => Ok((Precision::Fp32, PrecisionFrom::Default)),
+        ([], Some(configured)) => Ok((configured.clone(), PrecisionFrom::Config)),
+        ([only], _) => Ok(((*only).clone(), PrecisionFrom::Samples)),
+        (several, _) => Err(format!(
+            "has samples in {}, which do not make one score; give each precision a file of its own, or pass --precision",
+            some_of(several, 4)
+        )),
     }
 }

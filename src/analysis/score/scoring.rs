@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array};
 use serde::{Deserialize, Serialize};
 
 use super::baseline::Timing;
+use super::results::PrecisionFrom;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::engine::{Engine, Query, Relation, query};
@@ -46,6 +47,7 @@ pub struct Figures {
     pub fast_1_low: f64,
     pub fast_1_high: f64,
     pub geomean_speedup: Option<f64>,
+    pub fast_1_unflagged: f64,
 }
 
 /// A row of `leaderboard`.
@@ -60,6 +62,37 @@ pub struct Standing {
     pub baseline_revision: String,
     #[serde(flatten)]
     pub figures: Figures,
+    #[serde(flatten)]
+    pub sides: Sides,
+    pub caveats: Option<String>,
+}
+
+/// What the samples and their baseline each ran on, and in.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sides {
+    pub hardware: Option<String>,
+    pub precision: String,
+    pub precision_from: Option<PrecisionFrom>,
+    pub baseline_hardware: Option<String>,
+    pub baseline_precision: String,
+}
+
+impl Sides {
+    /// `Tesla T4, fp32 (by default)`.
+    pub fn of_samples(&self) -> String {
+        let from = self.precision_from.map(|from| format!(" ({})", from.words())).unwrap_or_default();
+        format!("{}, {}{from}", self.hardware.as_deref().unwrap_or("unknown GPU"), self.precision)
+    }
+
+    pub fn of_baseline(&self) -> String {
+        format!("{}, {}", self.baseline_hardware.as_deref().unwrap_or("unknown GPU"), self.baseline_precision)
+    }
+
+    /// A curve's key, since a picture travels without its table.
+    pub fn caption(&self, baseline: &str, caveats: Option<&str>) -> String {
+        let caveats = caveats.map(|caveats| format!(". Caveats: {caveats}")).unwrap_or_default();
+        format!("{} against {baseline}: {}{caveats}", self.of_samples(), self.of_baseline())
+    }
 }
 
 /// A sample beside its baseline, or a problem that has no sample.
@@ -167,13 +200,19 @@ impl Entered {
             .set("evaluated", counting.evaluated.then_some("yes"))
             .set("common", counting.common.then_some("yes"))
             .set("exclude_flagged", counting.exclude_flagged.then_some("yes"));
-        Ok(Scoring { engine, experiments: self.experiments.clone(), counted: counted.result().await? })
+        Ok(Scoring {
+            engine,
+            experiments: self.experiments.clone(),
+            baselines: self.baselines.clone(),
+            counted: counted.result().await?,
+        })
     }
 }
 
 pub struct Scoring<'a> {
     engine: &'a Engine,
     experiments: Relation,
+    baselines: Relation,
     pub counted: Relation,
 }
 
@@ -183,6 +222,7 @@ impl Scoring<'_> {
             .query(&LEADERBOARD)
             .with("scored_samples", &self.counted)
             .with("experiments", &self.experiments)
+            .with("baselines", &self.baselines)
             .rows()
             .await
     }

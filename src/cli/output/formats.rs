@@ -1,12 +1,12 @@
 //! Writes a query's result in each output format, a batch at a time.
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
-use arrow::ipc::writer::StreamWriter;
+use arrow::ipc::writer::{FileWriter, StreamWriter};
 use arrow::json::WriterBuilder;
 use arrow::json::writer::LineDelimited;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -16,9 +16,9 @@ use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
 use super::grid::Grid;
-use super::markup;
+use super::{markup, terminal};
 use crate::base::error::Result;
-use crate::base::words::count;
+use crate::base::words::{count, printable};
 use crate::tables::parquet::writer_options;
 
 /// A table's columns are fitted anew for each page of this many rows, so that any result streams.
@@ -32,8 +32,32 @@ pub enum Format {
     Jsonl,
     Markdown,
     Parquet,
-    /// An Arrow IPC stream
+    /// Arrow IPC: a file for --output, and otherwise or for FILE.arrows a stream
     Arrow,
+    #[value(skip)]
+    ArrowFile,
+}
+
+#[derive(Clone, Copy)]
+pub enum Destination {
+    Terminal {
+        width: usize,
+    },
+    /// A file or a pipe, which gets every character as it is.
+    Data,
+}
+
+impl Destination {
+    pub fn of(out: &impl IsTerminal) -> Self {
+        if out.is_terminal() { Self::Terminal { width: terminal::stdout_width() } } else { Self::Data }
+    }
+
+    fn width(self) -> usize {
+        match self {
+            Self::Terminal { width } => width,
+            Self::Data => usize::MAX,
+        }
+    }
 }
 
 /// Gives the number of rows.
@@ -41,15 +65,16 @@ pub async fn write(
     mut batches: SendableRecordBatchStream,
     format: Format,
     out: &mut impl Write,
-    width: usize,
+    to: Destination,
 ) -> Result<usize> {
+    let width = to.width();
     let schema = with_unique_names(&batches.schema());
     let names = || schema.fields().iter().map(|field| field.name().as_str());
     let is_number = || schema.fields().iter().map(|field| field.data_type().is_numeric());
     let mut grid = Grid::with_columns(names().zip(is_number()));
-    let (mut parquet, mut stream) = (None, None);
+    let (mut parquet, mut stream, mut arrow_file) = (None, None, None);
     match format {
-        Format::Csv => csv_line(out, names().map(|name| Some((name, false))))?,
+        Format::Csv => csv_line(out, to, names().map(|name| Some((name, false))))?,
         Format::Json => out.write_all(b"[")?,
         Format::Markdown => {
             markdown_line(out, names().map(|name| Some((name, false))))?;
@@ -64,6 +89,7 @@ pub async fn write(
             parquet = Some(ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?);
         }
         Format::Arrow => stream = Some(StreamWriter::try_new(Vec::new(), &schema)?),
+        Format::ArrowFile => arrow_file = Some(FileWriter::try_new(Vec::new(), &schema)?),
         Format::Table | Format::Jsonl => {}
     }
 
@@ -85,10 +111,16 @@ pub async fn write(
                     out.write_all(&std::mem::take(writer.get_mut()))?;
                 }
             }
+            (Format::ArrowFile, _) => {
+                if let Some(writer) = &mut arrow_file {
+                    writer.write(&batch)?;
+                    out.write_all(&std::mem::take(writer.get_mut()))?;
+                }
+            }
             (Format::Json | Format::Jsonl, _) => {
                 json_rows(out, &batch, (format == Format::Json).then_some(rows))?
             }
-            (Format::Csv, _) => each_row(&batch, |cells| csv_line(out, cells.iter().copied()))?,
+            (Format::Csv, _) => each_row(&batch, |cells| csv_line(out, to, cells.iter().copied()))?,
             (Format::Markdown, _) => each_row(&batch, |cells| markdown_line(out, cells.iter().copied()))?,
             _ => each_row(&batch, |cells| {
                 if grid.len() == PAGE_ROWS {
@@ -115,6 +147,9 @@ pub async fn write(
         _ => {}
     }
     if let Some(writer) = stream {
+        out.write_all(&writer.into_inner()?)?;
+    }
+    if let Some(writer) = arrow_file {
         out.write_all(&writer.into_inner()?)?;
     }
     out.flush()?;
@@ -162,11 +197,15 @@ fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>
 }
 
 /// A null is an empty cell, and empty text is `""`. The csv crate cannot write that difference.
-fn csv_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>) -> Result<()> {
+fn csv_line<'a>(out: &mut impl Write, to: Destination, cells: impl Iterator<Item = Cell<'a>>) -> Result<()> {
     for (index, cell) in cells.enumerate() {
         out.write_all(if index == 0 { b"" } else { b"," })?;
         let Some((text, is_number)) = cell else { continue };
         let guard = if is_number { "" } else { markup::formula_guard(text) };
+        let text = match to {
+            Destination::Terminal { .. } => printable(text),
+            Destination::Data => text.into(),
+        };
         if text.is_empty() || text.contains([',', ';', '"', '\t', '\n', '\r']) {
             write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))?;
         } else {
@@ -191,6 +230,7 @@ fn json_rows(out: &mut impl Write, batch: &RecordBatch, rows_before: Option<usiz
     let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(Vec::new());
     writer.write(batch)?;
     let lines = writer.into_inner();
+    let lines = markup::json(&String::from_utf8_lossy(&lines)).into_bytes();
     let Some(rows_before) = rows_before else { return Ok(out.write_all(&lines)?) };
     for (index, line) in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).enumerate() {
         out.write_all(if rows_before + index == 0 { b"\n" } else { b",\n" })?;

@@ -1,6 +1,6 @@
-//! Keeps users' text as text in Markdown, LaTeX and spreadsheets.
+//! Keeps users' text as text in Markdown, LaTeX, JSON and spreadsheets.
 
-use crate::base::words::printable;
+use crate::base::words::{is_unsafe, printable};
 
 pub fn markdown(text: &str) -> String {
     let characters: Vec<char> = printable(text).chars().collect();
@@ -39,4 +39,17 @@ pub fn latex(text: &str) -> String {
 pub fn formula_guard(text: &str) -> &'static str {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
     if is_formula { "'" } else { "" }
+}
+
+/// Escapes the control characters that JSON lets stand as they are.
+pub fn json(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character != '\n' && is_unsafe(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }

@@ -3,5 +3,6 @@
 pub mod formats;
 pub mod grid;
 pub mod markup;
+pub mod standings;
 pub mod terminal;
 pub mod trace;

@@ -9,9 +9,9 @@ use textwrap::core::Word;
 use textwrap::{WordSeparator, WordSplitter};
 
 use super::grid::Grid;
+use super::markup;
 use crate::base::error::{Error, Result};
 use crate::base::progress::say;
-use crate::base::words;
 use crate::base::words::printable;
 
 fn width_of(terminal: &Term) -> usize {
@@ -125,15 +125,7 @@ impl Page {
 }
 
 fn json(value: &impl Serialize) -> Result<()> {
-    let mut text = String::new();
-    // JSON lets some control characters stand as they are.
-    for character in serde_json::to_string_pretty(value)?.chars().chain(['\n']) {
-        if character != '\n' && words::is_unsafe(character) {
-            text += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            text.push(character);
-        }
-    }
+    let text = markup::json(&serde_json::to_string_pretty(value)?) + "\n";
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
@@ -148,6 +140,18 @@ pub fn present<T: Serialize>(
     match printed {
         Err(Error::ClosedPipe) => Ok(()),
         outcome => outcome,
+    }
+}
+
+/// The same after a commit, which a failure to print must not seem to have undone.
+pub fn present_commit<T: Serialize>(
+    snapshot: u64,
+    result: &T,
+    as_json: bool,
+    write: impl FnOnce(&mut Page, &T) -> Result<()>,
+) {
+    if let Err(error) = present(result, as_json, write) {
+        remark("warning", &format!("snapshot {snapshot} is committed, but {error}"));
     }
 }
 

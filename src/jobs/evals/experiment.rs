@@ -1,5 +1,6 @@
 //! Scores one experiment's folder, and writes its tables.
 
+use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::Path;
 
@@ -9,15 +10,16 @@ use super::folders::Kernels;
 use super::{EvalJob, ExperimentReport, Outcome};
 use crate::analysis::score::baseline::{Baseline, Timing};
 use crate::analysis::score::fit::Fit;
-use crate::analysis::score::results::{RESULTS_FILE, Results, Surroundings};
+use crate::analysis::score::results::{PrecisionFrom, RESULTS_FILE, Results, Surroundings};
 use crate::analysis::score::scoring::{Counting, Entered};
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, failed};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::select::Selected;
 use crate::dataset::{Draft, Experiment, FixedBaseline, TableFiles};
 use crate::engine::{Engine, Query, Relation, query};
+use crate::parse::eval::Sample;
 use crate::tables::Table;
 use crate::tables::rows::{ExperimentRow, InExperiment};
 
@@ -38,6 +40,8 @@ pub struct Ingest<'a> {
     /// What `--against` names today.
     pub against: (Selected<'a>, String),
     pub is_strict: bool,
+    /// Whether a folder may replace an experiment that had more samples.
+    pub may_shrink: bool,
     /// By source and revision.
     pub baselines: HashMap<(&'a str, &'a str), Baseline>,
 }
@@ -64,16 +68,26 @@ impl<'a> Ingest<'a> {
         let files = (results.digest, Vec::from_iter(&kernels.digests));
         let pinned = job.against.contains('@').then_some(&self.against.0.revision.id);
         let against = (self.against.0.source, &host, pinned, job.allowed);
+        let stated_precision =
+            (results.precision_from != PrecisionFrom::Default).then_some(&results.precision);
         let input =
-            Digest::of_value(&(files, &report.levels, &model, &results.precision, &config.backend, against));
+            Digest::of_value(&(files, &report.levels, &model, stated_precision, &config.backend, against));
         let same = stored.filter(|stored| stored.input == input);
         let Some(at) = self.revision_to_score_at(same) else { return Ok(None) };
         let baseline = match self.baselines.entry((at.source, &at.revision.id)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place.insert(Baseline::of_host(engine, at, &host).await?),
         };
+        let had: u64 =
+            stored.iter().flat_map(|stored| stored.tables.of(Table::Samples)).map(|file| file.rows).sum();
+        if had > report.samples as u64 && !self.may_shrink {
+            return Err(failed!(
+                "it has {} where the dataset has {had}, so the stored ones stay; --replace takes the shorter folder",
+                count(report.samples, "sample")
+            ));
+        }
         let mut warnings = [&results.warnings[..], &kernels.warnings].concat();
-        let timings = fitting_timings(engine, job, baseline, &results, &mut warnings)?;
+        let mut timings = fitting_timings(engine, job, baseline, &results, &mut warnings)?;
         let baseline_rows = Digest::of_value(&timings);
         if same.is_some_and(|same| same.baseline_rows == baseline_rows) {
             return Ok(None);
@@ -84,7 +98,8 @@ impl<'a> Ingest<'a> {
             experiment: report.experiment.clone(),
             level: level.clone(),
             model: model.clone(),
-            precision: results.precision.as_ref().map(ToString::to_string),
+            precision: Some(results.precision.to_string()),
+            precision_from: Some(results.precision_from.to_string()),
             backend: config.backend.clone(),
             baseline_source: at.source.into(),
             baseline_host: host.clone(),
@@ -92,31 +107,39 @@ impl<'a> Ingest<'a> {
             ingested_at: time::now(),
         };
         let levels = Vec::from_iter(results.levels.iter().map(|(level, samples)| (row(level), &samples[..])));
-        let entered = Entered::new(&levels, &timings, |level, sample| {
+        let kernel_digest = |level: &str, sample: &Sample| {
             kernels.digests.get(&(level.into(), sample.problem_id, sample.sample_id)).copied()
-        })?;
-        let scoring = entered.score(engine, &Counting::default()).await?;
+        };
+        let scoring =
+            Entered::new(&levels, &timings, kernel_digest)?.score(engine, &Counting::default()).await?;
         let scored = scoring.samples().await?;
-        // The modes mostly share their doubts, so the first of each level speaks for all.
-        for (level, samples) in &results.levels {
-            let mut modes = timings.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode));
-            let Some(timings) = modes.find(|timings| timings[0].level == *level) else { continue };
+        let mut reported_level = None;
+        for of_mode in timings.chunk_by_mut(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode)) {
+            let (level, mode) = (of_mode[0].level.clone(), &of_mode[0].mode);
+            let scored: Vec<_> =
+                scored.iter().filter(|row| row.level == level && row.mode == *mode).collect();
+            let samples = &results.levels[&level];
             let fit = Fit {
                 baseline,
-                timings,
+                timings: of_mode,
                 samples,
-                precision: results.precision.as_ref(),
+                precision: &results.precision,
                 withdrawn: &engine.withdrawn,
             };
-            warnings.extend(fit.warnings(&Vec::from_iter(
-                scored.iter().filter(|row| row.level == *level && row.mode == timings[0].mode),
-            )));
+            // The modes mostly share their doubts, so the first of each level speaks for all.
+            if reported_level.replace(level.clone()) != Some(level) {
+                warnings.extend(fit.warnings(&scored));
+            }
+            // A note can be taken back, so the `leaderboard` view tells of withdrawals itself.
+            let lasting = Fit { withdrawn: &BTreeSet::new(), ..fit };
+            let mut caveats =
+                [results.warnings.clone(), fit.check(job.allowed)?, lasting.warnings(&scored)].concat();
+            caveats.extend(fit.assumption());
+            for timing in of_mode {
+                timing.caveats = (!caveats.is_empty()).then(|| caveats.join(". "));
+            }
         }
-        let had: u64 =
-            stored.iter().flat_map(|stored| stored.tables.of(Table::Samples)).map(|file| file.rows).sum();
-        if had > report.samples as u64 {
-            warnings.push(format!("it had {}, and now has {}", count(had, "sample"), report.samples));
-        }
+        let entered = Entered::new(&levels, &timings, kernel_digest)?;
         report.warnings = warnings;
         if self.is_strict && !report.warnings.is_empty() {
             return Err(Error::Check(format!(
@@ -192,7 +215,7 @@ fn fitting_timings(
     results: &Results,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Timing>> {
-    let (mut fitting, precision) = (Vec::new(), results.precision.as_ref());
+    let (mut fitting, precision) = (Vec::new(), &results.precision);
     for (level, samples) in &results.levels {
         let modes = baseline.modes(level).unwrap_or_else(|absence| {
             warnings.push(format!("its samples of {level} are kept but not scored: {absence}"));

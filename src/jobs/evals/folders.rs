@@ -18,6 +18,8 @@ pub struct Found {
     pub experiments: BTreeMap<String, PathBuf>,
     /// The folders that could not be searched.
     pub unreadable: Vec<(String, Error)>,
+    /// Whether some folder has kernels or a config, and no results yet.
+    pub has_begun: bool,
     pub notices: Vec<String>,
 }
 
@@ -43,9 +45,14 @@ pub fn find(root: &Path) -> Found {
         }
         _ => own_name(root),
     };
-    let (mut found, mut begun, mut lookalikes) = (Found::default(), Vec::new(), Vec::new());
+    let mut found = Found::default();
+    let (mut begun, mut lookalikes, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
     let is_visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+        let is_hidden = entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+        if is_hidden && holds_results(entry.path()) {
+            hidden.push(name_of(entry.path()));
+        }
+        !is_hidden
     };
     for entry in
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
@@ -71,7 +78,7 @@ pub fn find(root: &Path) -> Found {
                     failed!("{} has the same name as {}", twin.display(), folder.display()),
                 ));
             }
-        } else if file.starts_with("eval_results") {
+        } else if may_be_results(&file, folder) {
             lookalikes.push(name_of(entry.path()));
         } else if file == CONFIG_FILE || eval::kernel_name(&file).is_some() {
             begun.push(name_of(folder));
@@ -80,7 +87,13 @@ pub fn find(root: &Path) -> Found {
     begun.retain(|name| !found.experiments.contains_key(name));
     begun.sort();
     begun.dedup();
-    if !begun.is_empty() {
+    found.has_begun = !begun.is_empty();
+    if !hidden.is_empty() {
+        found
+            .notices
+            .push(format!("names that start with a dot are not read, and so not {}", some_of(hidden, 8)));
+    }
+    if found.has_begun {
         found.notices.push(format!("no {RESULTS_FILE} yet in {}", some_of(begun, 8)));
     }
     if !lookalikes.is_empty() {
@@ -89,6 +102,20 @@ pub fn find(root: &Path) -> Found {
             .push(format!("only files named {RESULTS_FILE} are read, and so not {}", some_of(lookalikes, 8)));
     }
     found
+}
+
+/// Whether a file that is not read looks like results: by its name, or as data in a folder that is no experiment.
+fn may_be_results(file: &str, folder: &Path) -> bool {
+    let name = file.to_lowercase();
+    let is_data = [".json", ".jsonl", ".csv", ".json.gz"].iter().any(|ending| name.ends_with(ending));
+    name.starts_with("eval_results")
+        || (is_data && (name.contains("result") || !folder.join(RESULTS_FILE).exists()))
+}
+
+/// It looks only a few folders down, since a hidden folder may be a whole `.venv`.
+fn holds_results(hidden: &Path) -> bool {
+    let mut below = WalkDir::new(hidden).max_depth(3).into_iter().flatten();
+    below.any(|entry| entry.file_name().to_string_lossy().trim_start_matches('.').starts_with("eval_results"))
 }
 
 #[derive(Default)]

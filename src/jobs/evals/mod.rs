@@ -87,8 +87,9 @@ impl EvalJob {
 pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> Result<EvalsReport> {
     let root = folders::root(&job.path)?;
     let (name, found) = (job.name.clone().unwrap_or_else(|| folders::own_name(&root)), folders::find(&root));
-    if found.experiments.is_empty() && found.notices.is_empty() && found.unreadable.is_empty() {
-        return Err(failed!("there is no {RESULTS_FILE} in or below {}", job.path.display()));
+    if found.experiments.is_empty() && !found.has_begun && found.unreadable.is_empty() {
+        let skipped: String = found.notices.iter().map(|notice| format!("; {notice}")).collect();
+        return Err(failed!("there is no {RESULTS_FILE} in or below {}{skipped}", job.path.display()));
     }
     let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
     let mut last_draft: Option<Draft> = None;
@@ -99,7 +100,7 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
         }
         let head = transaction.existing_head()?;
         let mut state = job.stored(head, &name, root.display().to_string())?;
-        let engine = Engine::new(dataset.clone(), head.clone(), &Default::default()).await?;
+        let engine = Engine::new(dataset.clone(), head.clone(), &options.for_engine()).await?;
         let against = select::host(dataset, &engine.snapshot, &job.against).await?;
         let mut ingest = Ingest {
             engine: &engine,
@@ -108,6 +109,7 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
             source: &name,
             against,
             is_strict: options.strict,
+            may_shrink: options.replace,
             baselines: HashMap::new(),
         };
         let (mut reports, mut written) = (Vec::new(), 0);

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::keys::{self, Number, Part};
+use super::keys;
 use crate::model::conditions::Precision;
 
 /// It leaves out the choice of problems, since a resumed generation overwrites that.
@@ -32,9 +32,9 @@ impl Config {
     pub fn parse(text: &str) -> Result<Self, String> {
         let file: File =
             serde_norway::from_str(text).map_err(|error| format!("cannot be read as YAML: {error}"))?;
-        let level = given(file.level).map(|level| match keys::numbers(&level).as_deref() {
-            Some([Number { part: None | Some(Part::Level), value }]) => Ok(keys::level_name(*value)),
-            _ => Err(format!(
+        let level = given(file.level).map(|level| match keys::level_in(&level) {
+            Some((number, suffix)) => Ok(keys::level_name(number, suffix.as_deref())),
+            None => Err(format!(
                 "has the `level` {:?}, which is not a number",
                 String::from_iter(level.chars().take(40))
             )),

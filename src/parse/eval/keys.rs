@@ -1,5 +1,9 @@
 //! The level, problem and sample that a key or a kernel's file name spells.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// A bare number above this is no level.
 const HIGHEST_LEVEL: i64 = 9;
 
@@ -56,29 +60,102 @@ impl Ids {
     }
 }
 
-/// `None` for a key that starts with anything but an id.
-pub fn numbers(key: &str) -> Option<Vec<Number>> {
-    if let Ok(value) = key.trim().parse() {
-        return Some(vec![Number { part: None, value }]);
-    }
-    let key = key.to_ascii_lowercase();
-    let pieces = key.as_bytes().chunk_by(|a, b| {
-        (a.is_ascii_digit(), a.is_ascii_alphabetic()) == (b.is_ascii_digit(), b.is_ascii_alphabetic())
-    });
-    let words = pieces.filter(|piece| piece[0].is_ascii_alphanumeric()).map(String::from_utf8_lossy);
-    let (mut numbers, mut label): (Vec<Number>, _) = (Vec::new(), None);
-    for word in words.filter(|word| word != "id") {
-        if let Ok(value) = word.parse() {
-            numbers.push(Number { part: label.take(), value });
-        } else if let Some(part) = Part::named(&word) {
-            label = Some(part);
-        } else {
-            // The rest is a name, as in `19_ReLU.py`, and a name follows its problem's number.
-            numbers.last_mut()?.part.get_or_insert(Part::Problem);
-            break;
+/// Words after an id that name neither a problem nor a level.
+const FILLERS: [&str; 10] =
+    ["kernel", "py", "json", "result", "results", "eval", "attempt", "run", "try", "trial"];
+
+/// What a key names in words.
+#[derive(Clone, Default)]
+pub struct Names {
+    /// The `-small` of `level3-small`.
+    pub level_suffix: Option<String>,
+    /// The `ReLU` of `19_ReLU.py`.
+    pub problem: Option<String>,
+}
+
+impl Names {
+    pub fn or(self, other: &Self) -> Self {
+        Self {
+            level_suffix: self.level_suffix.or_else(|| other.level_suffix.clone()),
+            problem: self.problem.or_else(|| other.problem.clone()),
         }
     }
-    Some(numbers).filter(|numbers| !numbers.is_empty())
+}
+
+#[derive(Default)]
+pub struct Key {
+    pub numbers: Vec<Number>,
+    pub names: Names,
+}
+
+impl Key {
+    /// `None` for a key that starts with anything but an id.
+    pub fn read(text: &str) -> Option<Self> {
+        let mut key = Self::default();
+        match text.trim().parse() {
+            Ok(value) => key.numbers.push(Number { part: None, value }),
+            Err(_) => text.split(['/', '\\']).try_for_each(|component| key.add(component))?,
+        }
+        (!key.numbers.is_empty()).then_some(key)
+    }
+
+    fn add(&mut self, component: &str) -> Option<()> {
+        static WORD: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("[0-9]+|[A-Za-z]+").expect("the pattern is fixed"));
+        let (mut label, mut after_number) = (None, component);
+        for found in WORD.find_iter(component) {
+            let word = found.as_str().to_ascii_lowercase();
+            let is_before_number = || {
+                component[found.end()..]
+                    .trim_start_matches(['_', '-', ' ', '='])
+                    .starts_with(char::is_numeric)
+            };
+            // `39_L2Norm_.py` is no problem of level 2.
+            let has_problem = self.numbers.iter().any(|number| number.part != Some(Part::Level));
+            let is_name = has_problem && word == "l" && is_before_number();
+            if let Ok(value) = word.parse() {
+                self.numbers.push(Number { part: label.take(), value });
+                after_number = &component[found.end()..];
+            } else if let Some(part) = Part::named(&word).filter(|_| !is_name) {
+                label = Some(part);
+            } else if word != "id" {
+                return self.add_name(&word, after_number.trim_end());
+            }
+        }
+        Some(())
+    }
+
+    /// A name follows its level's number, or else its problem's.
+    fn add_name(&mut self, first_word: &str, name: &str) -> Option<()> {
+        let part = *self.numbers.last_mut()?.part.get_or_insert(Part::Problem);
+        match part {
+            _ if FILLERS.contains(&first_word) => {}
+            Part::Level => self.names.level_suffix = Some(name.to_owned()),
+            Part::Problem => self.names.problem = Some(name.trim_start_matches(['_', '-', ' ']).to_owned()),
+            Part::Sample => {}
+        }
+        Some(())
+    }
+}
+
+/// A level as a setting or a field has it: `3`, `level3`, `3-small` or `level3-small`.
+pub fn level_in(text: &str) -> Option<(i64, Option<String>)> {
+    let text = text.trim();
+    let labelled = if text.starts_with(char::is_numeric) { format!("level{text}") } else { text.to_owned() };
+    let key = Key::read(&labelled)?;
+    match key.numbers[..] {
+        [Number { part: Some(Part::Level), value }] => Some((value, key.names.level_suffix)),
+        _ => None,
+    }
+}
+
+/// The level that a name such as `eval_results_level2.json` mentions.
+pub fn level_in_file_name(name: &str) -> Option<String> {
+    static LEVEL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?i)(?:^|[^a-z])level[_ -]?([0-9]+)").expect("the pattern is fixed"));
+    let mut mentions = LEVEL.captures_iter(name);
+    let only = mentions.next().filter(|_| mentions.next().is_none())?;
+    Some(level_name(only[1].parse().ok()?, None))
 }
 
 /// Every way to give the numbers their parts. Levels hold problems, and problems hold samples.
@@ -100,13 +177,15 @@ pub fn readings(numbers: &[Number], is_in_list: bool) -> Vec<Vec<Part>> {
     readings
 }
 
-pub fn level_name(level: i64) -> String {
-    format!("level{level}")
+pub fn level_name(level: i64, suffix: Option<&str>) -> String {
+    format!("level{level}{}", suffix.unwrap_or_default())
 }
 
 /// The level, problem and sample of a file such as `level_1_problem_2_sample_0_kernel.py`.
 pub fn kernel_name(file_name: &str) -> Option<(String, i64, i64)> {
-    let [level, problem, sample] = numbers(file_name.strip_suffix("_kernel.py")?)?[..] else { return None };
+    let [level, problem, sample] = Key::read(file_name.strip_suffix("_kernel.py")?)?.numbers[..] else {
+        return None;
+    };
     let is_labelled = [level.part, problem.part, sample.part] == Part::ALL.map(Some);
-    is_labelled.then(|| (level_name(level.value), problem.value, sample.value))
+    is_labelled.then(|| (level_name(level.value, None), problem.value, sample.value))
 }

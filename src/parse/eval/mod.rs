@@ -9,10 +9,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiter::JsonValue;
 
 pub use self::config::Config;
-pub use self::keys::kernel_name;
-use self::keys::{Ids, Number, Part};
+use self::keys::{Ids, Key, Names, Number, Part};
+pub use self::keys::{kernel_name, level_in_file_name};
 pub use self::sample::Sample;
-use crate::base::text;
+use super::json;
 
 /// Keys that only wrap the samples.
 const WRAPPERS: [&str; 6] = ["results", "eval_results", "evaluations", "levels", "problems", "samples"];
@@ -24,6 +24,7 @@ struct Place {
     path: String,
     /// Those that the keys above it hold.
     numbers: Vec<Number>,
+    names: Names,
     /// Its index, if it lies directly in a list.
     index: Option<usize>,
 }
@@ -37,8 +38,7 @@ struct Found<'a, 'j> {
 
 /// The error is a phrase that follows the file's name. A file may hold no sample yet.
 pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
-    let document = JsonValue::parse(source.as_bytes(), true)
-        .map_err(|error| text::json_fault(source, error.index, &error.error_type))?;
+    let document = json::document(source.as_bytes())?;
     if !matches!(document, JsonValue::Object(_) | JsonValue::Array(_)) {
         return Err("is not an object of problem ids, nor a list of samples".into());
     }
@@ -56,15 +56,24 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
         let parts = reading(group)?;
         for one in group {
             let ids = one.stated.with(&parts, &one.place.numbers).unwrap_or_default();
-            let (level, problem_id) = (ids.get(Part::Level), ids.get(Part::Problem).unwrap_or_default());
-            let earlier: &mut usize = counts.entry((level, problem_id)).or_default();
+            let names = &one.place.names;
+            let level =
+                ids.get(Part::Level).map(|level| keys::level_name(level, names.level_suffix.as_deref()));
+            let problem_id = ids.get(Part::Problem).unwrap_or_default();
+            let earlier: &mut usize = counts.entry((level.clone(), problem_id)).or_default();
             let position = one.place.index.filter(|_| parts.contains(&Part::Problem)).unwrap_or(*earlier);
             let sample_id = ids.get(Part::Sample).unwrap_or(position as i64);
             *earlier += 1;
-            if !seen.insert((level, problem_id, sample_id)) {
+            if !seen.insert((level.clone(), problem_id, sample_id)) {
                 return Err(format!("has sample {sample_id} of problem {problem_id} twice; keep one"));
             }
-            let sample = Sample::read(one.value, level, problem_id, sample_id);
+            let sample = Sample::read(one.value).map(|sample| Sample {
+                level,
+                problem_id,
+                sample_id,
+                problem_name: names.problem.clone(),
+                ..sample
+            });
             let path = &one.place.path;
             samples.push(
                 sample.map_err(|cause| {
@@ -84,14 +93,15 @@ fn collect<'a, 'j>(
     match value {
         JsonValue::Null => {}
         _ if sample::looks_like_one(value) => {
-            let stated =
+            let (stated, names) =
                 sample::ids(value).map_err(|cause| format!("has a bad sample at {}: {cause}", place.path))?;
+            let place = Place { names: names.or(&place.names), ..place };
             found.push(Found { place, stated, value });
         }
         JsonValue::Array(items) if place.index.is_none() => {
             for (index, item) in items.iter().enumerate() {
                 let path = format!("{}[{index}]", place.path);
-                collect(item, Place { path, numbers: place.numbers.clone(), index: Some(index) }, found)?;
+                collect(item, Place { path, index: Some(index), ..place.clone() }, found)?;
             }
         }
         JsonValue::Object(members) if !members.is_empty() || place.index.is_none() => {
@@ -107,11 +117,13 @@ fn collect<'a, 'j>(
 fn below(place: &Place, key: &str) -> Result<Place, String> {
     let shown: String = key.chars().take(80).collect();
     let mut numbers = place.numbers.clone();
-    match keys::numbers(key) {
+    let mut names = place.names.clone();
+    match Key::read(key) {
         Some(more) => {
+            names = more.names.or(&names);
             // `level1` may hold `level_1_problem_2`.
             let is_repeat = |number: &Number| number.part.is_some() && place.numbers.contains(number);
-            numbers.extend(more.into_iter().filter(|number| !is_repeat(number)));
+            numbers.extend(more.numbers.into_iter().filter(|number| !is_repeat(number)));
         }
         None if WRAPPERS.contains(&key) => {}
         None if place.path.is_empty() => {
@@ -128,7 +140,7 @@ fn below(place: &Place, key: &str) -> Result<Place, String> {
     if numbers.len() > Part::ALL.len() {
         return Err(format!("has more numbers in the keys of {path} than a level, a problem and a sample"));
     }
-    Ok(Place { path, numbers, index: None })
+    Ok(Place { path, numbers, names, index: None })
 }
 
 /// The part that each number in the keys stands for.
@@ -189,6 +201,9 @@ mod tests {
             (r#"{"1": {"2": [{S}]}, "2": {}}"#, "level1/2/0"),
             (r#"{"2_40_1": {S}}"#, "level2/40/1"),
             (r#"{"40_1": {S}}"#, "-/40/1"),
+            (r#"{"level3-small": {"4": {S}}, "level3": {"4": {S}}}"#, "level3-small/4/0 level3/4/0"),
+            (r#"[{"level": "3_small", "problem_id": 4, S}]"#, "level3_small/4/0"),
+            (r#"{"level1": {"39_L2Norm_.py": {S}}}"#, "level1/39/0"),
             (r#"{"Level 2": {"52_Conv2d_3.py": {S}}}"#, "level2/52/0"),
             (r#"{"level2": {"level_2_problem_7_sample_1_kernel.py": {S}}}"#, "level2/7/1"),
             (r#"{"L1P5": {"samples": [{S}, {S}]}}"#, "level1/5/0 level1/5/1"),

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use jiter::{Jiter, JiterError, JsonValue, Peek};
 use serde_json::{Map, Value};
 
-use super::plain_json;
 use crate::base::limits::EXACT_INTEGER;
-use crate::model::conditions::Precision;
+use crate::model::conditions::{Conditions, Precision};
 use crate::model::finding::Code;
 use crate::model::states::Status;
+use crate::parse::json::{self, number};
+use crate::parse::stated::{self, UNIT_KEYS, Unit};
 
 const DAY_MS: f64 = 86_400_000.0;
 const NANOSECOND_MS: f64 = 1e-6;
@@ -31,23 +32,13 @@ pub struct Entry<'a> {
     pub numbers: Numbers,
     pub hardware: Option<Cow<'a, str>>,
     pub device: Option<Cow<'a, str>>,
-    pub precision: Option<Precision>,
+    /// The conditions that it states, besides its hardware.
+    pub stated: Option<Box<Conditions>>,
     pub median: Option<f64>,
     /// Every other field, `precision` and `median` too, as canonical JSON.
     pub extra: Option<String>,
     /// Why the entry did not pass.
     pub fault: Option<(Code, String)>,
-}
-
-/// A JSON number, or one in quotes. It may be `NaN` or infinite.
-pub fn number(value: &JsonValue<'_>) -> Option<f64> {
-    match value {
-        JsonValue::Float(number) => Some(*number),
-        JsonValue::Int(number) => Some(*number as f64),
-        JsonValue::BigInt(number) => number.to_string().parse().ok(),
-        JsonValue::Str(text) => text.trim().parse().ok(),
-        _ => None,
-    }
 }
 
 enum Field {
@@ -79,7 +70,8 @@ struct Fields<'a> {
     numbers: [Option<f64>; 5],
     hardware: Option<Cow<'a, str>>,
     device: Option<Cow<'a, str>>,
-    precision: Option<Precision>,
+    stated: Option<Box<Conditions>>,
+    unit: Unit,
     median: Option<f64>,
     others: Vec<(String, Value)>,
     fault: Option<String>,
@@ -115,7 +107,7 @@ impl<'a> Fields<'a> {
                 self.numbers[index] = Some(number + 0.0);
             }
             None => {
-                let shown: String = plain_json(value).to_string().chars().take(40).collect();
+                let shown: String = json::plain(value).to_string().chars().take(40).collect();
                 self.fault.get_or_insert_with(|| format!("`{name}` is {shown}, not a finite number"));
                 self.keep(name, value);
             }
@@ -125,17 +117,34 @@ impl<'a> Fields<'a> {
     fn add_other(&mut self, key: &str, value: &JsonValue<'_>) {
         match (key, value) {
             ("precision", JsonValue::Null) => {}
-            ("precision", JsonValue::Str(name)) if name.trim().is_empty() => {}
-            ("precision", JsonValue::Str(name)) => self.precision = Some(Precision::as_written(name)),
-            ("precision", other) => self.precision = Some(Precision::Other(plain_json(other).to_string())),
+            ("precision", other) if !matches!(other, JsonValue::Str(_)) => {
+                let unknown = Precision::Other(json::plain(other).to_string());
+                self.stated.get_or_insert_default().precision = Some(unknown);
+            }
             ("median", _) => self.median = number(value).filter(|median| median.is_finite()),
-            _ => {}
+            _ if UNIT_KEYS.contains(&key) => match Unit::read(value) {
+                Ok(unit) => self.unit = unit,
+                Err(fault) => self.fault = Some(fault),
+            },
+            _ => {
+                if let Some(condition) = stated::condition(key, value) {
+                    let stated = self.stated.get_or_insert_default();
+                    **stated = condition.or(stated);
+                }
+            }
         }
         self.keep(key, value);
     }
 
+    fn convert_to_ms(&mut self) {
+        let [mean, std, min, max, _trials] = &mut self.numbers;
+        for time in [mean, std, min, max, &mut self.median].into_iter().flatten() {
+            *time = self.unit.to_ms(*time);
+        }
+    }
+
     fn keep(&mut self, key: &str, value: &JsonValue<'_>) {
-        self.others.push((key.to_owned(), plain_json(value)));
+        self.others.push((key.to_owned(), json::plain(value)));
     }
 
     fn judge(&mut self) -> (Status, Option<String>) {
@@ -195,12 +204,12 @@ impl<'a> Entry<'a> {
                     (Field::Number(index), peek) if peek.is_num() => {
                         fields.add_number(index, &json.known_float(peek).map(JsonValue::Float)?)
                     }
-                    (field, peek) => fields.add(field, json.known_value(peek)?),
+                    (field, _) => fields.add(field, json::next_value(json)?),
                 }
                 next = json.next_key()?.map(Field::named);
             }
         } else {
-            match json.next_value()? {
+            match json::next_value(json)? {
                 JsonValue::Null => return Ok(Self::new(fields, Status::Failed, Some("null".into()))),
                 error @ JsonValue::Str(_) => fields.keep("error", &error),
                 other => {
@@ -209,6 +218,7 @@ impl<'a> Entry<'a> {
                 }
             }
         }
+        fields.convert_to_ms();
         let (status, cause) = fields.judge();
         Ok(Self::new(fields, status, cause))
     }
@@ -230,7 +240,7 @@ impl<'a> Entry<'a> {
             numbers: Numbers { mean, std, min, max, samples: trials.and_then(whole_trials) },
             hardware: fields.hardware,
             device: fields.device,
-            precision: fields.precision,
+            stated: fields.stated,
             median: fields.median,
             extra,
             fault: cause.map(|cause| (code, cause)),
@@ -240,7 +250,7 @@ impl<'a> Entry<'a> {
     /// Takes in a second entry for the same problem, and says what came of it.
     pub(super) fn merge_repeat(&mut self, repeat: &Self) -> &'static str {
         let has_same_numbers = (self.status, self.numbers) == (repeat.status, repeat.numbers);
-        if has_same_numbers && (&self.hardware, &self.precision) == (&repeat.hardware, &repeat.precision) {
+        if has_same_numbers && (&self.hardware, &self.stated) == (&repeat.hardware, &repeat.stated) {
             return "listed again with the same numbers";
         }
         // Keeping either one's numbers would be a guess.

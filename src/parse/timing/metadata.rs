@@ -2,9 +2,10 @@
 
 use jiter::JsonValue;
 
-use super::number;
-use crate::model::conditions::{Conditions, Precision};
+use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, FileFindings};
+use crate::parse::json;
+use crate::parse::stated::{self, UNIT_KEYS, Unit};
 
 /// Top-level keys that plainly are no misspelt level.
 const HOLDERS: [&str; 4] = ["meta", "metadata", "_meta", "_metadata"];
@@ -18,15 +19,14 @@ pub struct Metadata {
     unread: Vec<String>,
     /// Keys that may be a level gone wrong.
     strays: Vec<String>,
+    has_other_unit: bool,
 }
 
 impl Metadata {
     /// Takes a top-level member that is no level, with its value as JSON text.
-    pub fn add(&mut self, key: String, json: &[u8]) {
-        let value = &Some(json)
-            .filter(|json| json.len() <= LONGEST)
-            .and_then(|json| JsonValue::parse(json, true).ok())
-            .unwrap_or(JsonValue::Null);
+    pub fn add(&mut self, key: String, bytes: &[u8]) {
+        let value = if bytes.len() <= LONGEST { json::document(bytes).ok() } else { None };
+        let value = &value.unwrap_or(JsonValue::Null);
         match value {
             JsonValue::Object(members) if HOLDERS.contains(&&*key) => {
                 for (name, value) in members.iter() {
@@ -43,23 +43,11 @@ impl Metadata {
 
     /// `None` for a key that states no condition, or a value that is none of its.
     fn read(&mut self, key: &str, value: &JsonValue<'_>) -> Option<()> {
-        let text = match value {
-            JsonValue::Str(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
-            _ => None,
-        };
-        let mut stated = Conditions::default();
-        match key {
-            "precision" => stated.precision = Some(Precision::as_written(&text?)),
-            "hardware" => stated.hardware = Some(text?),
-            "torch" | "torch_version" | "pytorch_version" => stated.torch = Some(text?),
-            "cuda" | "cuda_version" => stated.cuda = Some(text?),
-            "driver" | "driver_version" => stated.driver = Some(text?),
-            "l2_cache" => stated.l2_cache = Some(text?.parse().ok()?),
-            "warmups" | "num_warmup" => stated.warmups = Some(number(value)?.to_string().parse().ok()?),
-            "timer" | "timing_method" => stated.timer = Some(text?),
-            _ => return None,
+        if UNIT_KEYS.contains(&key) {
+            self.has_other_unit |= Unit::read(value) != Ok(Unit::Milliseconds);
+            return Some(());
         }
-        stated.validate().ok()?;
+        let stated = stated::condition(key, value)?;
         let merged = self.conditions.clone().or(&stated);
         // Of two values for one fact, the second is reported as unread.
         let is_agreed = merged == stated.or(&self.conditions);
@@ -67,7 +55,12 @@ impl Metadata {
         is_agreed.then_some(())
     }
 
-    pub fn finish(self, findings: &mut FileFindings<'_>) -> Conditions {
+    pub fn finish(self, findings: &mut FileFindings<'_>) -> Result<Conditions, String> {
+        if self.has_other_unit {
+            return Err(
+                "states another `unit` than ms for all its entries; put the `unit` in each entry".into()
+            );
+        }
         let reports = [
             (Code::Metadata, self.unread, "is not read"),
             (Code::NotALevel, self.strays, "is no level with entries"),
@@ -78,6 +71,6 @@ impl Metadata {
             let keys = crate::base::words::some_of(keys.iter().map(|key| format!("{key:?}")), 5);
             findings.about_file(code, format!("the top-level key {keys} {cause}"));
         }
-        self.conditions
+        Ok(self.conditions)
     }
 }

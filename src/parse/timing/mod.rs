@@ -3,14 +3,14 @@
 mod entry;
 mod metadata;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-pub use entry::{Entry, Numbers, number};
-use jiter::{Jiter, JiterError, JiterErrorType, JsonValue, Peek};
+pub use entry::{Entry, Numbers};
+use jiter::{Jiter, JiterError, Peek};
 
 use self::metadata::Metadata;
-use crate::base::{limits, text, words};
+use super::json;
+use crate::base::{limits, words};
 use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, FileFindings};
 use crate::model::names;
@@ -35,7 +35,7 @@ pub struct TimingFile<'a> {
 
 /// Reads decoded text. The error is a phrase that follows the file's name.
 pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<TimingFile<'a>, String> {
-    let mut json = Jiter::new(text.as_bytes()).with_allow_inf_nan();
+    let mut json = json::reader(text.as_bytes());
     let mut file = TimingFile::default();
     let mut metadata = Metadata::default();
     let read = match json.peek() {
@@ -45,15 +45,12 @@ pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<Timin
             Err(error) => Err(error),
         },
     };
-    read.map_err(|error| match &error.error_type {
-        JiterErrorType::JsonError(kind) => text::json_fault(text, error.index, kind),
-        JiterErrorType::WrongType { .. } => format!("is not JSON: {}", error.description(&json)),
-    })?;
+    read.map_err(|error| json::fault(text.as_bytes(), &error))?;
 
     if file.entries > limits::TIMING_ENTRIES {
         return Err(format!("has more entries than the limit of {}", words::grouped(limits::TIMING_ENTRIES)));
     }
-    file.conditions = metadata.finish(findings);
+    file.conditions = metadata.finish(findings)?;
     for (level, problems) in &mut file.levels {
         problems.sort_by(|a, b| (a.problem_id, &a.problem).cmp(&(b.problem_id, &b.problem)));
         problems.dedup_by(|repeat, first| {
@@ -109,25 +106,6 @@ fn read_levels<'a>(
 fn last_component(key: &str) -> String {
     let start = key.bytes().rposition(|b| b == b'/' || b == b'\\').map_or(0, |slash| slash + 1);
     if start == key.len() { key } else { &key[start..] }.to_owned()
-}
-
-/// Converts a value for keeping. `NaN` and `Infinity` become text, as JSON has no such numbers.
-pub fn plain_json(value: &JsonValue<'_>) -> serde_json::Value {
-    use serde_json::Value;
-    let text = |text: Cow<'_, str>| Value::String(text.into_owned());
-    match value {
-        JsonValue::Null => Value::Null,
-        JsonValue::Bool(flag) => Value::from(*flag),
-        JsonValue::Int(number) => Value::from(*number),
-        JsonValue::BigInt(number) => text(number.to_string().into()),
-        JsonValue::Float(number) if number.is_finite() => Value::from(*number),
-        JsonValue::Float(number) => text(ryu_js::Buffer::new().format(*number).into()),
-        JsonValue::Str(string) => text(string.clone()),
-        JsonValue::Array(items) => items.iter().map(plain_json).collect(),
-        JsonValue::Object(members) => {
-            members.iter().map(|(key, value)| (key.as_ref(), plain_json(value))).collect()
-        }
-    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::base::text;
 use crate::model::finding::Finding;
 use crate::model::states::Status;
 

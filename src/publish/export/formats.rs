@@ -11,8 +11,7 @@ use crate::model::names::schema_length;
 use crate::publish::folder::Staging;
 
 fn project() -> Object {
-    let project = manifest::project();
-    Object { digest: project.digest, text: project.text }
+    manifest::project().into()
 }
 
 /// A run with its protocol and environment, as KernelIndex's run pages give it.
@@ -65,7 +64,8 @@ impl Files {
                     .add(&format!("objects/{}.json", object.digest.hex()), format!("{}\n", object.text))?;
             }
         }
-        let digest: Digest = record.digest.parse().map_err(|cause| failed!("{cause}"))?;
+        let in_dataset: Digest = record.digest.parse().map_err(|cause| failed!("{cause}"))?;
+        let digest = record.digest_in_export.unwrap_or(in_dataset);
         staging.add(&format!("runs/{}.json", digest.hex()), published_record(record) + "\n")
     }
 }

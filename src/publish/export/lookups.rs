@@ -1,15 +1,16 @@
 //! The manifests that one revision's runs refer to.
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::error::{Result, failed};
 use crate::dataset::{Dataset, Revision};
 use crate::manifest::bundled::Object;
-use crate::manifest::{Environment, bundled};
+use crate::manifest::{Environment, RunFacts, bundled};
+use crate::model::upstream;
 use crate::tables::Table;
-use crate::tables::rows::{EnvironmentRow, HostRow, ObjectRow};
+use crate::tables::rows::{EnvironmentRow, FileRow, HostRow, ObjectRow};
 
 #[derive(Deserialize)]
 struct Workload {
@@ -37,73 +38,75 @@ impl Workload {
     }
 }
 
-#[derive(Deserialize)]
-struct Implementation {
-    implementation_digest: String,
-    operation_digest: String,
+/// The manifests that describe a run's module.
+pub struct Cited {
+    pub operation: Object,
+    pub workload: Object,
+    pub implementation: Object,
+    /// The dtype that a precision gave an input in place of the module's own.
+    pub cast_to: Option<String>,
+}
+
+impl Cited {
+    pub fn as_bundles_do(&self, license: Option<&str>) -> Result<Self> {
+        let document = |object: &Object| serde_json::from_str::<Value>(&object.text);
+        let operation = bundled::operation(document(&self.operation)?, self.cast_to.as_deref());
+        Ok(Self {
+            workload: bundled::workload(document(&self.workload)?, operation.digest),
+            implementation: bundled::implementation(
+                document(&self.implementation)?,
+                operation.digest,
+                license,
+            ),
+            operation,
+            cast_to: self.cast_to.clone(),
+        })
+    }
 }
 
 /// Everything is found by the digest that it has in the dataset.
 #[derive(Default)]
 pub struct Lookups {
     pub objects: AHashMap<String, Object>,
-    /// By workload.
-    pub operations: AHashMap<String, String>,
+    workloads: AHashMap<String, Workload>,
     pub environments: AHashMap<String, Environment>,
     /// By host.
     pub labels: AHashMap<String, String>,
+    /// The paths of KernelBench's own timing files, for rows that are too old to say so.
+    pub upstream_files: AHashSet<String>,
 }
 
 impl Lookups {
-    pub async fn load(dataset: &Dataset, revision: &Revision, is_for_bundles: bool) -> Result<Self> {
-        let objects: Vec<ObjectRow> = dataset.rows_at(revision, Table::Objects).await?;
-        let workloads: Vec<Workload> = dataset.rows_at(revision, Table::Workloads).await?;
-        let environments: Vec<EnvironmentRow> = dataset.rows_at(revision, Table::Environments).await?;
-        let hosts: Vec<HostRow> = dataset.rows_at(revision, Table::Hosts).await?;
-        let object =
-            |row: ObjectRow| (row.digest.to_string(), Object { digest: row.digest, text: row.manifest });
-        let mut lookups = Self {
-            objects: objects.into_iter().map(object).collect(),
-            operations: workloads
-                .iter()
-                .map(|row| (row.workload_digest.clone(), row.operation_digest.clone()))
-                .collect(),
-            environments: environments
-                .into_iter()
-                .map(|row| (row.environment_digest, row.environment))
-                .collect(),
-            labels: hosts.into_iter().map(|row| (row.host, row.label)).collect(),
-        };
-        if is_for_bundles {
-            lookups
-                .cite_as_bundles_do(&workloads, &dataset.rows_at(revision, Table::Implementations).await?)?;
+    pub async fn load(dataset: &Dataset, revision: &Revision) -> Result<Self> {
+        let mut lookups = Self::default();
+        for row in dataset.rows_at::<ObjectRow>(revision, Table::Objects).await? {
+            lookups.objects.insert(row.digest.to_string(), Object { digest: row.digest, text: row.manifest });
+        }
+        for row in dataset.rows_at::<Workload>(revision, Table::Workloads).await? {
+            lookups.workloads.insert(row.workload_digest.clone(), row);
+        }
+        for row in dataset.rows_at::<EnvironmentRow>(revision, Table::Environments).await? {
+            lookups.environments.insert(row.environment_digest, row.environment);
+        }
+        for row in dataset.rows_at::<HostRow>(revision, Table::Hosts).await? {
+            lookups.labels.insert(row.host, row.label);
+        }
+        for row in dataset.rows_at::<FileRow>(revision, Table::Files).await? {
+            if row.digest.and_then(upstream::conditions).is_some() {
+                lookups.upstream_files.insert(row.file);
+            }
         }
         Ok(lookups)
     }
 
-    fn cite_as_bundles_do(
-        &mut self,
-        workloads: &[Workload],
-        implementations: &[Implementation],
-    ) -> Result<()> {
-        let document =
-            |digest: &str| -> Result<Value> { Ok(serde_json::from_str(&find(&self.objects, digest)?.text)?) };
-        let mut cited = AHashMap::new();
-        for row in workloads {
-            let operation = bundled::operation(document(&row.operation_digest)?, row.cast_to());
-            cited.insert(
-                row.workload_digest.clone(),
-                bundled::workload(document(&row.workload_digest)?, operation.digest),
-            );
-            cited.insert(row.operation_digest.clone(), operation);
-        }
-        for Implementation { implementation_digest: digest, operation_digest } in implementations {
-            let implementation =
-                bundled::implementation(document(digest)?, find(&cited, operation_digest)?.digest);
-            cited.insert(digest.clone(), implementation);
-        }
-        self.objects.extend(cited);
-        Ok(())
+    pub fn cite(&self, run: &RunFacts<'_>) -> Result<Cited> {
+        let workload = find(&self.workloads, run.workload)?;
+        Ok(Cited {
+            operation: find(&self.objects, &workload.operation_digest)?.clone(),
+            workload: find(&self.objects, run.workload)?.clone(),
+            implementation: find(&self.objects, run.implementation)?.clone(),
+            cast_to: workload.cast_to().map(Into::into),
+        })
     }
 }
 

@@ -1,9 +1,11 @@
 //! Chooses the runs of an export, writes them, and says what a publisher should know.
 
 mod formats;
+mod left_out;
 mod lookups;
 mod new;
 mod runs;
+mod timed;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use tokio::sync::mpsc;
 use self::formats::{Bundles, Files, Lines};
 use self::runs::{Part, Rules, RunManifests, RunStream, Tally};
 use super::folder::{Folder, FolderKind, Staging};
+use crate::analysis::unknown_precision;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::base::words::{count, short};
@@ -51,6 +54,7 @@ pub struct ExportJob {
     pub filter: Filter,
     /// Whether to add a numbered folder of what is new, and not replace the export.
     pub only_new: bool,
+    pub assume_fp32: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -92,7 +96,13 @@ async fn make_lines(dataset: Dataset, snapshot: Arc<Snapshot>, pieces: mpsc::Sen
     let mut records = RunStream::new(
         &dataset,
         &parts,
-        Rules { filter: &filter, withdrawn: &withdrawn, is_for_bundles: false },
+        Rules {
+            filter: &filter,
+            withdrawn: &withdrawn,
+            is_for_bundles: false,
+            is_as_timed: false,
+            assume_fp32: false,
+        },
     );
     loop {
         let has_more = records
@@ -142,13 +152,7 @@ pub fn is_export_name(path: &str) -> bool {
         || stem.strip_prefix("bundle-").is_some_and(|n| n.parse::<u64>().is_ok())
 }
 
-const EXPORT: FolderKind = FolderKind {
-    index_name: INDEX_FILE,
-    is_synced: true,
-    could_be_ours: is_export_name,
-    // Every manifest starts so.
-    mark: r#"{"apiVersion":"kernelindex.dev/"#,
-};
+const EXPORT: FolderKind = FolderKind { index_name: INDEX_FILE, is_synced: true };
 
 /// Exports a snapshot, or the newest. Gives `None` if there was nothing to write: with `only_if_stale`
 /// for a folder that holds this very export, and for `--new` when nothing is new.
@@ -172,7 +176,18 @@ pub async fn export(
     if only_if_stale && folder.holds(exporter.fingerprint(&parts)).await? {
         return Ok(None);
     }
-    exporter.stage(&parts).await?.write(folder).await.map(Some)
+    let staged = exporter.stage(&parts).await?;
+    let tally = &staged.exported.tally;
+    if tally.runs == 0
+        && let Some((why, runs)) = tally.left_out.iter().find(|(why, _)| why.would_misstate())
+    {
+        return Err(failed!(
+            "there is nothing to export, after leaving out {} {}",
+            count(runs, "run"),
+            why.reason()
+        ));
+    }
+    staged.write(folder).await.map(Some)
 }
 
 struct Exporter<'a> {
@@ -200,8 +215,11 @@ impl Staged {
 
 impl Exporter<'_> {
     fn fingerprint(&self, parts: &[Part<'_>]) -> Digest {
-        let recipes: Vec<_> = parts.iter().map(|part| (part.selected.revision.recipe, &part.hosts)).collect();
-        Digest::of_value(&(recipes, self.job.format, &self.job.filter, self.withdrawn))
+        let recipes: Vec<_> = parts
+            .iter()
+            .map(|part| (part.selected.revision.recipe, &part.hosts, &part.selected.state.license))
+            .collect();
+        Digest::of_value(&(recipes, self.job.format, &self.job.filter, self.job.assume_fp32, self.withdrawn))
     }
 
     async fn stage(&self, parts: &[Part<'_>]) -> Result<Staged> {
@@ -212,13 +230,15 @@ impl Exporter<'_> {
             filter: &self.job.filter,
             withdrawn: self.withdrawn,
             is_for_bundles: format == ExportFormat::Bundle,
+            is_as_timed: true,
+            assume_fp32: self.job.assume_fp32,
         };
         let mut records = RunStream::new(self.dataset, parts, rules);
         let mut has_more = true;
         while has_more {
             let add = |record: &RunManifests<'_>| {
                 names.note(record)?;
-                run_digests.extend(record.digest_in_bundle.map(|own| (record.digest.to_owned(), own)));
+                run_digests.extend(record.digest_in_export.map(|own| (record.digest.to_owned(), own)));
                 match format {
                     ExportFormat::Jsonl => lines.add(record),
                     ExportFormat::Files => files.add(record, &mut staging)?,
@@ -234,15 +254,23 @@ impl Exporter<'_> {
         bundles.finish(&mut staging)?;
 
         let tally = records.tally;
+        let mut warnings = warnings(&tally, &names);
+        if !tally.without_precision.is_empty() {
+            let hosts: Vec<(&str, &str)> =
+                tally.without_precision.iter().map(|(source, host)| (&**source, &**host)).collect();
+            if tally.runs == 0 {
+                return Err(unknown_precision::error(self.dataset, &hosts, "there is nothing to export"));
+            }
+            warnings.push(unknown_precision::error(self.dataset, &hosts, "they are left out").to_string());
+        }
         let revisions: BTreeMap<_, _> = parts
             .iter()
             .map(|part| (part.selected.source.into(), part.selected.revision.id.clone()))
             .collect();
         let mut about = json!({ "format": format, "runs": tally.runs, "revisions": revisions });
-        if format == ExportFormat::Bundle {
+        if format == ExportFormat::Bundle || !run_digests.is_empty() {
             about["run_digests"] = json!(run_digests);
         }
-        let warnings = warnings(&tally, &names);
         let exported = Exported { to: String::new(), format, revisions, files: 0, tally, warnings };
         Ok(Staged { staging, made_from: self.fingerprint(parts), about, exported })
     }
@@ -288,7 +316,7 @@ fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
     for (runs, what) in [
         (
             tally.drifted,
-            "timed on a module that has changed since, and labelled `drift`; --exclude-drifted leaves them out",
+            "timed on a module that has changed since: they cite that older module, and are labelled `drift`",
         ),
         (tally.drift_unknown, "with unknown drift: the module is only assumed to be the one that was timed"),
         (tally.date_unknown, "included although the date of recording is not known"),

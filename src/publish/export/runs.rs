@@ -9,14 +9,16 @@ use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::lookups::{Lookups, find};
+use super::left_out::{NotExported, lacks_cuda_events};
+use super::lookups::{Cited, Lookups, find};
+use super::timed::TimedModules;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::dataset::{DataFile, Dataset};
 use crate::manifest::bundled::Object;
 use crate::manifest::{ProblemNames, RunFacts, RunMetadata};
-use crate::model::conditions::CUDA_EVENTS;
+use crate::model::conditions::Precision;
 use crate::model::states::Drift;
 use crate::tables::columns::{cell, pieces};
 use crate::tables::{RunRows, Table};
@@ -66,13 +68,16 @@ pub struct Rules<'a> {
     pub filter: &'a Filter,
     pub withdrawn: &'a BTreeSet<String>,
     pub is_for_bundles: bool,
+    /// An export describes each run as it was timed, or leaves it out. `current/` has every run's own manifest.
+    pub is_as_timed: bool,
+    pub assume_fp32: bool,
 }
 
 pub struct RunManifests<'a> {
     /// In the dataset.
     pub digest: &'a str,
-    /// Set where a bundle gives the run another.
-    pub digest_in_bundle: Option<Digest>,
+    /// Set where the export gives the run another.
+    pub digest_in_export: Option<Digest>,
     pub run: &'a [u8],
     pub operation: &'a Object,
     pub workload: &'a Object,
@@ -80,34 +85,6 @@ pub struct RunManifests<'a> {
     pub protocol: &'a Object,
     /// Named after this run's host.
     pub environment: &'a Object,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NotExported {
-    NotPassed,
-    UnknownMode,
-    OtherTimer,
-    NoManifest,
-    Withdrawn,
-    Drifted,
-    RecordedEarlier,
-    Repeated,
-}
-
-impl NotExported {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::NotPassed => "did not pass (failed, incomplete or invalid)",
-            Self::UnknownMode => "in a file that states no known mode",
-            Self::OtherTimer => "timed by another timer than cuda_events",
-            Self::NoManifest => "without a readable module or a known precision, or with a name too long",
-            Self::Withdrawn => "withdrawn by a note",
-            Self::Drifted => "timed on a module that has changed since",
-            Self::RecordedEarlier => "recorded before the date given",
-            Self::Repeated => "the same as in another source",
-        }
-    }
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -121,6 +98,16 @@ pub struct Tally {
     pub date_unknown: u64,
     #[serde(skip)]
     pub hosts_by_environment: BTreeMap<Digest, BTreeSet<String>>,
+    /// The sources and hosts of the runs that were left out for want of a precision.
+    #[serde(skip)]
+    pub without_precision: BTreeSet<(String, String)>,
+}
+
+/// A run's manifests, with what its own refers to them by.
+struct Citation {
+    cited: Cited,
+    workload: String,
+    implementation: String,
 }
 
 pub struct RunStream<'a> {
@@ -130,6 +117,9 @@ pub struct RunStream<'a> {
     /// How many parts have been started.
     started: usize,
     lookups: Lookups,
+    timed_modules: TimedModules,
+    /// Of the part in hand, by implementation. That digest covers the operation, and so the workload too.
+    citations: AHashMap<String, Citation>,
     files: VecDeque<DataFile>,
     steps: VecDeque<RecordBatch>,
     seen: HashSet<Digest>,
@@ -138,15 +128,27 @@ pub struct RunStream<'a> {
 
 impl<'a> RunStream<'a> {
     pub fn new(dataset: &'a Dataset, parts: &'a [Part<'a>], rules: Rules<'a>) -> Self {
-        let (lookups, files, steps, seen, tally) = Default::default();
-        Self { dataset, parts, rules, started: 0, lookups, files, steps, seen, tally }
+        Self {
+            dataset,
+            parts,
+            rules,
+            started: 0,
+            lookups: Lookups::default(),
+            timed_modules: TimedModules::default(),
+            citations: AHashMap::new(),
+            files: VecDeque::new(),
+            steps: VecDeque::new(),
+            seen: HashSet::new(),
+            tally: Tally::default(),
+        }
     }
 
     /// Shows the next few thousand runs to `each`. `false` when there are no more.
     pub async fn advance(&mut self, each: impl FnMut(&RunManifests<'_>) -> Result<()>) -> Result<bool> {
         loop {
             if let Some(batch) = self.steps.pop_front() {
-                return self.visit(&batch, each).map(|()| true);
+                let chosen = self.choose(&batch).await?;
+                return self.visit(&batch, &chosen, each).map(|()| true);
             }
             if let Some(file) = self.files.pop_front() {
                 for batch in self.dataset.batches(Table::Runs, &file, Some(&RunRows::COLUMNS)).await? {
@@ -155,9 +157,12 @@ impl<'a> RunStream<'a> {
                 continue;
             }
             let Some(part) = self.parts.get(self.started) else { return Ok(false) };
+            if self.started > 0 && self.parts[self.started - 1].selected.source != part.selected.source {
+                self.timed_modules = TimedModules::default();
+            }
             self.started += 1;
-            self.lookups =
-                Lookups::load(self.dataset, part.selected.revision, self.rules.is_for_bundles).await?;
+            self.lookups = Lookups::load(self.dataset, part.selected.revision).await?;
+            self.citations.clear();
             self.files = self
                 .dataset
                 .partition(&part.selected.revision.partition)
@@ -169,91 +174,143 @@ impl<'a> RunStream<'a> {
         }
     }
 
-    fn visit(
-        &mut self,
-        batch: &RecordBatch,
-        mut each: impl FnMut(&RunManifests<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let (part, rows) = (&self.parts[self.started - 1], RunRows::new(batch)?);
-        let Rules { filter, withdrawn, is_for_bundles } = self.rules;
-        let is_withdrawn = |row| {
-            [rows.measurement_id, rows.moved_from]
-                .iter()
-                .any(|ids| cell(*ids, row).is_some_and(|id| withdrawn.contains(id)))
-        };
+    /// The rows that are exported. The others are counted.
+    async fn choose(&mut self, batch: &RecordBatch) -> Result<Vec<usize>> {
+        let parts = self.parts;
+        let (part, rows) = (&parts[self.started - 1], RunRows::new(batch)?);
         let undated_at_latest = part.selected.start_of_record();
         // A digest covers the date, so only revisions of the same instant can repeat a run.
         let instant = part.selected.revision.observed_at;
         let may_repeat =
-            self.parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
-        let mut environments: AHashMap<(&str, &str), (Object, &str)> = AHashMap::new();
-        let mut problems = AHashMap::new();
-        let (lookups, tally, mut run) = (&self.lookups, &mut self.tally, Vec::new());
+            parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
+        let mut chosen = Vec::new();
         for row in (0..batch.num_rows()).filter(|row| part.wants(&rows, *row)) {
-            let recorded_at = rows.recorded_at(row);
-            let verdict = match cell(rows.run_digest, row) {
-                None if rows.status.value(row) != "passed" => Err(NotExported::NotPassed),
-                None if cell(rows.comparison_key, row).is_none() => Err(NotExported::UnknownMode),
-                None if cell(rows.timer, row).is_some_and(|timer| timer != CUDA_EVENTS) => {
-                    Err(NotExported::OtherTimer)
-                }
-                None => Err(NotExported::NoManifest),
-                Some(_) if is_withdrawn(row) => Err(NotExported::Withdrawn),
-                Some(_) if filter.exclude_drifted && rows.drift(row).has_changed() => {
-                    Err(NotExported::Drifted)
-                }
-                Some(_) if filter.recorded_since > Some(recorded_at.unwrap_or(undated_at_latest)) => {
-                    Err(NotExported::RecordedEarlier)
-                }
-                Some(digest) if may_repeat && !self.seen.insert(Digest::of(digest)) => {
-                    Err(NotExported::Repeated)
-                }
-                Some(digest) => Ok(digest),
-            };
-            let Ok(digest) = verdict.map_err(|reason| *tally.left_out.entry(reason).or_default() += 1) else {
-                continue;
-            };
-            tally.runs += 1;
-            let drift = rows.drift(row);
-            tally.drifted += u64::from(drift.has_changed());
-            tally.drift_unknown += u64::from(drift == Drift::Unknown);
-            tally.date_unknown += u64::from(filter.recorded_since.is_some() && recorded_at.is_none());
+            let mut obstacle = self.obstacle(&rows, row, undated_at_latest);
+            if obstacle.is_none() && self.cites_older_module(&rows, row) {
+                self.timed_modules.load(self.dataset, part.selected.state, &rows, row).await?;
+                obstacle = (!self.timed_modules.has(&rows, row)).then_some(NotExported::UnknownModule);
+            }
+            if obstacle.is_none() && may_repeat && !self.seen.insert(Digest::of(rows.run_digest.value(row))) {
+                obstacle = Some(NotExported::Repeated);
+            }
+            if obstacle == Some(NotExported::UnknownPrecision) {
+                self.tally
+                    .without_precision
+                    .insert((part.selected.source.into(), rows.host.value(row).into()));
+            }
+            match obstacle {
+                Some(reason) => *self.tally.left_out.entry(reason).or_default() += 1,
+                None => chosen.push(row),
+            }
+        }
+        Ok(chosen)
+    }
 
-            let (facts, host) = (rows.facts(row), rows.host.value(row));
+    fn cites_older_module(&self, rows: &RunRows<'_>, row: usize) -> bool {
+        self.rules.is_as_timed && rows.drift(row).has_changed()
+    }
+
+    fn obstacle(
+        &self,
+        rows: &RunRows<'_>,
+        row: usize,
+        undated_at_latest: DateTime<Utc>,
+    ) -> Option<NotExported> {
+        let Rules { filter, withdrawn, is_as_timed, assume_fp32, .. } = self.rules;
+        let ids = [rows.measurement_id, rows.moved_from].map(|ids| cell(ids, row));
+        let (_, _, precision) = rows.problem(row);
+        let is_as_written = || {
+            cell(rows.timed_as_written, row)
+                .unwrap_or_else(|| self.lookups.upstream_files.contains(rows.file(row)))
+        };
+        if cell(rows.run_digest, row).is_none() {
+            Some(NotExported::for_want_of_manifest(rows, row))
+        } else if ids.iter().flatten().any(|id| withdrawn.contains(*id)) {
+            Some(NotExported::Withdrawn)
+        } else if !is_as_timed {
+            None
+        } else if filter.exclude_drifted && rows.drift(row).has_changed() {
+            Some(NotExported::Drifted)
+        } else if filter.recorded_since > Some(rows.recorded_at(row).unwrap_or(undated_at_latest)) {
+            Some(NotExported::RecordedEarlier)
+        } else if lacks_cuda_events(rows, row) {
+            Some(NotExported::NotOnGpu)
+        } else if precision == Some(Precision::Tf32.name()) {
+            Some(NotExported::Tf32)
+        } else if precision.is_none() && !assume_fp32 && !is_as_written() {
+            Some(NotExported::UnknownPrecision)
+        } else {
+            None
+        }
+    }
+
+    fn citation(&self, cited: Cited) -> Result<Citation> {
+        let license = self.parts[self.started - 1].selected.state.license.as_deref();
+        let cited = if self.rules.is_for_bundles { cited.as_bundles_do(license)? } else { cited };
+        let (workload, implementation) =
+            (cited.workload.digest.to_string(), cited.implementation.digest.to_string());
+        Ok(Citation { cited, workload, implementation })
+    }
+
+    fn visit(
+        &mut self,
+        batch: &RecordBatch,
+        chosen: &[usize],
+        mut each: impl FnMut(&RunManifests<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let rows = RunRows::new(batch)?;
+        let mut environments: AHashMap<(&str, &str), (Object, String)> = AHashMap::new();
+        let (mut problems, mut run) = (AHashMap::new(), Vec::new());
+        for &row in chosen {
+            let (facts, host, drift) = (rows.facts(row), rows.host.value(row), rows.drift(row));
+            self.tally.runs += 1;
+            self.tally.drifted += u64::from(drift.has_changed());
+            self.tally.drift_unknown += u64::from(drift == Drift::Unknown);
+            self.tally.date_unknown +=
+                u64::from(self.rules.filter.recorded_since.is_some() && rows.recorded_at(row).is_none());
+
             let (environment, host_label) = match environments.entry((host, facts.environment)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => {
-                    let label = find(&lookups.labels, host)?;
-                    let environment = find(&lookups.environments, facts.environment)?;
+                    let label = find(&self.lookups.labels, host)?;
+                    let environment = find(&self.lookups.environments, facts.environment)?;
                     let manifest = environment.manifest(host, label, cell(rows.hardware, row));
-                    tally.hosts_by_environment.entry(manifest.digest).or_default().insert(host.to_owned());
-                    unknown.insert((Object { digest: manifest.digest, text: manifest.text }, label))
+                    self.tally
+                        .hosts_by_environment
+                        .entry(manifest.digest)
+                        .or_default()
+                        .insert(host.to_owned());
+                    unknown.insert((manifest.into(), label.clone()))
                 }
             };
             let problem =
                 problems.entry(rows.problem(row)).or_insert_with_key(|&(level, problem, precision)| {
                     ProblemNames::new(level, problem, precision)
                 });
-            let [workload, implementation] =
-                [find(&lookups.objects, facts.workload)?, find(&lookups.objects, facts.implementation)?];
-            let cited =
-                is_for_bundles.then(|| [workload, implementation].map(|object| object.digest.to_string()));
-            let as_written = match &cited {
-                Some([workload, implementation]) => RunFacts { workload, implementation, ..facts },
-                None => facts,
+            let older =
+                if self.cites_older_module(&rows, row) { self.timed_modules.cite(&rows, row) } else { None };
+            let older = older.map(|cited| self.citation(cited)).transpose()?;
+            let citation = match older.as_ref().or(self.citations.get(facts.implementation)) {
+                Some(known) => known,
+                None => {
+                    let citation = self.citation(self.lookups.cite(&facts)?)?;
+                    self.citations.entry(facts.implementation.into()).or_insert(citation)
+                }
             };
+            let exported =
+                RunFacts { workload: &citation.workload, implementation: &citation.implementation, ..facts };
+            let is_changed =
+                (exported.workload, exported.implementation) != (facts.workload, facts.implementation);
             run.clear();
-            as_written.write(&RunMetadata { problem, mode: rows.mode(row)?, host_label, drift }, &mut run);
+            exported.write(&RunMetadata { problem, mode: rows.mode(row)?, host_label, drift }, &mut run);
             each(&RunManifests {
-                digest,
-                digest_in_bundle: is_for_bundles
-                    .then(|| as_written.digest())
-                    .filter(|own| own.text() != digest.as_bytes()),
+                digest: rows.run_digest.value(row),
+                digest_in_export: is_changed.then(|| exported.digest()),
                 run: &run,
-                operation: find(&lookups.objects, find(&lookups.operations, facts.workload)?)?,
-                protocol: find(&lookups.objects, facts.protocol)?,
-                workload,
-                implementation,
+                operation: &citation.cited.operation,
+                workload: &citation.cited.workload,
+                implementation: &citation.cited.implementation,
+                protocol: find(&self.lookups.objects, facts.protocol)?,
                 environment,
             })?;
         }

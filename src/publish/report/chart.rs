@@ -92,6 +92,7 @@ pub struct Speedup {
     pub speedup: f64,
     pub speedup_low: f64,
     pub speedup_high: Option<f64>,
+    pub protocol_difference: Option<String>,
     pub verdict: Verdict,
 }
 

@@ -25,7 +25,7 @@ pub struct Curves(pub(super) Chart);
 
 impl Curves {
     /// `shares` are by curve, and then by threshold.
-    pub fn new(title: &str, shares: &[Share], name: impl Fn(&Share) -> Option<String>) -> Self {
+    pub fn new(title: &str, shares: &[Share], name: impl Fn(&Share) -> String) -> Self {
         let x = Axis::log("Speedup threshold p (×, log scale)", SPEEDUPS, ACROSS);
         let highest = shares.iter().map(|share| (share.share * 10.0).ceil() * 10.0).fold(10.0, f64::max);
         let y = Axis::linear("fast_p (% of problems)", highest, UPWARD);
@@ -41,14 +41,13 @@ impl Curves {
                 path: format!("M{} {}{steps}H{}", corners[0].0, corners[0].1, chart.x.position(SPEEDUPS[1])),
                 style,
             });
-            if let Some(name) = name(&curve[0]) {
-                let rows = Vec::from_iter(
-                    textwrap::wrap(&printable(&name), KEY_CHARACTERS).iter().map(ToString::to_string),
-                );
-                let y = chart.height + KEY_HEIGHT / 2.0;
-                chart.height += KEY_HEIGHT * rows.len() as f64;
-                chart.keys.push(Key { y, style, rows });
-            }
+            let name = name(&curve[0]);
+            let rows = Vec::from_iter(
+                textwrap::wrap(&printable(&name), KEY_CHARACTERS).iter().map(ToString::to_string),
+            );
+            let y = chart.height + KEY_HEIGHT / 2.0;
+            chart.height += KEY_HEIGHT * rows.len() as f64;
+            chart.keys.push(Key { y, style, rows });
         }
         Self(chart)
     }

@@ -12,6 +12,7 @@ use super::overview::HostMode;
 use super::runs::RunLine;
 use super::templates::{Site, host_data, host_id, host_page};
 use crate::base::error::Result;
+use crate::base::secrets::redact_json;
 use crate::engine::{Engine, Query, query};
 use crate::model::states::{Drift, Status, Verdict};
 
@@ -30,6 +31,7 @@ struct Summary {
     same: i64,
     slower: i64,
     left_out: i64,
+    protocol_difference: Option<String>,
 }
 
 /// `rows` are in order of source and host.
@@ -105,7 +107,7 @@ fn write_data(site: &mut Site, (source, host): (&str, &str), runs: &[RunLine]) -
         json!({ "id": host_id(source, host), "source": source, "name": host, "runs": Vec::from_iter(runs) });
     site.staging.add(
         &host_data(source, host),
-        format!("kernlakeHostLoaded({});\n", data.to_string().replace('<', "\\u003c")),
+        format!("kernlakeHostLoaded({});\n", redact_json(data).to_string().replace('<', "\\u003c")),
     )
 }
 

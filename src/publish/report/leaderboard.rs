@@ -17,11 +17,20 @@ pub async fn write(engine: &Engine, site: &mut Site) -> Result<()> {
     let charts = shares.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode)).map(|shares| {
         let (level, mode) = (&shares[0].level, &shares[0].mode);
         let curves = Curves::new(&format!("fast_p of {level} against {mode}"), shares, |share| {
-            Some(board.name(&share.source, &share.experiment))
+            board.name(&share.source, &share.experiment)
         });
         context! { level, mode, chart => curves.0 }
     });
-    site.page("leaderboard.html", "leaderboard.html", context! { board, charts => Vec::from_iter(charts) })
+    let sides: Vec<_> = board
+        .rows
+        .iter()
+        .map(|row| context! { samples => row.sides.of_samples(), baseline => row.sides.of_baseline() })
+        .collect();
+    site.page(
+        "leaderboard.html",
+        "leaderboard.html",
+        context! { board, sides, charts => Vec::from_iter(charts) },
+    )
 }
 
 pub fn has_experiments(engine: &Engine) -> bool {

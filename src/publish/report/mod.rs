@@ -25,12 +25,7 @@ use crate::base::error::Result;
 use crate::engine::Engine;
 use crate::store::Location;
 
-const REPORT: FolderKind = FolderKind {
-    index_name: ".kernlake-report.json",
-    is_synced: false,
-    could_be_ours: templates::is_report_name,
-    mark: "kernlake",
-};
+const REPORT: FolderKind = FolderKind { index_name: ".kernlake-report.json", is_synced: false };
 
 #[derive(Debug)]
 pub struct ReportJob {
@@ -55,6 +50,7 @@ pub async fn report(engine: Engine, job: &ReportJob, only_if_stale: bool) -> Res
         revisions,
         &job.hosts,
         engine.min_effect,
+        engine.assume_fp32,
         engine.snapshot.number,
         templates::fingerprint(),
     ));

@@ -37,6 +37,7 @@ pub struct HostMode {
     same: Option<i64>,
     slower: Option<i64>,
     left_out: Option<i64>,
+    protocol_difference: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

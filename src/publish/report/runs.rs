@@ -8,6 +8,7 @@ use super::coverage::{Coverage, Depth};
 use super::templates::{Site, run_json, run_page};
 use crate::analysis::record;
 use crate::base::error::Result;
+use crate::base::secrets::redact_json;
 use crate::engine::{Engine, Query, query};
 use crate::model::states::{Drift, Status};
 
@@ -80,7 +81,8 @@ pub async fn write(
             manifests => Vec::from_iter(manifests),
         };
         site.page(&run_page(source, id), "run.html", content)?;
-        site.staging.add(&run_json(source, id), serde_json::to_string_pretty(record)? + "\n")?;
+        site.staging
+            .add(&run_json(source, id), format!("{:#}\n", redact_json(serde_json::to_value(record)?)))?;
     }
     Ok(records.len())
 }

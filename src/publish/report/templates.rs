@@ -1,6 +1,6 @@
-//! Renders pages. Every value is escaped, and no name from a file becomes a file name as it is.
+//! Renders pages. Every value is escaped and has its credentials hidden, and no name from a file becomes a file name as it is.
 
-use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value, context};
+use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value, context, escape_formatter};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::problems::Pages;
 use crate::analysis::record::{STALE_DAYS, interval_words};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Result};
-use crate::base::words;
+use crate::base::{secrets, words};
 use crate::engine::Engine;
 use crate::model::mode::Mode;
 use crate::model::names;
@@ -38,8 +38,6 @@ const TEMPLATES: [(&str, &str); 13] = embedded!(
 );
 const ASSETS: [(&str, &str); 6] =
     embedded!("style.css", "chart.css", "table.js", "page.js", "chart.js", "compare.js");
-const TOP_PAGES: [&str; 6] =
-    ["index.html", "runs.html", "problems.html", "compare.html", "incidents.html", "leaderboard.html"];
 
 /// Changes with the look of the site, so that an upgrade writes it again.
 pub fn fingerprint() -> Digest {
@@ -50,17 +48,6 @@ pub fn fingerprint() -> Digest {
 fn page_name(scope: &str, name: &str) -> String {
     let slug: String = names::slug(name).chars().take(60).collect();
     format!("{slug}-{}", &Digest::of_value(&(scope, name)).hex()[..16])
-}
-
-/// Whether a file is one that a report writes, by its name.
-pub fn is_report_name(path: &str) -> bool {
-    let stem =
-        [".html", ".json", ".js"].iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or_default();
-    let ends_in_hash = stem
-        .rsplit_once('-')
-        .is_some_and(|(_, hash)| hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    let is_asset = ASSETS.iter().any(|(name, _)| path.strip_prefix("assets/") == Some(name));
-    is_asset || (ends_in_hash && path.contains('/')) || TOP_PAGES.contains(&path)
 }
 
 pub fn host_id(source: &str, host: &str) -> String {
@@ -89,6 +76,7 @@ pub fn run_json(source: &str, external_id: &str) -> String {
 
 /// Lets a long name break after an underscore, a slash or a colon, rather than inside a word.
 fn wrappable(name: &str) -> Value {
+    let name = secrets::redact_for_publishing(name);
     let parts: Vec<String> =
         name.split_inclusive(['_', '/', ':']).map(|part| HtmlEscape(part).to_string()).collect();
     Value::from_safe_string(parts.join("<wbr>"))
@@ -97,6 +85,10 @@ fn wrappable(name: &str) -> Value {
 pub fn environment() -> Result<Environment<'static>> {
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
+    environment.set_formatter(|out, state, value| match value.as_str().filter(|_| !value.is_safe()) {
+        Some(text) => escape_formatter(out, state, &Value::from(secrets::redact_for_publishing(text))),
+        None => escape_formatter(out, state, value),
+    });
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);

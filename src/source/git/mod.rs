@@ -42,7 +42,10 @@ struct Git(PathBuf);
 impl Git {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
-        command.arg("-C").arg(&self.0).arg("--literal-pathspecs").args(arguments).stdin(Stdio::null());
+        // The user named this clone, bare or not. A replacement would give a commit's id to other files.
+        command.args(["-c", "safe.bareRepository=all", "--no-replace-objects", "--literal-pathspecs"]);
+        command.env("GIT_GRAFT_FILE", "");
+        command.arg("-C").arg(&self.0).args(arguments).stdin(Stdio::null());
         // A hook's variables would point git at another repository, and a partial clone would
         // fetch what it lacks.
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env("GIT_NO_LAZY_FETCH", "1");

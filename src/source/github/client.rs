@@ -14,6 +14,7 @@ use tracing::debug;
 use url::Url;
 
 use crate::base::error::{Context, Result, failed, root_cause, usage};
+use crate::base::network;
 use crate::base::progress::Progress;
 use crate::base::{limits, time, words};
 
@@ -77,6 +78,12 @@ impl Client {
             .map(|token| HeaderValue::from_str(&format!("Bearer {token}")))
             .transpose()
             .map_err(|_| usage!("GITHUB_TOKEN holds characters that no token has"))?;
+        let may_be_plain = network::switch("KERNLAKE_ALLOW_HTTP").unwrap_or(network::is_loopback(&api));
+        if authorization.is_some() && api.scheme() == "http" && !may_be_plain {
+            return Err(usage!(
+                "GITHUB_API_URL is plain http, so GITHUB_TOKEN would travel in clear; use https, or set KERNLAKE_ALLOW_HTTP=true"
+            ));
+        }
         authorization.iter_mut().for_each(|header| header.set_sensitive(true));
         let timeout = time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)?;
         let http = reqwest::Client::builder()

@@ -2,6 +2,7 @@
 
 pub mod browser;
 pub mod github;
+pub mod story;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -63,6 +64,8 @@ impl Lab {
             ("GITHUB_API_URL", "http://127.0.0.1:1".into()),
             ("PATH", required("PATH")),
             ("KERNLAKE_RETRY_SECONDS", "2".into()),
+            // The invented timings state no precision. A `Story` has the default settings.
+            ("KERNLAKE_ASSUME_FP32", "1".into()),
         ];
         let binary = env!("CARGO_BIN_EXE_kernlake").into();
         Self { folder: TempDir::new().unwrap(), binary, variables: variables.into() }

@@ -52,13 +52,16 @@ impl Tree {
     }
 
     pub fn git_on(&self, day: u32, arguments: &[&str]) -> Vec<u8> {
-        let date = format!("2025-01-{day:02}T12:00:00+02:00");
+        self.git_at(&format!("2025-01-{day:02}T12:00:00+02:00"), arguments)
+    }
+
+    pub fn git_at(&self, date: &str, arguments: &[&str]) -> Vec<u8> {
         let mut git = Command::new("git");
         git.current_dir(&self.0)
             .env_clear()
             .env("PATH", super::required("PATH"))
             .env("GIT_CONFIG_NOSYSTEM", "1");
-        git.env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date);
+        git.env("GIT_AUTHOR_DATE", date).env("GIT_COMMITTER_DATE", date);
         let output = git
             .args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"])
             .args(arguments)

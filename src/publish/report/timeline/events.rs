@@ -117,8 +117,10 @@ impl<'a> Happenings<'a> {
             let mut add = |kind, text: String, incident| {
                 found.entry((timing.observed_at, kind, text, incident)).or_default().push(index)
             };
-            let (series, conditions) =
-                ((&timing.source, &timing.host, &timing.mode, &timing.precision), self.conditions(timing));
+            let (series, conditions) = (
+                (&timing.source, &timing.host, &timing.mode, &timing.precision_key),
+                self.conditions(timing),
+            );
             if let Some(before) =
                 last_conditions.insert(series, conditions.clone()).filter(|before| *before != conditions)
             {

@@ -38,6 +38,8 @@ pub struct Timing {
     pub status: Status,
     pub hardware: Option<String>,
     pub precision: String,
+    /// As its series has it.
+    pub precision_key: String,
     pub mean_ms: Option<f64>,
     pub ci95_low_ns: Option<i64>,
     pub ci95_high_ns: Option<i64>,
@@ -69,8 +71,11 @@ impl Timing {
     /// Its line's name, within a mode.
     fn label(&self, names_sources: bool) -> String {
         let source = if names_sources { format!("{}:", self.source) } else { String::new() };
-        let precision =
-            if self.precision == "fp32" { String::new() } else { format!(" ({})", self.precision) };
+        let precision = match self.precision.as_str() {
+            "fp32" => String::new(),
+            "unknown" => " (unknown precision)".into(),
+            other => format!(" ({other})"),
+        };
         format!("{source}{}{precision}", self.host)
     }
 }
