@@ -24,6 +24,7 @@ class Progress:
             smoothing=0,
             dynamic_ncols=True,
             leave=False,
+            ascii=None if self._is_terminal else " #",
             file=sys.stderr if self._is_terminal else io.StringIO(),
         )
 
