@@ -21,7 +21,7 @@ GPU_SPEEDUPS = """
     WITH eager AS (
         SELECT host, level, problem, timed_code_digest, coalesce(precision, 'fp32') AS precision, mean_ms
         FROM latest_runs
-        WHERE mode = 'torch' AND status = 'passed'
+        WHERE mode = 'torch' AND status = 'passed' AND (precision IS NOT NULL OR timed_as_written)
     )
     SELECT other.host, array_agg(base.mean_ms / other.mean_ms) AS speedups
     FROM eager AS base

@@ -1,6 +1,17 @@
 -- For each of `subjects`, the newest measurements of the same module and mode on other hosts and
 -- at other revisions. `subjects` and `history` are paired runs.
-WITH numbered AS (
+WITH measured AS (
+    SELECT *
+    FROM history
+    WHERE status = 'passed'
+        AND NOT carried_over
+        AND moved_from IS NULL
+        AND code_key_across_hosts IN (SELECT code_key_across_hosts FROM subjects)
+    -- A fork or a rewrite repeats a measurement.
+    QUALIFY measurement_id IS NULL OR row_number() OVER (PARTITION BY measurement_id ORDER BY observed_at, source) = 1
+),
+
+numbered AS (
     SELECT
         source, revision, external_id, measurement_id, host, mode, hardware, observed_at, recorded_at, mean_ms, std_ms, margin_ms,
         l2_cache, warmups, timer, code_key_across_hosts, precision_key_across_hosts,
@@ -8,11 +19,7 @@ WITH numbered AS (
             PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts ORDER BY observed_at DESC, source, host
         ) AS recency,
         count(*) OVER (PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts) AS measurements
-    FROM history
-    WHERE status = 'passed'
-        AND NOT carried_over
-        AND moved_from IS NULL
-        AND code_key_across_hosts IN (SELECT code_key_across_hosts FROM subjects)
+    FROM measured
 ),
 
 pairs AS (
@@ -30,6 +37,7 @@ pairs AS (
         AND subjects.status = 'passed'
         -- The subject's own measurement, which may stand at an earlier revision.
         AND NOT coalesce(other.measurement_id = subjects.moved_from, false)
+        AND NOT coalesce(other.measurement_id = subjects.measurement_id, false)
         AND NOT (
             other.source = subjects.source
             AND other.host = subjects.host

@@ -5,9 +5,11 @@ SELECT
     recorded_at, measurement_id, timed_module_digest, timed_code_digest, timed_inputs, code_key, known_precision
 FROM candidates
 WHERE NOT carried_over AND moved_from IS NULL
--- A failure is repeated at each revision, so only its first is kept.
-QUALIFY measurement_id IS NOT NULL OR status = 'passed'
-    OR row_number() OVER (
+-- A fork or a rewrite repeats a measurement, and each revision a failure, so only the first is kept.
+QUALIFY CASE
+    WHEN measurement_id IS NOT NULL THEN row_number() OVER (PARTITION BY measurement_id ORDER BY observed_at, source) = 1
+    ELSE status = 'passed' OR row_number() OVER (
         PARTITION BY source, external_id, status, mean_ms, code_key ORDER BY observed_at
     ) = 1
+END
 ORDER BY observed_at DESC, source, host, mode

@@ -1,5 +1,5 @@
 -- The dense rank of each run that competes: how many distinct means of its contest are no higher
--- than its own. A `contest` is one host and one comparison key.
+-- than its own. A `contest` is one host, one comparison key and one timed code.
 --
 -- This is `dense_rank() OVER (PARTITION BY contest ORDER BY mean_ns)`, which takes five times as
 -- long over so many partitions of a few rows each.

@@ -108,12 +108,12 @@ impl Comparison {
                     .into()
             }
             Unpaired::OtherPrecision => {
-                "timed in different precisions: time both hosts in one, or if one is wrongly \
-                declared, correct it with `run --reapply --all --name SOURCE --host HOST --precision P`"
+                "timed in different precisions: time both hosts in one, or if a flag or a \
+                host.toml declares one wrongly, correct it with `run --reapply --all --name SOURCE --host HOST --precision P`"
                     .into()
             }
             Unpaired::UnknownPrecision => "timed in a precision that is not stated: record it with \
-                `run --reapply --all --name SOURCE --host HOST --precision P`, or pass --assume-fp32"
+                `run --reapply --all --fill-in --name SOURCE --host HOST --precision P`, or pass --assume-fp32"
                 .into(),
             Unpaired::NoModule => {
                 "no module to tell whether the problem is the same; run with --problems".into()

@@ -8,10 +8,12 @@ use super::record::{Inputs, Record};
 use super::{level_name, record};
 use crate::base::error::{Result, failed};
 use crate::base::words::short;
+use crate::dataset::trials::FileTrials;
 use crate::dataset::{Revision, select};
 use crate::engine::{Engine, Query, Relation, query};
 use crate::model::names;
 use crate::model::states::Status;
+use crate::model::trials::Spread;
 
 const BY_DIGEST: Query<Found> = query!("commands/run_by_digest");
 const BY_ID: Query<Found> = query!("commands/run_by_id");
@@ -161,6 +163,12 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
             break;
         }
     }
+    let mut hosts = Vec::new();
+    for run in &found {
+        hosts.push((select::revision(&engine.snapshot, Some(&run.source), &run.revision)?, run.host.clone()));
+    }
+    let distinct = select::without_copies(&engine.dataset, hosts).await?;
+    found.retain(|run| distinct.iter().any(|(at, _)| at.source == run.source));
     Ok(found)
 }
 
@@ -182,7 +190,12 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
         paired_history: &same_code_and_mode(engine, &subject, &found.mode).await?,
     };
     let record = record::of_subjects(engine, inputs, &[at]).await?.pop();
-    record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))
+    let mut record = record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))?;
+    if record.run.steady_ms.is_some() {
+        let trials = FileTrials::read(&engine.dataset, at.revision, &record.run.file).await?;
+        record.trials = Spread::of(trials.of(&record.run.level, &record.run.problem));
+    }
+    Ok(record)
 }
 
 async fn same_code_and_mode(engine: &Engine, subject: &Relation, mode: &str) -> Result<Relation> {

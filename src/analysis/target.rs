@@ -43,15 +43,19 @@ pub async fn find(engine: &Engine, argument: &str) -> Result<Target> {
 }
 
 async fn sitting(engine: &Engine, at: select::Selected<'_>, host: &str, argument: &str) -> Result<Target> {
-    let is_pinned = !argument.ends_with(host);
-    let revisions: Vec<&Revision> = at.state.revisions.iter().filter(|revision| revision.on_head).collect();
-    let runs =
-        engine.runs_at(if is_pinned { std::slice::from_ref(&at.revision) } else { &revisions }).await?;
+    let revisions: Vec<&Revision> = if argument.ends_with(host) {
+        at.state.revisions.iter().filter(|revision| revision.on_head).collect()
+    } else if select::ends_in_day(argument) {
+        select::up_to(at.state, at.revision)
+    } else {
+        vec![at.revision]
+    };
+    let runs = engine.runs_at(&revisions).await?;
     let anchors = engine.query(&SITTING).with("runs", &runs).set("host", host).rows().await?;
     let Some(first) = anchors.first() else {
         let revision = short(&at.revision.id);
         return Err(failed!(
-            "nothing of {host} was recorded at {revision}; `recorded_revision` says where its runs were"
+            "{host} timed nothing new in the revision {revision}; name the day instead, as in {host}@2026-03-05"
         ));
     };
     Ok(Target {

@@ -10,7 +10,10 @@ const HIDDEN: &str = "[hidden]";
 /// Shorter values would hide ordinary words.
 const SHORTEST_SECRET: usize = 6;
 /// How the name of a setting or a parameter ends if its value is a credential.
-const SECRET_NAME: &str = "(?i-u:token|secret|passw(?:or)?d|passphrase|credentials?|signature|(?:api|access|account|secret|private)[_-]?key)";
+const SECRET_NAME: &str = concat!(
+    r"(?:(?i-u:token|secret|passw(?:or)?d|passphrase|credentials?|signature|\b(?:pwd|auth|cookie)",
+    r"|(?:api|access|account|secret|private)[_ -]?key(?: provided)?)|_KEY|_PASS)",
+);
 
 static SECRETS_OF_THIS_PROCESS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let variables = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
@@ -41,20 +44,25 @@ impl Rule {
 }
 
 /// The user and password of a URL of any scheme.
-static USER_IN_URL: LazyLock<Rule> = LazyLock::new(|| Rule::new(r"(://)[^\s/@:]*(?::\S*|[^\s/]*)(@)"));
+static USER_IN_URL: LazyLock<Rule> = LazyLock::new(|| Rule::new(r"(:\\?/\\?/)[^\s/@:]*(?::\S*|[^\s/]*)(@)"));
 /// The same as mistyped, in a path that has lost a slash or after `github:`. `SOURCE:HOST@REV` stays.
 static PASSWORD_AS_TYPED: LazyLock<Rule> =
     LazyLock::new(|| Rule::new(r"((?:[a-z0-9]:/|github:|git:)[^\s/:]*:)\S*(@)"));
 /// Azure's signatures and most tokens travel in the query.
 static QUERY: LazyLock<Rule> = LazyLock::new(|| Rule::new(r#"(://[^\s?"]*\?)[^\s"]+"#));
 
-static IN_FREE_TEXT: LazyLock<[Rule; 4]> = LazyLock::new(|| {
+static IN_FREE_TEXT: LazyLock<[Rule; 9]> = LazyLock::new(|| {
     [
         Rule::new(r#"((?i-u:authorization)["']?\s*[:=]\s*["']?(?:[A-Za-z]+ )?|Bearer )[^\s"']+"#),
-        Rule::new(&format!(
-            r#"((?:{SECRET_NAME}|[?&](?:sig|key))["']?(?:\s*=|:)\s*["']?|--[a-z-]*{SECRET_NAME} )[^\s"'&,;]+"#
-        )),
-        Rule::new(
+                // A value in quotes may have spaces.
+        Rule::new(&format!(r#"({SECRET_NAME}\\?["']?\s*[=:]\s*\\?["'])[^"'\n]+"#)),
+        Rule::new(&format!(r#"((?:{SECRET_NAME}|[?&](?:sig|key))["']?(?:\s*=|:)\s*)[^\s"'&,;\\]+"#)),
+        // Python quotes a failed command as a list.
+        Rule::new(&format!(r#"(--[a-z-]*{SECRET_NAME}(?: ["']?|["'], ?["']))[^\s"']+"#)),
+        Rule::new(r#"((?: -u|--user) ["']?[^\s:"']+:)[^\s"']+"#),
+        Rule::new(r"([A-Za-z0-9]:)[^\s@/:]+(@[A-Za-z][A-Za-z0-9.-]*:[0-9]+)"),
+        Rule::new(r"(hooks\.slack\.com/|discord\.com/api/webhooks/|sk-proj-|sk-ant-)[A-Za-z0-9/_-]+"),
+Rule::new(
             r"(?-u:\b)(gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abprs]-|pypi-|AKIA|ASIA|AIza|eyJ)[A-Za-z0-9_.-]*[A-Za-z0-9]{16}[A-Za-z0-9_.-]*",
         ),
         Rule::new(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]+"),
@@ -88,7 +96,15 @@ pub fn redact_json(value: Value) -> Value {
         LazyLock::new(|| Rule::new(&format!("(?:{SECRET_NAME}|(?i-u:authorization))$")));
     match value {
         Value::String(text) => redact_for_publishing(&text).into(),
-        Value::Array(items) => items.into_iter().map(redact_json).collect(),
+        Value::Array(mut items) => {
+            for place in 1..items.len() {
+                let flag = items[place - 1].as_str().filter(|word| word.starts_with("--"));
+                if flag.is_some_and(|flag| SECRET_KEY.0.is_match(flag)) {
+                    items[place] = HIDDEN.into();
+                }
+            }
+            items.into_iter().map(redact_json).collect()
+        }
         Value::Object(members) => members
             .into_iter()
             .map(|(key, value)| match value {
@@ -127,11 +143,24 @@ mod tests {
             r#"{"api_key": "sesame"}"#,
             "bad key hf_sesame0123456789abcdef",
             "AccountKey=sesame;Endpoint=x",
+            "OPENAI_KEY=sesame DB_PASS=sesame Pwd=sesame;",
+            "Command '['hf', 'login', '--token', 'sesame']' returned 1",
+            "curl -u me:sesame failed",
+            "password='open sesame'",
+            r#"{\"token\": \"sesame\"}"#,
+            r"https:\/\/me:sesame@host",
+            "Incorrect API key provided: sesame",
+            "Cookie: session=sesame",
+            "proxy me:sesame@proxy:3128 refused",
+            "POST hooks.slack.com/services/T0/B0/sesame",
+            "sk-proj-a_sesame-b",
         ] {
             assert!(!redact_for_publishing(text).contains("sesame"), "{text}");
         }
         let entry = serde_json::json!({"env": {"WANDB_API_KEY": "sesame"}, "tokens": 5});
         assert_eq!(redact_json(entry).to_string(), r#"{"env":{"WANDB_API_KEY":"[hidden]"},"tokens":5}"#);
+        let command = serde_json::json!({"auth": "sesame", "argv": ["--token", "sesame", "--level", "1"]});
+        assert!(!redact_json(command).to_string().contains("sesame"));
     }
 
     #[test]
@@ -141,6 +170,8 @@ mod tests {
             "https://host/issues?q=fan",
             "CUDA out of memory. Tried 2 GiB",
             "task-small",
+            "lab:node@2026-03-05T08:38:15Z",
+            "forward pass: 3 ms, comparison_key: a",
         ] {
             assert_eq!(redact_for_publishing(text), text);
         }

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::time::parse_time;
 use crate::base::words::{count, grouped, short};
 use crate::publish;
-use crate::publish::export::{ExportFormat, ExportJob, Exported, Filter};
+use crate::publish::export::{ExportFormat, ExportJob, Exported, Filter, served_at};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Leave out the runs whose module changed after they were timed
     #[arg(long)]
     exclude_drifted: bool,
+    /// Where the folder will be served. Runs' trials are then written too, and cited there
+    #[arg(long, value_name = "ADDRESS", value_parser = served_at)]
+    url: Option<String>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -56,21 +59,15 @@ impl Arguments {
             hosts,
             filter,
             only_new: self.new,
+            url: self.url,
             assume_fp32: place.assume_fp32,
         };
         let dataset = place.open()?;
-        match publish::export::export(&dataset, self.at.snapshot, &job, false).await? {
-            Some(exported) => {
-                warn(&exported);
-                terminal::present(&exported, self.json, write)
-            }
-            None => {
-                let nothing = Exported { to: job.to.to_string(), format, ..Exported::default() };
-                terminal::present(&nothing, self.json, |page, nothing| {
-                    page.line(format!("Nothing new to export to {}.", nothing.to))
-                })
-            }
-        }
+        let exported = publish::export::export(&dataset, self.at.snapshot, &job, false).await?;
+        let exported =
+            exported.unwrap_or_else(|| Exported { to: job.to.to_string(), format, ..Exported::default() });
+        warn(&exported);
+        terminal::present(&exported, self.json, write)
     }
 }
 
@@ -79,12 +76,15 @@ pub fn warn(exported: &Exported) {
 }
 
 pub fn write(page: &mut Page, exported: &Exported) -> Result<()> {
-    page.line(format!(
-        "Exported {} to {}, in {}.",
-        count(exported.tally.runs, "run"),
-        exported.to,
-        count(exported.files, "file")
-    ))?;
+    page.line(match exported.files {
+        0 => format!("Nothing new to export to {}.", exported.to),
+        files => format!(
+            "Exported {} to {}, in {}.",
+            count(exported.tally.runs, "run"),
+            exported.to,
+            count(files, "file")
+        ),
+    })?;
     let sources = exported
         .revisions
         .iter()

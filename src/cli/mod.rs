@@ -31,7 +31,6 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::builder::FalseyValueParser;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::debug;
 
@@ -57,7 +56,7 @@ struct Cli {
     #[arg(long, global = true, value_name = "PATH_OR_URL", display_order = 100)]
     dataset: Option<String>,
     /// Take timings that state no precision for fp32. KernelBench's own script times in bf16
-    #[arg(long, global = true, env = "KERNLAKE_ASSUME_FP32", value_parser = FalseyValueParser::new(), display_order = 102)]
+    #[arg(long, global = true, env = "KERNLAKE_ASSUME_FP32", value_parser = switch, display_order = 102)]
     assume_fp32: bool,
     /// Trace each request, query and file on standard error, and give an error's causes
     #[arg(long, short, global = true, display_order = 103)]
@@ -216,5 +215,14 @@ pub fn main() -> ExitCode {
             }
             ExitCode::from(error.exit_code())
         }
+    }
+}
+
+/// An empty variable counts as unset.
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "" | "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("KERNLAKE_ASSUME_FP32 must be 1 or 0"),
     }
 }

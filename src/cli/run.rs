@@ -43,16 +43,16 @@ pub struct Arguments {
     /// Say what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Commit nothing of a source whose newest revision has warnings, and exit 3
+    /// Stop a source, and exit 3, at any revision since the last run that has warnings
     #[arg(long)]
     strict: bool,
-    /// Commit a newest revision even if a file is unreadable or no mean is usable
+    /// Exit 0 although a file is unreadable, and commit a newest revision that has no usable mean
     #[arg(long)]
     keep_going: bool,
     /// Do not write current/manifests.jsonl, and remove an old one
     #[arg(long)]
     no_manifests: bool,
-    /// Correct stored measurements with the flags given, or else with today's declarations. It needs --since, --until or --all
+    /// Correct stored measurements with the flags given, or else with the pipeline's declarations. It needs --since, --until or --all
     #[arg(long)]
     reapply: bool,
     /// With --reapply, this revision and the later ones
@@ -67,6 +67,9 @@ pub struct Arguments {
     /// With --reapply, the host or pattern that the flags are true of [default: every host]
     #[arg(long, requires = "reapply", conflicts_with = "pipeline")]
     host: Option<String>,
+    /// With --reapply, give the conditions only to runs that lack them, and store nothing for later nights
+    #[arg(long, requires = "reapply", conflicts_with = "pipeline")]
+    fill_in: bool,
     /// Let a folder with fewer results replace a stored experiment
     #[arg(long, conflicts_with = "source")]
     replace: bool,
@@ -163,7 +166,7 @@ impl SourceFlags {
             license: self.license,
             declarations: Declarations { repository, as_host, as_mode, conditions, ..Default::default() },
             adds_to_stored: true,
-            is_only_upgraded: false,
+            ..SourceJob::default()
         }
         .validated()
     }
@@ -219,7 +222,7 @@ impl Arguments {
         for export in &mut pipeline.exports {
             export.assume_fp32 = assume_fp32;
         }
-        let reapply = self.reapply.then_some(Reapply { since, until, host });
+        let reapply = self.reapply.then_some(Reapply { since, until, host, fill_in: self.fill_in });
         let progress = Progress::on_stderr();
         let options = RunOptions {
             latest_only,

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use crate::base::error::failed;
 use super::Place;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, times};
@@ -109,6 +110,9 @@ fn problem_range(text: &str) -> Result<RangeInclusive<i64>, String> {
 }
 
 pub fn write_plot(path: &Path, curves: &Curves) -> Result<()> {
+    if path.is_file() && !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
+        return Err(failed!("{} is no .svg file, so --plot does not replace it", path.display()));
+    }
     std::fs::write(path, curves.file()?).context(format_args!("cannot write {}", path.display()))
 }
 

@@ -10,6 +10,7 @@ use crate::analysis::show;
 use crate::analysis::show::{Problem, Shown};
 use crate::base::error::Result;
 use crate::base::words::{count, day, short};
+use crate::model::trials::Spread;
 
 /// Rows for one module of a problem. JSON has them all.
 const MOST_ROWS: usize = 60;
@@ -47,6 +48,9 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     page.line(&record.run.external_id)?;
     page.heading(record.headline())?;
     record.notices.iter().try_for_each(|notice| page.after("  ! ", notice))?;
+    if let Some(trials) = &record.trials {
+        write_trials(page, trials)?;
+    }
     if !record.rivals.is_empty() {
         page.heading("Rivals on this host")?;
         let mut grid = Grid::new(&[">rank", "mode", ">mean ms", "against this run"]);
@@ -92,6 +96,28 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
         page.unbroken(&crate::manifest::canonical(manifest))?;
     }
     Ok(())
+}
+
+fn write_trials(page: &mut Page, trials: &Spread) -> Result<()> {
+    const LONGEST_BAR: usize = 30;
+    let width = (trials.slowest_ms - trials.fastest_ms) / trials.histogram.len() as f64;
+    // Enough digits to tell one bin from the next.
+    let decimals = if width > 0.0 { (1.0 - width.log10().floor()).clamp(0.0, 9.0) as usize } else { 3 };
+    let [low, median, high] = trials.quartiles_ms;
+    page.heading(format!(
+        "Trials: quartiles {low:.decimals$}, {median:.decimals$} and {high:.decimals$} ms"
+    ))?;
+    let most = trials.histogram.iter().copied().max().unwrap_or(1);
+    let mut grid = Grid::new(&[">from ms", ">trials", "share"]);
+    for (bin, count) in trials.histogram.iter().enumerate() {
+        let from = trials.fastest_ms + width * bin as f64;
+        grid.row([
+            format!("{from:.decimals$}"),
+            count.to_string(),
+            "█".repeat((count * LONGEST_BAR).div_ceil(most)),
+        ]);
+    }
+    page.grid(&grid)
 }
 
 fn write_problem(page: &mut Page, Problem { measurements, kernels }: &Problem) -> Result<()> {

@@ -90,13 +90,8 @@ impl Arguments {
         let is_arrow_file =
             format == Format::Arrow && self.output.as_deref().is_some_and(|path| !is_stream(path));
         let format = if is_arrow_file { Format::ArrowFile } else { format };
-        if matches!(format, Format::Parquet | Format::Arrow)
-            && self.output.is_none()
-            && std::io::stdout().is_terminal()
-        {
-            return Err(usage!("that format is not for a terminal; pass --output"));
-        }
-        let sql = self.text()?;
+                self.refuse_to_replace_an_input()?;
+let sql = self.text()?;
         let options =
             Options { memory_limit: self.memory_limit, cluster: self.cluster.clone(), ..Options::default() };
         let engine = self.judging.engine_with(place, options).await?;
@@ -155,6 +150,15 @@ impl Arguments {
                 Ok(())
             }
             written => written.map(drop),
+        }
+    }
+
+    fn refuse_to_replace_an_input(&self) -> Result<()> {
+        let Some(output) = self.output.as_ref().and_then(|path| path.canonicalize().ok()) else { return Ok(()) };
+        let mut inputs = self.table.iter().map(|(_, path)| path).chain(&self.file);
+        match inputs.find(|input| input.is_file() && input.canonicalize().is_ok_and(|input| input == output)) {
+            Some(input) => Err(usage!("--output would replace {}, which the query reads", input.display())),
+            None => Ok(()),
         }
     }
 

@@ -13,6 +13,7 @@ pub mod salvage;
 pub mod select;
 mod snapshot;
 pub mod transaction;
+pub mod trials;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

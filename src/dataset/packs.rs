@@ -22,7 +22,7 @@ use crate::tables::{Table, columns};
 const PACK_BYTES: u64 = 4 << 20;
 
 /// A revision's files, sorted by path, and the packs that hold their bytes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RevisionFiles {
     pub files: Vec<FileRow>,
     pub packs: Vec<DataFile>,

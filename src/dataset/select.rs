@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
+use crate::base::digest::Digest;
 use crate::base::error::{Result, failed};
 use crate::base::words::short;
 use crate::base::{time, words};
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
+use crate::model::layout::file_name;
 use crate::tables::Table;
-use crate::tables::rows::HostRow;
+use crate::tables::rows::{FileRow, HostRow};
 
 #[derive(Clone, Copy)]
 pub struct Selected<'a> {
@@ -116,6 +118,55 @@ pub fn at_revision<'a, 'b>(
     }
 }
 
+/// Whether an argument's `@REV` is a date.
+pub fn ends_in_day(argument: &str) -> bool {
+    argument.rsplit_once('@').is_some_and(|(_, revision)| time::parse_day(revision).is_some())
+}
+
+/// A revision and those of the branch that are no later, the newest first.
+pub fn up_to<'a>(state: &'a SourceState, last: &Revision) -> Vec<&'a Revision> {
+    let mut revisions = state.newest_first();
+    revisions.retain(|revision| revision.on_head && revision.observed_at <= last.observed_at);
+    revisions.sort_by_key(|revision| std::cmp::Reverse((revision.observed_at, revision.seq)));
+    revisions
+}
+
+/// The names and bytes of a host's timing files.
+async fn files_of_host(
+    dataset: &Dataset,
+    revision: &Revision,
+    host: &str,
+) -> Result<BTreeSet<(String, Option<Digest>)>> {
+    let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
+    let of_host = files.iter().filter(|file| file.host.as_deref() == Some(host));
+    Ok(of_host.map(|file| (file_name(&file.file).into(), file.digest)).collect())
+}
+
+/// Leaves out each host that is only a fork's copy: an earlier source has or had the very same timing files.
+pub async fn without_copies<'a>(
+    dataset: &Dataset,
+    mut hosts: Vec<(Selected<'a>, String)>,
+) -> Result<Vec<(Selected<'a>, String)>> {
+    if hosts.len() < 2 {
+        return Ok(hosts);
+    }
+    hosts.sort_by_key(|(at, _)| at.state.first_ingested_at());
+    let mut distinct: Vec<(Selected<'a>, String)> = Vec::new();
+    'hosts: for (at, host) in hosts {
+        let own = files_of_host(dataset, at.revision, &host).await?;
+        for (earlier, _) in &distinct {
+            for revision in earlier.state.newest_first() {
+                if files_of_host(dataset, revision, &host).await? == own {
+                    continue 'hosts;
+                }
+            }
+        }
+        distinct.push((at, host));
+    }
+    distinct.sort_by_key(|(at, _)| at.source);
+    Ok(distinct)
+}
+
 /// `[SOURCE:]HOST[@REV]`. Without a revision it is the newest that has the host.
 pub async fn host<'a>(
     dataset: &Dataset,
@@ -137,11 +188,17 @@ pub async fn host_within<'a>(
     for (source, state, rest) in readings(snapshot, pinned.map(|pinned| pinned.source).or(source), argument)?
     {
         let (name, at) = at_revision(state, rest)?;
+        let is_day = at.is_some() && ends_in_day(rest);
         let at = at.or(pinned.map(|pinned| pinned.revision));
         if at.is_some() || searched_at.is_none() {
             (wanted, searched_at) = (name, at);
         }
-        for revision in at.map_or_else(|| state.newest_first(), |at| vec![at]) {
+        let revisions = match at {
+            Some(at) if is_day => up_to(state, at),
+            Some(at) => vec![at],
+            None => state.newest_first(),
+        };
+        for revision in revisions {
             let hosts: Vec<HostRow> = dataset.rows_at(revision, Table::Hosts).await?;
             if let Some(row) = hosts.iter().find(|row| row.host == name) {
                 found.push((Selected { source, state, revision }, row.host.clone()));
@@ -150,6 +207,7 @@ pub async fn host_within<'a>(
             others.extend(hosts.into_iter().map(|row| row.host));
         }
     }
+    let found = without_copies(dataset, found).await?;
     only(argument, found, |(selected, host)| format!("{}:{host}", selected.source))?.ok_or_else(|| {
         if let Some((_, prefix)) = wanted.rsplit_once('@').filter(|(name, _)| others.contains(*name)) {
             return no_revision(prefix);

@@ -152,6 +152,9 @@ pub struct Revision {
     pub parents: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follows_a_gap: bool,
+    /// The revisions that a rewrite took off the branch, and whose measurements it brought back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub originals: Vec<String>,
     pub on_head: bool,
     pub observed_at: DateTime<Utc>,
     pub ingested_at: DateTime<Utc>,
@@ -221,6 +224,10 @@ impl SourceState {
     pub fn declarations_today(&self) -> Declarations {
         let repository = self.declarations.repository.clone().or_else(|| self.own_url.clone());
         Declarations { repository, ..self.declarations.clone() }
+    }
+
+    pub fn first_ingested_at(&self) -> Option<DateTime<Utc>> {
+        self.revisions.iter().map(|revision| revision.ingested_at).min()
     }
 
     pub fn has_forgotten(&self, commit: &Commit) -> bool {

@@ -42,6 +42,8 @@ pub enum Origin {
     Moved(usize, String),
     /// These parents had other bytes at this path. A new file has none.
     Edited(Vec<usize>),
+    /// The same, and a revision that has left the branch had these very bytes here.
+    Rewritten { parents: Vec<usize>, original: usize },
 }
 
 impl Origin {
@@ -51,6 +53,9 @@ impl Origin {
             Self::Unchanged(ancestor) => vec![(*ancestor, own_path)],
             Self::Moved(parent, path) => vec![(*parent, path)],
             Self::Edited(parents) => parents.iter().map(|parent| (*parent, own_path)).collect(),
+            Self::Rewritten { parents, original } => {
+                parents.iter().chain([original]).map(|ancestor| (*ancestor, own_path)).collect()
+            }
         }
     }
 }
@@ -60,35 +65,64 @@ pub struct Ancestry {
     /// The stored parents, then any older revisions that a file was restored from.
     pub ancestors: Vec<Ancestor>,
     parents: usize,
+    /// The places of those that are no ancestors, but revisions that a rewrite took off the branch.
+    originals: Vec<usize>,
     /// Whether every parent is known and stored. Only then is a new timing known to be recorded here.
     pub is_whole: bool,
     origins: HashMap<String, Origin>,
 }
 
 impl Ancestry {
-    /// `older_with` gives the newest ancestor that is listed for a version of a file.
+    /// `older_with` gives the newest ancestor that is listed for a version of a file, and `original_of`
+    /// the newest revision that has left the branch.
     pub async fn load<'a>(
         dataset: &Dataset,
         (commit, kept): (&Commit, &RevisionFiles),
         stored_parents: &[&Revision],
         older_with: impl Fn(&FileRow) -> Option<&'a Revision>,
+        original_of: impl Fn(&FileRow) -> Option<&'a Revision>,
     ) -> Result<Self> {
         let mut ancestors = Vec::new();
         for parent in stored_parents {
             ancestors.push(Ancestor::load(dataset, parent).await?);
         }
         let is_whole = !commit.follows_a_gap && stored_parents.len() == commit.parents.len();
-        let mut ancestry = Self { parents: ancestors.len(), ancestors, is_whole, origins: HashMap::new() };
+        let mut ancestry = Self {
+            parents: ancestors.len(),
+            ancestors,
+            originals: Vec::new(),
+            is_whole,
+            origins: HashMap::new(),
+        };
         let gone = ancestry.gone_files(kept);
         for file in kept.of_kind(FileKind::Timing) {
-            if !ancestry.ancestors.iter().any(|ancestor| ancestor.has_same(file))
-                && let Some(older) = older_with(file)
-            {
-                ancestry.ancestors.push(Ancestor::load(dataset, older).await?);
+            if ancestry.ancestor_with(file).is_none() {
+                if let Some(older) = older_with(file) {
+                    ancestry.ancestors.push(Ancestor::load(dataset, older).await?);
+                } else if ancestry.original_with(file).is_none()
+                    && let Some(original) = original_of(file)
+                {
+                    ancestry.originals.push(ancestry.ancestors.len());
+                    ancestry.ancestors.push(Ancestor::load(dataset, original).await?);
+                }
             }
             ancestry.origins.insert(file.file.clone(), ancestry.trace(file, &gone));
         }
         Ok(ancestry)
+    }
+
+    fn ancestor_with(&self, file: &FileRow) -> Option<usize> {
+        (0..self.ancestors.len())
+            .find(|place| !self.originals.contains(place) && self.ancestors[*place].has_same(file))
+    }
+
+    fn original_with(&self, file: &FileRow) -> Option<usize> {
+        self.originals.iter().copied().find(|place| self.ancestors[*place].has_same(file))
+    }
+
+    /// The ids of the revisions off the branch that it takes measurements from.
+    pub fn originals(&self) -> Vec<String> {
+        self.originals.iter().map(|place| self.ancestors[*place].partition.revision.clone()).collect()
     }
 
     pub fn parents(&self) -> &[Ancestor] {
@@ -114,16 +148,19 @@ impl Ancestry {
     }
 
     fn trace(&self, file: &FileRow, gone: &HashMap<Digest, BTreeSet<(usize, String)>>) -> Origin {
-        if let Some(ancestor) = self.ancestors.iter().position(|ancestor| ancestor.has_same(file)) {
+        if let Some(ancestor) = self.ancestor_with(file) {
             return Origin::Unchanged(ancestor);
+        }
+        let parents = (0..self.parents)
+            .filter(|parent| self.ancestors[*parent].files.contains_key(&file.file))
+            .collect();
+        if let Some(original) = self.original_with(file) {
+            return Origin::Rewritten { parents, original };
         }
         let with_these_bytes = file.digest.and_then(|digest| gone.get(&digest)).into_iter().flatten();
         match with_these_bytes.min_by_key(|(_, path)| file_name(path) != file_name(&file.file)) {
             Some((parent, path)) => Origin::Moved(*parent, path.clone()),
-            None => {
-                let has_path = |parent: &usize| self.ancestors[*parent].files.contains_key(&file.file);
-                Origin::Edited((0..self.parents).filter(has_path).collect())
-            }
+            None => Origin::Edited(parents),
         }
     }
 }
@@ -167,6 +204,7 @@ impl FileVersions {
         self.0.extend(new.map(|file| Version { version: version_of(file), revision: revision.into() }));
     }
 
+    /// The revisions where a version came in.
     pub fn revisions_with(&self, file: &FileRow) -> impl Iterator<Item = &str> {
         let version = version_of(file);
         let from_there = self.0.range(Version { version, revision: String::new() }..);

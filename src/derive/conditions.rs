@@ -45,7 +45,9 @@ impl RunConditions {
                     names_hardware: entries.named_hardware(row).is_some(),
                     earlier: match links[row] {
                         Link::New => None,
-                        Link::Repeats(before) | Link::MovedFrom(before) => Some(before.conditions_key()),
+                        Link::Repeats(before) | Link::Rewritten(before) | Link::MovedFrom(before) => {
+                            Some(before.conditions_key())
+                        }
                     },
                 };
                 let (key, remarks) = &*decided.entry(case).or_insert_with_key(|case| {
@@ -105,7 +107,7 @@ fn decide(
             let of_host = revision.declarations.hosts.get(&file.host).cloned().unwrap_or_default();
             Some(for_this_run(of_host.or(&revision.declarations.conditions)))
         }
-        Link::Repeats(before) => Some(inherited(before, file, &today)),
+        Link::Repeats(before) | Link::Rewritten(before) => Some(inherited(before, file, &today)),
         Link::New | Link::MovedFrom(_) => None,
     };
 
@@ -118,7 +120,9 @@ fn decide(
             kept
         }
         (None, Link::MovedFrom(before)) => today.or(&before.conditions()),
-        (None, Link::Repeats(before)) => for_this_run(stated.or(&before.conditions())),
+        (None, Link::Repeats(before) | Link::Rewritten(before)) => {
+            for_this_run(stated.or(&before.conditions()))
+        }
         (None, Link::New) => {
             remarks.extend(contradictions(&file.declared, &stated));
             today

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ahash::AHashMap;
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array};
 
 use super::grouping::{GroupPlan, PlannedFile};
@@ -12,8 +13,9 @@ use crate::base::{limits, text};
 use crate::dataset::packs::FileContents;
 use crate::model::conditions::Conditions;
 use crate::model::finding::{Code, FileFindings};
+use crate::model::mode::Mode;
 use crate::model::states::Status;
-use crate::model::{hardware, upstream};
+use crate::model::{hardware, trials, upstream};
 use crate::parse::timing;
 use crate::parse::timing::{Numbers, Timed, TimingFile};
 use crate::tables::columns::{Interner, NO_KEY};
@@ -24,6 +26,15 @@ pub struct ProblemName {
     /// A key of [`Entries::texts`].
     pub level: u32,
     pub problem: String,
+}
+
+/// What an entry records of its own timing.
+#[derive(Default)]
+pub struct RowFacts {
+    /// In microseconds.
+    pub timed_at: Option<i64>,
+    pub module_digest: Option<String>,
+    pub steady_ms: Option<f64>,
 }
 
 /// Rows are in order of file, level and problem number.
@@ -42,6 +53,8 @@ pub struct Entries {
     pub stated: Vec<u32>,
     pub statements: Interner<Conditions>,
     pub medians: Vec<Option<f64>>,
+    /// By row, for the entries that have any.
+    facts: AHashMap<usize, RowFacts>,
     pub problems: Interner<ProblemName>,
     pub texts: Interner<String>,
     /// The plan's files, with what was found in them.
@@ -83,6 +96,7 @@ impl Entries {
                 Ok(parsed) => {
                     metadata =
                         file.row.digest.and_then(upstream::conditions).unwrap_or(parsed.conditions.clone());
+                    review_compilation(file, &parsed, findings);
                     let (all, usable) = (parsed.entries, entries.add_file(index as u32, parsed));
                     review_file(file, all, usable, findings);
                     (row.entries, row.usable) = (Some(all), Some(usable));
@@ -103,6 +117,14 @@ impl Entries {
             let level = self.texts.insert_full(level).0 as u32;
             for Timed { problem, entry, .. } in problems {
                 usable += i64::from(entry.status.has_usable_mean());
+                if let Some(facts) = entry.facts {
+                    let facts = RowFacts {
+                        timed_at: facts.timed_at.map(|time| time.timestamp_micros()),
+                        module_digest: facts.module.map(|digest| digest.to_string()),
+                        steady_ms: trials::steady_mean(&facts.trials_ms),
+                    };
+                    self.facts.insert(self.len(), facts);
+                }
                 self.file.push(file);
                 self.problem.push(self.problems.insert_full(ProblemName { level, problem }).0 as u32);
                 self.status.push(entry.status);
@@ -125,6 +147,15 @@ impl Entries {
 
     pub fn text(&self, key: u32) -> Option<&str> {
         self.texts.get_index(key as usize).map(String::as_str)
+    }
+
+    pub fn facts(&self, row: usize) -> &RowFacts {
+        const NONE: &RowFacts = &RowFacts { timed_at: None, module_digest: None, steady_ms: None };
+        self.facts.get(&row).unwrap_or(NONE)
+    }
+
+    pub fn ran_on_cpu(&self, row: usize) -> bool {
+        self.text(self.device[row]).is_some_and(|device| device.starts_with("cpu"))
     }
 
     /// The GPU that an entry itself names.
@@ -168,6 +199,19 @@ fn push_text(column: &mut Vec<u32>, texts: &mut Interner<String>, text: Option<C
         same.copied().unwrap_or_else(|| texts.insert_full(text.into_owned()).0 as u32)
     });
     column.push(key);
+}
+
+fn review_compilation(file: &PlannedFile, parsed: &TimingFile<'_>, findings: &mut FileFindings<'_>) {
+    if file.mode.is_none_or(|mode| mode == Mode::EAGER) {
+        return;
+    }
+    for (level, problems) in &parsed.levels {
+        for Timed { problem, entry, .. } in problems {
+            if entry.facts.as_ref().is_some_and(|facts| facts.compiled_graphs == Some(0)) {
+                findings.about_entry(Code::NotCompiled, level, problem, "no graph was compiled");
+            }
+        }
+    }
 }
 
 fn review_file(file: &PlannedFile, entries: i64, usable: i64, findings: &mut FileFindings<'_>) {

@@ -2,7 +2,7 @@
 //!
 //! SQL sees only row ids, integer keys and numbers. The text columns are attached afterwards.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{
@@ -31,7 +31,7 @@ use crate::model::finding::{FileFindings, Finding};
 use crate::model::layout::file_name;
 use crate::model::names;
 use crate::model::states::Status;
-use crate::tables::columns::{several, spread, typed};
+use crate::tables::columns::{Interner, several, spread, typed};
 use crate::tables::rows::FileRow;
 use crate::tables::{Table, columns};
 
@@ -56,6 +56,7 @@ pub struct Learned {
     /// How many entries each `(level, problem)` without a readable module has.
     pub without_module: BTreeMap<(String, String), i64>,
     pub hosts_without_precision: Vec<String>,
+    pub unseen_modules: BTreeSet<Digest>,
     pub counts: Counts,
 }
 
@@ -97,7 +98,7 @@ async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<(RecordBatch, Learned
     let group = Rows { shared, plan, entries: &entries, modules: &modules };
     host_review::refuse_twins(group)?;
 
-    let (mut columns, conditions) =
+    let Traced { mut columns, conditions, unseen_modules } =
         trace(group, &recording::earlier_runs(shared, plan).await?, &mut findings)?;
     let identities = Identities::new(group, &conditions, &mut findings);
     let numbers = entries.number_columns();
@@ -110,7 +111,14 @@ async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<(RecordBatch, Learned
     let external_ids = external_ids(plan, &entries)?;
 
     columns.extend(text_columns(group, &identities));
-    columns.push(("rank", ranks(plan, &entries, &identities, &intervals).await?));
+    let timed_code =
+        columns::batch(columns.iter().filter(|(name, _)| *name == "timed_code_digest").cloned())?;
+    columns.push((
+        "rank",
+        ranks(group, &identities, typed(&timed_code, "timed_code_digest")?, &intervals).await?,
+    ));
+    let steady = (0..entries.len()).map(|row| entries.facts(row).steady_ms);
+    columns.push(("steady_ms", Arc::new(Float64Array::from_iter(steady))));
     columns.push(("run_digest", run_digests(group, &identities, &external_ids, &measured, &intervals)?));
     columns.push(("external_id", Arc::new(external_ids)));
     columns.push(("median_ms", Arc::new(Float64Array::from_iter(&entries.medians))));
@@ -124,22 +132,29 @@ async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<(RecordBatch, Learned
         without_module: without_module(group),
         hosts_without_precision: host_review::without_precision(group, &conditions),
         files: entries.files.clone(),
+        unseen_modules,
         counts,
     };
     Ok((in_schema_order(columns, &intervals)?, learned))
 }
 
 /// All that depends on the earlier revisions.
-fn trace(
-    group: Rows<'_>,
-    earlier: &[StoredRuns],
-    findings: &mut [FileFindings<'_>],
-) -> Result<(Columns, RunConditions)> {
+struct Traced {
+    columns: Columns,
+    conditions: RunConditions,
+    unseen_modules: BTreeSet<Digest>,
+}
+
+fn trace(group: Rows<'_>, earlier: &[StoredRuns], findings: &mut [FileFindings<'_>]) -> Result<Traced> {
     let earlier = earlier.iter().map(StoredRuns::columns).collect::<Result<Vec<_>>>()?;
     let links = recording::link(group, &earlier, findings);
     let mut columns = recording::recording_columns(group, &links);
     columns.extend(recording::module_columns(group, &links, findings));
-    Ok((columns, RunConditions::new(group, &links, findings)))
+    Ok(Traced {
+        columns,
+        conditions: RunConditions::new(group, &links, findings),
+        unseen_modules: recording::unseen_modules(group, &links),
+    })
 }
 
 fn without_module(Rows { entries, modules, .. }: Rows<'_>) -> BTreeMap<(String, String), i64> {
@@ -251,14 +266,15 @@ fn external_ids(plan: &GroupPlan, entries: &Entries) -> Result<StringArray> {
 }
 
 async fn ranks(
-    plan: &GroupPlan,
-    entries: &Entries,
+    Rows { plan, entries, .. }: Rows<'_>,
     identities: &Identities,
+    timed_code: &DictionaryArray<UInt32Type>,
     intervals: &RecordBatch,
 ) -> Result<ArrayRef> {
-    let contests = entries.file.iter().zip(&identities.of_row).map(|(file, identity)| {
-        let contest = identities.distinct[*identity as usize].contest?;
-        Some(i64::from(plan.files[*file as usize].host_index) << 32 | i64::from(contest))
+    let mut numbers = Interner::default();
+    let contests = (0..entries.len()).map(|row| {
+        let host = plan.files[entries.file[row] as usize].host_index;
+        Some(numbers.insert_full((host, identities.of(row).contest?, timed_code.key(row))).0 as i64)
     });
     let narrow = columns::batch([
         ("row_id", Arc::new(UInt32Array::from_iter_values(0..entries.len() as u32)) as ArrayRef),

@@ -69,7 +69,8 @@ fn plan_file(
         .or(&by_name)
         .or(&declarations.corrections_of(&host))
         .or(&host_files.of(&row.file))
-        .or(&declarations.of_host(&host));
+        .or(&declarations.of_host(&host))
+        .or(&declarations.fillings_of(&host));
     PlannedFile {
         row: row.clone(),
         origin: revision.ancestry.origin(&row.file),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Derivation;
+use super::{Derivation, stand_ins};
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::model::conditions::Conditions;
@@ -19,11 +19,19 @@ pub struct HostFiles {
 impl HostFiles {
     pub async fn read(revision: &Derivation) -> Result<Self> {
         let kept = &revision.kept;
-        let files = || kept.of_kind(FileKind::Host).chain(kept.of_kind(FileKind::Unreachable));
+        let files = || {
+            [FileKind::Host, FileKind::Unreachable, FileKind::HeldBack]
+                .into_iter()
+                .flat_map(|kind| kept.of_kind(kind))
+        };
         let loaded = kept.load(revision.draft.dataset(), files()).await?;
         let mut read = Self::default();
         for file in files() {
             let bytes = loaded.bytes(file)?;
+            if file.kind == FileKind::HeldBack {
+                read.findings.extend(stand_ins::finding(file, bytes));
+                continue;
+            }
             if file.kind == FileKind::Unreachable {
                 let cause = format!("it {}", String::from_utf8_lossy(bytes.unwrap_or_default()));
                 read.findings.push(Finding::new(Code::UnreachableFolder, Some(&file.file), cause));

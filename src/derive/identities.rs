@@ -117,6 +117,7 @@ impl Builder<'_> {
             let (level, problem) = entries.name(row);
             let gpu = self.out.gpus.get_index(gpu as usize).filter(|_| is_timed);
             match gpu {
+                Some(Gpu { is_known: false, .. }) if entries.ran_on_cpu(row) => {}
                 Some(Gpu { name: None, .. }) => {
                     findings.about_entry(Code::MissingHardware, level, problem, "no hardware")
                 }

@@ -14,14 +14,16 @@ mod objects;
 mod recording;
 mod replaced;
 mod review;
+pub mod stand_ins;
 mod stored;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use self::modules::ObjectTables;
+use crate::base::digest::Digest;
 pub use ancestry::{Ancestry, FileVersions};
-pub use anchors::follow_measurements;
+pub use anchors::{follow_baselines, follow_measurements};
 use arrow::array::RecordBatch;
 pub use modules::{ModuleCache, set_tip};
 pub use replaced::replaced;
@@ -65,6 +67,8 @@ pub struct Derived {
     pub partition: DataFile,
     pub counts: Counts,
     pub findings: Vec<Finding>,
+    /// The modules that new entries say they timed, and that were not among its files.
+    pub unseen_modules: BTreeSet<Digest>,
 }
 
 /// What every group of one revision shares.
@@ -198,5 +202,11 @@ async fn finish(
         tables: TableFiles(tables),
     };
 
-    Ok(Derived { partition: draft.write_partition(&shared.stem, &partition).await?, counts, findings })
+    let unseen_modules = learned.into_iter().flat_map(|group| group.unseen_modules).collect();
+    Ok(Derived {
+        partition: draft.write_partition(&shared.stem, &partition).await?,
+        counts,
+        findings,
+        unseen_modules,
+    })
 }

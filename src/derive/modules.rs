@@ -68,7 +68,8 @@ impl ModuleCache {
         kept: &'a RevisionFiles,
     ) -> Result<Vec<(&'a FileRow, Arc<ModuleFacts>)>> {
         let mut seen = HashSet::new();
-        let modules = kept.of_kind(FileKind::Module).filter_map(|file| Some((file, file.digest?)));
+        let files = || kept.of_kind(FileKind::Module).chain(kept.of_kind(FileKind::TimedModule));
+        let modules = files().filter_map(|file| Some((file, file.digest?)));
         let unread: Vec<_> =
             modules.filter(|(_, digest)| !self.facts.contains_key(digest) && seen.insert(*digest)).collect();
         let loaded = kept.load(dataset, unread.iter().map(|(file, _)| *file)).await?;
@@ -89,7 +90,7 @@ impl ModuleCache {
             Some(facts) => facts.clone(),
             None => Arc::new(ModuleFacts::too_large()),
         };
-        Ok(kept.of_kind(FileKind::Module).map(|file| (file, facts(file))).collect())
+        Ok(files().map(|file| (file, facts(file))).collect())
     }
 }
 

@@ -61,6 +61,8 @@ impl Case {
 
 pub struct Objects {
     modules: BTreeMap<String, Module>,
+    /// By digest, of those and of the older ones that entries say they timed.
+    facts: HashMap<String, Arc<ModuleFacts>>,
     /// The repository and the commit that manifests cite.
     cited: Option<(String, String)>,
     environments: Mutex<HashMap<Environment, Digest>>,
@@ -76,6 +78,8 @@ impl Objects {
         let read = cache.read(revision.draft.dataset(), &revision.kept).await?;
         let commit = revision.commit.is_in_git.then(|| revision.commit.id.clone());
         let cited = revision.declarations.repository.clone().zip(commit);
+        let facts =
+            read.iter().filter_map(|(_, facts)| Some((facts.digest.clone()?, facts.clone()))).collect();
         let earlier = std::mem::take(&mut cache.manifests);
         let modules = read.into_iter().filter_map(|(file, facts)| {
             let (level, problem) = module_of(&file.file)?;
@@ -96,6 +100,7 @@ impl Objects {
         });
         Ok(Self {
             modules: modules.collect(),
+            facts,
             cited,
             environments: Mutex::default(),
             protocols: Mutex::default(),
@@ -104,6 +109,10 @@ impl Objects {
 
     pub fn has_modules(&self) -> bool {
         !self.modules.is_empty()
+    }
+
+    pub fn facts_of(&self, digest: &str) -> Option<&ModuleFacts> {
+        self.facts.get(digest).map(Arc::as_ref)
     }
 
     pub fn module(&self, level: &str, problem: &str) -> Option<&Module> {

@@ -1,6 +1,5 @@
 //! The recording rule: which of a group's runs repeat an earlier timing, and what they inherit from it.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
@@ -14,11 +13,13 @@ use super::Shared;
 use super::ancestry::Origin;
 use super::entries::Entries;
 use super::grouping::GroupPlan;
+use super::modules::ModuleFacts;
 use super::objects::Module;
 use super::stored::{StoredColumns, StoredRun, StoredRuns, TimedModule};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::model::finding::{Code, FileFindings};
+use crate::model::measurement;
 use crate::model::states::{Drift, Status};
 use crate::tables::columns::{Interner, NO_KEY, spread};
 
@@ -28,6 +29,8 @@ pub enum Link<'a> {
     New,
     /// The same entry as this one. If it passed, it is the same measurement.
     Repeats(StoredRun<'a>),
+    /// The same measurement as this one, whose revision a rewrite took off the branch. It enters the branch here.
+    Rewritten(StoredRun<'a>),
     /// The same timing in a file that moved, which makes it a new measurement.
     MovedFrom(StoredRun<'a>),
 }
@@ -65,13 +68,18 @@ pub fn link<'a>(
     for ((file, rows), findings) in group.plan.files.iter().zip(&entries.rows_of_file).zip(findings) {
         for (place, (ancestor, path)) in file.origin.places(&file.row.file).into_iter().enumerate() {
             let (mut pairs, vanished) = line_up(entries, rows.clone(), earlier[ancestor].of_file(path));
-            if let Origin::Edited(_) = file.origin {
-                keep_unchanged(entries, &mut pairs);
-            }
+            let link: fn(StoredRun<'a>) -> Link<'a> = match file.origin {
+                Origin::Unchanged(_) => Link::Repeats,
+                Origin::Moved(..) => Link::MovedFrom,
+                Origin::Rewritten { original, .. } if original == ancestor => Link::Rewritten,
+                Origin::Edited(_) | Origin::Rewritten { .. } => {
+                    pairs = not_timed_again(entries, pairs);
+                    Link::Repeats
+                }
+            };
             for (row, before) in pairs {
                 if let Link::New = links[row] {
-                    let has_moved = matches!(file.origin, Origin::Moved(..));
-                    links[row] = if has_moved { Link::MovedFrom(before) } else { Link::Repeats(before) };
+                    links[row] = link(before);
                 }
             }
             // A file that is empty or unreadable has its own finding.
@@ -102,19 +110,29 @@ fn line_up<'a>(
     (pairs, vanished)
 }
 
-/// Of an edited file, keeps the passed runs that were not timed again.
-fn keep_unchanged(entries: &Entries, pairs: &mut Pairs<'_>) {
-    pairs.retain(|(row, before)| entries.status[*row] == Status::Passed && before.has_passed());
-    let comparable = pairs.len();
+/// Where at least this share of a level has changed, it was all timed again, and equal numbers are chance.
+const RETIMED_PERCENT: usize = 98;
+
+/// The passed runs of an edited file that have their parent's numbers and hardware.
+fn not_timed_again<'a>(entries: &Entries, mut pairs: Pairs<'a>) -> Pairs<'a> {
     // A declaration is not the entry's, so changing one records nothing anew.
-    pairs.retain(|(row, before)| {
+    let is_same = |(row, before): &&(usize, StoredRun<'a>)| {
         let hardware = entries.named_hardware(*row).map(str::trim);
-        entries.numbers[*row] == before.numbers() && hardware == before.spelled_hardware().map(str::trim)
-    });
-    // Where more than half changed, the whole file was timed again and equal numbers are chance.
-    if 2 * pairs.len() < comparable {
-        pairs.clear();
+        let has_other_date =
+            entries.facts(*row).timed_at.is_some_and(|date| Some(date) != before.recorded_at());
+        entries.numbers[*row] == before.numbers()
+            && hardware == before.spelled_hardware().map(str::trim)
+            && !has_other_date
+    };
+    pairs.retain(|(row, before)| entries.status[*row] == Status::Passed && before.has_passed());
+    let mut unchanged = Vec::new();
+    for of_level in pairs.chunk_by(|(_, a), (_, b)| a.name().0 == b.name().0) {
+        let changed = of_level.len() - of_level.iter().filter(is_same).count();
+        if 100 * changed < RETIMED_PERCENT * of_level.len() {
+            unchanged.extend(of_level.iter().filter(is_same));
+        }
     }
+    unchanged
 }
 
 fn report_vanished(shared: &Shared, vanished: Vec<StoredRun<'_>>, findings: &mut FileFindings<'_>) {
@@ -127,12 +145,12 @@ fn report_vanished(shared: &Shared, vanished: Vec<StoredRun<'_>>, findings: &mut
     }
 }
 
-fn as_timed_today(module: Option<&Module>) -> TimedModule<'_> {
-    module.map_or_else(TimedModule::default, |Module { facts, .. }| TimedModule {
+fn as_timed(facts: &ModuleFacts) -> TimedModule<'_> {
+    TimedModule {
         digest: facts.digest.as_deref(),
         code_digest: facts.code_digest.as_deref(),
         inputs: facts.inputs.as_deref(),
-    })
+    }
 }
 
 fn drift(timed: TimedModule<'_>, is_assumed: bool, today: TimedModule<'_>) -> Drift {
@@ -152,43 +170,50 @@ fn drift(timed: TimedModule<'_>, is_assumed: bool, today: TimedModule<'_>) -> Dr
 /// The columns that say when each run was recorded.
 pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static str, ArrayRef)> {
     let (revision, entries) = (&group.shared.revision, group.entries);
-    let here = (&*revision.commit.id, revision.commit.observed_at.timestamp_micros());
-    let mut recordings = Interner::default();
-    let key_here = if revision.ancestry.is_whole { recordings.insert_full(here).0 as u32 } else { NO_KEY };
-    let (mut keys, mut carried_over) = (vec![NO_KEY; links.len()], vec![false; links.len()]);
+    let is_known_here = revision.ancestry.is_whole;
+    let mut revisions = Interner::default();
+    let key_here = if is_known_here { revisions.insert_full(&*revision.commit.id).0 as u32 } else { NO_KEY };
+    let date_here = is_known_here.then(|| revision.commit.observed_at.timestamp_micros());
+    let (mut keys, mut dates) = (vec![NO_KEY; links.len()], vec![None; links.len()]);
+    let mut carried_over = vec![false; links.len()];
     let (mut ids, mut moved_from) = (StringBuilder::new(), vec![None; links.len()]);
     for (file, rows) in group.plan.files.iter().zip(&entries.rows_of_file) {
-        let prefix = &Digest::of_value(&(&revision.source, here.0, &file.row.file)).hex()[..16];
-        for (position, row) in rows.clone().enumerate() {
+        let version = measurement::version(&file.host, &file.row.file, file.row.digest);
+        for (place, row) in rows.clone().enumerate() {
+            if entries.status[row] != Status::Passed {
+                ids.append_null();
+                continue;
+            }
+            let mut known_id = None;
             match links[row] {
-                _ if entries.status[row] != Status::Passed => ids.append_null(),
-                Link::Repeats(before) => {
-                    keys[row] =
-                        before.recording().map_or(NO_KEY, |found| recordings.insert_full(found).0 as u32);
-                    (carried_over[row], moved_from[row]) = (true, before.moved_from());
-                    // Only a revision of format 1 that could not be upgraded has none.
-                    ids.append_value(
-                        before
-                            .measurement_id()
-                            .map_or_else(|| format!("{prefix}-{position}").into(), Cow::Borrowed),
-                    );
+                Link::New => (keys[row], dates[row]) = (key_here, date_here),
+                Link::MovedFrom(before) => {
+                    (keys[row], dates[row]) = (key_here, date_here);
+                    moved_from[row] = before.moved_from().or(before.measurement_id());
                 }
-                link => {
-                    keys[row] = key_here;
-                    if let Link::MovedFrom(before) = link {
-                        moved_from[row] = before.moved_from().or(before.measurement_id());
-                    }
+                link @ (Link::Repeats(before) | Link::Rewritten(before)) => {
+                    keys[row] =
+                        before.recorded_revision().map_or(NO_KEY, |id| revisions.insert_full(id).0 as u32);
+                    dates[row] = before.recorded_at();
+                    carried_over[row] = matches!(link, Link::Repeats(_));
+                    moved_from[row] = before.moved_from();
+                    known_id = before.measurement_id();
+                }
+            }
+            dates[row] = entries.facts(row).timed_at.or(dates[row]);
+            match known_id {
+                Some(id) => ids.append_value(id),
+                None => {
                     // Writing to memory does not fail.
-                    let _ = ids.write_str(prefix).and(ids.write_char('-'));
-                    ids.append_value(itoa::Buffer::new().format(position));
+                    let _ = ids.write_str(&version).and(ids.write_char('-'));
+                    ids.append_value(itoa::Buffer::new().format(place));
                 }
             }
         }
     }
-    let dates = keys.iter().map(|key| recordings.get_index(*key as usize).map(|(_, date)| *date));
     vec![
-        ("recorded_revision", spread(recordings.iter().map(|(id, _)| Some(id)), &keys)),
-        ("recorded_at", Arc::new(TimestampMicrosecondArray::from_iter(dates).with_timezone("UTC"))),
+        ("recorded_revision", spread(revisions.iter().map(Some), &keys)),
+        ("recorded_at", Arc::new(TimestampMicrosecondArray::from(dates).with_timezone("UTC"))),
         ("carried_over", Arc::new(BooleanArray::from(carried_over))),
         ("measurement_id", Arc::new(ids.finish())),
         ("moved_from", Arc::new(StringArray::from(moved_from))),
@@ -203,19 +228,37 @@ pub fn module_columns(
 ) -> Vec<(&'static str, ArrayRef)> {
     let entries = group.entries;
     let mut modules = Interner::default();
-    let key_of_problem: Vec<usize> =
-        group.modules.iter().map(|module| modules.insert_full(as_timed_today(*module)).0).collect();
+    let key_of_problem: Vec<usize> = group
+        .modules
+        .iter()
+        .map(|module| modules.insert_full(module.map(|module| as_timed(&module.facts)).unwrap_or_default()).0)
+        .collect();
     let (mut keys, mut drifts, mut assumptions) = (Vec::new(), Vec::new(), Vec::new());
     for (row, link) in links.iter().enumerate() {
         let key_today = key_of_problem[entries.problem[row] as usize];
         let has_passed = entries.status[row] == Status::Passed;
-        let (key, is_assumed) = match link {
-            Link::Repeats(before) | Link::MovedFrom(before) if has_passed => match before.timed_module() {
+        let before = match link {
+            Link::Repeats(before) | Link::Rewritten(before) | Link::MovedFrom(before) if has_passed => {
+                Some(*before)
+            }
+            _ => None,
+        };
+        let named = entries.facts(row).module_digest.as_deref().filter(|_| has_passed);
+        let (key, is_assumed) = match (named, before) {
+            (Some(digest), _) => {
+                let inherited =
+                    before.map(StoredRun::timed_module).filter(|timed| timed.digest == Some(digest));
+                let unseen = TimedModule { digest: Some(digest), ..TimedModule::default() };
+                let timed =
+                    group.shared.objects.facts_of(digest).map(as_timed).or(inherited).unwrap_or(unseen);
+                (modules.insert_full(timed).0, false)
+            }
+            (None, Some(before)) => match before.timed_module() {
                 // A run that was recorded without a module takes the first that it meets, but only on trust.
                 TimedModule { digest: None, .. } => (key_today, true),
                 timed => (modules.insert_full(timed).0, before.is_module_assumed()),
             },
-            _ => (
+            (None, None) => (
                 key_today,
                 !has_passed
                     || !group.shared.revision.ancestry.is_whole
@@ -243,4 +286,14 @@ pub fn module_columns(
         ("timed_module_assumed", Arc::new(BooleanArray::from(assumptions))),
         ("drift", spread(Drift::VARIANTS.iter().map(Some), &drifts)),
     ]
+}
+
+/// The modules that new entries say they timed, and that the revision lacks.
+pub fn unseen_modules(group: Rows<'_>, links: &[Link<'_>]) -> BTreeSet<Digest> {
+    let new_rows = (0..links.len()).filter(|row| matches!(links[*row], Link::New));
+    let named = new_rows.filter_map(|row| group.entries.facts(row).module_digest.as_deref());
+    named
+        .filter(|digest| group.shared.objects.facts_of(digest).is_none())
+        .filter_map(|digest| digest.parse().ok())
+        .collect()
 }

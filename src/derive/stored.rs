@@ -181,9 +181,13 @@ impl<'a> StoredRun<'a> {
         cell(self.columns.hardware, self.row).filter(|name| !is_declared && !hardware::is_generic(name))
     }
 
-    /// The revision, and its date in microseconds.
-    pub fn recording(self) -> Option<(&'a str, i64)> {
-        cell(self.columns.recorded_revision, self.row).zip(cell(self.columns.recorded_at, self.row))
+    pub fn recorded_revision(self) -> Option<&'a str> {
+        cell(self.columns.recorded_revision, self.row)
+    }
+
+    /// In microseconds.
+    pub fn recorded_at(self) -> Option<i64> {
+        cell(self.columns.recorded_at, self.row)
     }
 
     pub fn measurement_id(self) -> Option<&'a str> {

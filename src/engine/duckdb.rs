@@ -1,9 +1,11 @@
 //! SQL that gives DuckDB the stored tables of one snapshot.
 
-use super::catalog;
+use super::{Query, catalog, query};
 use crate::base::error::Result;
 use crate::dataset::{Dataset, Revision, Snapshot};
 use crate::tables::{Audience, Key, Kind, Scope, Table};
+
+const STANDING_SPEEDUPS: Query = query!("commands/standing_speedups");
 
 fn type_name(kind: Kind) -> &'static str {
     match kind {
@@ -63,7 +65,7 @@ pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
         let descriptor = table.descriptor();
         let views = match table {
             Table::Runs => vec![("runs", &heads), ("run_history", &all)],
-            Table::Speedups => vec![("speedups", &heads)],
+            Table::Speedups => vec![("stored_speedups", &heads)],
             Table::Files => vec![("stored_files", &all)],
             Table::Packs => vec![("stored_packs", &all)],
             _ if descriptor.audience == Audience::Internal || descriptor.scope == Scope::Computed => {
@@ -80,5 +82,6 @@ pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
     {
         script += &format!("CREATE OR REPLACE VIEW {name} AS\n{};\n", query.sql.trim_end());
     }
+    script += &format!("CREATE OR REPLACE VIEW speedups AS\n{};\n", STANDING_SPEEDUPS.sql.trim_end());
     Ok(script)
 }

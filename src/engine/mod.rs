@@ -16,6 +16,7 @@ mod small_files;
 mod statements;
 pub mod transform;
 pub mod trends;
+mod trials;
 mod user_tables;
 
 use std::collections::BTreeSet;
@@ -215,6 +216,7 @@ impl Engine {
                 self.bind(Table::Incidents.name(), &incidents)?;
                 return Ok(Some(if table == Table::Changes { changes } else { incidents }));
             }
+            Some(Definition::Stored(Table::Trials, _)) => Box::pin(trials::table(self)).await?,
             Some(Definition::Stored(table, Extent::Heads)) => {
                 self.table_at(table, &self.snapshot.heads()).await?
             }

@@ -101,6 +101,8 @@ impl<'a> Reader<'a> {
         let (samples, warmups): (&Int64Array, &Int64Array) =
             (typed(batch, "samples")?, typed(batch, "warmups")?);
 
+        let steady: &Float64Array = typed(batch, "steady_ms")?;
+
         let (mut key, mut next_series, mut last_conditions) = (Vec::new(), 0, None);
         for row in 0..batch.num_rows() {
             let sitting = self.sitting_of.get(revision.value(row)).copied().unwrap_or_default();
@@ -150,7 +152,10 @@ impl<'a> Reader<'a> {
                 _ => self.conditions_key(stated),
             };
             last_conditions = Some((stated, conditions));
-            let value = value_of(times.map(|column| column.value(row)), samples.value(row));
+            let value = match cell(steady, row) {
+                Some(steady_ms) => steady_ms.ln(),
+                None => value_of(times.map(|column| column.value(row)), samples.value(row)),
+            };
             self.read.series[index].points.push(Point { sitting, value, conditions });
             self.expected.extend(is_expected.value(row).then_some((index, sitting)));
         }

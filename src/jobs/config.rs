@@ -20,7 +20,7 @@ use crate::model::declarations::Declarations;
 use crate::model::hardware::HardwareRow;
 use crate::model::mode::Mode;
 use crate::parse::toml_file;
-use crate::publish::export::{ExportFormat, ExportJob, Filter};
+use crate::publish::export::{ExportFormat, ExportJob, Filter, served_at};
 use crate::publish::report::ReportJob;
 use crate::source::Address;
 use crate::store::Location;
@@ -172,6 +172,7 @@ struct ExportSection {
     exclude_drifted: bool,
     #[serde(default)]
     new: bool,
+    url: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -229,6 +230,12 @@ impl File {
                 source: section.source,
                 revision: None,
                 only_new: section.new,
+                url: section
+                    .url
+                    .as_deref()
+                    .map(served_at)
+                    .transpose()
+                    .map_err(|cause| usage!("`url`: {cause}"))?,
                 assume_fp32: false,
                 hosts: section.hosts,
                 filter: Filter {

@@ -69,7 +69,11 @@ fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
         .extract_if(.., |revision| revision.observed_at < before && revision.id != head.id)
         .collect();
     let count = dropped.len();
-    let parents: HashSet<&String> = state.revisions.iter().flat_map(|revision| &revision.parents).collect();
+    let parents: HashSet<&String> = state
+        .revisions
+        .iter()
+        .flat_map(|revision| revision.parents.iter().chain(&revision.originals))
+        .collect();
     state.forgotten_parents.extend(dropped);
     state.forgotten_parents.retain(|revision| parents.contains(&revision.id));
     state.absent_recipes.retain(|id, _| parents.contains(id));

@@ -54,6 +54,8 @@ pub struct SourceJob {
     pub adds_to_stored: bool,
     /// The user did not name it, but an older kernlake derived it.
     pub is_only_upgraded: bool,
+    /// Set in the later steps of a source's first ingest, whose revisions are all history.
+    pub is_first_ingest: bool,
 }
 
 #[derive(Clone, Default)]

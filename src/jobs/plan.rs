@@ -47,6 +47,7 @@ impl Step<'_> {
             seq: self.seq,
             parents: self.commit.parents.clone(),
             follows_a_gap: self.commit.follows_a_gap,
+            originals: Vec::new(),
             on_head: self.on_head,
             observed_at: self.commit.observed_at,
             ingested_at: self.stored.map_or_else(time::now, |stored| stored.ingested_at),
@@ -117,14 +118,30 @@ pub fn plan<'a>(
     steps
 }
 
-/// The head's history, then the stored revisions that are off it. Each has its `seq`, and whether it is on the head.
+/// The head's history and the stored revisions that are off it. Each has its `seq`, and whether it is on the head.
+///
+/// Those that are off it come as early as their parents allow, and so before the commits that rewrote them.
 fn in_order(state: &SourceState) -> Vec<(Commit, u64, bool)> {
-    let listed = state.history.ids();
+    let mut waiting_for = state.history.ids();
     let mut off_head: Vec<&Revision> =
-        state.revisions.iter().filter(|revision| !listed.contains(&*revision.id)).collect();
-    off_head.sort_by_key(|revision| revision.seq);
-    let on_head = state.history.commits.iter().zip(1..).map(|(commit, seq)| (commit.clone(), seq, true));
-    on_head.chain(off_head.into_iter().map(|revision| (revision.commit(), revision.seq, false))).collect()
+        state.revisions.iter().filter(|revision| !waiting_for.contains(&*revision.id)).collect();
+    off_head.sort_by_key(|revision| (revision.seq, revision.ingested_at));
+    waiting_for.extend(off_head.iter().map(|revision| &*revision.id));
+    let mut order = Vec::new();
+    for (commit, seq) in state.history.commits.iter().zip(1..) {
+        off_head.retain(|revision| {
+            let must_wait = revision.parents.iter().any(|parent| waiting_for.contains(&**parent));
+            if !must_wait {
+                waiting_for.remove(&*revision.id);
+                order.push((revision.commit(), revision.seq, false));
+            }
+            must_wait
+        });
+        waiting_for.remove(&*commit.id);
+        order.push((commit.clone(), seq, true));
+    }
+    order.extend(off_head.into_iter().map(|revision| (revision.commit(), revision.seq, false)));
+    order
 }
 
 /// For each commit that has one, its nearest descendant in the dataset. What was declared for that

@@ -20,6 +20,8 @@ pub struct Reapply {
     pub until: Option<String>,
     /// The host that the flags are true of, if not all.
     pub host: Option<String>,
+    /// The flags then replace nothing that is stated or declared.
+    pub fill_in: bool,
 }
 
 /// What `--reapply` does to one source.
@@ -46,8 +48,12 @@ impl Reapply {
         Ok(first..=last)
     }
 
-    /// The flags as declarations for the nights to come.
+    /// The declarations for the nights to come.
     pub fn for_later_nights(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
+        if self.until.is_some() || self.fill_in { stored.clone() } else { self.laid_over(flags, stored) }
+    }
+
+    fn laid_over(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
         let Some(host) = &self.host else { return flags.clone().over(stored) };
         let mut declared = Declarations { conditions: Conditions::default(), ..flags.clone() }.over(stored);
         let of_host = declared.hosts.entry(host.clone()).or_default();
@@ -78,8 +84,14 @@ impl Reapply {
     }
 
     fn corrected(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
-        let mut declared = self.for_later_nights(flags, stored);
         let correction = Correction { host: self.host.clone(), conditions: flags.conditions.clone() };
+        if self.fill_in {
+            let mut declared = stored.clone();
+            declared.fillings.retain(|earlier| *earlier != correction);
+            declared.fillings.push(correction);
+            return declared;
+        }
+        let mut declared = self.laid_over(flags, stored);
         if correction.conditions != Conditions::default() {
             declared.corrections.retain(|earlier| *earlier != correction);
             declared.corrections.push(correction);

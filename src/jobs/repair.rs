@@ -308,6 +308,7 @@ impl Mender<'_, '_> {
             draft: self.draft,
             state,
             seen_tip: None,
+            last_head: None,
             report: &mut report,
         }
         .run(None)

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::Reapply;
 use super::sync::{SourceReport, SourceUpdate};
 use super::{RunOptions, SourceJob, behind_words, repair};
 use crate::base::digest::Digest;
@@ -12,7 +11,7 @@ use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Current, Dataset, Draft, Mark, SeenTip, Snapshot, SourceState, salvage};
+use crate::dataset::{Current, Dataset, Draft, Mark, Revision, SeenTip, Snapshot, SourceState, salvage};
 use crate::derive;
 use crate::derive::RULES_VERSION;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
@@ -65,7 +64,8 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     };
     let (found, mut sources): (Vec<Option<SourceState>>, Vec<SourceReport>) =
         works.into_iter().map(|work| (work.before, work.report)).unzip();
-    for (job, report) in asked.iter().zip(&mut sources) {
+    for (((name, job), before), report) in asked.iter().zip(&found).zip(&mut sources) {
+        let job = &(name.clone(), SourceJob { is_first_ingest: before.is_none(), ..job.clone() });
         while report.has_more && report.error.is_none() {
             let (number, mut works) =
                 commit_step(&target, std::slice::from_ref(job), &tips, options, false).await?;
@@ -134,7 +134,7 @@ async fn commit_step(
             }
             return Err(error);
         }
-        Ok((stage(transaction, &works, options), ()))
+        Ok((stage(transaction, &works, options).await?, ()))
     })
     .await?;
     Ok((outcome.snapshot, works))
@@ -160,19 +160,30 @@ fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<NamedJob> {
     stale.map(|(name, _)| (name.clone(), job.clone())).collect()
 }
 
-fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) -> Staged {
+async fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) -> Result<Staged> {
     let changed: Vec<&Work> = works.iter().filter(|work| work.report.changed).collect();
     if changed.is_empty() || options.dry_run {
         let has_failed = works.iter().any(|work| work.report.error.is_some());
-        return if has_failed { Staged::NothingUnlessOvertaken } else { Staged::Nothing };
+        return Ok(if has_failed { Staged::NothingUnlessOvertaken } else { Staged::Nothing });
     }
     let summaries: Vec<String> = changed.iter().map(|work| describe(&work.report)).collect();
     let mut change = transaction.change(summaries.join("; "));
     for work in changed {
         change.next.sources.extend(work.after.clone().map(|after| (work.report.name.clone(), after)));
         change.drafts.push(work.draft.clone());
+        for experiment in change.next.evals.values_mut().flat_map(|source| source.experiments.values_mut()) {
+            let baseline = &experiment.baseline;
+            if baseline.source == work.report.name
+                && work.report.revisions_rebuilt.contains(&baseline.revision)
+                && let Some(revision) =
+                    work.after.as_ref().and_then(|after| after.revision(&baseline.revision))
+            {
+                derive::follow_baselines(&work.draft, experiment, revision).await?;
+            }
+        }
+        work.draft.settle().await?;
     }
-    Staged::Commit(change)
+    Ok(Staged::Commit(change))
 }
 
 fn describe(report: &SourceReport) -> String {
@@ -247,9 +258,12 @@ async fn work_on(
             return Err(failed!("that name belongs to a folder of experiments; pass --name OTHER"));
         }
         let (source, state) = open(job, name, before, options)?;
-        let after = SourceUpdate { job, options, draft: &draft, state, seen_tip, report: &mut report }
-            .run(source.as_deref())
-            .await?;
+        let last_head =
+            before.and_then(SourceState::head).filter(|_| !job.is_first_ingest).map(Revision::commit);
+        let after =
+            SourceUpdate { job, options, draft: &draft, state, seen_tip, last_head, report: &mut report }
+                .run(source.as_deref())
+                .await?;
         draft.settle().await?;
         draft.discard_except(&files_of(draft.dataset(), before, &after).await?).await;
         Ok(after)
@@ -308,7 +322,6 @@ fn open(
     let mut state = before.cloned().unwrap_or_default();
     let stored = before.filter(|_| job.adds_to_stored);
     state.declarations = match (stored, &options.reapply) {
-        (Some(stored), Some(Reapply { until: Some(_), .. })) => stored.declarations.clone(),
         (Some(stored), Some(reapply)) if !job.is_only_upgraded => {
             reapply.for_later_nights(&job.declarations, &stored.declarations)
         }

@@ -15,10 +15,10 @@ use crate::base::words::count;
 use crate::dataset::packs::RevisionFiles;
 use crate::dataset::{Counts, Draft, Revision, SeenTip, SourceState};
 use crate::derive;
-use crate::derive::{Ancestry, Derivation, FileVersions, ModuleCache};
+use crate::derive::{Ancestry, Derivation, FileVersions, ModuleCache, stand_ins};
 use crate::model::conditions::Difference;
 use crate::model::finding::{Code, Finding, Severity};
-use crate::model::history;
+use crate::model::history::{self, Commit};
 use crate::model::layout::FileKind;
 use crate::source::Source;
 use crate::tables::Table;
@@ -99,6 +99,8 @@ pub struct SourceUpdate<'a> {
     pub draft: &'a Draft,
     pub state: SourceState,
     pub seen_tip: Option<&'a SeenTip>,
+    /// The source's head before this run.
+    pub last_head: Option<Commit>,
     pub report: &'a mut SourceReport,
 }
 
@@ -161,7 +163,7 @@ impl SourceUpdate<'_> {
                 .then(|| format!("--reapply cannot correct {stuck}, whose stored files were lost")),
         );
         if steps.iter().all(Step::is_unchanged) {
-            self.state.revisions = steps.iter().filter_map(Step::unchanged).collect();
+            self.set_revisions(steps.iter().filter_map(Step::unchanged).collect());
             return Ok(());
         }
         let versions = FileVersions::load(self.draft.dataset(), &before).await?;
@@ -174,8 +176,13 @@ impl SourceUpdate<'_> {
             derivations.done.push(revision);
         }
         self.state.tables.set(Table::FileVersions, derivations.versions.save(self.draft).await?);
-        self.state.revisions = derivations.done;
+        self.set_revisions(derivations.done);
         derive::follow_measurements(self.draft, &mut self.state, &self.report.revisions_rebuilt).await
+    }
+
+    fn set_revisions(&mut self, mut revisions: Vec<Revision>) {
+        revisions.sort_by_key(|revision| (!revision.on_head, revision.seq));
+        self.state.revisions = revisions;
     }
 
     async fn derive(
@@ -196,30 +203,61 @@ impl SourceUpdate<'_> {
             (None, Some(revision)) => dataset.partition(&revision.partition).await?.declarations.clone(),
             (None, None) => self.state.declarations_today(),
         };
-        let ancestry = self.ancestry(step, &kept, derivations).await?;
-        derivations.versions.add(id, kept.of_kind(FileKind::Timing), ancestry.parents());
-        let derivation = Derivation {
-            source: self.report.name.clone(),
-            commit: step.commit.clone(),
-            declarations,
-            keeps_format_1_conditions: step.keeps_format_1_conditions,
-            kept: kept.clone(),
-            ancestry,
-            draft: self.draft.clone(),
+        // Of the files as the source had them, so that it can be told whether they have changed.
+        let content = step.stored.map_or_else(|| kept.content(), |stored| stored.content);
+        let mut kept = Arc::unwrap_or_clone(kept);
+        let mut parents = Vec::new();
+        if step.stored.is_none() {
+            for parent in self.stored_parents(step, &derivations.done) {
+                parents.push(RevisionFiles::of_revision(dataset, parent).await?);
+            }
+            stand_ins::keep_host_names(&mut kept, &parents);
+        }
+        // Only deriving shows which files are unreadable and which modules are named, so seldom it takes a second go.
+        let mut may_stand_in = true;
+        let (derived, originals) = loop {
+            let ancestry = self.ancestry(step, &kept, derivations).await?;
+            derivations.versions.add(id, kept.of_kind(FileKind::Timing), ancestry.parents());
+            let originals = ancestry.originals();
+            let derivation = Derivation {
+                source: self.report.name.clone(),
+                commit: step.commit.clone(),
+                declarations: declarations.clone(),
+                keeps_format_1_conditions: step.keeps_format_1_conditions,
+                kept: Arc::new(kept.clone()),
+                ancestry,
+                draft: self.draft.clone(),
+            };
+            let derived = derivation.run(modules, &self.options.progress).await?;
+            if std::mem::take(&mut may_stand_in) {
+                let is_held =
+                    step.stored.is_none() && stand_ins::hold_back(&mut kept, &derived.findings, &parents);
+                let earlier = derivations.done.iter().rev().chain(&self.state.forgotten_parents);
+                let wanted = derived.unseen_modules.clone();
+                if stand_ins::add_timed_modules(dataset, &mut kept, wanted, earlier).await? || is_held {
+                    continue;
+                }
+            }
+            break (derived, originals);
         };
-        let derived = derivation.run(modules, &self.options.progress).await?;
-        let revision = step.revision(kept.content(), derived.counts, derived.partition);
+        let revision = Revision { originals, ..step.revision(content, derived.counts, derived.partition) };
 
         let is_head = self.state.history.head().is_some_and(|head| head.id == *id);
+        if step.stored.is_none() {
+            self.judge(step, is_head, &derived.findings)?;
+        }
         self.report_revision(id, step.stored.is_none(), is_head, derived.findings);
-        match step.stored {
-            None if is_head => self.judge_head()?,
-            Some(stored) if self.options.reapply.is_some() => {
-                self.report_replaced(id, derive::replaced(dataset, stored, &revision).await?);
-            }
-            _ => {}
+        if let Some(stored) = step.stored.filter(|_| self.options.reapply.is_some()) {
+            self.report_replaced(id, derive::replaced(dataset, stored, &revision).await?);
         }
         Ok(revision)
+    }
+
+    fn stored_parents<'r>(&'r self, step: &Step<'_>, done: &'r [Revision]) -> Vec<&'r Revision> {
+        let find = |id: &String| {
+            self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == *id)
+        };
+        step.commit.parents.iter().filter_map(find).collect()
     }
 
     async fn ancestry(
@@ -231,7 +269,7 @@ impl SourceUpdate<'_> {
         let Derivations { steps, done, versions } = derivations;
         let find =
             |id: &str| self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == id);
-        let parents: Vec<&Revision> = step.commit.parents.iter().filter_map(|id| find(id)).collect();
+        let parents = self.stored_parents(step, done);
         let off_head = steps.iter().filter(|step| !step.on_head).map(|step| &step.commit);
         // Few files go back to an older version, and this walks the whole history.
         let ancestors = LazyLock::new(|| {
@@ -241,7 +279,15 @@ impl SourceUpdate<'_> {
             let candidates = versions.revisions_with(file).filter(|id| ancestors.contains(id));
             candidates.filter_map(find).max_by_key(|revision| revision.seq)
         };
-        Ancestry::load(self.draft.dataset(), (&step.commit, kept), &parents, older_with).await
+        let on_head = LazyLock::new(|| self.state.history.ids());
+        let original_of = |file: &FileRow| {
+            let left_behind =
+                versions.revisions_with(file).filter(|id| *id != step.commit.id && !on_head.contains(id));
+            let was_first =
+                |other: &&Revision| step.stored.is_none_or(|own| other.ingested_at < own.ingested_at);
+            left_behind.filter_map(find).filter(was_first).max_by_key(|revision| revision.ingested_at)
+        };
+        Ancestry::load(self.draft.dataset(), (&step.commit, kept), &parents, older_with, original_of).await
     }
 
     fn report_replaced(&mut self, revision: &str, found: BTreeMap<(String, Difference), u64>) {
@@ -270,22 +316,40 @@ impl SourceUpdate<'_> {
         }
     }
 
-    /// Only a new head can fail a source: what is already history is accepted as it is.
-    fn judge_head(&self) -> Result<()> {
-        let of =
-            |severity| self.report.findings.iter().filter(move |finding| finding.code.severity() <= severity);
-        if let Some(error) = of(Severity::Error).next().filter(|_| !self.options.keep_going) {
+    /// Judges a revision that the dataset did not have. What was history before the last run is accepted as it is.
+    fn judge(&mut self, step: &Step<'_>, is_head: bool, findings: &[Finding]) -> Result<()> {
+        let errors = || findings.iter().filter(|finding| finding.code.severity() == Severity::Error);
+        let first_error = errors().next().filter(|_| is_head && !self.options.keep_going);
+        let revision = words::short(&step.commit.id);
+        if let Some(error) = first_error
+            && errors().any(|finding| finding.code == Code::NoUsableMean)
+        {
             return Err(failed!(
-                "{}. Nothing was committed; --keep-going commits what can be read",
+                "{}. The revision {revision} is not committed; --keep-going commits it",
                 error.line()
             ));
         }
-        match of(Severity::Warning).count() {
-            warnings @ 1.. if self.options.strict => Err(Error::Check(format!(
-                "--strict stops at the newest revision's {}. Nothing was committed",
+        let warnings = findings.iter().filter(|finding| finding.code.severity() <= Severity::Warning).count();
+        if self.options.strict && warnings > 0 && (is_head || self.follows_the_last_run(&step.commit.id)) {
+            self.report.findings = findings.to_vec();
+            return Err(Error::Check(format!(
+                "--strict stops at {} in the revision {revision}, which is not committed; a run without it takes that revision",
                 count(warnings, "warning")
-            ))),
-            _ => Ok(()),
+            )));
         }
+        if let Some(error) = first_error {
+            self.report.error = Some(failed!(
+                "{}. It is held back, and the rest is committed; --keep-going makes that no error",
+                error.line()
+            ));
+        }
+        Ok(())
+    }
+
+    fn follows_the_last_run(&self, id: &str) -> bool {
+        let Some(last_head) = &self.last_head else { return false };
+        let off_head = self.state.revisions.iter().map(Revision::commit).collect::<Vec<_>>();
+        id != last_head.id
+            && !history::ancestors(last_head, self.state.history.commits.iter().chain(&off_head)).contains(id)
     }
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::secrets::redact_for_publishing;
 use super::names;
 use super::workload::Dtype;
 
@@ -221,6 +222,7 @@ impl Conditions {
     /// Checks what the manifests' schemas would refuse, and spells the timer one way.
     pub fn validate(&mut self) -> Result<(), String> {
         self.timer = self.timer.as_deref().map(timer_name);
+        self.label = self.label.as_deref().map(redact_for_publishing);
         check_length("label", &self.label, 100)?;
         check_length("hardware", &self.hardware, 200)?;
         let names =

@@ -38,17 +38,25 @@ pub struct Declarations {
     /// By a hardware string, the other string that it stands for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub same_as: BTreeMap<String, String>,
-    /// The newest last. Only stored revisions have any.
+    /// They also overrule a `host.toml`. The newest is last, and only stored revisions have any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub corrections: Vec<Correction>,
+    /// The same for `--fill-in`, which overrules nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fillings: Vec<Correction>,
 }
 
-/// The flags of one `--reapply`, which also overrule a `host.toml`.
+/// The flags of one `--reapply`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Correction {
     /// A name or a pattern. With none, it is for every host.
     pub host: Option<String>,
     pub conditions: Conditions,
+}
+
+fn first_that_apply<'a>(corrections: impl Iterator<Item = &'a Correction>, host: &str) -> Conditions {
+    let applying = corrections.filter(|one| one.host.as_ref().is_none_or(|key| host_matches(key, host)));
+    applying.map(|one| &one.conditions).fold(Conditions::default(), Conditions::or)
 }
 
 pub fn host_matches(key: &str, host: &str) -> bool {
@@ -81,16 +89,15 @@ impl Declarations {
         widening.fold(Conditions::default(), Conditions::or)
     }
 
-    pub fn corrections_of(&self, host: &str) -> Conditions {
-        let applying = self
-            .corrections
-            .iter()
-            .rev()
-            .filter(|one| one.host.as_ref().is_none_or(|key| host_matches(key, host)));
-        applying.map(|one| &one.conditions).fold(Conditions::default(), Conditions::or)
+        pub fn corrections_of(&self, host: &str) -> Conditions {
+        first_that_apply(self.corrections.iter().rev(), host)
     }
 
-    pub fn of_file(&self, host: &str, path: &str) -> Conditions {
+    pub fn fillings_of(&self, host: &str) -> Conditions {
+        first_that_apply(self.fillings.iter(), host)
+    }
+
+pub fn of_file(&self, host: &str, path: &str) -> Conditions {
         file_keys(host, path)
             .iter()
             .filter_map(|key| self.files.get(key))

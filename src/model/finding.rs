@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// Fails a source at its newest revision, unless `--keep-going`.
+    /// Makes a run exit 1 if its newest revision has it, unless `--keep-going`.
     Error,
     /// Stops a run under `--strict`.
     Warning,
@@ -54,7 +54,7 @@ macro_rules! codes {
 
 codes! {
     UnreadableFile "unreadable_file" Error
-        "A timing file or a `host.toml` cannot be read, so it is not used."
+        "A timing file or a `host.toml` cannot be read, so it is held back: its last readable version stands."
         "Write or fetch the file again."
     NoUsableMean "no_usable_mean" Error
         "No entry of the revision has a usable mean."
@@ -95,6 +95,9 @@ codes! {
     NotALevel "not_a_level" Warning
         "A top-level key holds no level, so nothing under it is a run."
         "Put entries in an object under a key that starts with `level`."
+    UnreadField "unread_field" Warning
+        "An entry's field has a value that kernlake cannot use, so it is only kept in `extra`."
+        "Write it as the message says."
     UnknownPrecision "unknown_precision" Warning
         "An entry names a precision that kernlake does not know. It pairs only with its like, and has no manifest."
         "Write fp32, tf32, bf16, fp16 or fp64, if it is one of them."
@@ -133,13 +136,16 @@ codes! {
         "Time the problem again if you need it. The `coverage` view counts failures."
     Drift "drift" Notice
         "A module has changed since its run was timed."
-        "Time it again, or export with `--exclude-drifted`. See the `drifted_runs` view."
+        "Time it again. An export cites the module that was timed. See the `drifted_runs` view."
     AssumedPrecision "assumed_precision" Notice
         "Some timings state no precision. They are not compared with other hosts, scored against or exported."
-        "KernelBench's local script times in bf16. Its Modal script times eager in fp32 and only the compiled mode in the chosen precision. Declare `precision` for the source, the host or the file. For timings that are stored already, run `kernlake run --reapply --all --name SOURCE --host HOST --precision P`."
+        "KernelBench's local script times in bf16. Its Modal script times eager in fp32 and only the compiled mode in the chosen precision. Declare `precision` for the source, the host or the file. For timings that are stored already, run `kernlake run --reapply --all --fill-in --name SOURCE --host HOST --precision P`."
     DeclaredLater "declared_later" Notice
         "Runs that were carried over keep the conditions of their recording, not those stated now."
-        "Nothing, unless the old ones were wrong. Then correct the pipeline or the flags, and pass `--reapply --since REV`."
+        "Nothing, unless the old ones were wrong. Then give the right values to `run --reapply --since REV`."
+    NotCompiled "not_compiled" Notice
+        "torch.compile made no graph of a module, so its time in that mode is the eager one."
+        "Nothing, if the module cannot be compiled. Read its speedup as 1."
     SplitByTrials "split_by_trials" Notice
         "A problem's modes have different counts of trials. They do not compete, so each has rank 1."
         "Use the `speedups` view, which pairs them, or time every mode with one count."

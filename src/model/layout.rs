@@ -10,7 +10,7 @@ pub const MODULE_FOLDER: &str = "KernelBench";
 pub const HOST_FILE: &str = "host.toml";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum FileKind {
     Module,
     Timing,
@@ -18,13 +18,17 @@ pub enum FileKind {
     Host,
     /// A submodule or a broken link in the timing folder, which may hide a host.
     Unreachable,
+    /// A file that could not be read, or whose `host.toml` could not. Its last readable version stands for it.
+    HeldBack,
+    /// An older version of a module, which an entry says that it timed.
+    TimedModule,
 }
 
 impl FileKind {
     pub fn limit(self) -> u64 {
         match self {
-            Self::Module => limits::MODULE_BYTES,
-            Self::Timing => limits::TIMING_FILE_BYTES,
+            Self::Module | Self::TimedModule => limits::MODULE_BYTES,
+            Self::Timing | Self::HeldBack => limits::TIMING_FILE_BYTES,
             Self::Host | Self::Unreachable => limits::PIPELINE_BYTES,
         }
     }

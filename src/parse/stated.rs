@@ -16,6 +16,8 @@ pub fn condition(key: &str, value: &JsonValue<'_>) -> Option<Conditions> {
     let mut stated = Conditions::default();
     match key {
         "precision" => stated.precision = Some(Precision::as_written(&text()?)),
+        // Float32 tensors may still be computed in tf32, or under autocast.
+        "dtype" => stated.precision = Some(text()?.parse().ok().filter(|dtype| *dtype != Precision::Fp32)?),
         "hardware" => stated.hardware = Some(text()?),
         "torch" | "torch_version" | "pytorch_version" => stated.torch = Some(text()?),
         "cuda" | "cuda_version" => stated.cuda = Some(text()?),
@@ -27,6 +29,16 @@ pub fn condition(key: &str, value: &JsonValue<'_>) -> Option<Conditions> {
     }
     stated.validate().ok()?;
     Some(stated)
+}
+
+/// What the value of a condition must be. `None` for a key that other programs may use otherwise.
+pub fn wanted(key: &str) -> Option<&'static str> {
+    match key {
+        "torch" | "cuda" | "driver" | "timer" => Some("a text of up to 100 characters"),
+        "l2_cache" => Some("cold or warm"),
+        "warmups" => Some("a whole number"),
+        _ => None,
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

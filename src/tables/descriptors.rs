@@ -106,7 +106,7 @@ tables! {
             column("ci95_low_ns", Integer, "Where the mean's 95% interval starts. Null unless passed."),
             column("ci95_high_ns", Integer, "Where it ends."),
             column("comparison_key", Text, "Shared by the runs that compete. Null unless passed in a known mode."),
-            column("rank", Integer, "Dense rank by `mean_ns` within source, revision, host, precision and comparison key."),
+            column("rank", Integer, "Dense rank by `mean_ns` within source, revision, host, precision, timed code and comparison key."),
             column("run_digest", Text, "Of the run's manifest. Null if it has none."),
             WORKLOAD_DIGEST,
             IMPLEMENTATION_DIGEST,
@@ -118,7 +118,7 @@ tables! {
                 Text,
                 "Where these numbers first appeared. Null if not known, or not passed.",
             ),
-            column("recorded_at", Time, "The date of that revision."),
+            column("recorded_at", Time, "The entry's `timed_at`, or else the date of that revision."),
             column("carried_over", Flag, "Whether an earlier revision recorded the numbers."),
             column(
                 "timed_module_digest",
@@ -127,7 +127,7 @@ tables! {
             ),
             column("timed_inputs", Text, "That module's inputs, such as `fp32[64,128]`."),
             DRIFT,
-            column("measurement_id", Text, "Shared by the runs of one timing. Null unless passed. A backfill may change it."),
+            column("measurement_id", Text, "Shared by the runs of one timing, in every source. Null unless passed."),
             column("timed_code_digest", Text, "Of the timed module's syntax tree, without comments or docstrings."),
             column("l2_cache", Text, "`warm` or `cold`. Null unless stated or declared."),
             column("warmups", Integer, "How many passes came before the trials. Null unless stated or declared."),
@@ -136,6 +136,7 @@ tables! {
             column("timed_module_assumed", Flag, "Whether it is only assumed which module was timed."),
             column("moved_from", Text, "For a file that moved unchanged, the `measurement_id` that this one repeats."),
             column("timed_as_written", Flag, "Whether it is one of KernelBench's own timings, taken in the module's own precision."),
+            column("steady_ms", Float, "The mean of its `trials` without the few that stalled. Null if the entry has no trials."),
         ],
     };
 
@@ -304,7 +305,7 @@ tables! {
             SOURCE,
             REVISION,
             column("file", Text, "The file's path in the source."),
-            column("kind", Text, "`timing`, `module`, `host` (a `host.toml`) or `unreachable`."),
+            column("kind", Text, "`timing`, `module`, `host` (a `host.toml`), `unreachable`, `held_back` or `timed_module`."),
             FILE_DIGEST,
             column("size", Integer, "In bytes."),
             column("folder", Text, "A timing file's host before any declaration."),
@@ -523,6 +524,19 @@ tables! {
             column("families", Texts, "The operator families."),
             column("cause", Text, "The conditions that changed at the onset, with old and new values. Null if none did."),
             column("state", Text, "`open`, `recovered` or `expected`."),
+        ],
+    };
+
+    Trials = Descriptor {
+        grain: "One row per trial of each measurement whose entry has `trials_ms`.",
+        scope: Scope::Computed,
+        key: Key::None,
+        audience: Audience::Sql,
+        is_stored_twice: false,
+        columns: &[
+            column("measurement_id", Text, "The measurement that it is a trial of."),
+            column("trial", Integer, "Its place in the order of timing, from 1."),
+            column("ms", Float, "Its time."),
         ],
     };
 

@@ -24,6 +24,7 @@ pub struct RunRows<'a> {
     pub measurement_id: &'a StringViewArray,
     pub moved_from: &'a StringViewArray,
     pub carried_over: &'a BooleanArray,
+    pub steady_ms: &'a Float64Array,
     pub device: &'a StringViewArray,
     pub recorded_revision: &'a StringViewArray,
     pub timed_module_digest: &'a StringViewArray,
@@ -43,7 +44,7 @@ pub struct RunRows<'a> {
 
 impl<'a> RunRows<'a> {
     /// Those that it reads.
-    pub const COLUMNS: [&'static str; 37] = [
+    pub const COLUMNS: [&'static str; 38] = [
         "observed_at",
         "external_id",
         "host",
@@ -56,6 +57,7 @@ impl<'a> RunRows<'a> {
         "moved_from",
         "carried_over",
         "device",
+        "steady_ms",
         "recorded_revision",
         "timed_module_digest",
         "timed_as_written",
@@ -97,6 +99,7 @@ impl<'a> RunRows<'a> {
             measurement_id: typed(batch, "measurement_id")?,
             moved_from: typed(batch, "moved_from")?,
             carried_over: typed(batch, "carried_over")?,
+            steady_ms: typed(batch, "steady_ms")?,
             device: typed(batch, "device")?,
             recorded_revision: typed(batch, "recorded_revision")?,
             timed_module_digest: typed(batch, "timed_module_digest")?,
@@ -118,6 +121,11 @@ impl<'a> RunRows<'a> {
 
     pub fn file(&self, row: usize) -> &str {
         self.names[0].value(row)
+    }
+
+    /// The id of the timing, which a renamed host's measurement shares with the one that it repeats.
+    pub fn timing_id(&self, row: usize) -> Option<&'a str> {
+        cell(self.moved_from, row).or(cell(self.measurement_id, row))
     }
 
     pub fn recorded_at(&self, row: usize) -> Option<DateTime<Utc>> {

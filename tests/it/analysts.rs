@@ -1,5 +1,8 @@
 //! All of history in SQL, beside a user's own tables, and from other tools.
 
+use serde_json::json;
+
+use crate::support::story::Story;
 use crate::support::{EAGER, INDUCTOR, Lab, Said, module, required, write};
 
 fn with_a_retired_host() -> Lab {
@@ -66,6 +69,12 @@ fn arrow_output_is_an_ipc_stream() {
     lab.ok(&["completions", "bash"]).prints("--fail-if-rows");
 }
 
+fn duckdb_value(lab: &Lab, query: &str) -> String {
+    let script = "import duckdb, sys; duckdb.execute(open('tables.sql').read()); print(duckdb.sql(sys.argv[1]).fetchall()[0][0])";
+    let mut python = lab.program(&required("KERNLAKE_PYTHON"));
+    Said::from(python.args(["-c", script, query]).output().unwrap()).with_code(0).out.trim().into()
+}
+
 #[test]
 #[ignore = "needs KERNLAKE_PYTHON, a Python with duckdb; .ci/run makes one"]
 fn duckdb_gets_every_table_with_no_row_repeated() {
@@ -80,11 +89,25 @@ fn duckdb_gets_every_table_with_no_row_repeated() {
         [joined, "measurements", "files WHERE bytes IS NOT NULL", "notes", "artifacts", "revisions", "runs"]
     {
         let query = format!("SELECT count(*) FROM {from}");
-        let script = "import duckdb, sys; duckdb.execute(open('tables.sql').read()); print(duckdb.sql(sys.argv[1]).fetchall()[0][0])";
-        let said = Said::from(
-            lab.program(&required("KERNLAKE_PYTHON")).args(["-c", script, &query]).output().unwrap(),
-        );
-        assert_eq!([said.with_code(0).out.trim()], lab.rows_in(dataset[1], &query)[..], "{from}");
+                assert_eq!([duckdb_value(&lab, &query)], lab.rows_in(dataset[1], &query)[..], "{from}");
+}
+}
+
+#[test]
+#[ignore = "needs KERNLAKE_PYTHON, a Python with duckdb; .ci/run makes one"]
+fn duckdb_leaves_out_withdrawn_speedups_and_a_forks_copies() {
+    let story = Story::new();
+    story.time_with("node", INDUCTOR, &[1.0; 4], &json!({}));
+    story.nights(&[2.0]);
+    story.run();
+    story.git(&["clone", "-q", ".", "../fork"]);
+    story.call(0, "run --source git:fork --precision fp32");
+    story.call(0, "note node/torch/level1/1_Add.py Overheated. --type withdrawn");
+    write(story.path("tables.sql"), story.call(0, "tables --duckdb").out);
+    for (from, expected) in [("speedups WHERE source = 'lab'", "3"), ("measurements", "8")] {
+        let query = format!("SELECT count(*) FROM {from}");
+        assert_eq!(story.rows(&query), [expected]);
+        assert_eq!(duckdb_value(&story, &query), expected);
     }
 }
 

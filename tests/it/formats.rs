@@ -1,8 +1,10 @@
 //! Datasets that released versions wrote open whole, and can be carried on.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
-use crate::support::{INDUCTOR, Lab, copy, project, read_json, read_lines};
+use crate::support::{EAGER, INDUCTOR, Lab, copy, project, read_json, read_lines, write};
 
 /// A copy of a fixture, checked against the rows that its own version read from it.
 fn opened(fixture: &str) -> Lab {
@@ -25,7 +27,8 @@ fn assert_has_rows(lab: &Lab, fixture: &str, only_tables: &[&str], condition: &s
         let query = format!("SELECT {} FROM {table} WHERE {condition}", columns.join(", "));
         let found = lab.ok(&["sql", "--format", "json", &query]).json();
         let found = found.as_array().unwrap();
-        assert_eq!(found.len(), expected.len(), "{table}");
+        // Released versions did not list a measurement whose first revision was forgotten.
+        assert!(found.len() == expected.len() || table == "measurements", "{table} has {} rows", found.len());
         for row in expected {
             assert!(found.contains(row), "{table} lacks {row}");
         }
@@ -71,4 +74,59 @@ fn an_aged_format_1_dataset_is_read_written_collected_and_verified() {
     assert_eq!(lab.json(&["gc", "--keep", "1", "--grace", "0s"])["snapshots_dropped"], json!([5, 6, 7]));
     assert_has_rows(&lab, "format-1-aged", &["run_history"], before_that_night);
     assert_eq!(lab.json(&["verify"])["notices"], json!([]));
+}
+
+/// What the upgrade must leave as it is. Measurements get other ids, so they are named by what they hold.
+const KEPT_BY_THE_UPGRADE: [&str; 9] = [
+    "SELECT source, revision, external_id, mean_ms, rank, run_digest, recorded_at, recorded_revision, drift, \
+     precision, environment_digest, timed_module_digest, moved_from IS NULL FROM run_history",
+    "SELECT DISTINCT note_id, source, external_id, mean_ms FROM noted_measurements JOIN run_history USING (source, measurement_id)",
+    "SELECT * FROM notes",
+    "SELECT * FROM artifacts",
+    "SELECT * FROM speedups",
+    "SELECT * FROM changes",
+    "SELECT * FROM incidents",
+    "SELECT * FROM leaderboard",
+    "SELECT * FROM objects",
+];
+
+#[test]
+fn the_format_2_dataset_keeps_its_rows_notes_alarms_and_exports_through_the_upgrade() {
+    let lab = opened("format-2");
+    for folder in ["published", "desk"] {
+        copy(project(&format!("fixtures/format-2/{folder}")), lab.path(folder));
+    }
+    let fleet = lab.tree("fleet");
+    fleet.write("README.md", "").git(&["init", "-q", "-b", "main"]);
+    let commits = std::fs::File::open(project("fixtures/format-2/fleet.fast-export")).unwrap();
+    let import = lab.program("git").args(["-C", "fleet", "fast-import"]).stdin(commits).output().unwrap();
+    assert!(import.status.success());
+    fleet.git(&["reset", "-q", "--hard"]);
+
+    let kept = || KEPT_BY_THE_UPGRADE.map(|query| BTreeSet::from_iter(lab.rows(query)));
+    let before = kept();
+    let measurements = || lab.rows("SELECT count(*) FROM measurements");
+    assert_eq!(measurements(), ["71"]);
+    lab.ingest("git:fleet", &["--name", "fleet"]);
+    lab.ingest("desk", &["--name", "desk"]);
+    for (after, before) in kept().iter().zip(&before) {
+        assert!(!before.is_empty());
+        assert_eq!(after, before);
+    }
+    assert_eq!(measurements(), ["71"]);
+    lab.ok(&["verify"]).prints("all is sound");
+    assert_eq!(lab.json(&["changes", "--new"])["incidents"], json!([]));
+
+    let publish = ["export", "--to", "published", "--format", "bundle", "--new"];
+    lab.ok(&publish).prints("Nothing new");
+    let timings = lab.path(&format!("fleet/results/timing/node/{EAGER}"));
+    let mut file = read_json(&timings);
+    let entry = &mut file["level1"]["1_Square_matmul.py"];
+    entry["mean"] = json!(entry["mean"].as_f64().unwrap() * 1.001);
+    write(timings, file.to_string());
+    fleet.git(&["add", "-A"]);
+    fleet.git_at("2026-01-14T02:00:00Z", &["commit", "-qm", "night"]);
+    lab.ingest("git:fleet", &["--name", "fleet"]);
+    lab.ok(&publish).prints("Exported 1 run ");
+    lab.ok(&["verify", "published"]);
 }

@@ -39,21 +39,18 @@ fn a_run_keeps_its_date_and_notices_its_module_changing() {
 }
 
 #[test]
-fn equal_numbers_are_chance_once_more_than_half_of_a_file_changed() {
+fn equal_numbers_are_chance_only_if_nearly_all_of_their_level_changed() {
     let lab = Lab::new();
     let tree = lab.tree("t");
-    let old = [1.0, 2.0, 3.0, 4.0];
-    tree.modules(4)
-        .means("half", EAGER, &old)
-        .means("most", EAGER, &old)
-        .means("moves", EAGER, &old)
-        .commit(1);
-    tree.means("half", EAGER, &[9.0, 9.0, 3.0, 4.0]).means("most", EAGER, &[9.0, 9.0, 9.0, 4.0]);
+    let old = Vec::from_iter((1..=100).map(f64::from));
+    let changed_but_for = |kept: usize| [&old[..kept], &vec![200.0; 100 - kept]].concat();
+    tree.modules(1).means("most", EAGER, &old).means("nearly_all", EAGER, &old).means("moves", EAGER, &old).commit(1);
+    tree.means("most", EAGER, &changed_but_for(3)).means("nearly_all", EAGER, &changed_but_for(2));
     tree.remove("results/timing/moves").means("deeper/moves", EAGER, &old).commit(2);
-    lab.ingest("git:t", &[]);
+lab.ingest("git:t", &[]);
     assert_eq!(
-        lab.rows("SELECT host, carried_over FROM runs WHERE problem_id = 4 ORDER BY 1"),
-        ["half,true", "most,false", "moves,false"]
+        lab.rows("SELECT host, carried_over FROM runs WHERE problem_id = 1 ORDER BY 1"),
+        ["most,true", "moves,false", "nearly_all,false"]
     );
 }
 
@@ -170,7 +167,7 @@ fn what_fails_the_newest_revision_is_a_finding_at_an_older_one() {
         .means("a", EAGER, &[1.0])
         .write("results/timing/b/baseline_time_torch.json", "{")
         .commit(1);
-    lab.refuses(1, &["run", "--source", "git:t"], "--keep-going");
+    lab.exits(1, &["run", "--source", "git:t", "--dataset", "first"]).remarks("--keep-going");
     lab.ingest("git:t", &["--keep-going", "--dataset", "kept"]);
     assert_eq!(lab.rows_in("kept", "SELECT rank, run_digest, workload_digest FROM runs"), ["1,,"]);
     tree.nights(2..=2);

@@ -92,7 +92,7 @@ fn how_a_file_is_saved_changes_no_digest() {
         "SELECT external_id, count(run_digest), count(DISTINCT run_digest) FROM runs GROUP BY 1 ORDER BY 1",
     );
     assert_eq!(digests, [1, 2].map(|id| format!("Mein Büro 机房/torch/level1/{id}_P.py,6,1")));
-    lab.ok(&["export", "--to", "out"]).prints("Exported 2 runs").prints("10 the same as in another source");
+    lab.ok(&["export", "--to", "out"]).prints("Exported 2 runs").prints("10 the same measurement as one");
 }
 
 #[test]

@@ -111,7 +111,6 @@ fn a_wrong_note_is_refused_with_its_cause() {
         (2, &["h", "x", "--observed-ms", "-1"], "positive"),
         (1, &["h", "x", "--attach", "large"], "limit of 64 MiB"),
         (1, &["hh", "x"], "there is no host"),
-        (1, &["h@2025-01-02", "x"], "nothing of h was recorded"),
         (1, &["g/torch/level1/1_P.py", "x"], "did not pass"),
         (1, &["inc-00000000", "x"], "there is no incident"),
         (1, &["--remove", "abc"], "there is no note"),

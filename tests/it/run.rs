@@ -104,9 +104,7 @@ fn manifests_cite_a_commit_only_when_there_is_one_and_a_repository() {
 #[test]
 fn bad_input_is_named_and_leaves_the_dataset_untouched() {
     for lab in [Lab::new(), Lab::with_sample()] {
-        lab.tree("cut")
-            .means("a", EAGER, &[1.0])
-            .write("results/timing/h/baseline_time_torch.json", "{\"level1\": {\n\"1_P.py\": {");
+        lab.tree("cut").write("results/timing/h/baseline_time_torch.json", "{\"level1\": {\n\"1_P.py\": {");
         lab.tree("empty").write("notes.txt", "");
         write(lab.path("typo.toml"), "[[sources]]\nfrom = \"cut\"\nprecison = \"bf16\"\n");
         lab.refuses(1, &["run", "--source", "nowhere"], "cannot read nowhere: No such file");
@@ -199,8 +197,7 @@ fn strict_stops_at_a_vanished_host_or_a_file_gone_null() {
     let stops = |finding| {
         lab.exits(3, &["run", "--source", "t", "--strict"])
             .remarks(finding)
-            .remarks("Nothing was committed")
-            .code
+            .remarks("is not committed").code
     };
 
     tree.entries("b", EAGER, &[entry(1.0), json!(null), json!(null)]);

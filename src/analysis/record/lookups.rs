@@ -138,6 +138,7 @@ impl Lookups {
             environment: environment.cloned(),
             workload: workload.cloned(),
             notices: Vec::new(),
+            trials: None,
             rivals: Vec::new(),
             elsewhere: Vec::new(),
             protocol_manifest,

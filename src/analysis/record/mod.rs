@@ -18,6 +18,7 @@ use crate::engine::{Engine, Query, Relation, query};
 use crate::manifest::Environment;
 use crate::model::note::{Artifact, Note};
 use crate::model::states::{Drift, Status, Verdict};
+use crate::model::trials::Spread;
 use crate::tables::{RunRows, rows};
 
 const RECORDS: Query<Run> = query!("commands/records");
@@ -69,6 +70,7 @@ pub struct Run {
     pub measurement_id: Option<String>,
     pub moved_from: Option<String>,
     pub timed_as_written: Option<bool>,
+    pub steady_ms: Option<f64>,
     /// The remaining columns, which only the JSON shows.
     #[serde(flatten)]
     pub others: serde_json::Map<String, Value>,
@@ -165,6 +167,9 @@ pub struct Record {
     pub run: Run,
     pub title: String,
     pub notices: Vec<String>,
+    /// Only `show` reads them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<Spread>,
     pub workload: Option<WorkloadFacts>,
     pub environment: Option<Environment>,
     pub protocol: Option<Value>,

@@ -125,8 +125,10 @@ impl Record {
     fn provenance(&self) -> Option<Section> {
         let run = &self.run;
         let dated = |at, revision: &str| format!("{} at {}", words::moment(at), short(revision));
-        let recorded =
-            run.recorded_at.zip(run.recorded_revision.as_deref()).map(|(at, revision)| dated(at, revision));
+        let recorded = run.recorded_at.map(|at| match &run.recorded_revision {
+            Some(revision) => dated(at, revision),
+            None => words::moment(at),
+        });
         section(
             "Provenance",
             [

@@ -105,10 +105,12 @@ impl Record {
             .samples
             .filter(|_| run.status == Status::Passed)
             .map(|samples| format!("mean of {}", count(samples, "sample")));
+        // Runs of other code are listed, but are not ranked against it.
+        let ranked = self.rivals.iter().filter(|rival| rival.verdict.is_some()).count() + 1;
         let rank = run.rank.map(|rank| match usize::try_from(rank) {
             // A withdrawn rival keeps its rank, but is not listed.
-            Ok(place) if place <= self.rivals.len() + 1 && !self.is_withdrawn => {
-                format!("rank {rank} of {}", self.rivals.len() + 1)
+            Ok(place) if place <= ranked && !self.is_withdrawn => {
+                format!("rank {rank} of {}", ranked)
             }
             _ => format!("rank {rank}"),
         });

@@ -84,8 +84,9 @@ impl Surroundings {
     }
 }
 
-/// Whether `level` is `plain`, perhaps with a suffix.
-fn has_number_of(level: &str, plain: &str) -> bool {
+/// A hyphen in a file's name need not start a level's suffix, so only the numbers must agree.
+fn has_number_of(level: &str, in_name: &str) -> bool {
+    let plain = in_name.split('-').next().unwrap_or(in_name);
     level.strip_prefix(plain).is_some_and(|suffix| !suffix.starts_with(char::is_numeric))
 }
 

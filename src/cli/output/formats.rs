@@ -5,7 +5,8 @@ use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use arrow::json::WriterBuilder;
 use arrow::json::writer::LineDelimited;
@@ -15,6 +16,7 @@ use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
+use crate::base::error::usage;
 use super::grid::Grid;
 use super::{markup, terminal};
 use crate::base::error::Result;
@@ -67,8 +69,14 @@ pub async fn write(
     out: &mut impl Write,
     to: Destination,
 ) -> Result<usize> {
+    if matches!((format, to), (Format::Parquet | Format::Arrow, Destination::Terminal { .. })) {
+        return Err(usage!("that format is not for a terminal; pass --output FILE"));
+    }
     let width = to.width();
-    let schema = with_unique_names(&batches.schema());
+    let mut schema = with_unique_names(&batches.schema());
+    if format == Format::ArrowFile {
+        schema = without_dictionaries(&schema);
+    }
     let names = || schema.fields().iter().map(|field| field.name().as_str());
     let is_number = || schema.fields().iter().map(|field| field.data_type().is_numeric());
     let mut grid = Grid::with_columns(names().zip(is_number()));
@@ -95,9 +103,10 @@ pub async fn write(
 
     let mut rows = 0;
     while let Some(batch) = batches.try_next().await? {
+        let columns = batch.columns().iter().zip(schema.fields());
         let batch = RecordBatch::try_new_with_options(
             schema.clone(),
-            batch.columns().to_vec(),
+            columns.map(|(column, field)| cast(column, field.data_type())).collect::<Result<_, _>>()?,
             &arrow::array::RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
         )?;
         match (format, &mut parquet) {
@@ -154,6 +163,15 @@ pub async fn write(
     }
     out.flush()?;
     Ok(rows)
+}
+
+/// An Arrow file holds one dictionary for a column, but each batch may bring its own.
+fn without_dictionaries(schema: &Schema) -> SchemaRef {
+    let plain = schema.fields().iter().map(|field| match field.data_type() {
+        DataType::Dictionary(_, values) => field.as_ref().clone().with_data_type(values.as_ref().clone()),
+        _ => field.as_ref().clone(),
+    });
+    Schema::new(Vec::from_iter(plain)).into()
 }
 
 /// A join can give two columns one name, and then a JSON or Parquet reader would lose one.

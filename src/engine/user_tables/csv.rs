@@ -13,9 +13,8 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use csv_core::ReadFieldResult;
 
-use super::{Batches, open_text, unreadable};
+use super::{Batches, holds_text, open_text, unreadable};
 use crate::base::time;
-use crate::tables::{Kind, Table};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 const BATCH_ROWS: usize = 8192;
@@ -45,7 +44,7 @@ impl<R: BufRead> Rows<R> {
     /// The next row that is not empty.
     fn next(&mut self) -> Result<Option<Row>, String> {
         let (mut cells, mut bytes, mut piece) = (Vec::new(), Vec::new(), [0; 256]);
-        let (mut line, mut first_byte) = (self.parser.line(), None);
+        let (mut line, mut first_byte, mut quotes) = (self.parser.line(), None, 0);
         loop {
             let input = self.input.fill_buf().map_err(unreadable)?;
             let (outcome, read, written) = self.parser.read_field(input, &mut piece);
@@ -57,6 +56,7 @@ impl<R: BufRead> Rows<R> {
                     other => first_byte = Some(*other),
                 }
             }
+            quotes += input[..read].iter().filter(|byte| **byte == b'"').count();
             bytes.extend_from_slice(&piece[..written]);
             self.input.consume(read);
             let record_end = match outcome {
@@ -66,8 +66,13 @@ impl<R: BufRead> Rows<R> {
             };
             let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
             let text = text.ok_or_else(|| format!("is not UTF-8 at line {line}; save it as UTF-8"))?;
-            cells.push(Cell { text: text.trim().to_owned(), is_quoted: first_byte.take() == Some(b'"') });
+            let is_quoted = first_byte.take() == Some(b'"');
+            if is_quoted && quotes % 2 == 1 {
+                return Err(format!("has a quote on line {line} that is never closed"));
+            }
+            cells.push(Cell { text: text.trim().to_owned(), is_quoted });
             bytes.clear();
+            quotes = 0;
             if record_end && cells.iter().any(|cell| !cell.text.is_empty()) {
                 return Ok(Some(Row { line, cells }));
             } else if record_end {
@@ -116,10 +121,10 @@ fn is_number_with_comma(text: &str) -> bool {
 
 fn type_of(cell: &Cell) -> DataType {
     let text = cell.text.as_str();
-    let unsigned = text.trim_start_matches('-');
+    let unsigned = text.trim_start_matches(['-', '+']);
     let has_leading_zero =
         unsigned.starts_with('0') && unsigned[1..].starts_with(|c: char| c.is_ascii_digit());
-    if cell.is_quoted || has_leading_zero || text.starts_with('+') {
+    if cell.is_quoted || has_leading_zero {
         DataType::Utf8
     } else if is_digits(unsigned) {
         if text.parse::<i64>().is_ok() { DataType::Int64 } else { DataType::Utf8 }
@@ -145,20 +150,20 @@ struct Column {
     numbers: usize,
     others: usize,
     first_other: Option<String>,
+    quoted_numbers: usize,
 }
 
 impl Column {
     fn new(name: String) -> Self {
-        let mut ours = Table::ALL.iter().flat_map(|table| table.columns());
-        let is_one_of_our_texts =
-            ours.any(|column| matches!(column.kind, Kind::Text) && column.name.eq_ignore_ascii_case(&name));
-        Self {
+                let is_one_of_our_texts = holds_text(&name);
+Self {
             name,
             data_type: DataType::Null,
             is_one_of_our_texts,
             numbers: 0,
             others: 0,
             first_other: None,
+            quoted_numbers: 0,
         }
     }
 
@@ -167,6 +172,8 @@ impl Column {
         let own = if self.is_one_of_our_texts { Utf8 } else { type_of(cell) };
         if own.is_numeric() {
             self.numbers += 1;
+        } else if cell.is_quoted && !self.is_one_of_our_texts && cell.text.parse::<f64>().is_ok() {
+            self.quoted_numbers += 1;
         } else {
             self.others += 1;
             self.first_other.get_or_insert_with(|| cell.text.clone());
@@ -233,16 +240,16 @@ impl Layout {
 
     /// One for each text column in which half of the cells or more are numbers.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.columns.iter().filter(|column| column.numbers >= column.others).filter_map(|column| {
-            Some(format!(
-                "the column {} is text, since it holds {:?}",
-                column.name,
-                column.first_other.as_ref()?
-            ))
+                let mostly_numbers = self.columns.iter().filter(|column| column.numbers + column.quoted_numbers >= column.others);
+        mostly_numbers.filter_map(|Column { name, first_other, quoted_numbers, .. }| match first_other {
+            Some(other) => Some(format!("the column {name} is text, since it holds {other:?}")),
+            None => (*quoted_numbers > 0).then(|| {
+                format!("the column {name} is text, since its numbers are quoted; CAST it to DOUBLE to sort or add them")
+            }),
         })
     }
 
-    pub fn batches(&self, path: &Path) -> Result<Batches, String> {
+pub fn batches(&self, path: &Path) -> Result<Batches, String> {
         let (mut rows, schema) = (Rows::new(open_text(path)?, self.separator), self.schema());
         rows.next()?;
         Ok(Box::new(std::iter::from_fn(move || next_batch(&mut rows, &schema).transpose())))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::json::reader::infer_json_schema;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::error::DataFusionError;
@@ -23,6 +23,7 @@ use super::{Engine, Relation, catalog};
 use crate::base::error::{Result, failed, usage};
 use crate::base::{limits, text};
 use crate::model::names;
+use crate::tables::{Kind, Table};
 
 /// Each error here is a phrase that follows the file's name.
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>;
@@ -66,6 +67,14 @@ impl Engine {
     }
 }
 
+/// Whether a column's name says that `570.10` in it is no number.
+fn holds_text(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut ours = Table::ALL.iter().flat_map(|table| table.columns());
+    ours.any(|column| matches!(column.kind, Kind::Text) && column.name == name)
+        || ["version", "commit", "pytorch"].iter().any(|ending| name.ends_with(ending))
+}
+
 fn unreadable(error: std::io::Error) -> String {
     format!("cannot be read: {error}")
 }
@@ -107,7 +116,11 @@ impl UserTable {
             }
             Some("jsonl" | "ndjson" | "json") => {
                 let (schema, _) = infer_json_schema(open_text(path)?, None).map_err(not_json_lines)?;
-                (Arc::new(schema), Form::JsonLines)
+                let fields = schema.fields().iter().map(|field| match field.as_ref().clone() {
+                    field if field.data_type().is_numeric() && holds_text(field.name()) => field.with_data_type(DataType::Utf8),
+                    field => field,
+                });
+                (Arc::new(Schema::new(Vec::from_iter(fields))), Form::JsonLines)
             }
             Some("parquet") => (open_parquet(path)?.schema().clone(), Form::Parquet),
             _ => return Err("must end in .csv, .tsv, .jsonl or .parquet".into()),

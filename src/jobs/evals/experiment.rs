@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::base::secrets::redact_for_publishing;
 use super::folders::Kernels;
 use super::{EvalJob, ExperimentReport, Outcome};
 use crate::analysis::score::baseline::{Baseline, Timing};
@@ -29,6 +30,19 @@ const SAMPLES: Query = query!("tables/samples");
 struct KernelRow<'a> {
     kernel_digest: Digest,
     code: &'a str,
+}
+
+#[derive(Deserialize)]
+struct SampleFacts {
+    level: String,
+    problem_id: i64,
+    kernel_digest: Option<Digest>,
+}
+
+fn sizes(samples: &[SampleFacts]) -> [(&'static str, usize); 3] {
+    let problems: BTreeSet<_> = samples.iter().map(|sample| (&sample.level, sample.problem_id)).collect();
+    let kernels = samples.iter().filter(|sample| sample.kernel_digest.is_some()).count();
+    [("sample", samples.len()), ("problem", problems.len()), ("kernel file", kernels)]
 }
 
 /// One folder of experiments, on its way into one snapshot.
@@ -64,7 +78,8 @@ impl<'a> Ingest<'a> {
             return Ok(None);
         }
         let (kernels, config) = (Kernels::read(&surroundings.kernels)?, surroundings.config);
-        let (model, host) = (job.model.clone().or(config.model), self.against.1.clone());
+        let model = job.model.clone().or(config.model).map(|model| redact_for_publishing(&model));
+        let host = self.against.1.clone();
         let files = (results.digest, Vec::from_iter(&kernels.digests));
         let pinned = job.against.contains('@').then_some(&self.against.0.revision.id);
         let against = (self.against.0.source, &host, pinned, job.allowed);
@@ -74,18 +89,13 @@ impl<'a> Ingest<'a> {
             Digest::of_value(&(files, &report.levels, &model, stated_precision, &config.backend, against));
         let same = stored.filter(|stored| stored.input == input);
         let Some(at) = self.revision_to_score_at(same) else { return Ok(None) };
+        if let Some(stored) = stored.filter(|_| !self.may_shrink) {
+            self.refuse_if_shorter(stored, &results, &kernels).await?;
+        }
         let baseline = match self.baselines.entry((at.source, &at.revision.id)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place.insert(Baseline::of_host(engine, at, &host).await?),
         };
-        let had: u64 =
-            stored.iter().flat_map(|stored| stored.tables.of(Table::Samples)).map(|file| file.rows).sum();
-        if had > report.samples as u64 && !self.may_shrink {
-            return Err(failed!(
-                "it has {} where the dataset has {had}, so the stored ones stay; --replace takes the shorter folder",
-                count(report.samples, "sample")
-            ));
-        }
         let mut warnings = [&results.warnings[..], &kernels.warnings].concat();
         let mut timings = fitting_timings(engine, job, baseline, &results, &mut warnings)?;
         let baseline_rows = Digest::of_value(&timings);
@@ -185,6 +195,27 @@ impl<'a> Ingest<'a> {
                 .all(|level| timings.iter().any(|timing| timing.level == *level)),
             tables,
         }))
+    }
+
+    async fn refuse_if_shorter(&self, stored: &Experiment, results: &Results, kernels: &Kernels) -> Result<()> {
+        let had: Vec<SampleFacts> = self.engine.dataset.rows(&stored.tables, Table::Samples).await?;
+        let mut has = Vec::new();
+        for (level, samples) in &results.levels {
+            has.extend(samples.iter().map(|sample| SampleFacts {
+                level: level.clone(),
+                problem_id: sample.problem_id,
+                kernel_digest: kernels.digests.get(&(level.clone(), sample.problem_id, sample.sample_id)).copied(),
+            }));
+        }
+        for ((noun, has), (_, had)) in sizes(&has).into_iter().zip(sizes(&had)) {
+            if has < had {
+                return Err(failed!(
+                    "it has {} where the dataset has {had}, so the stored ones stay; --replace takes the shorter folder",
+                    count(has, noun)
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// An unchanged experiment keeps its revision, and is scored again only if that was corrected.

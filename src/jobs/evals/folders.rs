@@ -107,7 +107,7 @@ pub fn find(root: &Path) -> Found {
 /// Whether a file that is not read looks like results: by its name, or as data in a folder that is no experiment.
 fn may_be_results(file: &str, folder: &Path) -> bool {
     let name = file.to_lowercase();
-    let is_data = [".json", ".jsonl", ".csv", ".json.gz"].iter().any(|ending| name.ends_with(ending));
+    let is_data = [".json", ".jsonl", ".csv", ".json.gz", ".pkl"].iter().any(|ending| name.ends_with(ending));
     name.starts_with("eval_results")
         || (is_data && (name.contains("result") || !folder.join(RESULTS_FILE).exists()))
 }
@@ -115,7 +115,7 @@ fn may_be_results(file: &str, folder: &Path) -> bool {
 /// It looks only a few folders down, since a hidden folder may be a whole `.venv`.
 fn holds_results(hidden: &Path) -> bool {
     let mut below = WalkDir::new(hidden).max_depth(3).into_iter().flatten();
-    below.any(|entry| entry.file_name().to_string_lossy().trim_start_matches('.').starts_with("eval_results"))
+    below.any(|entry| entry.file_name().to_string_lossy().contains("_results."))
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use crate::base::words;
 use crate::manifest::bundled::{LONGEST_BUNDLE, published_operations};
 use crate::manifest::{canonical, digest_of};
 use crate::model::names;
-use crate::publish::export::{INDEX_FILE, MANIFESTS_FILE, is_export_name, numbered_folder};
+use crate::publish::export::{INDEX_FILE, MANIFESTS_FILE, TRIALS_FOLDER, is_export_name, numbered_folder};
 use crate::publish::folder::{Index, JOURNAL_FILE};
 use crate::store::{Location, Store};
 
@@ -141,7 +141,7 @@ impl Verifier {
         }
         let Some(bytes) = store.get(path).await? else { return Ok((None, None)) };
         let mut object = None;
-        if let Some(document) = self.document(path, &bytes) {
+        if let Some(document) = self.document(path, &bytes).filter(|_| !path.starts_with(TRIALS_FOLDER)) {
             let named = if document.get("projects").is_some() {
                 self.bundle(path, &document, names::schema_length(&String::from_utf8_lossy(&bytes)));
                 None

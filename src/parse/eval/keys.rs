@@ -149,13 +149,20 @@ pub fn level_in(text: &str) -> Option<(i64, Option<String>)> {
     }
 }
 
+/// A suffix follows a hyphen, so `level1-small` has one and `level1_gpt` has none.
+static LEVEL_IN_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("(?i)(?:^|[^a-z])level[_ -]?([0-9]+)(-[a-z][a-z0-9]*)?").expect("the pattern is fixed")
+});
+
 /// The level that a name such as `eval_results_level2.json` mentions.
 pub fn level_in_file_name(name: &str) -> Option<String> {
-    static LEVEL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?i)(?:^|[^a-z])level[_ -]?([0-9]+)").expect("the pattern is fixed"));
-    let mut mentions = LEVEL.captures_iter(name);
+    let mut mentions = LEVEL_IN_NAME.captures_iter(name);
     let only = mentions.next().filter(|_| mentions.next().is_none())?;
-    Some(level_name(only[1].parse().ok()?, None))
+    let suffix = only.get(2).map(|suffix| suffix.as_str()).filter(|suffix| {
+        let word = suffix[1..].trim_end_matches(char::is_numeric).to_lowercase();
+        !FILLERS.contains(&word.as_str()) && Part::named(&word).is_none()
+    });
+    Some(level_name(only[1].parse().ok()?, suffix))
 }
 
 /// Every way to give the numbers their parts. Levels hold problems, and problems hold samples.
@@ -183,9 +190,12 @@ pub fn level_name(level: i64, suffix: Option<&str>) -> String {
 
 /// The level, problem and sample of a file such as `level_1_problem_2_sample_0_kernel.py`.
 pub fn kernel_name(file_name: &str) -> Option<(String, i64, i64)> {
-    let [level, problem, sample] = Key::read(file_name.strip_suffix("_kernel.py")?)?.numbers[..] else {
+        let stem = file_name.strip_suffix("_kernel.py")?;
+    let in_name = level_in_file_name(stem).unwrap_or_default();
+    let suffix = in_name.find('-').map(|start| &in_name[start..]);
+    let [level, problem, sample] = Key::read(&stem.replacen(suffix.unwrap_or_default(), "", 1))?.numbers[..] else {
         return None;
     };
     let is_labelled = [level.part, problem.part, sample.part] == Part::ALL.map(Some);
-    is_labelled.then(|| (level_name(level.value, None), problem.value, sample.value))
+    is_labelled.then(|| (level_name(level.value, suffix), problem.value, sample.value))
 }

@@ -124,7 +124,12 @@ fn holders<'a, 'j>(sample: &'a JsonValue<'j>) -> impl Iterator<Item = &'a JsonVa
 
 fn stated_name(sample: &JsonValue<'_>) -> Option<String> {
     let mut fields = holders(sample).flat_map(|holder| NAME_FIELDS.map(|name| member(holder, name)));
-    let Some(JsonValue::Str(spelled)) = fields.find(Option::is_some)? else { return None };
+    // A plain `name` may be anything's, unless it is a numbered module's.
+    let names_module = |value: &&JsonValue<'_>| {
+        text(value).is_some_and(|name| name.starts_with(char::is_numeric) && name.ends_with(".py"))
+    };
+    let found = fields.find_map(|field| field).or(member(sample, "name").filter(names_module));
+    let JsonValue::Str(spelled) = found? else { return None };
     let name = crate::model::layout::file_name(spelled.trim());
     match Key::read(name) {
         Some(key) => key.names.problem,
@@ -180,7 +185,7 @@ impl Sample {
             hardware: statistic("hardware")
                 .and_then(text)
                 .or_else(|| text(metadata("hardware").or(member(value, "hardware"))?)),
-            excessive_speedup: metadata("excessive_speedup").and_then(flag).unwrap_or_default(),
+            excessive_speedup: holders(value).any(|holder| member(holder, "excessive_speedup").and_then(flag) == Some(true)),
             error: ERROR_FIELDS.iter().find_map(|name| text(metadata(name)?)),
             conditions: stated_conditions(value),
             ..Self::default()

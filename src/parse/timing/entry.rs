@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use jiter::{Jiter, JiterError, JsonValue, Peek};
 use serde_json::{Map, Value};
 
+use super::facts::{Facts, TRIALS_KEY};
 use crate::base::limits::EXACT_INTEGER;
 use crate::model::conditions::{Conditions, Precision};
 use crate::model::finding::Code;
@@ -34,6 +35,9 @@ pub struct Entry<'a> {
     pub device: Option<Cow<'a, str>>,
     /// The conditions that it states, besides its hardware.
     pub stated: Option<Box<Conditions>>,
+    pub facts: Option<Box<Facts>>,
+    /// Why fields that would have counted do not.
+    pub unread: Vec<String>,
     pub median: Option<f64>,
     /// Every other field, `precision` and `median` too, as canonical JSON.
     pub extra: Option<String>,
@@ -71,6 +75,8 @@ struct Fields<'a> {
     hardware: Option<Cow<'a, str>>,
     device: Option<Cow<'a, str>>,
     stated: Option<Box<Conditions>>,
+    facts: Option<Box<Facts>>,
+    unread: Vec<String>,
     unit: Unit,
     median: Option<f64>,
     others: Vec<(String, Value)>,
@@ -116,12 +122,17 @@ impl<'a> Fields<'a> {
 
     fn add_other(&mut self, key: &str, value: &JsonValue<'_>) {
         match (key, value) {
-            ("precision", JsonValue::Null) => {}
+            (_, JsonValue::Null) => {}
             ("precision", other) if !matches!(other, JsonValue::Str(_)) => {
                 let unknown = Precision::Other(json::plain(other).to_string());
                 self.stated.get_or_insert_default().precision = Some(unknown);
             }
             ("median", _) => self.median = number(value).filter(|median| median.is_finite()),
+            _ if Facts::KEYS.contains(&key) => match self.facts.get_or_insert_default().read(key, value) {
+                Ok(()) if key == TRIALS_KEY => return,
+                Ok(()) => {}
+                Err(wanted) => self.unread.push(format!("`{key}` is not {wanted}")),
+            },
             _ if UNIT_KEYS.contains(&key) => match Unit::read(value) {
                 Ok(unit) => self.unit = unit,
                 Err(fault) => self.fault = Some(fault),
@@ -130,10 +141,22 @@ impl<'a> Fields<'a> {
                 if let Some(condition) = stated::condition(key, value) {
                     let stated = self.stated.get_or_insert_default();
                     **stated = condition.or(stated);
+                } else if let Some(wanted) = stated::wanted(key) {
+                    self.unread.push(format!("`{key}` is not {wanted}"));
                 }
             }
         }
         self.keep(key, value);
+    }
+
+    /// Trials that are not those of the five numbers stay in `extra`, and count for nothing.
+    fn check_trials(&mut self) {
+        let Some(facts) = self.facts.as_mut().filter(|facts| !facts.trials_ms.is_empty()) else { return };
+        let [.., Some(count)] = self.numbers else { return };
+        if facts.trials_ms.len() as f64 != count {
+            self.unread.push(format!("`{TRIALS_KEY}` has another length than `num_trials`"));
+            self.others.push((TRIALS_KEY.into(), std::mem::take(&mut facts.trials_ms).into()));
+        }
     }
 
     fn convert_to_ms(&mut self) {
@@ -219,6 +242,7 @@ impl<'a> Entry<'a> {
             }
         }
         fields.convert_to_ms();
+        fields.check_trials();
         let (status, cause) = fields.judge();
         Ok(Self::new(fields, status, cause))
     }
@@ -241,6 +265,8 @@ impl<'a> Entry<'a> {
             hardware: fields.hardware,
             device: fields.device,
             stated: fields.stated,
+            facts: fields.facts,
+            unread: fields.unread,
             median: fields.median,
             extra,
             fault: cause.map(|cause| (code, cause)),

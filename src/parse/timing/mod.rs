@@ -1,6 +1,7 @@
 //! Timing files to entries.
 
 mod entry;
+mod facts;
 mod metadata;
 
 use std::collections::BTreeMap;
@@ -65,6 +66,9 @@ pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<Timin
         for Timed { problem, entry, .. } in problems {
             if let Some((code, cause)) = &entry.fault {
                 findings.about_entry(*code, level, problem, cause);
+            }
+            for cause in &entry.unread {
+                findings.about_entry(Code::UnreadField, level, problem, cause);
             }
         }
     }

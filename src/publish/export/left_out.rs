@@ -33,7 +33,7 @@ impl NotExported {
             Self::Withdrawn => "withdrawn by a note",
             Self::Drifted => "timed on a module that has changed since",
             Self::RecordedEarlier => "recorded before the date given",
-            Self::Repeated => "the same as in another source",
+            Self::Repeated => "the same measurement as one that is exported",
             Self::UnknownPrecision => "with no stated precision",
             Self::Tf32 => "timed in tf32, which a manifest would call fp32",
             Self::NotOnGpu => "timed on a device that has no CUDA events, such as a CPU",
@@ -65,6 +65,7 @@ pub fn lacks_cuda_events(rows: &RunRows<'_>, row: usize) -> bool {
     match cell(rows.device, row).and_then(|device| device.trim().split(':').next()) {
         Some(kind) => ["cpu", "mps", "xla", "meta"].iter().any(|other| kind.eq_ignore_ascii_case(other)),
         None => cell(rows.hardware, row)
-            .is_some_and(|name| ["CPU", "Xeon", "EPYC"].iter().any(|word| name.contains(word))),
+            .map(str::to_lowercase)
+            .is_some_and(|name| ["cpu", "xeon", "epyc", "processor", "apple m"].iter().any(|word| name.contains(word))),
     }
 }

@@ -3,9 +3,11 @@
 mod formats;
 mod left_out;
 mod lookups;
+mod memory;
 mod new;
 mod runs;
 mod timed;
+mod trials;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
@@ -15,9 +17,10 @@ pub use runs::Filter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+pub use trials::{TRIALS_FOLDER, served_at};
 
 use self::formats::{Bundles, Files, Lines};
-use self::runs::{Part, Rules, RunManifests, RunStream, Tally};
+use self::runs::{Choice, Part, Rules, RunManifests, RunStream, Tally, Telling};
 use super::folder::{Folder, FolderKind, Staging};
 use crate::analysis::unknown_precision;
 use crate::base::digest::Digest;
@@ -55,6 +58,8 @@ pub struct ExportJob {
     /// Whether to add a numbered folder of what is new, and not replace the export.
     pub only_new: bool,
     pub assume_fp32: bool,
+    /// Where the folder will be served.
+    pub url: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -70,7 +75,7 @@ pub struct Exported {
 }
 
 fn whole(selected: Selected<'_>) -> Part<'_> {
-    Part { selected, hosts: BTreeSet::new(), only_recorded_except: None }
+    Part { selected, hosts: BTreeSet::new(), takes_carried_over: true, telling: Telling::All }
 }
 
 /// Writes the manifests of every head as lines.
@@ -102,6 +107,8 @@ async fn make_lines(dataset: Dataset, snapshot: Arc<Snapshot>, pieces: mpsc::Sen
             is_for_bundles: false,
             is_as_timed: false,
             assume_fp32: false,
+            choice: Choice::Any,
+            url: None,
         },
     );
     loop {
@@ -147,7 +154,8 @@ async fn parts<'a>(dataset: &Dataset, snapshot: &'a Snapshot, job: &ExportJob) -
 /// Whether a file is one that an export writes, by its name.
 pub fn is_export_name(path: &str) -> bool {
     let Some(stem) = path.strip_suffix(".json") else { return path == MANIFESTS_FILE };
-    let named_by_digest = stem.strip_prefix("runs/").or(stem.strip_prefix("objects/"));
+    let named_by_digest =
+        stem.strip_prefix("runs/").or(stem.strip_prefix("objects/")).or(stem.strip_prefix(TRIALS_FOLDER));
     named_by_digest.is_some_and(|hex| hex.len() == 64)
         || stem.strip_prefix("bundle-").is_some_and(|n| n.parse::<u64>().is_ok())
 }
@@ -172,22 +180,15 @@ pub async fn export(
     if job.only_new {
         return new::export(&exporter, &snapshot, &folder).await;
     }
-    let parts = parts(dataset, &snapshot, job).await?;
+    let mut parts = parts(dataset, &snapshot, job).await?;
+    // A fork's copies are the measurements of the source that had them first.
+    parts.sort_by_key(|part| part.selected.state.first_ingested_at());
     if only_if_stale && folder.holds(exporter.fingerprint(&parts)).await? {
         return Ok(None);
     }
-    let staged = exporter.stage(&parts).await?;
-    let tally = &staged.exported.tally;
-    if tally.runs == 0
-        && let Some((why, runs)) = tally.left_out.iter().find(|(why, _)| why.would_misstate())
-    {
-        return Err(failed!(
-            "there is nothing to export, after leaving out {} {}",
-            count(runs, "run"),
-            why.reason()
-        ));
-    }
-    staged.write(folder).await.map(Some)
+    let staged = exporter.stage(&parts, Choice::Any, job.url.as_deref()).await?;
+        staged.refuse_if_all_is_unfit()?;
+staged.write(folder).await.map(Some)
 }
 
 struct Exporter<'a> {
@@ -206,6 +207,16 @@ struct Staged {
 }
 
 impl Staged {
+    fn refuse_if_all_is_unfit(&self) -> Result<()> {
+        let tally = &self.exported.tally;
+        match tally.left_out.iter().find(|(why, _)| why.would_misstate()) {
+            Some((why, runs)) if tally.runs == 0 => {
+                Err(failed!("there is nothing to export, after leaving out {} {}", count(runs, "run"), why.reason()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn write(self, folder: Folder) -> Result<Exported> {
         let to = folder.location().to_string();
         let files = folder.replace(self.staging, self.made_from, self.about).await?;
@@ -219,10 +230,18 @@ impl Exporter<'_> {
             .iter()
             .map(|part| (part.selected.revision.recipe, &part.hosts, &part.selected.state.license))
             .collect();
-        Digest::of_value(&(recipes, self.job.format, &self.job.filter, self.job.assume_fp32, self.withdrawn))
+        Digest::of_value(&(
+            recipes,
+            self.job.format,
+            &self.job.filter,
+            self.job.assume_fp32,
+            &self.job.url,
+            self.withdrawn,
+        ))
     }
 
-    async fn stage(&self, parts: &[Part<'_>]) -> Result<Staged> {
+    /// `url` is where the folder that it is for will be served.
+    async fn stage(&self, parts: &[Part<'_>], choice: Choice<'_>, url: Option<&str>) -> Result<Staged> {
         let (format, mut staging) = (self.job.format, Staging::new()?);
         let (mut lines, mut files, mut bundles) = (Lines::default(), Files::default(), Bundles::default());
         let (mut names, mut run_digests) = (OperationNames::default(), BTreeMap::new());
@@ -232,12 +251,18 @@ impl Exporter<'_> {
             is_for_bundles: format == ExportFormat::Bundle,
             is_as_timed: true,
             assume_fp32: self.job.assume_fp32,
+            choice,
+            url,
         };
         let mut records = RunStream::new(self.dataset, parts, rules);
+        let mut trials = BTreeMap::new();
         let mut has_more = true;
         while has_more {
             let add = |record: &RunManifests<'_>| {
                 names.note(record)?;
+                if let Some(file) = &record.trials {
+                    trials.insert(file.path(), file.text.clone());
+                }
                 run_digests.extend(record.digest_in_export.map(|own| (record.digest.to_owned(), own)));
                 match format {
                     ExportFormat::Jsonl => lines.add(record),
@@ -252,6 +277,9 @@ impl Exporter<'_> {
             }
         }
         bundles.finish(&mut staging)?;
+        for (path, text) in trials {
+            staging.add(&path, text)?;
+        }
 
         let tally = records.tally;
         let mut warnings = warnings(&tally, &names);

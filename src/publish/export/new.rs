@@ -1,50 +1,22 @@
 //! `export --new`: numbered folders that between them hold each measurement once.
-//!
-//! A folder counts once its index is written. The index says how far the export has come, so a kill
-//! at any moment leaves either the old state or the new.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::runs::{Part, Published};
-use super::{EXPORT, Exported, Exporter, INDEX_FILE};
-use crate::base::error::{Context, Result, failed};
-use crate::base::words::short;
-use crate::dataset::select::Selected;
-use crate::dataset::{Dataset, Revision, Snapshot, select};
+use super::memory::{Batch, Drawn, MEMORY_FILE, Memory, Visit, Visits, identities, key};
+use super::runs::{Choice, Part, Telling};
+use super::{EXPORT, Exported, Exporter};
+use crate::base::digest::Digest;
+use crate::base::error::{Result, failed};
+use crate::base::words::count;
+use crate::dataset::select::{self, Selected};
+use crate::dataset::{Dataset, Snapshot};
 use crate::derive::RULES_VERSION;
-use crate::model::history;
-use crate::model::history::Commit;
-use crate::publish::folder::{Folder, Index};
-use crate::store::Store;
-use crate::tables::Table;
-use crate::tables::rows::FileRow;
+use crate::model::measurement::MeasurementSet;
+use crate::publish::folder::Folder;
 
-/// A copy of the newest folder's progress, so that folders may be moved away once they are submitted.
-const PROGRESS_FILE: &str = ".kernlake-new.json";
-
-/// How far one source has been exported. It grows with rewrites and gaps, not with runs or nights.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Frontier {
-    /// These revisions and their ancestors are done. The last was the head.
-    heads: Vec<String>,
-    /// Except for these, which the dataset did not have then.
-    gaps: BTreeSet<String>,
-}
-
-type Memory = BTreeMap<String, Frontier>;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Progress {
-    number: u64,
-    before: Memory,
-    after: Memory,
-}
-
-fn folder_name(number: u64) -> String {
+pub(super) fn folder_name(number: u64) -> String {
     format!("{number:06}")
 }
 
@@ -54,32 +26,183 @@ pub fn numbered_folder(path: &str) -> Option<u64> {
     name.parse().ok().filter(|number| folder_name(*number) == name)
 }
 
-async fn progress_in(store: &Store, number: u64) -> Result<Option<Progress>> {
-    let bytes = store.get(&format!("{}/{INDEX_FILE}", folder_name(number))).await?;
-    let index = bytes.and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
-    Ok(index.and_then(|mut index| serde_json::from_value(index.about.remove("new")?).ok()))
+/// A source's head, and the hosts of it that are wanted. With none named, all are.
+struct Wanted<'a> {
+    head: Selected<'a>,
+    hosts: BTreeSet<String>,
 }
 
-/// The furthest that is recorded, and whether that folder is still there.
-async fn load_progress(store: &Store) -> Result<(Progress, bool)> {
-    let present: BTreeSet<u64> =
-        store.folders().await?.iter().filter_map(|name| numbered_folder(&format!("{name}/"))).collect();
-    let copy = store.get(PROGRESS_FILE).await?.map(|bytes| serde_json::from_slice::<Progress>(&bytes));
-    let copied = copy.as_ref().and_then(|copy| copy.as_ref().ok());
-    for number in
-        present.iter().rev().take_while(|number| copied.is_none_or(|copied| **number >= copied.number))
-    {
-        if let Some(progress) = progress_in(store, *number).await? {
-            return Ok((progress, true));
-        }
+async fn wanted<'a>(exporter: &Exporter<'_>, snapshot: &'a Snapshot) -> Result<Vec<Wanted<'a>>> {
+    let (dataset, job) = (exporter.dataset, exporter.job);
+    let mut hosts: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    for argument in &job.hosts {
+        let (at, host) =
+            select::host_within(dataset, snapshot, argument, job.source.as_deref(), None).await?;
+        hosts.entry(at.source).or_default().insert(host);
     }
-    let progress = copy.transpose().context(format_args!(
-        "{}/{PROGRESS_FILE} is damaged, and no folder there says what was exported",
-        store.location()
-    ))?;
-    let progress = progress.unwrap_or_default();
-    let is_present = present.contains(&progress.number);
-    Ok((progress, is_present))
+    let mut sources = Vec::new();
+    for head in select::heads(snapshot) {
+        let is_named = job.source.as_ref().is_none_or(|only| only == head.source);
+        if !is_named || !(hosts.is_empty() || hosts.contains_key(head.source)) {
+            continue;
+        }
+        if head.state.rules_version < RULES_VERSION {
+            return Err(failed!(
+                "an older kernlake derived {}; `kernlake run` brings it up to date, which --new needs",
+                head.source
+            ));
+        }
+        sources.push(Wanted { head, hosts: hosts.get(head.source).cloned().unwrap_or_default() });
+    }
+    sources.sort_by_key(|wanted| wanted.head.state.first_ingested_at());
+    Ok(sources)
+}
+
+/// Of all that decides which of a revision's runs are exported, unless some are left out.
+fn fingerprint(part: &Part<'_>) -> String {
+    Digest::of_value(&(part.selected.revision.recipe, &part.hosts)).hex()[..8].to_owned()
+}
+
+/// The revisions to read, oldest first, and what is learned on the way to them.
+struct Plan<'a> {
+    parts: Vec<Part<'a>>,
+    visits: Visits,
+    passed_over: MeasurementSet,
+    warnings: Vec<String>,
+}
+
+impl<'a> Plan<'a> {
+        /// A source's first export holds its head, and none of the history before it.
+    fn begin_source(&mut self, Wanted { head, hosts }: &Wanted<'a>) {
+let earlier = head.state.history.commits.iter().take_while(|commit| commit.id != head.revision.id);
+        self.visits
+            .insert(head.source.into(), earlier.map(|commit| (key(&commit.id), Visit::Closed)).collect());
+        self.parts.push(Part {
+            selected: *head,
+            hosts: hosts.clone(),
+            takes_carried_over: true,
+            telling: Telling::All,
+        });
+    }
+
+    /// A rewrite can bring a begun source's history back under other commits, so it counts as done. What a part
+    /// holds does not: a fork's history may have nights that its origin has yet to publish.
+    async fn pass_over_history(&mut self, dataset: &Dataset, begun: &[&Wanted<'_>]) -> Result<()> {
+        if begun.is_empty() {
+            return Ok(());
+        }
+        let mut pending = MeasurementSet::default();
+        for part in &self.parts {
+            for identity in identities(dataset, part.selected.revision).await? {
+                pending.insert(&identity.timing_id);
+            }
+        }
+        for revision in begun.iter().flat_map(|wanted| &wanted.head.state.revisions) {
+            for identity in identities(dataset, revision).await? {
+                if !pending.contains(&identity.timing_id) {
+                    self.passed_over.insert(&identity.timing_id);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn go_on_with_source(
+        &mut self,
+        dataset: &Dataset,
+        wanted: &Wanted<'a>,
+        done: &MeasurementSet,
+    ) -> Result<()> {
+        let Wanted { head, hosts } = wanted;
+        let visits = self.visits.entry(head.source.into()).or_default();
+        for revision in head.state.revisions.iter().filter(|revision| revision.on_head) {
+            let visit = visits.get(&key(&revision.id));
+            let part = Part {
+                selected: Selected { revision, ..*head },
+                hosts: hosts.clone(),
+                // The head also holds what was recorded in a revision that is closed or gone.
+                takes_carried_over: revision.id == head.revision.id,
+                telling: if visit.is_none() { Telling::RecordedHere } else { Telling::None },
+            };
+            match visit {
+                Some(Visit::Closed) => continue,
+                Some(Visit::Settled(then)) if *then == fingerprint(&part) => continue,
+                // A backfill may have given a published measurement the id of an older version of its file.
+                Some(Visit::Settled(then) | Visit::Open(then)) if *then != fingerprint(&part) => {
+                    for identity in identities(dataset, revision).await? {
+                        if done.contains(&identity.id_without_past) && !done.contains(&identity.timing_id) {
+                            self.passed_over.insert(&identity.timing_id);
+                        }
+                    }
+                }
+                _ => {}
+            }
+            self.parts.push(part);
+        }
+
+        let mut missed = 0;
+        for commit in &head.state.history.commits {
+            let is_gone = head.state.has_forgotten(commit) && head.state.revision(&commit.id).is_none();
+            if is_gone && visits.insert(key(&commit.id), Visit::Closed).is_none() {
+                missed += 1;
+            }
+        }
+        if missed > 0 {
+            self.warnings.push(format!(
+                "{} of {} were forgotten before they were exported, so what only they held is not published",
+                count(missed, "revision"),
+                head.source
+            ));
+        }
+        Ok(())
+    }
+}
+
+struct Numbered<'a> {
+    exporter: &'a Exporter<'a>,
+    top: &'a Folder,
+}
+
+impl Numbered<'_> {
+    async fn open(&self, number: u64) -> Result<Folder> {
+        Folder::open(&self.top.location().join(&folder_name(number)), &EXPORT, self.exporter.dataset).await
+    }
+
+    fn url(&self, number: u64) -> Option<String> {
+        self.exporter.job.url.as_ref().map(|url| format!("{url}/{}", folder_name(number)))
+    }
+
+    /// Writes the newest folder again if it is damaged or was cut short.
+    async fn mend(&self, last: &Batch, sources: &[Wanted<'_>]) -> Result<Option<Exported>> {
+        let folder = self.open(last.number).await?;
+        if folder.is_intact().await? {
+            return Ok(None);
+        }
+        let part = |drawn: &Drawn| {
+            let Wanted { head, hosts } = sources.iter().find(|wanted| wanted.head.source == drawn.source)?;
+            let selected = Selected { revision: head.state.revision(&drawn.revision)?, ..*head };
+            Some(Part {
+                selected,
+                hosts: hosts.clone(),
+                takes_carried_over: drawn.takes_carried_over,
+                telling: Telling::None,
+            })
+        };
+        let parts: Vec<Part<'_>> = last.drawn.iter().filter_map(part).collect();
+        let url = self.url(last.number);
+        let mut staged = self.exporter.stage(&parts, Choice::Only(&last.exported), url.as_deref()).await?;
+        staged.about["new"] = json!(last);
+        let mut mended = staged.write(folder).await?;
+        mended.warnings.push(format!("{} was damaged or cut short, and was written again", mended.to));
+        Ok(Some(mended))
+    }
+
+    async fn remember(&self, memory: &Memory) -> Result<()> {
+        if memory.number == 0 {
+            return Ok(());
+        }
+        self.top.put_durably(MEMORY_FILE, serde_json::to_vec(memory)?).await
+    }
 }
 
 pub(super) async fn export(
@@ -87,159 +210,62 @@ pub(super) async fn export(
     snapshot: &Snapshot,
     top: &Folder,
 ) -> Result<Option<Exported>> {
-    let (dataset, store) = (exporter.dataset, top.store());
-    let open =
-        async |number| Folder::open(&store.location().join(&folder_name(number)), &EXPORT, dataset).await;
-    let (last, is_present) = load_progress(store).await?;
-    let mut rewritten = None;
-    if is_present {
-        let folder = open(last.number).await?;
-        if !folder.is_intact().await? {
-            let head_then = |source: &str| last.after.get(source)?.heads.last().cloned();
-            let mut staged =
-                exporter.stage(&plan(exporter, snapshot, &last.before, head_then).await?.0).await?;
-            staged.about["new"] = json!(last);
-            rewritten = Some(staged.write(folder).await?);
-        }
-        top.put_durably(PROGRESS_FILE, serde_json::to_vec(&last)?).await?;
-    }
-
-    let head_now = |source: &str| Some(snapshot.sources.get(source)?.head()?.id.clone());
-    let (parts, after) = plan(exporter, snapshot, &last.after, head_now).await?;
-    let mut staged = exporter.stage(&parts).await?;
-    if staged.exported.tally.runs == 0 {
-        return Ok(rewritten);
-    }
-    let progress = Progress { number: last.number + 1, before: last.after, after };
-    staged.about["new"] = json!(progress);
-    staged.exported.warnings.extend(
-        rewritten.map(|folder| format!("{} was damaged or cut short, and was written again", folder.to)),
-    );
-    let exported = staged.write(open(progress.number).await?).await?;
-    top.put_durably(PROGRESS_FILE, serde_json::to_vec(&progress)?).await?;
-    Ok(Some(exported))
-}
-
-/// What lies between what is remembered and each source's head, and what to remember after that.
-async fn plan<'a>(
-    exporter: &Exporter<'_>,
-    snapshot: &'a Snapshot,
-    memory: &Memory,
-    head_of: impl Fn(&str) -> Option<String>,
-) -> Result<(Vec<Part<'a>>, Memory)> {
-    let mut hosts: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-    let (dataset, job) = (exporter.dataset, exporter.job);
-    for argument in &job.hosts {
-        let (at, host) =
-            select::host_within(dataset, snapshot, argument, job.source.as_deref(), None).await?;
-        hosts.entry(at.source).or_default().insert(host);
-    }
-    let is_wanted = |source: &str| {
-        job.source.as_ref().is_none_or(|only| only == source)
-            && (hosts.is_empty() || hosts.contains_key(source))
+    let (dataset, numbered) = (exporter.dataset, Numbered { exporter, top });
+    let sources = wanted(exporter, snapshot).await?;
+    let (mut memory, is_present) = Memory::load(top.store(), dataset, snapshot).await?;
+    let mended = match memory.last.as_ref().filter(|_| is_present) {
+        Some(last) => numbered.mend(last, &sources).await?,
+        None => None,
     };
+    numbered.remember(&memory).await?;
 
-    let (mut parts, mut after) = (Vec::new(), memory.clone());
-    for (source, state) in snapshot.sources.iter().filter(|(source, _)| is_wanted(source)) {
-        let Some(revision) = head_of(source).and_then(|id| state.revision(&id)) else { continue };
-        if state.rules_version < RULES_VERSION {
-            return Err(failed!(
-                "an older kernlake derived {source}; `kernlake run` brings it up to date, which --new needs"
-            ));
+    let mut plan = Plan {
+        parts: Vec::new(),
+        visits: memory.visits.clone(),
+        passed_over: MeasurementSet::default(),
+        warnings: Vec::new(),
+    };
+    let mut begun = Vec::new();
+    for wanted in &sources {
+        if memory.visits.contains_key(wanted.head.source) {
+            plan.go_on_with_source(dataset, wanted, &memory.done).await?;
+        } else {
+            plan.begin_source(wanted);
+            begun.push(wanted);
         }
-        let (head, hosts) =
-            (Selected { source, state, revision }, hosts.get(&**source).cloned().unwrap_or_default());
-        let Some(frontier) = memory.get(source) else {
-            parts.push(Part { selected: head, hosts, only_recorded_except: None });
-            after
-                .insert(source.clone(), Frontier { heads: vec![revision.id.clone()], gaps: BTreeSet::new() });
-            continue;
-        };
-        let advance = advance(head, frontier)?;
-        let published = Arc::new(published_elsewhere(dataset, &advance).await?);
-        let part = |revision| Part {
-            selected: Selected { revision, ..head },
-            hosts: hosts.clone(),
-            only_recorded_except: Some(published.clone()),
-        };
-        parts.extend(advance.due.iter().copied().map(part));
-        after.insert(source.clone(), advance.frontier);
     }
-    Ok((parts, after))
-}
-
-struct Advance<'a> {
-    due: Vec<&'a Revision>,
-    /// Exported revisions that followed a gap which is now filled. They held some of its measurements.
-    after_filled_gaps: Vec<&'a Revision>,
-    /// Exported revisions that a rewrite took off the branch. Their files may be back under other commits.
-    rewritten: Vec<&'a Revision>,
-    frontier: Frontier,
-}
-
-fn advance<'a>(head: Selected<'a>, frontier: &Frontier) -> Result<Advance<'a>> {
-    let state = head.state;
-    let off_head = state.revisions.iter().filter(|revision| !revision.on_head).map(Revision::commit);
-    let commits: Vec<Commit> = state.history.commits.iter().cloned().chain(off_head).collect();
-    if let Some(unknown) = frontier.heads.last().filter(|id| !commits.iter().any(|commit| commit.id == **id))
-    {
-        let (source, unknown) = (head.source, short(unknown));
-        return Err(failed!(
-            "this folder has {source} up to {unknown}, which the dataset does not know; --new needs a folder of its own for each dataset"
-        ));
+    plan.pass_over_history(dataset, &begun).await?;
+    memory.done.add_all(&plan.passed_over);
+    let number = memory.number + 1;
+    let url = numbered.url(number);
+    let mut staged = exporter.stage(&plan.parts, Choice::Except(&memory.done), url.as_deref()).await?;
+    let mut drawn = Vec::new();
+    for (place, part) in plan.parts.iter().enumerate() {
+        let is_open = staged.exported.tally.unsettled_parts.contains(&place);
+        let visit = if is_open { Visit::Open(fingerprint(part)) } else { Visit::Settled(fingerprint(part)) };
+        let (source, revision) = (part.selected.source.to_owned(), part.selected.revision.id.clone());
+        plan.visits.entry(source.clone()).or_default().insert(key(&revision), visit);
+        drawn.push(Drawn { source, revision, takes_carried_over: part.takes_carried_over });
     }
-    let (of_done, of_head) = (
-        Commit { parents: frontier.heads.clone(), ..Commit::default() },
-        Commit { parents: vec![head.revision.id.clone()], ..Commit::default() },
-    );
-    let (done, reached) =
-        (history::ancestors(&of_done, commits.iter()), history::ancestors(&of_head, commits.iter()));
-    let is_due = |id: &str| reached.contains(id) && (!done.contains(id) || frontier.gaps.contains(id));
-    let stored = || state.revisions.iter();
-    let filled: HashSet<&str> =
-        stored().map(|revision| &*revision.id).filter(|id| frontier.gaps.contains(*id)).collect();
+    staged.exported.warnings.extend(plan.warnings);
 
-    let mut heads = frontier.heads.clone();
-    heads.retain(|id| !reached.contains(&**id));
-    heads.push(head.revision.id.clone());
-    let gaps = commits.iter().filter(|commit| {
-        is_due(&commit.id) && state.revision(&commit.id).is_none() && !state.has_forgotten(commit)
-    });
-    let follows_filled_gap =
-        |revision: &&Revision| revision.parents.iter().any(|parent| frontier.gaps.contains(parent));
-    Ok(Advance {
-        due: stored().filter(|revision| is_due(&revision.id)).collect(),
-        after_filled_gaps: stored()
-            .filter(|revision| !filled.is_empty() && done.contains(&*revision.id) && !is_due(&revision.id))
-            .filter(follows_filled_gap)
-            .collect(),
-        rewritten: stored()
-            .filter(|revision| done.contains(&*revision.id) && !reached.contains(&*revision.id))
-            .collect(),
-        frontier: Frontier { heads, gaps: gaps.map(|commit| commit.id.clone()).collect() },
-    })
-}
-
-#[derive(Deserialize)]
-struct MeasurementId {
-    measurement_id: Option<String>,
-}
-
-async fn published_elsewhere(dataset: &Dataset, advance: &Advance<'_>) -> Result<Published> {
-    let mut published = Published::default();
-    for revision in &advance.after_filled_gaps {
-        let runs: Vec<MeasurementId> = dataset.rows_at(revision, Table::Runs).await?;
-        published.measurements.extend(runs.into_iter().filter_map(|run| run.measurement_id));
+    if staged.exported.tally.runs == 0 {
+        if memory.number == 0 {
+            staged.refuse_if_all_is_unfit()?;
+        }
+        memory.visits = plan.visits;
+        numbered.remember(&memory).await?;
+        let nothing =
+            Exported { to: top.location().to_string(), revisions: BTreeMap::new(), ..staged.exported };
+        let has_news = !nothing.warnings.is_empty() || !nothing.tally.left_out.is_empty();
+        return Ok(mended.or(has_news.then_some(nothing)));
     }
-    let mut versions = HashSet::new();
-    for revision in advance.rewritten.iter().filter(|_| !advance.due.is_empty()) {
-        let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
-        versions.extend(files.into_iter().map(|file| (file.file, file.digest)));
-    }
-    for revision in advance.due.iter().filter(|_| !versions.is_empty()) {
-        let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
-        let repeated = files.into_iter().filter(|file| versions.contains(&(file.file.clone(), file.digest)));
-        published.files.extend(repeated.map(|file| (revision.id.clone(), file.file)));
-    }
-    Ok(published)
+    staged.exported.warnings.extend(mended.into_iter().flat_map(|mended| mended.warnings));
+    let exported = staged.exported.tally.exported.clone();
+    let batch = Batch { number, exported, passed_over: plan.passed_over, drawn, visits: plan.visits };
+    staged.about["new"] = json!(batch);
+    let written = staged.write(numbered.open(number).await?).await?;
+    memory.add(batch);
+    numbered.remember(&memory).await?;
+    Ok(Some(written))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
-use std::sync::Arc;
 
 use ahash::AHashMap;
 use arrow::array::RecordBatch;
@@ -12,13 +11,16 @@ use serde::Serialize;
 use super::left_out::{NotExported, lacks_cuda_events};
 use super::lookups::{Cited, Lookups, find};
 use super::timed::TimedModules;
+use super::trials::TrialsFile;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::select::Selected;
+use crate::dataset::trials::FileTrials;
 use crate::dataset::{DataFile, Dataset};
 use crate::manifest::bundled::Object;
 use crate::manifest::{ProblemNames, RunFacts, RunMetadata};
 use crate::model::conditions::Precision;
+use crate::model::measurement::MeasurementSet;
 use crate::model::states::Drift;
 use crate::tables::columns::{cell, pieces};
 use crate::tables::{RunRows, Table};
@@ -36,29 +38,46 @@ pub struct Filter {
 pub struct Part<'a> {
     pub selected: Selected<'a>,
     pub hosts: BTreeSet<String>,
-    /// Set if only the measurements that were recorded at this revision are wanted, except these.
-    pub only_recorded_except: Option<Arc<Published>>,
+    /// Whether the runs that it carries over from earlier revisions are wanted too.
+    pub takes_carried_over: bool,
+    pub telling: Telling,
 }
 
-/// Measurements that an earlier export had under another revision.
-#[derive(Default)]
-pub struct Published {
-    pub measurements: HashSet<String>,
-    /// Revisions and paths of timing files.
-    pub files: HashSet<(String, String)>,
+/// Which of the runs that are left out are counted for the user. `--new` tells of each only once.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Telling {
+    All,
+    RecordedHere,
+    None,
 }
 
 impl Part<'_> {
     fn wants(&self, rows: &RunRows<'_>, row: usize) -> bool {
-        let is_news = |published: &Published| {
-            let in_published_file =
-                || published.files.contains(&(self.selected.revision.id.clone(), rows.file(row).into()));
-            !rows.carried_over.value(row)
-                && cell(rows.measurement_id, row).is_none_or(|id| !published.measurements.contains(id))
-                && (published.files.is_empty() || !in_published_file())
-        };
         (self.hosts.is_empty() || self.hosts.contains(rows.host.value(row)))
-            && self.only_recorded_except.as_deref().is_none_or(is_news)
+            && (self.takes_carried_over || !rows.carried_over.value(row))
+    }
+
+    fn tells_of(&self, rows: &RunRows<'_>, row: usize) -> bool {
+        self.telling == Telling::All
+            || (self.telling == Telling::RecordedHere && !rows.carried_over.value(row))
+    }
+}
+
+/// Which measurements may be exported, whatever part has them.
+#[derive(Clone, Copy)]
+pub enum Choice<'a> {
+    Any,
+    Except(&'a MeasurementSet),
+    Only(&'a MeasurementSet),
+}
+
+impl Choice<'_> {
+    fn allows(self, id: Option<&str>) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Except(known) => id.is_none_or(|id| !known.contains(id)),
+            Self::Only(wanted) => id.is_some_and(|id| wanted.contains(id)),
+        }
     }
 }
 
@@ -71,6 +90,9 @@ pub struct Rules<'a> {
     /// An export describes each run as it was timed, or leaves it out. `current/` has every run's own manifest.
     pub is_as_timed: bool,
     pub assume_fp32: bool,
+    pub choice: Choice<'a>,
+    /// Where the export's folder will be served. With it, runs cite their trials.
+    pub url: Option<&'a str>,
 }
 
 pub struct RunManifests<'a> {
@@ -85,6 +107,8 @@ pub struct RunManifests<'a> {
     pub protocol: &'a Object,
     /// Named after this run's host.
     pub environment: &'a Object,
+    /// The file of its trials, if it cites one.
+    pub trials: Option<TrialsFile>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -101,6 +125,11 @@ pub struct Tally {
     /// The sources and hosts of the runs that were left out for want of a precision.
     #[serde(skip)]
     pub without_precision: BTreeSet<(String, String)>,
+    #[serde(skip)]
+    pub exported: MeasurementSet,
+    /// The places of the parts with a measurement that was left out, and may yet be wanted.
+    #[serde(skip)]
+    pub unsettled_parts: BTreeSet<usize>,
 }
 
 /// A run's manifests, with what its own refers to them by.
@@ -118,6 +147,8 @@ pub struct RunStream<'a> {
     started: usize,
     lookups: Lookups,
     timed_modules: TimedModules,
+    /// Of the rows in hand, by file.
+    trials: AHashMap<String, FileTrials>,
     /// Of the part in hand, by implementation. That digest covers the operation, and so the workload too.
     citations: AHashMap<String, Citation>,
     files: VecDeque<DataFile>,
@@ -135,6 +166,7 @@ impl<'a> RunStream<'a> {
             started: 0,
             lookups: Lookups::default(),
             timed_modules: TimedModules::default(),
+            trials: AHashMap::new(),
             citations: AHashMap::new(),
             files: VecDeque::new(),
             steps: VecDeque::new(),
@@ -184,26 +216,56 @@ impl<'a> RunStream<'a> {
         let may_repeat =
             parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
         let mut chosen = Vec::new();
-        for row in (0..batch.num_rows()).filter(|row| part.wants(&rows, *row)) {
+        self.trials.clear();
+        for row in 0..batch.num_rows() {
+            let id = rows.timing_id(row);
+            if !part.wants(&rows, row) || !self.rules.choice.allows(id) {
+                continue;
+            }
             let mut obstacle = self.obstacle(&rows, row, undated_at_latest);
             if obstacle.is_none() && self.cites_older_module(&rows, row) {
                 self.timed_modules.load(self.dataset, part.selected.state, &rows, row).await?;
                 obstacle = (!self.timed_modules.has(&rows, row)).then_some(NotExported::UnknownModule);
             }
-            if obstacle.is_none() && may_repeat && !self.seen.insert(Digest::of(rows.run_digest.value(row))) {
+            let is_exported = self.rules.is_as_timed && id.is_some_and(|id| self.tally.exported.contains(id));
+            if is_exported
+                || (obstacle.is_none()
+                    && may_repeat
+                    && !self.seen.insert(Digest::of(rows.run_digest.value(row))))
+            {
                 obstacle = Some(NotExported::Repeated);
             }
-            if obstacle == Some(NotExported::UnknownPrecision) {
-                self.tally
-                    .without_precision
-                    .insert((part.selected.source.into(), rows.host.value(row).into()));
+            if let Some(reason) = obstacle {
+                self.leave_out(&rows, row, reason);
+                continue;
             }
-            match obstacle {
-                Some(reason) => *self.tally.left_out.entry(reason).or_default() += 1,
-                None => chosen.push(row),
+            if let Some(id) = id.filter(|_| self.rules.is_as_timed) {
+                self.tally.exported.insert(id);
             }
+            if self.rules.url.is_some()
+                && cell(rows.steady_ms, row).is_some()
+                && !self.trials.contains_key(rows.file(row))
+            {
+                let trials = FileTrials::read(self.dataset, part.selected.revision, rows.file(row)).await?;
+                self.trials.insert(rows.file(row).into(), trials);
+            }
+            chosen.push(row);
         }
         Ok(chosen)
+    }
+
+    fn leave_out(&mut self, rows: &RunRows<'_>, row: usize, reason: NotExported) {
+        let part = &self.parts[self.started - 1];
+        if !matches!(reason, NotExported::NotPassed | NotExported::Repeated) {
+            self.tally.unsettled_parts.insert(self.started - 1);
+        }
+        if !part.tells_of(rows, row) {
+            return;
+        }
+        *self.tally.left_out.entry(reason).or_default() += 1;
+        if reason == NotExported::UnknownPrecision {
+            self.tally.without_precision.insert((part.selected.source.into(), rows.host.value(row).into()));
+        }
     }
 
     fn cites_older_module(&self, rows: &RunRows<'_>, row: usize) -> bool {
@@ -303,9 +365,17 @@ impl<'a> RunStream<'a> {
                 (exported.workload, exported.implementation) != (facts.workload, facts.implementation);
             run.clear();
             exported.write(&RunMetadata { problem, mode: rows.mode(row)?, host_label, drift }, &mut run);
+            let mut digest_in_export = is_changed.then(|| exported.digest());
+            let (level, problem, _) = rows.problem(row);
+            let trials =
+                self.trials.get(rows.file(row)).and_then(|trials| TrialsFile::new(trials.of(level, problem)));
+            if let Some((trials, url)) = trials.as_ref().zip(self.rules.url) {
+                digest_in_export = Some(trials.cite_in(&mut run, url)?);
+            }
             each(&RunManifests {
+                trials,
                 digest: rows.run_digest.value(row),
-                digest_in_export: is_changed.then(|| exported.digest()),
+                digest_in_export,
                 run: &run,
                 operation: &citation.cited.operation,
                 workload: &citation.cited.workload,

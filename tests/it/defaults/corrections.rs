@@ -66,3 +66,17 @@ fn forget_can_be_undone_until_gc_drops_the_snapshot() {
     story.call(1, "restore 1").remarks("dropped by gc");
     story.run().prints("Nothing new");
 }
+
+#[test]
+fn a_stored_score_tells_that_its_baseline_was_corrected() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    story.experiment("trial", &[1.0; 4], "", &serde_json::json!({}));
+    story.call(0, "run --evals runs --against node");
+    story.call(0, "run --reapply --all --name lab --precision bf16");
+    story.call(0, "leaderboard --format latex").prints("bf16").prints("corrected after");
+    story.call(0, "run --reapply --all --name lab --precision fp32");
+    story.call(0, "run --evals runs --against node");
+    assert_eq!(story.rows("SELECT baseline_precision, caveats FROM leaderboard"), ["fp32,"]);
+}

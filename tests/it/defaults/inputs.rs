@@ -71,3 +71,31 @@ fn a_replaced_commit_is_read_as_it_was_made_and_a_bare_clone_is_read() {
         assert_eq!(story.rows_in(dataset, "SELECT DISTINCT round(mean_ms) FROM runs"), ["9.0"]);
     }
 }
+
+#[test]
+fn a_levels_suffix_counts_in_the_names_of_results_and_of_kernels() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    let results = story.experiment("trial", &[1.0; 4], "", &json!({}));
+    std::fs::copy(story.path(&results), story.path("eval_results_level1-small.json")).unwrap();
+    story.call(1, "score eval_results_level1-small.json --host node").remarks("has no level1-small");
+    std::fs::remove_file(story.path("runs/trial/generation_config.yaml")).unwrap();
+    write(story.path("runs/trial/level_1-small_problem_1_sample_0_kernel.py"), "pass");
+    story.call(1, &format!("score {results} --host node --level 1")).remarks("level1-small");
+}
+
+#[test]
+fn a_users_table_keeps_versions_and_tells_of_quotes() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    let select = |file: &str, text: &str, code: i32| {
+        write(story.path(file), text);
+        story.exits(code, &["sql", "--format", "csv", "--table", &format!("t={file}"), "SELECT * FROM t"])
+    };
+    select("t.csv", "Driver Version,gain\n570.10,+1.50\n", 0).prints("570.10,1.5\n");
+    select("t.jsonl", r#"{"driver": 570.10}"#, 0).prints("570.10");
+    select("t.csv", "host,usd\na,\"9.5\"\n", 0).remarks("its numbers are quoted");
+    select("t.csv", "host,note\na,\"fan\nb,none\n", 1).remarks("line 2 that is never closed");
+}

@@ -80,3 +80,30 @@ fn a_note_that_is_committed_says_so_even_if_current_cannot_be_written() {
     write(story.path("lake/current"), "in the way");
     story.call(0, "note node Loud.").prints("Added the note").remarks("snapshot 2 is committed");
 }
+
+#[test]
+fn an_output_does_not_replace_an_input() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    let results = story.experiment("trial", &[1.0; 4], "", &serde_json::json!({}));
+    story.call(1, &format!("score {results} --host node --plot {results}")).remarks("no .svg file");
+    story.call(0, &format!("score {results} --host node"));
+    write(story.path("t.csv"), "a,b\n1,2\n");
+    story.refuses(2, &["sql", "--table", "t=t.csv", "-o", "./t.csv", "SELECT a FROM t"], "the query reads");
+}
+
+#[test]
+fn an_experiment_keeps_its_kernels_until_it_is_replaced_on_request() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    story.experiment("trial", &[1.0; 4], "", &serde_json::json!({}));
+    let kernel = story.path("runs/trial/level_1_problem_1_sample_0_kernel.py");
+    write(&kernel, "pass");
+    story.call(0, "run --evals runs --against node");
+    std::fs::remove_file(kernel).unwrap();
+    story.call(1, "run --evals runs --against node");
+    assert_eq!(story.rows("SELECT count(*) FROM kernels"), ["1"]);
+    story.call(0, "run --evals runs --against node --replace");
+}

@@ -118,3 +118,27 @@ fn a_difference_in_how_two_were_timed_stands_beside_their_ratio() {
     let results = story.experiment("trial", &[1.0; 4], "", &json!({}));
     story.call(0, &format!("score {results} --host warm")).prints("timed with l2_cache warm");
 }
+
+#[test]
+fn the_cure_replaces_no_known_precision_and_guesses_none_for_later_nights() {
+    let story = Story::new();
+    story.declare("node", "precision = 'bf16'");
+    story.nights(&[1.0]);
+    story.declare("node", "");
+    story.nights(&[2.0]);
+    story.call(0, "run --source git:lab");
+    story.follow(&story.call(1, "export --to out").err);
+    story.nights(&[3.0]);
+    story.call(0, "run --source git:lab");
+    let precisions = "SELECT DISTINCT round(mean_ms), precision FROM measurements ORDER BY 1";
+    assert_eq!(story.rows(precisions), ["1.0,bf16", "2.0,fp32", "3.0,"]);
+}
+
+#[test]
+fn an_entrys_dtype_is_its_precision() {
+    let story = Story::new();
+    story.time_with("node", EAGER, &[1.0], &json!({ "dtype": "torch.bfloat16" }));
+    story.commit();
+    story.run();
+    assert_eq!(story.rows("SELECT precision FROM runs"), ["bf16"]);
+}

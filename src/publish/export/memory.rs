@@ -1,0 +1,210 @@
+//! What a folder of `export --new` remembers.
+//!
+//! It remembers measurements, whose ids outlive a rewrite, a repair and a restored backup. It also remembers which
+//! revisions it has looked at, but only so as not to read them every night.
+//!
+//! Each numbered folder's index has that folder's [`Batch`], and counts once it is written. `.kernlake-new.json` has
+//! the sum of the batches, so that folders may be moved away once they are submitted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::INDEX_FILE;
+use super::new::{folder_name, numbered_folder};
+use crate::base::error::{Result, failed};
+use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
+use crate::model::history::{self, Commit};
+use crate::model::measurement::{self, MeasurementSet};
+use crate::publish::folder::Index;
+use crate::store::Store;
+use crate::tables::rows::FileRow;
+use crate::tables::{Table, rows};
+
+pub const MEMORY_FILE: &str = ".kernlake-new.json";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Visit {
+    /// It is from before the first export, or was forgotten.
+    Closed,
+    /// All of it was exported, when it had this fingerprint.
+    Settled(String),
+    /// Some of it was left out, and is tried again.
+    Open(String),
+}
+
+/// By source, and then by the start of a revision's id.
+pub type Visits = BTreeMap<String, BTreeMap<String, Visit>>;
+
+pub fn key(revision: &str) -> String {
+    revision.chars().take(16).collect()
+}
+
+/// A revision that a batch drew on.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Drawn {
+    pub source: String,
+    pub revision: String,
+    pub takes_carried_over: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub number: u64,
+    pub exported: MeasurementSet,
+    /// Those that count as done without being in any folder, such as the history before the first export.
+    pub passed_over: MeasurementSet,
+    pub drawn: Vec<Drawn>,
+    pub visits: Visits,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    pub number: u64,
+    pub done: MeasurementSet,
+    pub visits: Visits,
+    /// From which the newest folder can be written again.
+    pub last: Option<Batch>,
+}
+
+/// How far an export of format 2 had come: these revisions and their ancestors, except for the gaps.
+#[derive(Deserialize)]
+struct Frontiers {
+    number: u64,
+    after: BTreeMap<String, Frontier>,
+}
+
+#[derive(Deserialize)]
+struct Frontier {
+    heads: Vec<String>,
+    gaps: BTreeSet<String>,
+}
+
+fn parse<T: DeserializeOwned>(record: &Value) -> Option<T> {
+    T::deserialize(record).ok()
+}
+
+impl Memory {
+    pub fn add(&mut self, batch: Batch) {
+        self.number = batch.number;
+        self.done.add_all(&batch.exported);
+        self.done.add_all(&batch.passed_over);
+        self.visits.clone_from(&batch.visits);
+        self.last = Some(batch);
+    }
+
+    /// Also gives whether the newest folder is still there.
+    pub async fn load(store: &Store, dataset: &Dataset, snapshot: &Snapshot) -> Result<(Self, bool)> {
+        let present: BTreeSet<u64> =
+            store.folders().await?.iter().filter_map(|name| numbered_folder(&format!("{name}/"))).collect();
+        let stored = store.get(MEMORY_FILE).await?;
+        let record: Value =
+            stored.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default();
+        let mut memory: Self = parse(&record).unwrap_or_default();
+        let mut frontiers: Option<Frontiers> = parse(&record);
+        let mut lacks_batches = false;
+        for number in present.range(memory.number + 1..) {
+            let bytes = store.get(&format!("{}/{INDEX_FILE}", folder_name(*number))).await?;
+            let index = bytes.and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
+            let record = index.and_then(|mut index| index.about.remove("new")).unwrap_or_default();
+            if let Some(batch) = parse::<Batch>(&record) {
+                lacks_batches |= batch.number != memory.number + 1;
+                memory.add(batch);
+            } else if frontiers.as_ref().is_none_or(|known| known.number < *number) {
+                frontiers = parse(&record).or(frontiers);
+            }
+        }
+        if let Some(frontiers) = frontiers.filter(|frontiers| frontiers.number > memory.number) {
+            memory.take_over(&frontiers, snapshot);
+            lacks_batches = true;
+        }
+        if memory.number == 0 && stored.is_some() {
+            return Err(failed!(
+                "{}/{MEMORY_FILE} is damaged, and no folder there says what was exported",
+                store.location()
+            ));
+        }
+        if lacks_batches {
+            memory.count_visited_as_done(dataset, snapshot).await?;
+        }
+        let is_present = present.contains(&memory.number);
+        Ok((memory, is_present))
+    }
+
+    fn take_over(&mut self, frontiers: &Frontiers, snapshot: &Snapshot) {
+        self.number = frontiers.number;
+        for (source, frontier) in &frontiers.after {
+            let Some(state) = snapshot.sources.get(source) else { continue };
+            let commits = every_commit(state);
+            let tip = Commit { parents: frontier.heads.clone(), ..Commit::default() };
+            let visits = self.visits.entry(source.clone()).or_default();
+            for id in
+                history::ancestors(&tip, commits.iter()).into_iter().filter(|id| !frontier.gaps.contains(*id))
+            {
+                visits.insert(
+                    key(id),
+                    state.revision(id).map_or(Visit::Closed, |_| Visit::Settled(String::new())),
+                );
+            }
+        }
+    }
+
+    /// Where the ids are not recorded, publishing too little is safer than publishing twice.
+    async fn count_visited_as_done(&mut self, dataset: &Dataset, snapshot: &Snapshot) -> Result<()> {
+        for (source, state) in &snapshot.sources {
+            let Some(visits) = self.visits.get(source) else { continue };
+            for revision in state.revisions.iter().filter(|revision| visits.contains_key(&key(&revision.id)))
+            {
+                for identity in identities(dataset, revision).await? {
+                    self.done.insert(&identity.timing_id);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each after its parents.
+fn every_commit(state: &SourceState) -> Vec<Commit> {
+    let off_head = state.revisions.iter().filter(|revision| !revision.on_head).map(Revision::commit);
+    state.history.commits.iter().cloned().chain(off_head).collect()
+}
+
+pub struct Identity {
+    pub timing_id: String,
+    /// The id that it had for as long as no older version of its file was known.
+    pub id_without_past: String,
+}
+
+/// Of a revision's passed runs.
+pub async fn identities(dataset: &Dataset, revision: &Revision) -> Result<Vec<Identity>> {
+    #[derive(Deserialize)]
+    struct Run {
+        file: String,
+        measurement_id: Option<String>,
+        moved_from: Option<String>,
+    }
+    let mut versions = BTreeMap::new();
+    for row in dataset.rows_at::<FileRow>(revision, Table::Files).await? {
+        let version = measurement::version(&row.host.unwrap_or_default(), &row.file, row.digest);
+        versions.insert(row.file, (version, 0));
+    }
+    let mut found = Vec::new();
+    for file in dataset.partition(&revision.partition).await?.tables.of(Table::Runs) {
+        for batch in
+            dataset.batches(Table::Runs, file, Some(&["file", "measurement_id", "moved_from"])).await?
+        {
+            for run in rows::from_batch::<Run>(&batch)? {
+                let (version, place) = versions.entry(run.file).or_default();
+                if let Some(timing_id) = run.moved_from.or(run.measurement_id) {
+                    found.push(Identity { timing_id, id_without_past: format!("{version}-{place}") });
+                }
+                *place += 1;
+            }
+        }
+    }
+    Ok(found)
+}

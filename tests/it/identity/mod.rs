@@ -1,0 +1,5 @@
+//! A timing is never lost, counted twice or taken for another, whatever a lab does to its history.
+
+mod fleet;
+mod publishing;
+mod rewrites;

@@ -1,0 +1,111 @@
+//! `export --new` publishes each measurement once.
+
+use std::fs;
+
+use crate::support::copy;
+use crate::support::story::Story;
+
+#[test]
+fn a_forks_copies_count_once() {
+    let story = Story::new();
+    story.nights(&[2.0, 3.0]);
+    story.run();
+    story.git(&["clone", "-q", ".", "../fork"]);
+    story.call(0, "run --source git:fork --precision fp32");
+    assert_eq!(story.rows("SELECT source, count(*) FROM measurements GROUP BY 1"), ["lab,8"]);
+    assert_eq!(story.rows("SELECT count(*) FROM runs"), ["8"]);
+    assert_eq!(story.publish().len(), 4);
+    story.call(0, "show node/torch/level1/1_Add.py");
+    story.call(0, "export --to all").prints("Exported 4 runs");
+}
+
+#[test]
+fn a_new_fork_does_not_hide_nights_that_are_still_to_be_published() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.run();
+    story.publish();
+    story.nights(&[2.0, 3.0]);
+    story.run();
+    story.git(&["clone", "-q", ".", "../fork"]);
+    story.call(0, "run --source git:fork --precision fp32");
+    assert_eq!(story.publish().len(), 12);
+}
+
+#[test]
+fn a_renamed_host_is_published_once() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    story.publish();
+    story.git(&["mv", "results/timing/node", "results/timing/new"]);
+    story.commit();
+    story.run();
+    assert_eq!(story.publish().len(), 4);
+}
+
+#[test]
+fn a_timing_that_is_no_longer_withdrawn_is_published() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.run();
+    story.publish();
+    story.nights(&[2.0]);
+    story.run();
+    story.call(0, "note node Doubtful. --type withdrawn");
+    assert_eq!(story.publish().len(), 4);
+    story.nights(&[3.0]);
+    story.run();
+    assert_eq!(story.publish().len(), 8);
+    story.ok(&["note", "--remove", &story.rows("SELECT note_id FROM notes")[0]]);
+    assert_eq!(story.publish().len(), 12);
+}
+
+#[test]
+fn a_timing_whose_precision_is_recorded_later_is_published_then() {
+    let story = Story::new();
+    story.time("stated", 1.0);
+    story.declare("stated", "precision = 'fp32'");
+    story.nights(&[2.0]);
+    story.call(0, "run --source git:lab");
+    let said = story.call(0, "export --to out --format bundle --new");
+    assert_eq!(story.publish().len(), 4);
+    story.follow(&said.err);
+    assert_eq!(story.publish().len(), 8);
+}
+
+#[test]
+fn the_folder_outlives_a_rewrite_and_forgetting() {
+    let story = Story::new();
+    story.nights(&[1.0, 2.0]);
+    story.run();
+    story.publish();
+    story.git(&["commit", "--amend", "-qm", "reworded"]);
+    story.nights(&[3.0]);
+    story.run();
+    story.call(0, "forget lab --before 2026-01-04");
+    story.nights(&[4.0]);
+    story.run();
+    assert_eq!(story.publish().len(), 12);
+}
+
+#[test]
+fn the_folder_outlives_a_restored_backup() {
+    let story = Story::new();
+    let ingest_and_publish = || {
+        story.call(0, "run --source lab --precision fp32");
+        story.publish().len()
+    };
+    story.time("node", 1.0);
+    ingest_and_publish();
+    copy(story.path("lake"), story.path("backup"));
+    for ms in [2.0, 3.0] {
+        story.time("node", ms);
+        ingest_and_publish();
+    }
+    fs::remove_dir_all(story.path("lake")).unwrap();
+    fs::rename(story.path("backup"), story.path("lake")).unwrap();
+    assert_eq!(ingest_and_publish(), 12);
+    story.time("node", 4.0);
+    assert_eq!(ingest_and_publish(), 16);
+}

@@ -1,0 +1,115 @@
+//! Amends, rebases, squashes, backfills and files that are partly timed again.
+
+use serde_json::json;
+
+use crate::support::story::Story;
+use crate::support::INDUCTOR;
+
+const PAST: &str = "SELECT measurement_id, recorded_at, drift FROM runs ORDER BY external_id";
+const MEASUREMENTS: &str = "SELECT count(*) FROM measurements";
+
+#[test]
+fn a_backfill_keeps_ids() {
+    let story = Story::new();
+    story.time("still", 5.0);
+    story.nights(&[2.0, 2.1, 2.2]);
+    story.call(0, "run --source git:lab --precision fp32 --latest-only");
+    let ids = "SELECT measurement_id FROM runs ORDER BY external_id";
+    let before = story.rows(ids);
+    story.run();
+    assert_eq!(story.rows(ids), before);
+}
+
+#[test]
+fn an_amend_keeps_a_withdrawal() {
+    let story = Story::new();
+    story.time_with("node", INDUCTOR, &[1.0; 4], &json!({}));
+    story.nights(&[2.0, 9.0]);
+    story.run();
+    story.call(0, "note node Overheated. --type withdrawn");
+    story.git(&["commit", "--amend", "-qm", "reworded"]);
+    story.run();
+    assert_eq!(story.rows("SELECT count(*) FROM speedups"), ["0"]);
+    story.call(0, "verify");
+}
+
+#[test]
+fn a_squash_keeps_dates_and_drift() {
+    let story = Story::new();
+    story.nights(&[2.0, 2.1]);
+    story.module("1_Add.py", 4096);
+    story.time("other", 5.0);
+    story.commit();
+    story.run();
+    let before = story.rows(PAST);
+    assert!(before[0].ends_with(",inputs"));
+    let squashed = story.git(&["commit-tree", "HEAD^{tree}", "-m", "all in one"]);
+    story.git(&["reset", "-q", "--hard", &squashed]);
+    story.run();
+    assert_eq!(story.rows(PAST), before);
+    assert_eq!(story.rows(MEASUREMENTS), ["12"]);
+    story.call(0, "verify");
+}
+
+#[test]
+fn a_rebase_keeps_each_nights_measurements() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.git(&["checkout", "-qb", "other"]);
+    story.time("other", 5.0);
+    story.commit();
+    story.git(&["checkout", "-q", "main"]);
+    story.nights(&[2.0, 3.0]);
+    story.run();
+    let nodes = "SELECT measurement_id, recorded_at FROM measurements WHERE host = 'node' ORDER BY 1";
+    let before = story.rows(nodes);
+    story.git(&["rebase", "-q", "other"]);
+    story.run();
+    assert_eq!(story.rows(nodes), before);
+    assert_eq!(story.rows(MEASUREMENTS), ["16"]);
+}
+
+#[test]
+fn a_reset_drops_what_came_after() {
+    let story = Story::new();
+    story.nights(&[1.0, 2.0, 3.0]);
+    story.run();
+    story.git(&["reset", "-q", "--hard", "HEAD~1"]);
+    story.run();
+    assert_eq!(story.rows("SELECT count(*), round(max(mean_ms)) FROM measurements"), ["8,2.0"]);
+}
+
+#[test]
+fn what_was_not_timed_again_keeps_its_past_when_most_of_its_file_was() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.module("4_Div.py", 4096);
+    story.run();
+    story.publish();
+    story.retime("node", &["1_Add.py", "2_Mul.py", "3_Sub.py"], 3.0);
+    story.commit();
+    story.run();
+    assert_eq!(story.rows("SELECT drift FROM runs WHERE problem_id = 4"), ["inputs"]);
+    assert_eq!(story.publish().len(), 7);
+}
+
+#[test]
+fn forgetting_keeps_what_the_remaining_revisions_hold() {
+    let story = Story::new();
+    story.time("still", 7.0);
+    story.nights(&[2.0; 5]);
+    story.run();
+    story.call(0, "forget lab --before 2026-01-03");
+    assert_eq!(story.rows("SELECT count(*) FROM measurements WHERE host = 'still'"), ["4"]);
+}
+
+#[test]
+fn runs_are_ranked_among_the_same_code() {
+    let story = Story::new();
+    story.nights(&[0.01]);
+    story.module("1_Add.py", 4096);
+    story.time_with("node", INDUCTOR, &[5.0, 5.0], &json!({}));
+    story.commit();
+    story.run();
+    assert_eq!(story.rows("SELECT rank FROM runs WHERE mode <> 'torch' ORDER BY problem_id"), ["1", "2"]);
+}
