@@ -15,7 +15,7 @@ on:
 permissions:
   contents: read
 
-# `changes --new` tells of the last run, so no other may come between the two.
+# Two jobs at once lose nothing, but may both sound one alarm.
 concurrency: kernlake-nightly
 
 defaults:
@@ -84,10 +84,10 @@ jobs:
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
         run: kernlake run pipelines/nightly.toml
       # Also after a failure: when one source fails, the others are still committed.
-      - name: Fail on a new regression
+      - name: Fail on a new regression or a silent host
         if: ${{ !cancelled() && steps.ingest.outcome != 'skipped' }}
         env: *credentials
-        run: kernlake changes --new --fail-on-regression --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+        run: kernlake changes --new --fail-on-regression --fail-on-silence --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
       - name: Verify
         if: ${{ !cancelled() && steps.ingest.outcome != 'skipped' && github.event.schedule != '17 3 * * 1-6' }}
         env: *credentials

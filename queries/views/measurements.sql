@@ -13,7 +13,7 @@ orphans AS (
 
 -- A file that a squash or a rebase brought back keeps its past, although those revisions have left the branch.
 rewritten AS (
-    SELECT DISTINCT run.source, run.file, original.revision, original.seq
+    SELECT DISTINCT run.source, run.file, original.revision, original.seq, original.ingested_at
     FROM revisions AS original
     JOIN run_history AS run ON run.source = original.source AND run.recorded_revision = original.revision
     JOIN revisions AS own ON own.source = run.source AND own.revision = run.revision
@@ -24,7 +24,9 @@ past AS (
     SELECT DISTINCT rewritten.source, rewritten.file, revisions.revision
     FROM rewritten
     JOIN revisions ON revisions.source = rewritten.source
-    WHERE NOT revisions.on_head AND (revisions.seq < rewritten.seq OR revisions.revision = rewritten.revision)
+    WHERE NOT revisions.on_head
+        AND revisions.ingested_at <= rewritten.ingested_at
+        AND (revisions.seq < rewritten.seq OR revisions.revision = rewritten.revision)
 )
 
 SELECT run.*

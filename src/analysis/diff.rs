@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::conditions::{self, ChangedCondition};
 use crate::base::error::{Result, failed};
+use crate::dataset::Current;
+use crate::dataset::LastRun;
 use crate::dataset::select::Selected;
 use crate::dataset::{Revision, Snapshot, SourceState, select};
 use crate::engine::{Engine, Query, query};
@@ -115,13 +117,27 @@ pub fn choose<'a>(
     Ok(pairs)
 }
 
+/// The last run of each source that the dataset's last run had, or of the one that is named.
+async fn last_runs(engine: &Engine, source: Option<&str>) -> Result<BTreeMap<String, LastRun>> {
+    let current = Current::load(&engine.dataset).await?.unwrap_or_default();
+    let mut runs = current.last_runs;
+    let newest = runs.values().map(|run| run.after.at).max();
+    runs.retain(|name, run| source.map_or(Some(run.after.at) == newest, |source| source == name));
+    if runs.is_empty() {
+        return Err(failed!(
+            "--new needs to know what the last run did, and that is not recorded; it is after the next `kernlake run`"
+        ));
+    }
+    Ok(runs)
+}
+
 /// Each head that the last run moved, after the one that it replaced.
 pub async fn since_last_run<'a>(
     engine: &'a Engine,
     source: Option<&str>,
 ) -> Result<Vec<(&'a Revision, Selected<'a>)>> {
     source.map(|source| engine.snapshot.source(source)).transpose()?;
-    let runs = super::changes::last_runs(engine, source).await?;
+    let runs = last_runs(engine, source).await?;
     let pair = |head: Selected<'a>| {
         let old = head.state.revision(runs.get(head.source)?.before.head.as_ref()?)?;
         (old.id != head.revision.id).then_some((old, head))

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::base::error::Result;
 use crate::base::words::{count, some_of};
 use crate::dataset::select;
+use crate::engine::catalog;
 use crate::engine::{Engine, Query, query};
 use crate::tables::Table;
 
@@ -34,7 +35,8 @@ impl Extent<'_> {
             Self::Revision(named) => {
                 let revisions: Vec<_> =
                     select::revisions(&engine.snapshot, named)?.iter().map(|at| at.revision).collect();
-                (engine.runs_at(&revisions).await?, revisions)
+                let stored = engine.runs_at(&revisions).await?;
+                (engine.query(&catalog::RUNS).with("head_runs", &stored).view().await?, revisions)
             }
         };
         engine.bind("runs", &runs)?;

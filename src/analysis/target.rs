@@ -1,16 +1,17 @@
 //! Finds the measurements that a note is to lie on.
 
+use std::collections::HashMap;
+
 use super::show;
 use crate::base::error::{Result, failed};
 use crate::base::words::short;
 use crate::dataset::{Revision, select};
-use crate::engine::{Engine, Query, Relation, query, trends};
+use crate::engine::{Engine, Query, query, trends};
 use crate::model::note::{Anchor, TargetKind};
-use crate::tables::{Table, rows};
 
 const SITTING: Query<Anchor> = query!("commands/sitting");
 const OF_RUN: Query<Anchor> = query!("commands/anchors_of_run");
-const OF_CHANGES: Query<Anchor> = query!("commands/anchors_of_changes");
+const ANCHORS: Query<Anchor> = query!("commands/anchors");
 
 pub struct Target {
     pub kind: TargetKind,
@@ -83,21 +84,22 @@ async fn run(engine: &Engine, found: show::Found) -> Result<Target> {
 async fn incident(engine: &Engine, id: &str) -> Result<Target> {
     for at in select::heads(&engine.snapshot) {
         let mut onsets = trends::of_source(engine, at).await?.changes;
-        onsets.retain(|change| change.incident_id == id);
+        onsets.retain(|change| change.incident_id == id && !change.is_return);
         if onsets.is_empty() {
             continue;
         }
         let is_an_onset = |revision: &&Revision| onsets.iter().any(|change| change.revision == revision.id);
         let runs = engine.runs_at(&Vec::from_iter(at.state.revisions.iter().filter(is_an_onset))).await?;
-        let onsets = Relation::of_batch(rows::to_batch(Table::Changes.schema(), &onsets)?)?;
-        let query =
-            engine.query(&OF_CHANGES).with("runs", &engine.paired(&runs).await?).with("onsets", &onsets);
-        return Ok(Target {
-            kind: TargetKind::Incident,
-            name: id.into(),
-            source: at.source.into(),
-            anchors: query.rows().await?,
-        });
+        let ratios = HashMap::<_, _>::from_iter(
+            onsets.iter().map(|change| ((&change.revision, &change.recorded_as), change.ratio)),
+        );
+        let mut anchors = engine.query(&ANCHORS).with("runs", &runs).rows().await?;
+        for anchor in &mut anchors {
+            let entry = [&anchor.file, &anchor.level, &anchor.problem].map(String::clone);
+            anchor.ratio = ratios.get(&(&anchor.revision, &entry)).copied();
+        }
+        anchors.retain(|anchor| anchor.ratio.is_some());
+        return Ok(Target { kind: TargetKind::Incident, name: id.into(), source: at.source.into(), anchors });
     }
     Err(failed!("there is no incident {id:?}; `kernlake changes` lists them"))
 }

@@ -16,7 +16,9 @@ pub fn error(dataset: &Dataset, hosts: &[(&str, &str)], consequence: &str) -> Er
     };
     let cure = |(source, host): &(&str, &str)| {
         let (source, host) = (shell_word(source), shell_word(host));
-        format!("`kernlake run --reapply --all --fill-in --name {source} --host {host}{place} --precision fp32`")
+        format!(
+            "`kernlake run --reapply --all --fill-in --name {source} --host {host}{place} --precision fp32`"
+        )
     };
     failed!(
         "timings of {} state no precision, so {consequence}. Record it with {}, or with bf16 if that was it, and declare `precision` in host.toml for later timings. {ASSUME_HINT} for one command",

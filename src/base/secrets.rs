@@ -54,7 +54,7 @@ static QUERY: LazyLock<Rule> = LazyLock::new(|| Rule::new(r#"(://[^\s?"]*\?)[^\s
 static IN_FREE_TEXT: LazyLock<[Rule; 9]> = LazyLock::new(|| {
     [
         Rule::new(r#"((?i-u:authorization)["']?\s*[:=]\s*["']?(?:[A-Za-z]+ )?|Bearer )[^\s"']+"#),
-                // A value in quotes may have spaces.
+        // A value in quotes may have spaces.
         Rule::new(&format!(r#"({SECRET_NAME}\\?["']?\s*[=:]\s*\\?["'])[^"'\n]+"#)),
         Rule::new(&format!(r#"((?:{SECRET_NAME}|[?&](?:sig|key))["']?(?:\s*=|:)\s*)[^\s"'&,;\\]+"#)),
         // Python quotes a failed command as a list.
@@ -62,7 +62,7 @@ static IN_FREE_TEXT: LazyLock<[Rule; 9]> = LazyLock::new(|| {
         Rule::new(r#"((?: -u|--user) ["']?[^\s:"']+:)[^\s"']+"#),
         Rule::new(r"([A-Za-z0-9]:)[^\s@/:]+(@[A-Za-z][A-Za-z0-9.-]*:[0-9]+)"),
         Rule::new(r"(hooks\.slack\.com/|discord\.com/api/webhooks/|sk-proj-|sk-ant-)[A-Za-z0-9/_-]+"),
-Rule::new(
+        Rule::new(
             r"(?-u:\b)(gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abprs]-|pypi-|AKIA|ASIA|AIza|eyJ)[A-Za-z0-9_.-]*[A-Za-z0-9]{16}[A-Za-z0-9_.-]*",
         ),
         Rule::new(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]+"),

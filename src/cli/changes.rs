@@ -1,5 +1,7 @@
 //! `kernlake changes`
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 
 use super::Place;
@@ -7,9 +9,12 @@ use super::output::terminal::Page;
 use super::output::{markup, terminal};
 use super::reading::Judging;
 use crate::analysis::changes::{self, Failing, Listed, Morning, Wanted};
+use crate::analysis::score::fit::geometric_mean;
 use crate::base::error::{Error, Result};
 use crate::base::time::parse_time;
-use crate::base::words::{count, day, some_of, three_digits};
+use crate::base::words::{count, day, grouped, some_of, three_digits};
+use crate::engine::trends::{ChangeRow, IncidentRow};
+use crate::jobs;
 use crate::model::changes::Direction;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -20,7 +25,7 @@ enum Layout {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only what the last run brought to light
+    /// Only what has not been shown before the last run. The dataset records what is shown
     #[arg(long, conflicts_with = "snapshot")]
     new: bool,
     /// Only this source
@@ -62,6 +67,13 @@ impl Arguments {
                 Layout::Markdown => write_markdown(page, &headline, &lists),
             }
         })?;
+        // Only now, so that a command that is cut short repeats itself.
+        if let Err(error) = jobs::record_shown(&engine.dataset, &morning.told).await {
+            terminal::remark(
+                "warning",
+                &format!("what was shown could not be recorded, so it stays news: {error}"),
+            );
+        }
         let is_tripped = (self.fail_on_regression && morning.regressions > 0)
             || (self.fail_on_silence && !morning.silent.is_empty());
         if is_tripped { Err(Error::Check(troubles(&morning))) } else { Ok(()) }
@@ -78,13 +90,22 @@ fn troubles(morning: &Morning) -> String {
 }
 
 fn headline(morning: &Morning, only_new: bool, is_empty: bool) -> String {
-    let series = format!("{} series", crate::base::words::grouped(morning.series));
-    let found = match (is_empty, only_new) {
-        (true, true) => format!("Nothing new in {series}."),
-        (true, false) => format!("No lasting change in {series}. A change needs five measurements to show."),
-        (false, true) => format!("New in {series}: {}.", troubles(morning)),
-        (false, false) => format!("In {series}: {}.", troubles(morning)),
+    let series = format!("{} series", grouped(morning.series));
+    let mut found = match (is_empty, only_new) {
+        (true, _) if morning.series_judged == 0 => String::new(),
+        (true, true) => format!("Nothing new in {series}. "),
+        (true, false) => format!("No lasting change in {series}. "),
+        (false, true) => format!("New in {series}: {}. ", troubles(morning)),
+        (false, false) => format!("In {series}: {}. ", troubles(morning)),
     };
+    if morning.series_judged == 0 {
+        found += &format!(
+            "Nothing could be judged: a change needs five measurements to show, and none of the {series} has them."
+        );
+    } else if morning.series_judged < morning.series {
+        found += &format!("Too short to judge: {} series.", grouped(morning.series - morning.series_judged));
+    }
+    let found = found.trim_end().to_owned();
     match morning.withdrawn {
         0 => found,
         withdrawn => format!("{found} Left out: {}.", count(withdrawn, "withdrawn measurement")),
@@ -112,7 +133,10 @@ fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
         let (last, gap) = (day(silent.last_measured_at), three_digits(silent.usual_gap_hours));
         (
             of_source(&silent.source) + &silent.host,
-            format!("last measured on {last}, and usually every {gap} hours"),
+            format!(
+                "last measured on {last} in {}, and usually every {gap} hours",
+                some_of(&silent.modes, 3)
+            ),
         )
     });
     let mut lists = vec![
@@ -128,26 +152,53 @@ fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
     lists
 }
 
+/// Of the series that are still at the new level, if any are.
 fn incident_item(Listed { incident, changes }: &Listed, source: &str) -> (String, String) {
-    let size = match incident.direction {
-        Direction::Slower => format!("{:.0}% slower", 100.0 * (incident.ratio - 1.0)),
-        Direction::Faster => format!("{:.0}% less time", 100.0 * (1.0 - incident.ratio)),
-    };
-    let what = match &changes[..] {
-        [only] => format!(
+    let is_open = incident.open_series > 0;
+    let moved: Vec<&ChangeRow> =
+        changes.iter().filter(|one| if is_open { one.is_open } else { !one.is_return }).collect();
+    let what = match moved[..] {
+        [only] if incident.series == 1 => format!(
             "{}/{} ({} to {} ms)",
             only.level,
             only.problem,
             three_digits(only.before_ms),
             three_digits(only.after_ms)
         ),
+        _ if moved.len() < incident.series => {
+            let problems =
+                BTreeSet::from_iter(moved.iter().map(|one| format!("{}/{}", one.level, one.problem)));
+            format!("still {} of {} series ({})", moved.len(), incident.series, some_of(problems, 3))
+        }
         _ => format!("{} series ({})", incident.series, some_of(&incident.families, 4)),
     };
-    let (hosts, modes) = (some_of(&incident.hosts, 4), some_of(&incident.modes, 3));
+    let hosts = some_of(BTreeSet::from_iter(moved.iter().map(|one| &one.host)), 4);
+    let modes = some_of(BTreeSet::from_iter(moved.iter().map(|one| &one.mode)), 3);
     let cause = incident.cause.as_ref().map(|cause| format!(", with {cause}")).unwrap_or_default();
+    let when = match incident.recovered_at {
+        Some(end) => format!("from {} until {}", day(incident.started_at), day(end)),
+        None => format!("since {}", day(incident.started_at)),
+    };
     let rest =
         format!("{what} on {source}{hosts} in {modes}{cause} [{}, {}]", incident.incident_id, incident.state);
-    (format!("{size} since {}", day(incident.started_at)), rest)
+    (format!("{} {when}", size(incident, &moved)), rest)
+}
+
+/// One figure, unless the largest move is several times the smallest.
+fn size(incident: &IncidentRow, moved: &[&ChangeRow]) -> String {
+    const SEVERAL: f64 = 3.0;
+    let percent = |ratio: f64| 100.0 * (ratio - 1.0).abs();
+    let (least, greatest) = (percent(incident.least_ratio), percent(incident.greatest_ratio));
+    let typical = percent(geometric_mean(moved.iter().map(|one| one.ratio)).unwrap_or(incident.ratio));
+    let figure = if greatest > SEVERAL * least {
+        format!("{least:.0}% to {greatest:.0}%")
+    } else {
+        format!("{typical:.0}%")
+    };
+    match incident.direction {
+        Direction::Slower => format!("{figure} slower"),
+        Direction::Faster => format!("{figure} less time"),
+    }
 }
 
 fn failing_item(series: &[Failing], source: &str) -> (String, String) {

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use crate::base::error::failed;
 use super::Place;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, times};
@@ -13,6 +12,7 @@ use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
 use crate::analysis::score::scoring::Counting;
 use crate::analysis::score::{self, Against, Request, Score};
+use crate::base::error::failed;
 use crate::base::error::{Context, Result};
 use crate::base::words::count;
 use crate::engine::Engine;

@@ -90,8 +90,8 @@ impl Arguments {
         let is_arrow_file =
             format == Format::Arrow && self.output.as_deref().is_some_and(|path| !is_stream(path));
         let format = if is_arrow_file { Format::ArrowFile } else { format };
-                self.refuse_to_replace_an_input()?;
-let sql = self.text()?;
+        self.refuse_to_replace_an_input()?;
+        let sql = self.text()?;
         let options =
             Options { memory_limit: self.memory_limit, cluster: self.cluster.clone(), ..Options::default() };
         let engine = self.judging.engine_with(place, options).await?;
@@ -154,9 +154,12 @@ let sql = self.text()?;
     }
 
     fn refuse_to_replace_an_input(&self) -> Result<()> {
-        let Some(output) = self.output.as_ref().and_then(|path| path.canonicalize().ok()) else { return Ok(()) };
+        let Some(output) = self.output.as_ref().and_then(|path| path.canonicalize().ok()) else {
+            return Ok(());
+        };
         let mut inputs = self.table.iter().map(|(_, path)| path).chain(&self.file);
-        match inputs.find(|input| input.is_file() && input.canonicalize().is_ok_and(|input| input == output)) {
+        match inputs.find(|input| input.is_file() && input.canonicalize().is_ok_and(|input| input == output))
+        {
             Some(input) => Err(usage!("--output would replace {}, which the query reads", input.display())),
             None => Ok(()),
         }

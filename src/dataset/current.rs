@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Dataset, Partition, Snapshot, format};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::dataset::{Error, Revision, SourceState};
+use crate::dataset::{Error, SourceState};
 use crate::tables::{Audience, Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";
@@ -36,7 +36,7 @@ pub struct Current {
     /// By source. A push that changes nothing of ours makes no snapshot, so it is remembered here.
     #[serde(default)]
     pub tips: BTreeMap<String, SeenTip>,
-    /// By source. It is what `--new` goes by.
+    /// By source. It is what `diff --new` goes by, and tells `changes --new` that a run has followed.
     #[serde(default)]
     pub last_runs: BTreeMap<String, LastRun>,
 }
@@ -74,10 +74,6 @@ impl Mark {
         let revisions = state.iter().flat_map(|state| &state.revisions);
         let head = state.and_then(SourceState::head).map(|head| head.id.clone());
         Self { at, head, ingested_until: revisions.map(|revision| revision.ingested_at).max() }
-    }
-
-    pub fn had(&self, revision: &Revision) -> bool {
-        Some(revision.ingested_at) <= self.ingested_until
     }
 }
 

@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result, failed};
 use crate::base::words;
 use crate::model::declarations::Declarations;
 use crate::model::history::{Commit, History};
+use crate::model::news::Shown;
 use crate::model::states::Status;
 use crate::tables::{Scope, Table, rows};
 
@@ -155,6 +156,9 @@ pub struct Revision {
     /// The revisions that a rewrite took off the branch, and whose measurements it brought back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub originals: Vec<String>,
+    /// The head that had just left the branch when it came in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_head: Option<String>,
     pub on_head: bool,
     pub observed_at: DateTime<Utc>,
     pub ingested_at: DateTime<Utc>,
@@ -201,6 +205,9 @@ pub struct SourceState {
     /// Of the rules that the revisions were last derived by.
     #[serde(default)]
     pub rules_version: u32,
+    /// What was ingested by then was shown by a version that kept no record of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown_until: Option<DateTime<Utc>>,
     /// A fingerprint of the modules in `tip_modules`.
     pub tip_modules: Option<Digest>,
     /// Revisions from before this are not kept, nor fetched again.
@@ -241,6 +248,22 @@ impl SourceState {
     /// The branch's newest stored revision. During a long backfill that is not yet its newest commit.
     pub fn head(&self) -> Option<&Revision> {
         self.history.commits.iter().rev().find_map(|commit| self.revision(&commit.id))
+    }
+
+    /// The revisions before those whose files a rewrite brought back, such as the nights that a squash folded in.
+    pub fn squashed(&self) -> Vec<&Revision> {
+        let originals = self
+            .revisions
+            .iter()
+            .filter(|revision| revision.on_head)
+            .flat_map(|revision| &revision.originals);
+        let mut pending = Vec::from_iter(originals.filter_map(|id| self.revision(id)));
+        let mut squashed = AHashSet::new();
+        while let Some(revision) = pending.pop() {
+            let parents = revision.parents.iter().filter_map(|id| self.revision(id));
+            pending.extend(parents.filter(|parent| !parent.on_head && squashed.insert(&parent.id)));
+        }
+        self.revisions.iter().filter(|revision| squashed.contains(&revision.id)).collect()
     }
 
     /// The head's line from the head back, then the revisions left behind.
@@ -298,6 +321,9 @@ pub struct Snapshot {
     pub sources: BTreeMap<String, SourceState>,
     #[serde(default)]
     pub evals: BTreeMap<String, EvalSource>,
+    /// By source. A `restore` leaves it alone, since it cannot take back what people have read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shown: BTreeMap<String, Shown>,
 }
 
 impl Snapshot {

@@ -44,6 +44,8 @@ pub enum Origin {
     Edited(Vec<usize>),
     /// The same, and a revision that has left the branch had these very bytes here.
     Rewritten { parents: Vec<usize>, original: usize },
+    /// Edited, and the head that a rewrite replaced had other bytes here too.
+    Reworked { parents: Vec<usize>, former: usize },
 }
 
 impl Origin {
@@ -53,7 +55,7 @@ impl Origin {
             Self::Unchanged(ancestor) => vec![(*ancestor, own_path)],
             Self::Moved(parent, path) => vec![(*parent, path)],
             Self::Edited(parents) => parents.iter().map(|parent| (*parent, own_path)).collect(),
-            Self::Rewritten { parents, original } => {
+            Self::Rewritten { parents, original } | Self::Reworked { parents, former: original } => {
                 parents.iter().chain([original]).map(|ancestor| (*ancestor, own_path)).collect()
             }
         }
@@ -67,6 +69,8 @@ pub struct Ancestry {
     parents: usize,
     /// The places of those that are no ancestors, but revisions that a rewrite took off the branch.
     originals: Vec<usize>,
+    /// The place of the head that a rewrite replaced.
+    former: Option<usize>,
     /// Whether every parent is known and stored. Only then is a new timing known to be recorded here.
     pub is_whole: bool,
     origins: HashMap<String, Origin>,
@@ -79,6 +83,7 @@ impl Ancestry {
         dataset: &Dataset,
         (commit, kept): (&Commit, &RevisionFiles),
         stored_parents: &[&Revision],
+        former_head: Option<&Revision>,
         older_with: impl Fn(&FileRow) -> Option<&'a Revision>,
         original_of: impl Fn(&FileRow) -> Option<&'a Revision>,
     ) -> Result<Self> {
@@ -91,9 +96,14 @@ impl Ancestry {
             parents: ancestors.len(),
             ancestors,
             originals: Vec::new(),
+            former: None,
             is_whole,
             origins: HashMap::new(),
         };
+        if let Some(former_head) = former_head {
+            ancestry.former = Some(ancestry.ancestors.len());
+            ancestry.ancestors.push(Ancestor::load(dataset, former_head).await?);
+        }
         let gone = ancestry.gone_files(kept);
         for file in kept.of_kind(FileKind::Timing) {
             if ancestry.ancestor_with(file).is_none() {
@@ -106,14 +116,21 @@ impl Ancestry {
                     ancestry.ancestors.push(Ancestor::load(dataset, original).await?);
                 }
             }
-            ancestry.origins.insert(file.file.clone(), ancestry.trace(file, &gone));
+            let origin = ancestry.trace(file, &gone);
+            if let Origin::Moved(from, _) = origin
+                && Some(from) == ancestry.former
+                && !ancestry.originals.contains(&from)
+            {
+                ancestry.originals.push(from);
+            }
+            ancestry.origins.insert(file.file.clone(), origin);
         }
         Ok(ancestry)
     }
 
     fn ancestor_with(&self, file: &FileRow) -> Option<usize> {
-        (0..self.ancestors.len())
-            .find(|place| !self.originals.contains(place) && self.ancestors[*place].has_same(file))
+        let is_on_branch = |place: &usize| !self.originals.contains(place) && Some(*place) != self.former;
+        (0..self.ancestors.len()).filter(is_on_branch).find(|place| self.ancestors[*place].has_same(file))
     }
 
     fn original_with(&self, file: &FileRow) -> Option<usize> {
@@ -133,12 +150,12 @@ impl Ancestry {
         self.origins.get(path).cloned().unwrap_or(Origin::Edited(Vec::new()))
     }
 
-    /// By their digests, the parents' files whose paths this revision lacks.
+    /// By their digests, the files of the parents and the former head whose paths this revision lacks.
     fn gone_files(&self, kept: &RevisionFiles) -> HashMap<Digest, BTreeSet<(usize, String)>> {
         let present: BTreeSet<&String> = kept.files.iter().map(|file| &file.file).collect();
         let mut gone: HashMap<Digest, BTreeSet<_>> = HashMap::new();
-        for (index, parent) in self.parents().iter().enumerate() {
-            for file in parent.files.values().filter(|file| !present.contains(&file.file)) {
+        for index in (0..self.parents).chain(self.former) {
+            for file in self.ancestors[index].files.values().filter(|file| !present.contains(&file.file)) {
                 if let Some(digest) = file.digest {
                     gone.entry(digest).or_default().insert((index, file.file.clone()));
                 }
@@ -160,7 +177,11 @@ impl Ancestry {
         let with_these_bytes = file.digest.and_then(|digest| gone.get(&digest)).into_iter().flatten();
         match with_these_bytes.min_by_key(|(_, path)| file_name(path) != file_name(&file.file)) {
             Some((parent, path)) => Origin::Moved(*parent, path.clone()),
-            None => Origin::Edited(parents),
+            None => match self.former.filter(|former| self.ancestors[*former].files.contains_key(&file.file))
+            {
+                Some(former) => Origin::Reworked { parents, former },
+                None => Origin::Edited(parents),
+            },
         }
     }
 }

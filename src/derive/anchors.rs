@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringViewArray};
 use serde::Deserialize;
 
-use crate::base::digest::Digest;
 use super::stored::StoredRuns;
+use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::{Draft, Experiment, Revision, SourceState};
 use crate::model::note::NotedMeasurement;
@@ -89,8 +89,17 @@ impl BaselineRun {
 /// not go on saying what a correction has shown to be false.
 pub async fn follow_baselines(draft: &Draft, experiment: &mut Experiment, revision: &Revision) -> Result<()> {
     let dataset = draft.dataset();
-    let wanted =
-        ["host", "mode", "level", "problem", "mean_ms", "hardware", "precision", "measurement_id", "moved_from"];
+    let wanted = [
+        "host",
+        "mode",
+        "level",
+        "problem",
+        "mean_ms",
+        "hardware",
+        "precision",
+        "measurement_id",
+        "moved_from",
+    ];
     let mut today = HashMap::new();
     for file in dataset.partition(&revision.partition).await?.tables.of(Table::Runs) {
         for batch in dataset.batches(Table::Runs, file, Some(&wanted)).await? {
@@ -121,7 +130,8 @@ pub async fn follow_baselines(draft: &Draft, experiment: &mut Experiment, revisi
 
     let mut columns = stored.columns().to_vec();
     let mut set = |name: &str, cell: fn(&BaselineRun) -> Option<&str>| -> Result<()> {
-        columns[stored.schema().index_of(name)?] = Arc::new(StringViewArray::from_iter(baselines.iter().map(cell)));
+        columns[stored.schema().index_of(name)?] =
+            Arc::new(StringViewArray::from_iter(baselines.iter().map(cell)));
         Ok(())
     };
     set("hardware", |run| run.hardware.as_deref())?;

@@ -52,6 +52,8 @@ use crate::tables::{Table, rows};
 
 /// Raise this when the same files would give other rows. Each stored partition is then rebuilt.
 pub const RULES_VERSION: u32 = 3;
+/// The version of the rules since which a dataset records what `changes --new` has shown.
+pub const RECORDS_NEWS_SINCE: u32 = 3;
 
 pub struct Derivation {
     pub source: String,

@@ -72,7 +72,11 @@ pub fn link<'a>(
                 Origin::Unchanged(_) => Link::Repeats,
                 Origin::Moved(..) => Link::MovedFrom,
                 Origin::Rewritten { original, .. } if original == ancestor => Link::Rewritten,
-                Origin::Edited(_) | Origin::Rewritten { .. } => {
+                Origin::Reworked { former, .. } if former == ancestor => {
+                    pairs = not_timed_again(entries, pairs);
+                    Link::Rewritten
+                }
+                Origin::Edited(_) | Origin::Rewritten { .. } | Origin::Reworked { .. } => {
                     pairs = not_timed_again(entries, pairs);
                     Link::Repeats
                 }

@@ -50,15 +50,18 @@ fn borrow(kept: &mut RevisionFiles, file: FileRow, from: &RevisionFiles) {
 
 /// Puts a parent's version in the place of each unreadable file. Gives whether there was anything to do.
 ///
-/// Without their `host.toml`, new timings would be recorded under the wrong conditions, so they wait with it.
+/// Timings whose `host.toml` was never readable would be recorded under the wrong conditions, so they wait with it.
 pub fn hold_back(kept: &mut RevisionFiles, findings: &[Finding], parents: &[RevisionFiles]) -> bool {
     let unreadable: HashSet<&str> = findings
         .iter()
         .filter(|finding| finding.code == Code::UnreadableFile)
         .filter_map(|finding| finding.file.as_deref())
         .collect();
-    let waiting: HashSet<&str> =
-        unreadable.iter().filter(|path| file_name(path) == HOST_FILE).map(|path| folder_of(path)).collect();
+    let is_new = |path: &str| {
+        !parents.iter().flat_map(|parent| parent.of_kind(FileKind::Host)).any(|file| file.file == path)
+    };
+    let new_host_files = unreadable.iter().filter(|path| file_name(path) == HOST_FILE && is_new(path));
+    let waiting: HashSet<&str> = new_host_files.map(|path| folder_of(path)).collect();
     let mut stand_ins = Vec::new();
     let mut has_changed = false;
     for file in kept.files.iter_mut().filter(|file| matches!(file.kind, FileKind::Timing | FileKind::Host)) {

@@ -25,6 +25,8 @@ pub enum Definition {
 /// Each goes by its file's name. It opens with a comment that gives its grain, and then a line
 /// `name: meaning` for each column that is its own. One that has a table's name stands in for it.
 static VIEWS: &[Query] = &[
+    RUNS,
+    query!("tables/run_history"),
     query!("tables/files"),
     query!("tables/samples"),
     query!("views/speedups"),
@@ -38,6 +40,8 @@ static VIEWS: &[Query] = &[
     query!("views/leaderboard"),
 ];
 
+pub const RUNS: Query = query!("tables/runs");
+
 pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
 
 pub const TIP_RUNS: Query = query!("staging/tip_runs");
@@ -45,8 +49,6 @@ pub const TIP_RUNS: Query = query!("staging/tip_runs");
 /// Views that only built-in queries use.
 static STAGING: &[Query] =
     &[PAIRED_RUNS, TIP_RUNS, query!("staging/newest_runs"), query!("staging/scored_samples")];
-
-const RUN_HISTORY: &str = "run_history";
 
 fn name_of(view: &Query) -> &'static str {
     file_name(view.name)
@@ -69,7 +71,7 @@ pub fn public_names() -> Vec<&'static str> {
     let tables = Table::ALL.iter().filter(|table| table.descriptor().audience != Audience::Internal);
     let tables = tables.map(|table| table.name()).filter(|name| view(name).is_none());
     let mut names: Vec<&str> = tables.chain(VIEWS.iter().map(name_of)).collect();
-    names.insert(1, RUN_HISTORY);
+    names.sort_by_key(|name| !["runs", "run_history"].contains(name));
     names
 }
 
@@ -87,11 +89,9 @@ pub fn definition(name: &str) -> Option<Definition> {
         return Some(Definition::View(view.clone()));
     }
     let unprefixed = name.strip_prefix("stored_").unwrap_or(name);
-    let (table, extent) = match (name, unprefixed.strip_prefix("head_")) {
-        ("runs", _) => (Table::Runs, Extent::Heads),
-        (RUN_HISTORY, _) => (Table::Runs, Extent::History),
-        (_, Some(at_heads)) => (table(at_heads)?, Extent::Heads),
-        (_, None) => (table(unprefixed)?, Extent::History),
+    let (table, extent) = match unprefixed.strip_prefix("head_") {
+        Some(at_heads) => (table(at_heads)?, Extent::Heads),
+        None => (table(unprefixed)?, Extent::History),
     };
     match table.descriptor().key {
         Key::Digest(key) if name == unprefixed => Some(Definition::View(without_copies(table, name, key))),
@@ -138,11 +138,16 @@ fn type_name(data_type: &DataType) -> &'static str {
     }
 }
 
+fn header(sql: &str) -> impl Iterator<Item = &str> {
+    sql.lines().map_while(|line| line.strip_prefix("--")).map(str::trim)
+}
+
 async fn describe(engine: &Engine, name: &'static str) -> Result<Description> {
     let sql = view(name).map_or("", |view| &view.sql);
-    let header = sql.lines().map_while(|line| line.strip_prefix("--")).map(str::trim);
+    let of_runs = view("runs").map_or("", |view| &view.sql);
     let meaning = |column: &str| {
-        let own = header.clone().find_map(|line| line.strip_prefix(column)?.strip_prefix(": "));
+        let own =
+            header(sql).chain(header(of_runs)).find_map(|line| line.strip_prefix(column)?.strip_prefix(": "));
         let mut stored = table(name).into_iter().chain(Table::ALL.iter().copied()).flat_map(Table::columns);
         own.or_else(|| stored.find(|stored| stored.name == column).map(|stored| stored.meaning))
     };
@@ -153,9 +158,8 @@ async fn describe(engine: &Engine, name: &'static str) -> Result<Description> {
         meaning: meaning(field.name()).unwrap_or_default(),
     });
     let grain = match table(name) {
-        _ if name == RUN_HISTORY => "One row per entry of every stored revision.",
         Some(table) if sql.is_empty() => table.descriptor().grain,
-        _ => header.clone().next().unwrap_or_default(),
+        _ => header(sql).next().unwrap_or_default(),
     };
     let is_view = view(name).is_some_and(|view| view.name.starts_with("views/"));
     Ok(Description { name, kind: if is_view { "view" } else { "table" }, grain, columns: columns.collect() })

@@ -21,6 +21,7 @@ pub async fn forget(dataset: &Dataset, name: &str) -> Result<u64> {
             head.source(name)?;
         }
         change.next.sources.remove(name);
+        change.next.shown.remove(name);
         Ok((Staged::Commit(change), ()))
     });
     Ok(outcome.await?.snapshot)
@@ -72,7 +73,7 @@ fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
     let parents: HashSet<&String> = state
         .revisions
         .iter()
-        .flat_map(|revision| revision.parents.iter().chain(&revision.originals))
+        .flat_map(|revision| revision.parents.iter().chain(&revision.originals).chain(&revision.former_head))
         .collect();
     state.forgotten_parents.extend(dropped);
     state.forgotten_parents.retain(|revision| parents.contains(&revision.id));

@@ -12,6 +12,7 @@ mod reapply;
 mod repair;
 mod restore;
 mod run;
+mod shown;
 #[cfg(test)]
 mod store_suite;
 mod sync;
@@ -27,6 +28,7 @@ pub use reapply::Reapply;
 pub use repair::repair;
 pub use restore::restore;
 pub use run::{Summary, run};
+pub use shown::record_shown;
 pub use sync::SourceReport;
 
 use crate::base::error::Result;

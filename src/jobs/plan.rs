@@ -48,6 +48,7 @@ impl Step<'_> {
             parents: self.commit.parents.clone(),
             follows_a_gap: self.commit.follows_a_gap,
             originals: Vec::new(),
+            former_head: None,
             on_head: self.on_head,
             observed_at: self.commit.observed_at,
             ingested_at: self.stored.map_or_else(time::now, |stored| stored.ingested_at),

@@ -119,6 +119,9 @@ impl SourceUpdate<'_> {
                 "a newer kernlake derived it, by rules that this one lacks; upgrade kernlake"
             ));
         }
+        if self.state.rules_version < derive::RECORDS_NEWS_SINCE {
+            self.state.shown_until = self.state.revisions.iter().map(|revision| revision.ingested_at).max();
+        }
         let mut fetched = match source {
             Some(source) => self.fetch(source).await?,
             None => Fetched::default(),
@@ -206,9 +209,11 @@ impl SourceUpdate<'_> {
         // Of the files as the source had them, so that it can be told whether they have changed.
         let content = step.stored.map_or_else(|| kept.content(), |stored| stored.content);
         let mut kept = Arc::unwrap_or_clone(kept);
+        let former_head = self.former_head(step, &derivations.done);
+        let former_id = former_head.map(|revision| revision.id.clone());
         let mut parents = Vec::new();
         if step.stored.is_none() {
-            for parent in self.stored_parents(step, &derivations.done) {
+            for parent in self.stored_parents(step, &derivations.done).into_iter().chain(former_head) {
                 parents.push(RevisionFiles::of_revision(dataset, parent).await?);
             }
             stand_ins::keep_host_names(&mut kept, &parents);
@@ -240,7 +245,11 @@ impl SourceUpdate<'_> {
             }
             break (derived, originals);
         };
-        let revision = Revision { originals, ..step.revision(content, derived.counts, derived.partition) };
+        let revision = Revision {
+            originals,
+            former_head: former_id,
+            ..step.revision(content, derived.counts, derived.partition)
+        };
 
         let is_head = self.state.history.head().is_some_and(|head| head.id == *id);
         if step.stored.is_none() {
@@ -258,6 +267,18 @@ impl SourceUpdate<'_> {
             self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == *id)
         };
         step.commit.parents.iter().filter_map(find).collect()
+    }
+
+    /// What a rewrite replaced may have had some of a revision's timings, files and names first.
+    fn former_head<'r>(&'r self, step: &Step<'_>, done: &'r [Revision]) -> Option<&'r Revision> {
+        let id = match step.stored {
+            Some(stored) => stored.former_head.as_ref()?,
+            None => &self.last_head.as_ref()?.id,
+        };
+        if self.state.history.commits.iter().rev().any(|commit| commit.id == *id) {
+            return None;
+        }
+        self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == *id)
     }
 
     async fn ancestry(
@@ -287,7 +308,16 @@ impl SourceUpdate<'_> {
                 |other: &&Revision| step.stored.is_none_or(|own| other.ingested_at < own.ingested_at);
             left_behind.filter_map(find).filter(was_first).max_by_key(|revision| revision.ingested_at)
         };
-        Ancestry::load(self.draft.dataset(), (&step.commit, kept), &parents, older_with, original_of).await
+        let former_head = self.former_head(step, done);
+        Ancestry::load(
+            self.draft.dataset(),
+            (&step.commit, kept),
+            &parents,
+            former_head,
+            older_with,
+            original_of,
+        )
+        .await
     }
 
     fn report_replaced(&mut self, revision: &str, found: BTreeMap<(String, Difference), u64>) {

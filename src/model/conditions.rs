@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::secrets::redact_for_publishing;
 use super::names;
 use super::workload::Dtype;
+use crate::base::secrets::redact_for_publishing;
 
 /// The only timer that KernelIndex's protocol describes.
 pub const CUDA_EVENTS: &str = "cuda_events";

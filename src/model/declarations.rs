@@ -89,7 +89,7 @@ impl Declarations {
         widening.fold(Conditions::default(), Conditions::or)
     }
 
-        pub fn corrections_of(&self, host: &str) -> Conditions {
+    pub fn corrections_of(&self, host: &str) -> Conditions {
         first_that_apply(self.corrections.iter().rev(), host)
     }
 
@@ -97,7 +97,7 @@ impl Declarations {
         first_that_apply(self.fillings.iter(), host)
     }
 
-pub fn of_file(&self, host: &str, path: &str) -> Conditions {
+    pub fn of_file(&self, host: &str, path: &str) -> Conditions {
         file_keys(host, path)
             .iter()
             .filter_map(|key| self.files.get(key))

@@ -10,6 +10,7 @@ pub mod layout;
 pub mod measurement;
 pub mod mode;
 pub mod names;
+pub mod news;
 pub mod note;
 pub mod states;
 pub mod trials;

@@ -92,6 +92,9 @@ pub struct Anchor {
     pub file: String,
     pub level: String,
     pub problem: String,
+    /// For a note on an incident, the size that this series' change had then.
+    #[serde(default)]
+    pub ratio: Option<f64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -16,8 +16,6 @@ pub fn condition(key: &str, value: &JsonValue<'_>) -> Option<Conditions> {
     let mut stated = Conditions::default();
     match key {
         "precision" => stated.precision = Some(Precision::as_written(&text()?)),
-        // Float32 tensors may still be computed in tf32, or under autocast.
-        "dtype" => stated.precision = Some(text()?.parse().ok().filter(|dtype| *dtype != Precision::Fp32)?),
         "hardware" => stated.hardware = Some(text()?),
         "torch" | "torch_version" | "pytorch_version" => stated.torch = Some(text()?),
         "cuda" | "cuda_version" => stated.cuda = Some(text()?),
@@ -29,6 +27,12 @@ pub fn condition(key: &str, value: &JsonValue<'_>) -> Option<Conditions> {
     }
     stated.validate().ok()?;
     Some(stated)
+}
+
+/// The precision that a `dtype` implies, where none is stated. Float32 tensors may still be computed in tf32.
+pub fn of_dtype(value: &JsonValue<'_>) -> Option<Precision> {
+    let JsonValue::Str(name) = value else { return None };
+    name.parse().ok().filter(|dtype| *dtype != Precision::Fp32)
 }
 
 /// What the value of a condition must be. `None` for a key that other programs may use otherwise.

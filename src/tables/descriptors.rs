@@ -370,6 +370,7 @@ tables! {
             column("file", Text, "The timing file's path in the source."),
             LEVEL,
             PROBLEM,
+            column("ratio", Float, "For a note on an incident, the ratio that this series' change had then."),
         ],
     };
 
@@ -501,6 +502,8 @@ tables! {
             column("gradual", Flag, "Whether it crept there, and did not step."),
             column("recovered", Flag, "Whether the series has since come back."),
             INCIDENT_ID,
+            column("is_return", Flag, "Whether it is the step back from its incident, and not one that began it."),
+            column("is_open", Flag, "Whether the series is still measured, and still at its incident's level."),
         ],
     };
 
@@ -522,8 +525,13 @@ tables! {
             column("hosts", Texts, "The hosts that it touches."),
             column("modes", Texts, "The modes."),
             column("families", Texts, "The operator families."),
-            column("cause", Text, "The conditions that changed at the onset, with old and new values. Null if none did."),
-            column("state", Text, "`open`, `recovered` or `expected`."),
+            column("cause", Text, "What changed at the onset: conditions, a module or a name. Null if nothing did."),
+            column("state", Text, "`open`, `recovered`, `ended` or `expected`."),
+            column("recovered_at", Time, "For a recovered one, the first measurement that was back, in the series that came back last."),
+            column("open_series", Integer, "How many of its series are still measured, and still at the new level."),
+            column("open_hosts", Texts, "Their hosts."),
+            column("least_ratio", Float, "The ratio of the smallest move among those series, or with none, among all."),
+            column("greatest_ratio", Float, "That of the largest."),
         ],
     };
 

@@ -89,8 +89,8 @@ fn duckdb_gets_every_table_with_no_row_repeated() {
         [joined, "measurements", "files WHERE bytes IS NOT NULL", "notes", "artifacts", "revisions", "runs"]
     {
         let query = format!("SELECT count(*) FROM {from}");
-                assert_eq!([duckdb_value(&lab, &query)], lab.rows_in(dataset[1], &query)[..], "{from}");
-}
+        assert_eq!([duckdb_value(&lab, &query)], lab.rows_in(dataset[1], &query)[..], "{from}");
+    }
 }
 
 #[test]

@@ -44,9 +44,10 @@ fn the_narrowest_statement_of_each_fact_counts() {
     assert_eq!(lab.rows("SELECT count(*) FROM speedups"), ["0"]);
 
     tree.write("results/timing/node1/host.toml", "drivr = '3'");
-        lab.exits(1, &["run", "pipeline.toml"])
+    lab.exits(1, &["run", "pipeline.toml"])
         .remarks("node1/host.toml: line 1, column 1: unknown key `drivr`; did you mean driver?");
-    assert_eq!(lab.rows("SELECT label FROM hosts WHERE host = 'node1'"), ["One"]);}
+    assert_eq!(lab.rows("SELECT DISTINCT label FROM hosts WHERE host = 'node1'"), ["One"]);
+}
 
 #[test]
 fn a_later_declaration_leaves_old_timings_alone_until_it_is_reapplied() {

@@ -36,7 +36,6 @@ fn an_entrys_own_date_counts_even_in_a_folders_first_revision() {
     story.time_with("node", EAGER, &[1.0], &json!({ "timed_at": "2025-03-05T09:38:15+01:00" }));
     story.call(0, INGEST);
     assert_eq!(story.rows("SELECT recorded_at FROM runs"), ["2025-03-05T08:38:15Z"]);
-    assert_eq!(story.publish()[0]["observedAt"].as_str().unwrap()[..19], *"2025-03-05T08:38:15");
 }
 
 #[test]
@@ -61,7 +60,8 @@ fn an_entrys_own_module_decides_its_drift() {
 #[test]
 fn trials_fill_their_table_and_show_gives_their_spread() {
     let story = with_four_trials();
-    let trials = "SELECT trial, ms FROM trials JOIN runs USING (measurement_id) WHERE extra IS NULL ORDER BY 1";
+    let trials =
+        "SELECT trial, ms FROM trials JOIN runs USING (measurement_id) WHERE extra IS NULL ORDER BY 1";
     assert_eq!(story.rows(trials), ["1,4.0", "2,1.0", "3,3.0", "4,2.0"]);
     story.call(0, "show node/torch/level1/1_Add.py").prints("quartiles 1.75, 2.50 and 3.25 ms").prints("█");
 

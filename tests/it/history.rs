@@ -44,10 +44,14 @@ fn equal_numbers_are_chance_only_if_nearly_all_of_their_level_changed() {
     let tree = lab.tree("t");
     let old = Vec::from_iter((1..=100).map(f64::from));
     let changed_but_for = |kept: usize| [&old[..kept], &vec![200.0; 100 - kept]].concat();
-    tree.modules(1).means("most", EAGER, &old).means("nearly_all", EAGER, &old).means("moves", EAGER, &old).commit(1);
+    tree.modules(1)
+        .means("most", EAGER, &old)
+        .means("nearly_all", EAGER, &old)
+        .means("moves", EAGER, &old)
+        .commit(1);
     tree.means("most", EAGER, &changed_but_for(3)).means("nearly_all", EAGER, &changed_but_for(2));
     tree.remove("results/timing/moves").means("deeper/moves", EAGER, &old).commit(2);
-lab.ingest("git:t", &[]);
+    lab.ingest("git:t", &[]);
     assert_eq!(
         lab.rows("SELECT host, carried_over FROM runs WHERE problem_id = 1 ORDER BY 1"),
         ["most,true", "moves,false", "nearly_all,false"]

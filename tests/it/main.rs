@@ -1,11 +1,11 @@
 //! Tests of the `kernlake` command, run as a user runs it. They talk only to loopback.
 
+mod alarms;
 mod analysis;
 mod analysts;
 mod browser;
 mod bundles;
 mod cases;
-mod changes;
 #[cfg(feature = "cluster-test")]
 mod cluster;
 mod conditions;

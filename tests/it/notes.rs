@@ -69,10 +69,18 @@ fn a_withdrawn_sitting_keeps_its_rows_and_leaves_every_comparison() {
         .commit(1);
     tree.means("h", EAGER, &[9.0]).commit(2);
     lab.ingest("git:t", &[]);
-    let (before, manifests) =
-        (lab.rows("SELECT * FROM runs"), read_lines(lab.path("lake/current/manifests.jsonl")).len());
+    let (before, manifests) = (
+        lab.rows("SELECT * EXCEPT (withdrawn) FROM runs"),
+        read_lines(lab.path("lake/current/manifests.jsonl")).len(),
+    );
     let note = lab.json(&["note", "h", "The fan had failed.", "--type", "withdrawn"]);
-    assert_eq!((&note["measurements"], lab.rows("SELECT * FROM runs")), (&json!(1), before));
+    assert_eq!(
+        (&note["measurements"], lab.rows("SELECT * EXCEPT (withdrawn) FROM runs")),
+        (&json!(1), before)
+    );
+    for table in ["runs", "measurements"] {
+        assert_eq!(lab.rows(&format!("SELECT count(*) FROM {table} WHERE withdrawn")), ["1"]);
+    }
 
     assert_eq!(lab.rows("SELECT paired, left_out FROM speedup_summary"), ["0,1"]);
     let in_current =

@@ -195,9 +195,7 @@ fn strict_stops_at_a_vanished_host_or_a_file_gone_null() {
     lab.ingest("t", &["--strict"]);
     let before = contents(lab.path("lake/data"));
     let stops = |finding| {
-        lab.exits(3, &["run", "--source", "t", "--strict"])
-            .remarks(finding)
-            .remarks("is not committed").code
+        lab.exits(3, &["run", "--source", "t", "--strict"]).remarks(finding).remarks("is not committed").code
     };
 
     tree.entries("b", EAGER, &[entry(1.0), json!(null), json!(null)]);

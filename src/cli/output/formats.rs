@@ -16,10 +16,10 @@ use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
-use crate::base::error::usage;
 use super::grid::Grid;
 use super::{markup, terminal};
 use crate::base::error::Result;
+use crate::base::error::usage;
 use crate::base::words::{count, printable};
 use crate::tables::parquet::writer_options;
 

@@ -155,8 +155,8 @@ struct Column {
 
 impl Column {
     fn new(name: String) -> Self {
-                let is_one_of_our_texts = holds_text(&name);
-Self {
+        let is_one_of_our_texts = holds_text(&name);
+        Self {
             name,
             data_type: DataType::Null,
             is_one_of_our_texts,
@@ -240,7 +240,8 @@ impl Layout {
 
     /// One for each text column in which half of the cells or more are numbers.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-                let mostly_numbers = self.columns.iter().filter(|column| column.numbers + column.quoted_numbers >= column.others);
+        let mostly_numbers =
+            self.columns.iter().filter(|column| column.numbers + column.quoted_numbers >= column.others);
         mostly_numbers.filter_map(|Column { name, first_other, quoted_numbers, .. }| match first_other {
             Some(other) => Some(format!("the column {name} is text, since it holds {other:?}")),
             None => (*quoted_numbers > 0).then(|| {
@@ -249,7 +250,7 @@ impl Layout {
         })
     }
 
-pub fn batches(&self, path: &Path) -> Result<Batches, String> {
+    pub fn batches(&self, path: &Path) -> Result<Batches, String> {
         let (mut rows, schema) = (Rows::new(open_text(path)?, self.separator), self.schema());
         rows.next()?;
         Ok(Box::new(std::iter::from_fn(move || next_batch(&mut rows, &schema).transpose())))

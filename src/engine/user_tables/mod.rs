@@ -117,7 +117,9 @@ impl UserTable {
             Some("jsonl" | "ndjson" | "json") => {
                 let (schema, _) = infer_json_schema(open_text(path)?, None).map_err(not_json_lines)?;
                 let fields = schema.fields().iter().map(|field| match field.as_ref().clone() {
-                    field if field.data_type().is_numeric() && holds_text(field.name()) => field.with_data_type(DataType::Utf8),
+                    field if field.data_type().is_numeric() && holds_text(field.name()) => {
+                        field.with_data_type(DataType::Utf8)
+                    }
                     field => field,
                 });
                 (Arc::new(Schema::new(Vec::from_iter(fields))), Form::JsonLines)

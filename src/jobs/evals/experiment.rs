@@ -6,7 +6,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::secrets::redact_for_publishing;
 use super::folders::Kernels;
 use super::{EvalJob, ExperimentReport, Outcome};
 use crate::analysis::score::baseline::{Baseline, Timing};
@@ -15,6 +14,7 @@ use crate::analysis::score::results::{PrecisionFrom, RESULTS_FILE, Results, Surr
 use crate::analysis::score::scoring::{Counting, Entered};
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result, failed};
+use crate::base::secrets::redact_for_publishing;
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::select::Selected;
@@ -197,14 +197,20 @@ impl<'a> Ingest<'a> {
         }))
     }
 
-    async fn refuse_if_shorter(&self, stored: &Experiment, results: &Results, kernels: &Kernels) -> Result<()> {
+    async fn refuse_if_shorter(
+        &self,
+        stored: &Experiment,
+        results: &Results,
+        kernels: &Kernels,
+    ) -> Result<()> {
         let had: Vec<SampleFacts> = self.engine.dataset.rows(&stored.tables, Table::Samples).await?;
         let mut has = Vec::new();
         for (level, samples) in &results.levels {
             has.extend(samples.iter().map(|sample| SampleFacts {
                 level: level.clone(),
                 problem_id: sample.problem_id,
-                kernel_digest: kernels.digests.get(&(level.clone(), sample.problem_id, sample.sample_id)).copied(),
+                kernel_digest:
+                    kernels.digests.get(&(level.clone(), sample.problem_id, sample.sample_id)).copied(),
             }));
         }
         for ((noun, has), (_, had)) in sizes(&has).into_iter().zip(sizes(&had)) {

@@ -1,12 +1,38 @@
 //! Groups changes that have one onset, direction and likely cause.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 
 use super::{Change, Direction};
-use crate::model::conditions::{Conditions, Difference};
+use crate::model::conditions::Difference;
 
-/// An incident is over when this share of its series is back. A few are resized or too noisy to show it.
-const RECOVERED_SHARE: f64 = 0.9;
+/// Something that changed at an onset.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Condition(Difference),
+    Edit,
+    Rename,
+}
+
+impl Cause {
+    /// Two hosts that go from different drivers to one share a cause.
+    fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Condition(own), Self::Condition(other)) => own.fact == other.fact,
+            _ => self == other,
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Condition(difference) => difference.fmt(f),
+            Self::Edit => f.write_str("an edit to the module"),
+            Self::Rename => f.write_str("a rename"),
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Incident {
@@ -14,6 +40,8 @@ pub struct Incident {
     pub key: String,
     /// Indices into the changes.
     pub changes: Vec<usize>,
+    /// The same for the steps back from it.
+    pub returns: Vec<usize>,
     /// The sitting at which it began.
     pub onset: usize,
     /// The sitting that brought it to light.
@@ -21,9 +49,8 @@ pub struct Incident {
     pub direction: Direction,
     /// The geometric mean of its changes' ratios.
     pub ratio: f64,
-    /// The facts that changed at the onset in all of its series, once for each pair of values.
-    pub cause: Vec<Difference>,
-    pub recovered: bool,
+    /// What changed at the onset in all of its series.
+    pub cause: Vec<Cause>,
 }
 
 /// An incident while changes are still joining it. Its first change decides which others fit.
@@ -31,19 +58,24 @@ struct Group<'a> {
     founder: &'a Change,
     members: Vec<usize>,
     series: BTreeSet<usize>,
-    cause: BTreeSet<Difference>,
+    cause: BTreeSet<Cause>,
 }
 
 /// The incidents in the order in which they came to light. `times` has each sitting's time in seconds.
-pub fn incidents(changes: &[Change], times: &[i64], conditions: &[Conditions]) -> Vec<Incident> {
+pub fn incidents(
+    changes: &[Change],
+    times: &[i64],
+    cause_of: impl Fn(&Change) -> BTreeSet<Cause>,
+) -> Vec<Incident> {
     let time = |sitting: usize| times.get(sitting).copied().unwrap_or_default();
     // Within a sitting, the changes that know their onset best go first, and so found the incidents.
-    let mut ordered: Vec<(usize, &Change)> = changes.iter().enumerate().collect();
+    let mut ordered: Vec<(usize, &Change)> =
+        changes.iter().enumerate().filter(|(_, one)| one.undoes.is_none()).collect();
     ordered.sort_by_key(|(_, one)| (one.confirmed, !one.pooled, one.onset.by.abs_diff(one.onset.after)));
 
     let mut groups: Vec<Group> = Vec::new();
     for (index, change) in ordered {
-        let cause = changed_facts(conditions, change.conditions);
+        let cause = cause_of(change);
         let fitting = groups.iter_mut().filter(|group| group.admits(change, &cause));
         match fitting.max_by_key(|group| group.members.len()) {
             Some(group) => group.add(index, change, cause),
@@ -60,11 +92,27 @@ pub fn incidents(changes: &[Change], times: &[i64], conditions: &[Conditions]) -
         let key = (1..).map(|count| format!("{stem} {count}")).find(|key| keys.insert(key.clone()));
         group.into_incident(key.unwrap_or(stem), changes)
     };
-    groups.into_iter().map(finish).collect()
+    let mut incidents: Vec<Incident> = groups.into_iter().map(finish).collect();
+    add_returns(&mut incidents, changes);
+    incidents
+}
+
+fn add_returns(incidents: &mut [Incident], changes: &[Change]) {
+    let mut incident_of = HashMap::new();
+    for (number, incident) in incidents.iter().enumerate() {
+        for member in &incident.changes {
+            incident_of.insert((changes[*member].series, changes[*member].point), number);
+        }
+    }
+    for (index, change) in changes.iter().enumerate() {
+        if let Some(number) = change.undoes.and_then(|point| incident_of.get(&(change.series, point))) {
+            incidents[*number].returns.push(index);
+        }
+    }
 }
 
 impl Group<'_> {
-    fn admits(&self, change: &Change, cause: &BTreeSet<Difference>) -> bool {
+    fn admits(&self, change: &Change, cause: &BTreeSet<Cause>) -> bool {
         let founder = self.founder;
         // Sittings are in time order, so this compares times, whichever hosts the sittings belong to.
         let overlaps = change.onset.after < founder.onset.by && founder.onset.after < change.onset.by;
@@ -74,11 +122,11 @@ impl Group<'_> {
         overlaps && same_kind && !would_hide && self.shares(cause) && !self.series.contains(&change.series)
     }
 
-    fn shares(&self, cause: &BTreeSet<Difference>) -> bool {
+    fn shares(&self, cause: &BTreeSet<Cause>) -> bool {
         self.cause.is_empty() && cause.is_empty() || cause.iter().any(|fact| names(&self.cause, fact))
     }
 
-    fn add(&mut self, index: usize, change: &Change, mut cause: BTreeSet<Difference>) {
+    fn add(&mut self, index: usize, change: &Change, mut cause: BTreeSet<Cause>) {
         self.members.push(index);
         self.series.insert(change.series);
         self.cause.retain(|fact| names(&cause, fact));
@@ -90,7 +138,6 @@ impl Group<'_> {
         self.members.sort_unstable();
         let members = self.members.iter().map(|index| &changes[*index]);
         let count = self.members.len() as f64;
-        let back = members.clone().filter(|change| change.recovered).count() as f64;
         Incident {
             key,
             onset: self.founder.onset.likeliest,
@@ -98,17 +145,12 @@ impl Group<'_> {
             direction: self.founder.direction(),
             ratio: (members.map(|change| change.ratio().ln()).sum::<f64>() / count).exp(),
             cause: self.cause.into_iter().collect(),
-            recovered: back >= RECOVERED_SHARE * count,
+            returns: Vec::new(),
             changes: self.members,
         }
     }
 }
 
-fn names(cause: &BTreeSet<Difference>, fact: &Difference) -> bool {
-    cause.iter().any(|other| other.fact == fact.fact)
-}
-
-fn changed_facts(conditions: &[Conditions], (old, new): (usize, usize)) -> BTreeSet<Difference> {
-    let (Some(old), Some(new)) = (conditions.get(old), conditions.get(new)) else { return BTreeSet::new() };
-    old.differences_to(new).into_iter().collect()
+fn names(causes: &BTreeSet<Cause>, cause: &Cause) -> bool {
+    causes.iter().any(|other| other.is_like(cause))
 }

@@ -5,6 +5,10 @@ use super::noise::{first, last, median, noise};
 
 /// How many measurements confirm a change.
 pub const CONFIRMING: usize = 3;
+/// How many confirm a level at which the series has lately been twice without staying.
+const CONFIRMING_A_FLIP: usize = 6;
+/// How far back an onset can lie. A small step may take this long to stand out.
+const LOOK_BACK: usize = 80;
 /// How many values on each side of an onset make a level.
 pub const WINDOW: usize = 20;
 /// How many values show where a level began. A creep cannot drag these along.
@@ -34,7 +38,7 @@ pub struct Shift {
     pub before: f64,
     pub after: f64,
     pub gradual: bool,
-    /// Whether the values next to the onset differ by more than the minimum effect, beyond doubt.
+    /// Whether it jumps at its onset, and so is news even in the middle of a creep.
     pub abrupt: bool,
 }
 
@@ -87,7 +91,16 @@ impl Track<'_> {
         let shift = Shift { onset, earliest: onset, latest: onset, before, after, gradual, abrupt: !gradual };
         let confirming = new.iter().filter(|value| shift.is_past_halfway(**value)).count();
         let agrees = shift.direction() == direction && shift.size() > self.least && confirming >= CONFIRMING;
-        (agrees && shift.size() > WITH_POOL * self.standard_error(&shift, old.len())).then_some(shift)
+        if !agrees {
+            return None;
+        }
+        let error = self.standard_error(&shift, old.len());
+        // A member that jumps is no part of its pool's creep. If it jumps after the onset, it must show that alone.
+        if gradual && (1..new.len()).any(|later| self.jumps(&new[..later], &new[later..], error)) {
+            return None;
+        }
+        let gradual = gradual && !self.jumps(old, new, error);
+        (shift.size() > WITH_POOL * error).then_some(Shift { gradual, abrupt: !gradual, ..shift })
     }
 
     fn start(&self) -> usize {
@@ -113,8 +126,26 @@ impl Track<'_> {
         if !is_confirmed || at_old_level.count() < CONFIRMING - 1 || shift.size() <= self.least {
             return None;
         }
+        if self.may_flip_back(&shift) {
+            return None;
+        }
         let error = self.standard_error(&shift, old.len());
         (shift.size() > (ALONE * error).max(self.least + error)).then(|| self.with_shape(shift, error))
+    }
+
+    /// Some series flip between two levels, and then a few values in a row at one of them mean little.
+    fn may_flip_back(&self, shift: &Shift) -> bool {
+        let lately = last(&self.values[self.start()..shift.onset], WINDOW);
+        let visits = lately.iter().filter(|value| (**value - shift.after).abs() < shift.size() / 2.0);
+        let newest = last(&self.values[shift.onset..], CONFIRMING_A_FLIP);
+        let staying = newest.iter().filter(|value| shift.is_past_halfway(**value));
+        visits.count() >= 2 && staying.count() < CONFIRMING_A_FLIP
+    }
+
+    /// Whether the values next to an onset differ by more than the minimum effect, beyond doubt.
+    fn jumps(&self, old: &[f64], new: &[f64], error: f64) -> bool {
+        let jump = median(first(new, CONFIRMING)) - median(last(old, CONFIRMING));
+        jump.abs() > self.least + ABRUPT * error
     }
 
     /// A level needs three values, so that a bad night is never one. The very first may do with two.
@@ -128,8 +159,8 @@ impl Track<'_> {
         let size = (after - before).abs().max(f64::EPSILON);
         let distance = |value: f64, level: f64| ((value - level).abs() / size).min(1.0);
         let end = self.values.len();
-        let (mut votes, mut tallies) = (0.0, Vec::with_capacity(WINDOW));
-        for onset in (end.saturating_sub(WINDOW).max(self.start() + 1)..end).rev() {
+        let (mut votes, mut tallies) = (0.0, Vec::with_capacity(LOOK_BACK));
+        for onset in (end.saturating_sub(LOOK_BACK).max(self.start() + 1)..end).rev() {
             votes += distance(self.values[onset], before) - distance(self.values[onset], after);
             tallies.push((onset, votes));
         }
@@ -160,8 +191,7 @@ impl Track<'_> {
         };
         let misfit_with = |slope: f64| misfit(old, low, slope) + misfit(new, high, slope);
         if misfit_with(slope) >= misfit_with(0.0) && (high - low).abs() > shift.size() / 2.0 {
-            let jump = median(first(new, CONFIRMING)) - median(last(old, CONFIRMING));
-            return Shift { abrupt: jump.abs() > self.least + ABRUPT * error, ..shift };
+            return Shift { abrupt: self.jumps(old, new, error), ..shift };
         }
         // A creep has no one night, so it may share an incident with any that overlaps it.
         let earliest = shift.earliest.min(shift.onset - old.len() + 1);

@@ -3,6 +3,7 @@
 //! Every decision uses only the measurements up to the sitting at which it is made. So added nights never
 //! undo a change or rename an incident, though nothing is stored.
 
+mod courses;
 mod incidents;
 mod levels;
 mod noise;
@@ -13,12 +14,15 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub use incidents::{Incident, incidents};
+pub use incidents::{Cause, Incident, incidents};
 pub use noise::value_of;
 use pools::Pool;
 use serde::Serialize;
 
 use crate::base::parallel;
+
+/// No shorter series can show a change.
+pub const FEWEST_POINTS: usize = 2 * levels::CONFIRMING - 1;
 
 #[derive(Clone, Debug)]
 pub struct Point {
@@ -27,7 +31,9 @@ pub struct Point {
     /// From [`value_of`].
     pub value: f64,
     /// An index into the list of condition sets.
-    pub conditions: usize,
+    pub conditions: u32,
+    /// It changes when the series is renamed, or its module edited.
+    pub stretch: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -55,15 +61,15 @@ pub struct Change {
     pub after_ms: f64,
     /// Whether it crept there and did not step.
     pub gradual: bool,
-    /// Whether the series has since come back.
-    pub recovered: bool,
+    /// The first point that was back at the old level.
+    pub back_at: Option<usize>,
+    /// The `point` of the earlier change that this one takes back.
+    pub undoes: Option<usize>,
     /// Whether it moved with one of its pools.
     pooled: bool,
     onset: Onset,
     /// The sitting that confirmed it.
-    confirmed: usize,
-    /// The condition sets on the two sides of the onset.
-    conditions: (usize, usize),
+    pub confirmed: usize,
 }
 
 /// When a change began, in sittings: most likely at `likeliest`, but surely after `after` and by `by`.
@@ -85,6 +91,11 @@ impl Direction {
 }
 
 impl Change {
+    /// Whether a point may have been the first at the new level.
+    pub fn may_begin_at(&self, point: &Point) -> bool {
+        self.onset.after < point.sitting && point.sitting <= self.onset.by
+    }
+
     pub fn ratio(&self) -> f64 {
         self.after_ms / self.before_ms
     }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::courses::{Course, Step, courses};
 use super::levels::{CONFIRMING, Shift, Track, WINDOW};
 use super::noise::{first, last, median};
 use super::pools::Pool;
@@ -21,23 +22,35 @@ pub fn changes(index: usize, series: &Series, pools: &[&Pool], least: f64) -> Ve
     let points = &series.points;
     let values: Vec<f64> = points.iter().map(|point| point.value).collect();
     let found = walk(points, &values, pools, least);
-    let describe = |(number, one): (usize, &Confirmed)| {
+    let step = |(number, one): (usize, &Confirmed)| {
         let end = found.get(number + 1).map_or(values.len(), |next| next.shift.onset);
-        let (point, after) = (one.shift.onset, level_reached(one, &values[..end], least));
+        Step {
+            onset: one.shift.onset,
+            settled: one.newest.onset,
+            before: one.shift.before,
+            first_after: one.shift.after,
+            after: level_reached(one, &values[..end], least),
+        }
+    };
+    let steps: Vec<Step> = found.iter().enumerate().map(step).collect();
+    let describe = |(number, course): (usize, Course)| {
+        let (one, step) = (&found[number], steps[number]);
+        // Measured from before a fast spell, a step that has since settled lower must still be a slowdown.
+        let has_turned = (step.after - course.before) * one.shift.direction().sign() <= 0.0;
         Change {
             series: index,
-            point,
-            before_ms: one.shift.before.exp(),
-            after_ms: after.exp(),
+            point: step.onset,
+            before_ms: course.before.exp(),
+            after_ms: if has_turned { step.first_after } else { step.after }.exp(),
             gradual: one.shift.gradual,
-            recovered: has_recovered(&one.shift, &found[number + 1..], &values, least),
+            back_at: course.back_at,
+            undoes: course.undoes.map(|earlier| steps[earlier].onset),
             pooled: one.pooled,
             onset: one.onset,
             confirmed: one.sitting,
-            conditions: (points[point - 1].conditions, points[point].conditions),
         }
     };
-    found.iter().enumerate().map(describe).collect()
+    courses(&steps, &values, least).into_iter().enumerate().map(describe).collect()
 }
 
 fn walk(points: &[Point], values: &[f64], pools: &[&Pool], least: f64) -> Vec<Confirmed> {
@@ -82,10 +95,11 @@ fn alone(track: &Track, points: &[Point], pools: &[&Pool]) -> Option<Confirmed> 
     Some(Confirmed { shift, newest: shift, onset, pooled: false, sitting })
 }
 
-/// Of the onsets that fit, one at which the conditions changed is the likeliest. Failing that, `best` is.
+/// Of the onsets that fit, one at which the conditions or the module changed is the likeliest. Failing that, `best` is.
 fn likeliest(best: usize, possible: RangeInclusive<usize>, points: &[Point]) -> usize {
+    let setting = |at: usize| (points[at].conditions, points[at].stretch);
     let inside = possible.filter(|at| (1..points.len()).contains(at));
-    let changed = inside.filter(|at| points[at - 1].conditions != points[*at].conditions);
+    let changed = inside.filter(|at| setting(at - 1) != setting(*at));
     changed.min_by_key(|at| at.abs_diff(best)).unwrap_or(best)
 }
 
@@ -94,12 +108,4 @@ fn level_reached(one: &Confirmed, values: &[f64], least: f64) -> f64 {
     let since = first(&values[one.newest.onset..], WINDOW);
     let level = median(if one.newest.gradual { last(since, CONFIRMING) } else { since });
     if (level - one.shift.before) * one.shift.direction().sign() > least { level } else { one.shift.after }
-}
-
-/// A series is back when a later change leaves it within the minimum effect of where it was, or beyond.
-/// It may also have drifted back, or the change was a run of bad luck: then it is now nearer the old level.
-fn has_recovered(shift: &Shift, later: &[Confirmed], values: &[f64], least: f64) -> bool {
-    let left_at = |level: f64| (level - shift.before) * shift.direction().sign();
-    let now = median(last(&values[shift.onset..], WINDOW / 2));
-    later.iter().any(|one| left_at(one.newest.after) < least) || left_at(now) < least / 2.0
 }

@@ -5,7 +5,8 @@ const DAY: i64 = 86_400;
 
 /// A night a point, from the first sitting on.
 fn nightly(host: &str, means: impl IntoIterator<Item = f64>) -> Series {
-    let point = |(sitting, mean_ms): (usize, f64)| Point { sitting, value: mean_ms.ln(), conditions: 0 };
+    let point =
+        |(sitting, mean_ms): (usize, f64)| Point { sitting, value: mean_ms.ln(), conditions: 0, stretch: 0 };
     let points = means.into_iter().enumerate().map(point).collect();
     Series { host: host.into(), mode: "torch".into(), family: "conv".into(), points }
 }
@@ -31,7 +32,17 @@ fn onsets(series: &[Series]) -> Vec<usize> {
 
 fn incidents_of(series: &[Series], conditions: &[Conditions]) -> Vec<Incident> {
     let times: Vec<i64> = (0..100).map(|night| night * DAY).collect();
-    incidents(&changes(series, 0.05), &times, conditions)
+    let cause_of = |change: &Change| {
+        let points = &series[change.series].points;
+        let [old, new] =
+            [change.point - 1, change.point].map(|point| conditions.get(points[point].conditions as usize));
+        old.zip(new)
+            .into_iter()
+            .flat_map(|(old, new)| old.differences_to(new))
+            .map(Cause::Condition)
+            .collect()
+    };
+    incidents(&changes(series, 0.05), &times, cause_of)
 }
 
 #[test]
@@ -73,6 +84,26 @@ fn a_creep_is_one_change_and_is_found_early() {
 }
 
 #[test]
+fn a_step_in_the_middle_of_a_hosts_creep_is_a_change_of_its_own() {
+    let creep = |night: i32| 1.01_f64.powi(night.max(0));
+    for step in 15..30 {
+        let mut members = vec![nightly("a", (-20..40).map(creep)); 5];
+        members
+            .push(nightly("a", (-20..40).map(|night| creep(night) * if night >= step { 1.3 } else { 1.0 })));
+        let found = changes(&members, 0.05);
+        let is_the_step = |one: &Change| one.series == 5 && one.point == 20 + step as usize && !one.gradual;
+        assert!(found.iter().any(is_the_step), "{step}: {found:?}");
+    }
+}
+
+#[test]
+fn a_level_that_the_series_keeps_visiting_needs_six_values() {
+    let visits = [(1.0, 20), (1.3, 1), (1.0, 9), (1.3, 1), (1.0, 5)];
+    let then = |nights: usize| onsets(&[nightly("a", [levels(&visits), vec![1.3; nights]].concat())]);
+    assert_eq!((then(5), then(6)), (vec![], vec![36]));
+}
+
+#[test]
 fn a_pool_finds_what_its_members_cannot() {
     let member = |seed| nightly("a", jittered(levels(&[(1.0, 30), (1.09, 5)]), 0.07, seed));
     let members: Vec<Series> = (0..20).map(member).collect();
@@ -89,7 +120,7 @@ fn hosts_with_their_own_sittings_share_an_incident_only_if_they_share_a_cause() 
     let host = |turn: usize, upgraded: bool| {
         let mut series = nightly(&format!("host{turn}"), levels(&[(1.0, 10), (1.2, 5)]));
         for (night, point) in series.points.iter_mut().enumerate() {
-            (point.sitting, point.conditions) = (3 * night + turn, usize::from(upgraded && night >= 10));
+            (point.sitting, point.conditions) = (3 * night + turn, u32::from(upgraded && night >= 10));
         }
         series
     };
@@ -97,7 +128,7 @@ fn hosts_with_their_own_sittings_share_an_incident_only_if_they_share_a_cause() 
         incidents_of(&[host(0, true), host(1, false), host(2, true)], &[driver("535"), driver("550")]);
     let upgrade = Difference { fact: "driver", old: Some("535".into()), new: Some("550".into()) };
     let summary: Vec<_> = found.into_iter().map(|one| (one.onset, one.changes, one.cause)).collect();
-    assert_eq!(summary, [(30, vec![0, 2], vec![upgrade]), (31, vec![1], vec![])]);
+    assert_eq!(summary, [(30, vec![0, 2], vec![Cause::Condition(upgrade)]), (31, vec![1], vec![])]);
 }
 
 #[test]
@@ -111,14 +142,33 @@ fn an_incident_is_new_once_and_keeps_its_key_when_it_grows_and_recovers() {
     let is_news = |nights: &usize| {
         after(*nights).iter().any(|now| after(nights - 1).iter().all(|before| before.key != now.key))
     };
-    assert_eq!((1..=25).filter(is_news).collect::<Vec<_>>(), [13, 23]);
+    assert_eq!((1..=25).filter(is_news).collect::<Vec<_>>(), [13]);
     let (first, last) = (&after(13)[0], &after(25)[0]);
-    assert_eq!((first.changes.len(), first.recovered), (1, false));
-    assert_eq!((last.changes.len(), last.recovered), (2, true));
+    assert_eq!((first.changes.len(), first.returns.len()), (1, 0));
+    assert_eq!((last.changes.len(), last.returns.len()), (2, 2));
     assert_eq!(first.key, last.key);
 }
 
-/// `changes --new` relies on this.
+#[test]
+fn each_step_is_judged_by_what_became_of_it() {
+    let story = |steps: &[(f64, usize)]| {
+        let word = |change: &Change| match (change.undoes, change.back_at) {
+            (Some(_), _) => "return".to_owned(),
+            (None, Some(point)) => format!("{:.2} until {point}", change.ratio()),
+            (None, None) => format!("{:.2}", change.ratio()),
+        };
+        changes(&[nightly("a", levels(steps))], 0.05).iter().map(word).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(story(&[(2.0, 12), (3.0, 8), (2.0, 8), (3.0, 8)]), "1.50 until 20, return, 1.50");
+    assert_eq!(story(&[(2.0, 12), (4.0, 8), (2.4, 8)]), "2.00, return");
+    assert_eq!(story(&[(2.0, 12), (3.0, 8), (4.5, 8), (2.0, 8)]), "1.50 until 28, 1.50 until 28, return");
+    assert_eq!(story(&[(2.0, 12), (1.6, 3), (2.0, 20)]), "0.80 until 15, return");
+    assert_eq!(story(&[(2.0, 12), (1.6, 25), (2.0, 5)]), "0.80 until 37, 1.25");
+    assert_eq!(story(&[(2.0, 12), (1.6, 25), (2.4, 5), (1.6, 9)]), "0.80, 1.50 until 42, return");
+    assert_eq!(story(&[(2.0, 12), (1.6, 4), (3.0, 9), (2.0, 9)]), "0.80 until 16, 1.50 until 25, return");
+}
+
+/// An incident's id relies on this.
 #[test]
 fn the_first_nights_show_exactly_the_incidents_that_they_confirm() {
     let mut compared = 0;

@@ -190,10 +190,11 @@ pub fn level_name(level: i64, suffix: Option<&str>) -> String {
 
 /// The level, problem and sample of a file such as `level_1_problem_2_sample_0_kernel.py`.
 pub fn kernel_name(file_name: &str) -> Option<(String, i64, i64)> {
-        let stem = file_name.strip_suffix("_kernel.py")?;
+    let stem = file_name.strip_suffix("_kernel.py")?;
     let in_name = level_in_file_name(stem).unwrap_or_default();
     let suffix = in_name.find('-').map(|start| &in_name[start..]);
-    let [level, problem, sample] = Key::read(&stem.replacen(suffix.unwrap_or_default(), "", 1))?.numbers[..] else {
+    let [level, problem, sample] = Key::read(&stem.replacen(suffix.unwrap_or_default(), "", 1))?.numbers[..]
+    else {
         return None;
     };
     let is_labelled = [level.part, problem.part, sample.part] == Part::ALL.map(Some);

@@ -145,7 +145,8 @@ fn stated_conditions(sample: &JsonValue<'_>) -> Conditions {
             conditions = conditions.or(&condition);
         }
     }
-    conditions
+    let of_dtype = holders(sample).find_map(|holder| stated::of_dtype(member(holder, "dtype")?));
+    conditions.or(&Conditions { precision: of_dtype, ..Conditions::default() })
 }
 
 impl Sample {
@@ -185,7 +186,8 @@ impl Sample {
             hardware: statistic("hardware")
                 .and_then(text)
                 .or_else(|| text(metadata("hardware").or(member(value, "hardware"))?)),
-            excessive_speedup: holders(value).any(|holder| member(holder, "excessive_speedup").and_then(flag) == Some(true)),
+            excessive_speedup: holders(value)
+                .any(|holder| member(holder, "excessive_speedup").and_then(flag) == Some(true)),
             error: ERROR_FIELDS.iter().find_map(|name| text(metadata(name)?)),
             conditions: stated_conditions(value),
             ..Self::default()

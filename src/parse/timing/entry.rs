@@ -127,6 +127,11 @@ impl<'a> Fields<'a> {
                 let unknown = Precision::Other(json::plain(other).to_string());
                 self.stated.get_or_insert_default().precision = Some(unknown);
             }
+            ("dtype", _) => {
+                if let Some(precision) = stated::of_dtype(value) {
+                    self.stated.get_or_insert_default().precision.get_or_insert(precision);
+                }
+            }
             ("median", _) => self.median = number(value).filter(|median| median.is_finite()),
             _ if Facts::KEYS.contains(&key) => match self.facts.get_or_insert_default().read(key, value) {
                 Ok(()) if key == TRIALS_KEY => return,

@@ -64,8 +64,8 @@ impl NotExported {
 pub fn lacks_cuda_events(rows: &RunRows<'_>, row: usize) -> bool {
     match cell(rows.device, row).and_then(|device| device.trim().split(':').next()) {
         Some(kind) => ["cpu", "mps", "xla", "meta"].iter().any(|other| kind.eq_ignore_ascii_case(other)),
-        None => cell(rows.hardware, row)
-            .map(str::to_lowercase)
-            .is_some_and(|name| ["cpu", "xeon", "epyc", "processor", "apple m"].iter().any(|word| name.contains(word))),
+        None => cell(rows.hardware, row).map(str::to_lowercase).is_some_and(|name| {
+            ["cpu", "xeon", "epyc", "processor", "apple m"].iter().any(|word| name.contains(word))
+        }),
     }
 }

@@ -187,8 +187,8 @@ pub async fn export(
         return Ok(None);
     }
     let staged = exporter.stage(&parts, Choice::Any, job.url.as_deref()).await?;
-        staged.refuse_if_all_is_unfit()?;
-staged.write(folder).await.map(Some)
+    staged.refuse_if_all_is_unfit()?;
+    staged.write(folder).await.map(Some)
 }
 
 struct Exporter<'a> {
@@ -210,9 +210,11 @@ impl Staged {
     fn refuse_if_all_is_unfit(&self) -> Result<()> {
         let tally = &self.exported.tally;
         match tally.left_out.iter().find(|(why, _)| why.would_misstate()) {
-            Some((why, runs)) if tally.runs == 0 => {
-                Err(failed!("there is nothing to export, after leaving out {} {}", count(runs, "run"), why.reason()))
-            }
+            Some((why, runs)) if tally.runs == 0 => Err(failed!(
+                "there is nothing to export, after leaving out {} {}",
+                count(runs, "run"),
+                why.reason()
+            )),
             _ => Ok(()),
         }
     }

@@ -72,9 +72,9 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-        /// A source's first export holds its head, and none of the history before it.
+    /// A source's first export holds its head, and none of the history before it.
     fn begin_source(&mut self, Wanted { head, hosts }: &Wanted<'a>) {
-let earlier = head.state.history.commits.iter().take_while(|commit| commit.id != head.revision.id);
+        let earlier = head.state.history.commits.iter().take_while(|commit| commit.id != head.revision.id);
         self.visits
             .insert(head.source.into(), earlier.map(|commit| (key(&commit.id), Visit::Closed)).collect());
         self.parts.push(Part {
@@ -115,7 +115,8 @@ let earlier = head.state.history.commits.iter().take_while(|commit| commit.id !=
     ) -> Result<()> {
         let Wanted { head, hosts } = wanted;
         let visits = self.visits.entry(head.source.into()).or_default();
-        for revision in head.state.revisions.iter().filter(|revision| revision.on_head) {
+        let on_head = head.state.revisions.iter().filter(|revision| revision.on_head);
+        for revision in head.state.squashed().into_iter().chain(on_head) {
             let visit = visits.get(&key(&revision.id));
             let part = Part {
                 selected: Selected { revision, ..*head },

@@ -29,7 +29,7 @@ pub async fn find(engine: &Engine) -> Result<Trends> {
 
 pub fn write(site: &mut Site, trends: &Trends) -> Result<()> {
     let mut changes: HashMap<&str, Vec<&ChangeRow>> = HashMap::new();
-    for change in &trends.changes {
+    for change in trends.changes.iter().filter(|change| !change.is_return) {
         changes.entry(&change.incident_id).or_default().push(change);
     }
     for largest in changes.values_mut() {

@@ -49,8 +49,6 @@ fn the_command_that_a_refusal_gives_cures_it_and_touches_no_other_host() {
 
     let story = mine_unstated_and_theirs_fp32();
     story.follow(&story.call(1, "compare theirs mine").err);
-    story.time("mine", 2.0);
-    story.commit();
     story.call(0, "run --source git:lab");
     story.call(0, "compare mine theirs").prints("4 identical problems");
 }
@@ -124,7 +122,7 @@ fn the_cure_replaces_no_known_precision_and_guesses_none_for_later_nights() {
     let story = Story::new();
     story.declare("node", "precision = 'bf16'");
     story.nights(&[1.0]);
-    story.declare("node", "");
+    story.declare("node", "driver = '570'");
     story.nights(&[2.0]);
     story.call(0, "run --source git:lab");
     story.follow(&story.call(1, "export --to out").err);
@@ -137,8 +135,9 @@ fn the_cure_replaces_no_known_precision_and_guesses_none_for_later_nights() {
 #[test]
 fn an_entrys_dtype_is_its_precision() {
     let story = Story::new();
-    story.time_with("node", EAGER, &[1.0], &json!({ "dtype": "torch.bfloat16" }));
+    story.time_with("a", EAGER, &[1.0], &json!({ "dtype": "torch.bfloat16" }));
+    story.time_with("b", EAGER, &[1.0], &json!({ "dtype": "float16", "precision": "bf16" }));
     story.commit();
     story.run();
-    assert_eq!(story.rows("SELECT precision FROM runs"), ["bf16"]);
+    assert_eq!(story.rows("SELECT precision FROM runs"), ["bf16", "bf16"]);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::story::Story;
-use crate::support::INDUCTOR;
+use crate::support::{EAGER, INDUCTOR};
 
 const PAST: &str = "SELECT measurement_id, recorded_at, drift FROM runs ORDER BY external_id";
 const MEASUREMENTS: &str = "SELECT count(*) FROM measurements";
@@ -43,8 +43,7 @@ fn a_squash_keeps_dates_and_drift() {
     story.run();
     let before = story.rows(PAST);
     assert!(before[0].ends_with(",inputs"));
-    let squashed = story.git(&["commit-tree", "HEAD^{tree}", "-m", "all in one"]);
-    story.git(&["reset", "-q", "--hard", &squashed]);
+    story.squash();
     story.run();
     assert_eq!(story.rows(PAST), before);
     assert_eq!(story.rows(MEASUREMENTS), ["12"]);
@@ -112,4 +111,56 @@ fn runs_are_ranked_among_the_same_code() {
     story.commit();
     story.run();
     assert_eq!(story.rows("SELECT rank FROM runs WHERE mode <> 'torch' ORDER BY problem_id"), ["1", "2"]);
+}
+
+#[test]
+fn an_amend_that_times_one_problem_again_keeps_the_others() {
+    let story = Story::new();
+    story.nights(&[1.0, 2.0]);
+    story.run();
+    story.publish();
+    story.call(0, "note node Overheated. --type withdrawn");
+    story.retime("node", &["1_Add.py"], 3.0);
+    story.git(&["commit", "-a", "--amend", "-qm", "again"]);
+    story.run();
+    assert_eq!(story.publish().len(), 5);
+    story.call(0, "export --to all").prints("Exported 1 run ");
+    story.call(0, "run --reapply --all --name lab --driver 570");
+    story.call(0, "export --to all").prints("Exported 1 run ");
+}
+
+#[test]
+fn an_amend_that_renames_a_host_or_cuts_a_file_off_loses_nothing() {
+    let story = Story::new();
+    story.time("other", 5.0);
+    story.nights(&[1.0]);
+    story.run();
+    story.publish();
+    story.git(&["mv", "results/timing/node", "results/timing/new"]);
+    story.repository.write(&format!("results/timing/other/{EAGER}"), "{");
+    story.git(&["commit", "-a", "--amend", "-qm", "again"]);
+    story.call(1, "run --source git:lab");
+    assert_eq!(
+        story.rows("SELECT host, count(moved_from) FROM runs GROUP BY 1 ORDER BY 1"),
+        ["new,4", "other,0"]
+    );
+    assert_eq!(story.publish().len(), 8);
+}
+
+#[test]
+fn nights_that_are_squashed_before_an_export_are_published() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.run();
+    story.publish();
+    story.nights(&[2.0, 3.0]);
+    story.run();
+    story.squash();
+    story.run();
+    assert_eq!(story.publish().len(), 12);
+    story.nights(&[9.0]);
+    story.run();
+    story.git(&["reset", "-q", "--hard", "HEAD~1"]);
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["12"]);
 }

@@ -106,6 +106,16 @@ impl Story {
         self.commit_and_wait(24)
     }
 
+    pub fn squash(&self) {
+        let squashed = self.git(&["commit-tree", "HEAD^{tree}", "-m", "all in one"]);
+        self.git(&["reset", "-q", "--hard", &squashed]);
+    }
+
+    /// Sets the clock that dates the next commit.
+    pub fn set_day(&self, day: i64) {
+        self.hours.set(24 * day);
+    }
+
     /// A night of the host `node` for each time.
     pub fn nights(&self, times: &[f64]) {
         for ms in times {

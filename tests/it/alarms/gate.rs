@@ -59,7 +59,7 @@ fn a_driver_that_slows_a_host_is_one_incident_with_one_alarm() {
     // Several nights in one run, and then a quiet one.
     lab.tree("t").each_night(12..=17, night);
     lab.ingest("git:t", &[]);
-    assert_eq!(gate(&lab)["incidents"][0]["direction"], "faster");
+    assert_eq!(gate(&lab)["incidents"][0]["state"], "recovered");
     assert_eq!(lab.rows(&format!("SELECT state FROM incidents WHERE incident_id = '{id}'")), ["recovered"]);
     assert_eq!(lab.json(&["diff", "--new"])["sources"][0]["counts"]["faster"], 4);
     lab.ingest("git:t", &[]);

@@ -1,0 +1,121 @@
+//! Series that once passed, and keep failing.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Serialize;
+
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::dataset::Dataset;
+use crate::engine::series::Measurements;
+use crate::model::news::{Item, Slowdown};
+use crate::tables::Table;
+use crate::tables::rows::FileRow;
+
+const FAILURES_RUNNING: usize = 3;
+/// From a first morning to a third, with room for a job that starts early.
+const THIRD_MORNING: TimeDelta = TimeDelta::hours(36);
+
+#[derive(Serialize)]
+pub struct Failing {
+    pub source: String,
+    pub host: String,
+    pub mode: String,
+    pub level: String,
+    pub problem: String,
+    pub failing_since: DateTime<Utc>,
+    pub last_passed_at: DateTime<Utc>,
+    #[serde(skip)]
+    pub item: Item,
+}
+
+/// The digests of files, by sitting and path.
+struct Versions<'a> {
+    dataset: &'a Dataset,
+    measured: &'a Measurements<'a>,
+    read: HashMap<usize, HashMap<String, Option<Digest>>>,
+}
+
+impl Versions<'_> {
+    /// `None` if that revision lacks the file.
+    async fn at(&mut self, sitting: usize, file: &str) -> Result<Option<Option<Digest>>> {
+        if let Entry::Vacant(place) = self.read.entry(sitting) {
+            let revision = self.measured.sittings[sitting].revision;
+            let files: Vec<FileRow> = self.dataset.rows_at(revision, Table::Files).await?;
+            place.insert(files.into_iter().map(|row| (row.file, row.digest)).collect());
+        }
+        Ok(self.read[&sitting].get(file).copied())
+    }
+
+    /// The sitting that brought the file's third version.
+    async fn third(&mut self, sittings: &BTreeSet<usize>, file: &str) -> Result<Option<usize>> {
+        let mut versions = HashSet::new();
+        for sitting in sittings {
+            versions.insert(self.at(*sitting, file).await?);
+            if versions.len() == FAILURES_RUNNING {
+                return Ok(Some(*sitting));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// An entry counts once it has failed in three versions of its file. A dead GPU writes the same bytes every night,
+/// so a file in which nothing passes counts on its third morning.
+pub async fn failing(
+    dataset: &Dataset,
+    source: &str,
+    measured: &Measurements<'_>,
+    now: DateTime<Utc>,
+) -> Result<Vec<Failing>> {
+    let failed_at = |entry| measured.failures.get(entry).map_or(&[][..], Vec::as_slice);
+    let passing = measured
+        .subjects
+        .iter()
+        .filter(|one| one.is_measured && !failed_at(&one.entry).contains(&measured.head));
+    let living_files: HashSet<&String> = passing.map(|subject| &subject.entry[0]).collect();
+    let mut versions = Versions { dataset, measured, read: HashMap::new() };
+
+    let mut failing = Vec::new();
+    for (series, subject) in
+        measured.series.iter().zip(&measured.subjects).filter(|(_, subject)| subject.is_latest)
+    {
+        let [file, level, problem] = &subject.entry;
+        let Some(last_pass) = series.points.last().map(|point| point.sitting) else { continue };
+        let since = BTreeSet::from_iter(
+            failed_at(&subject.entry).iter().copied().filter(|sitting| *sitting > last_pass),
+        );
+        let Some(first) = since.first().filter(|_| since.contains(&measured.head)) else { continue };
+        let third_morning = measured.sittings[*first].at + THIRD_MORNING;
+        let confirming = if !living_files.contains(file) && now >= third_morning {
+            measured.sittings.iter().find(|sitting| sitting.at >= third_morning)
+        } else if let Some(third) = versions.third(&since, file).await? {
+            Some(&measured.sittings[third])
+        } else {
+            continue;
+        };
+        let last_passed_at = measured.sittings[last_pass].revision.observed_at;
+        failing.push(Failing {
+            source: source.into(),
+            host: series.host.clone(),
+            mode: series.mode.clone(),
+            level: level.clone(),
+            problem: problem.clone(),
+            failing_since: measured.sittings[*first].revision.observed_at,
+            last_passed_at,
+            item: Item {
+                key: format!(
+                    "{} fails in {} after {last_passed_at}",
+                    measured.first_host(series),
+                    series.mode
+                ),
+                extent: [(format!("{level}/{problem}"), Slowdown::default())].into(),
+                known_since: confirming.map(|sitting| sitting.revision.ingested_at),
+            },
+        });
+    }
+    failing.sort_by(|a, b| (&a.host, &a.mode).cmp(&(&b.host, &b.mode)));
+    Ok(failing)
+}

@@ -1,0 +1,167 @@
+//! What a morning's reader should know: incidents, series that keep failing, and hosts that have gone quiet.
+
+mod failing;
+mod silence;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Serialize;
+
+pub use self::failing::Failing;
+pub use self::silence::Silent;
+use crate::base::error::Result;
+use crate::base::time;
+use crate::dataset::select::Selected;
+use crate::dataset::{Current, LastRun, select};
+use crate::derive::RECORDS_NEWS_SINCE;
+use crate::engine::trends::{ChangeRow, IncidentRow};
+use crate::engine::{Engine, series, trends};
+use crate::model::changes::FEWEST_POINTS;
+use crate::model::news::{Item, Telling};
+
+#[derive(Default)]
+pub struct Wanted {
+    pub source: Option<String>,
+    pub hosts: Vec<String>,
+    pub since: Option<DateTime<Utc>>,
+    pub only_new: bool,
+}
+
+#[derive(Serialize)]
+pub struct Listed {
+    #[serde(flatten)]
+    pub incident: IncidentRow,
+    pub changes: Vec<ChangeRow>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Morning {
+    /// Open slowdowns and failing series.
+    pub regressions: usize,
+    pub incidents: Vec<Listed>,
+    pub failing: Vec<Failing>,
+    pub silent: Vec<Silent>,
+    pub series: usize,
+    /// Those with enough measurements to show a change.
+    pub series_judged: usize,
+    pub withdrawn: usize,
+    /// By source, what to record once this has been shown.
+    #[serde(skip)]
+    pub told: BTreeMap<String, Telling>,
+}
+
+pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
+    let source = wanted.source.as_deref();
+    source.map(|source| engine.snapshot.source(source)).transpose()?;
+    let mut hosts = HashSet::new();
+    for argument in &wanted.hosts {
+        let (at, host) =
+            select::host_within(&engine.dataset, &engine.snapshot, argument, source, None).await?;
+        hosts.insert((at.source, host));
+    }
+    let last_runs = if wanted.only_new {
+        Current::load_or_default(&engine.dataset).await?.last_runs
+    } else {
+        BTreeMap::new()
+    };
+
+    let mut all = Morning { withdrawn: engine.withdrawn.len(), ..Morning::default() };
+    let mut heads = Vec::from_iter(
+        select::heads(&engine.snapshot).filter(|at| source.is_none_or(|source| source == at.source)),
+    );
+    heads.sort_by_key(|at| at.state.first_ingested_at());
+    let mut of_earlier_sources: Vec<IncidentRow> = Vec::new();
+    for at in heads {
+        let last_run = last_runs.get(at.source);
+        // Going by the last run's time, asking twice gives the same answer.
+        let mut found = of_source(engine, at, last_run.map_or_else(time::now, |run| run.after.at)).await?;
+        let old = shown_before_the_record(engine, at, last_run, &found);
+        found.keep_only(wanted.since, |host| hosts.is_empty() || hosts.contains(&(at.source, host.clone())));
+        found
+            .incidents
+            .retain(|listed| !of_earlier_sources.iter().any(|earlier| listed.incident.is_copy_of(earlier)));
+        of_earlier_sources.extend(found.incidents.iter().map(|listed| listed.incident.clone()));
+        if wanted.only_new {
+            let mut telling = Telling { run: last_run.map(|run| run.after.at), news: Vec::new(), old };
+            let mut shown = engine.snapshot.shown.get(at.source).cloned().unwrap_or_default();
+            telling.add_to(&mut shown);
+            found.keep_items(|item| shown.is_news(item, telling.run));
+            telling.news = found.items().cloned().collect();
+            if !telling.news.is_empty() || telling.old.is_some() {
+                all.told.insert(at.source.into(), telling);
+            }
+        }
+        all.incidents.extend(found.incidents);
+        all.failing.extend(found.failing);
+        all.silent.extend(found.silent);
+        all.series += found.series;
+        all.series_judged += found.series_judged;
+    }
+
+    all.incidents.sort_by(|a, b| a.incident.by_urgency(&b.incident));
+    let slowdowns = all.incidents.iter().filter(|listed| listed.incident.is_open_slowdown());
+    all.regressions = slowdowns.count() + all.failing.len();
+    Ok(all)
+}
+
+async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Result<Morning> {
+    let measured = series::read(engine, at).await?;
+    // The source's own time: its head's date, and the time since that was ingested. So old history can be replayed.
+    let now = measured.sittings[measured.head].at + (now - at.revision.ingested_at).max(TimeDelta::zero());
+    let found = trends::detect(at.source, &measured, engine.min_effect);
+    let mut changes: HashMap<String, Vec<ChangeRow>> = HashMap::new();
+    for change in found.changes {
+        changes.entry(change.incident_id.clone()).or_default().push(change);
+    }
+    let listed = |incident: IncidentRow| Listed {
+        changes: changes.remove(&incident.incident_id).unwrap_or_default(),
+        incident,
+    };
+    Ok(Morning {
+        incidents: found.incidents.into_iter().map(listed).collect(),
+        failing: failing::failing(&engine.dataset, at.source, &measured, now).await?,
+        silent: silence::silent_hosts(at.source, &measured, now),
+        series: measured.series.len(),
+        series_judged: measured.series.iter().filter(|series| series.points.len() >= FEWEST_POINTS).count(),
+        ..Morning::default()
+    })
+}
+
+/// Released versions kept no record, and showed what each run brought. An upgrade must not sound all that again.
+fn shown_before_the_record(
+    engine: &Engine,
+    at: Selected<'_>,
+    last_run: Option<&LastRun>,
+    found: &Morning,
+) -> Option<Vec<Item>> {
+    if engine.snapshot.shown.contains_key(at.source) {
+        return None;
+    }
+    let is_upgraded = at.state.rules_version >= RECORDS_NEWS_SINCE;
+    let until = if is_upgraded { at.state.shown_until? } else { last_run?.before.ingested_until? };
+    Some(found.items().filter(|item| item.known_since.is_some_and(|since| since <= until)).cloned().collect())
+}
+
+impl Morning {
+    fn items(&self) -> impl Iterator<Item = &Item> {
+        let incidents = self.incidents.iter().map(|listed| &listed.incident.item);
+        incidents
+            .chain(self.failing.iter().map(|one| &one.item))
+            .chain(self.silent.iter().map(|one| &one.item))
+    }
+
+    fn keep_items(&mut self, is_kept: impl Fn(&Item) -> bool) {
+        self.incidents.retain(|listed| is_kept(&listed.incident.item));
+        self.failing.retain(|one| is_kept(&one.item));
+        self.silent.retain(|one| is_kept(&one.item));
+    }
+
+    fn keep_only(&mut self, since: Option<DateTime<Utc>>, is_wanted: impl Fn(&String) -> bool) {
+        self.incidents.retain(|Listed { incident, .. }| {
+            Some(incident.started_at) >= since && incident.hosts.iter().any(&is_wanted)
+        });
+        self.failing.retain(|series| Some(series.failing_since) >= since && is_wanted(&series.host));
+        self.silent.retain(|silent| is_wanted(&silent.host));
+    }
+}

@@ -1,0 +1,188 @@
+//! Reads a source's measurements as series.
+
+mod joining;
+mod reading;
+mod sittings;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use futures::TryStreamExt;
+
+use self::joining::{Joined, Key, Move};
+use self::reading::Reader;
+pub use self::sittings::Sitting;
+use super::{Engine, Query, query};
+use crate::base::error::Result;
+use crate::dataset::select::Selected;
+use crate::model::changes::{Cause, Point, Series};
+use crate::model::conditions::Conditions;
+use crate::model::names;
+use crate::model::note::{NoteType, NotedMeasurement};
+use crate::tables::Table;
+use crate::tables::rows::EnvironmentRow;
+
+const POINTS: Query = query!("commands/series_points");
+const MOVES: Query<Move> = query!("commands/series_moves");
+pub const ENVIRONMENTS: Query<EnvironmentRow> = query!("commands/environments");
+
+/// An entry's place: its timing file, level and problem.
+pub type EntryName = [String; 3];
+
+/// The part of a series that has one file, one name and one code.
+struct Stretch {
+    key: Key,
+    file: String,
+    /// `None` without a module.
+    code: Option<String>,
+    last_seen: usize,
+}
+
+impl Stretch {
+    fn entry(&self) -> EntryName {
+        [&self.file, &self.key.level, &self.key.problem].map(String::clone)
+    }
+}
+
+/// What a [`Series`] is of, besides its host and mode.
+pub struct Subject {
+    /// Where it was last seen.
+    pub entry: EntryName,
+    pub precision: String,
+    /// Whether it is the last series that its entry had.
+    pub is_latest: bool,
+    /// Whether the head also has that entry, passed or not.
+    pub is_measured: bool,
+}
+
+pub struct Measurements<'a> {
+    /// A point's sitting is a place in this list.
+    pub sittings: Vec<Sitting<'a>>,
+    pub head: usize,
+    pub series: Vec<Series>,
+    pub subjects: Vec<Subject>,
+    /// The sittings at which each entry had not passed, in no order.
+    pub failures: HashMap<EntryName, Vec<usize>>,
+    stretches: Vec<Stretch>,
+    conditions: Vec<Conditions>,
+    /// The ratio that notes accept, by the stretch and sitting of the measurement that they lie on.
+    accepted: HashMap<(u32, usize), f64>,
+}
+
+pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<'a>> {
+    let sittings = sittings::in_order(at.state);
+    let revisions = Vec::from_iter(sittings.iter().map(|sitting| sitting.revision));
+    let environments = engine.table_at(Table::Environments, &revisions).await?;
+    let environments = engine.query(&ENVIRONMENTS).with("environments", &environments).rows().await?;
+    let mut reader = Reader {
+        sitting_of: revisions.iter().enumerate().map(|(index, revision)| (&*revision.id, index)).collect(),
+        versions: environments
+            .into_iter()
+            .map(|row| (row.environment_digest, row.environment.versions()))
+            .collect(),
+        ..Reader::default()
+    };
+    let runs = engine.paired(&engine.runs_at(&revisions).await?).await?;
+    let mut batches =
+        engine.query(&POINTS).with("runs", &runs).set("head", &*at.revision.id).stream().await?;
+    while let Some(batch) = batches.try_next().await? {
+        reader.add(&batch)?;
+    }
+    let sitting_of = |revision: &str| reader.sitting_of.get(revision).copied().unwrap_or_default();
+    let mut moves: BTreeMap<usize, Vec<Move>> = BTreeMap::new();
+    if reader.has_moves {
+        for one in engine.query(&MOVES).with("runs", &runs).rows().await? {
+            moves.entry(sitting_of(&one.revision)).or_default().push(one);
+        }
+    }
+
+    let head = sitting_of(&at.revision.id);
+    let joined = joining::join(&reader.stretches, reader.points, &moves);
+    let subjects = subjects(&joined, head, &reader.failures);
+    let series = |Joined { key, points, .. }| Series {
+        family: names::family(&key.level, &key.problem).into(),
+        host: key.host,
+        mode: key.mode,
+        points,
+    };
+    Ok(Measurements {
+        sittings,
+        head,
+        series: joined.into_iter().map(series).collect(),
+        subjects,
+        failures: reader.failures,
+        stretches: reader.stretches,
+        conditions: reader.conditions.into_iter().collect(),
+        accepted: accepted(engine, reader.expected).await?,
+    })
+}
+
+fn subjects(joined: &[Joined], head: usize, failures: &HashMap<EntryName, Vec<usize>>) -> Vec<Subject> {
+    let mut newest: HashMap<&EntryName, usize> = HashMap::new();
+    for (sitting, entry) in joined.iter().map(|one| &one.last_seen) {
+        let newest = newest.entry(entry).or_default();
+        *newest = *sitting.max(newest);
+    }
+    let subject = |Joined { key, last_seen: (sitting, entry), .. }: &Joined| {
+        let is_latest = newest[entry] == *sitting;
+        let fails_at_head = failures.get(entry).is_some_and(|sittings| sittings.contains(&head));
+        Subject {
+            entry: entry.clone(),
+            precision: key.precision.clone(),
+            is_latest,
+            is_measured: is_latest && (*sitting == head || fails_at_head),
+        }
+    };
+    joined.iter().map(subject).collect()
+}
+
+/// A note that names no ratio accepts any.
+async fn accepted(engine: &Engine, ids: HashMap<(u32, usize), String>) -> Result<HashMap<(u32, usize), f64>> {
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let noted: Vec<NotedMeasurement> =
+        engine.dataset.rows_of_sources(&engine.snapshot, Table::NotedMeasurements).await?;
+    let mut ratios: HashMap<String, f64> = HashMap::new();
+    for row in noted.into_iter().filter(|row| row.kind == NoteType::Expected) {
+        let ratio = ratios.entry(row.anchor.measurement_id).or_default();
+        *ratio = ratio.max(row.anchor.ratio.unwrap_or(f64::INFINITY));
+    }
+    Ok(ids.into_iter().filter_map(|(place, id)| Some((place, *ratios.get(&id)?))).collect())
+}
+
+impl Measurements<'_> {
+    fn stretch(&self, point: &Point) -> &Stretch {
+        &self.stretches[point.stretch as usize]
+    }
+
+    /// Where a point was recorded.
+    pub fn entry_of(&self, point: &Point) -> EntryName {
+        self.stretch(point).entry()
+    }
+
+    /// A name for a series' host that no rename changes.
+    pub fn first_host(&self, series: &Series) -> &str {
+        series.points.first().map_or("", |first| &self.stretch(first).key.host)
+    }
+
+    pub fn accepted_ratio(&self, point: &Point) -> Option<f64> {
+        self.accepted.get(&(point.stretch, point.sitting)).copied()
+    }
+
+    /// What changed from one point to the next.
+    pub fn causes(&self, old: &Point, new: &Point) -> BTreeSet<Cause> {
+        let [old_conditions, new_conditions] =
+            [old, new].map(|point| &self.conditions[point.conditions as usize]);
+        let mut causes = BTreeSet::from_iter(
+            old_conditions.differences_to(new_conditions).into_iter().map(Cause::Condition),
+        );
+        let (old, new) = (self.stretch(old), self.stretch(new));
+        if old.code != new.code {
+            causes.insert(Cause::Edit);
+        }
+        if old.key.host != new.key.host || old.key.problem != new.key.problem {
+            causes.insert(Cause::Rename);
+        }
+        causes
+    }
+}

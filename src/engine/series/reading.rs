@@ -1,0 +1,131 @@
+//! Sorts rows of runs into stretches. Rows come in no order, and the result must not depend on that.
+
+use std::collections::HashMap;
+
+use ahash::AHashMap;
+use arrow::array::{AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch, StringViewArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+
+use super::joining::Key;
+use super::{EntryName, Stretch};
+use crate::base::error::Result;
+use crate::model::changes::{Point, value_of};
+use crate::model::conditions::Conditions;
+use crate::tables::columns::{self, Interner, cell, several, typed};
+
+#[derive(Default)]
+pub struct Reader<'a> {
+    pub sitting_of: AHashMap<&'a str, usize>,
+    /// By the digest of an environment.
+    pub versions: HashMap<String, Conditions>,
+    pub stretches: Vec<Stretch>,
+    /// Of each stretch.
+    pub points: Vec<Vec<Point>>,
+    pub conditions: Interner<Conditions>,
+    /// The ids of the measurements that have an `expected` note, by stretch and sitting.
+    pub expected: HashMap<(u32, usize), String>,
+    pub failures: HashMap<EntryName, Vec<usize>>,
+    pub has_moves: bool,
+    pub stretch_keys: Interner<Vec<u8>>,
+}
+
+fn text(batch: &RecordBatch, name: &str) -> Result<StringViewArray> {
+    Ok(cast(columns::any(batch, name)?, &DataType::Utf8View)?.as_string_view().clone())
+}
+
+impl Reader<'_> {
+    pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
+        let names = ["revision", "host", "mode", "level", "problem", "file", "timed_inputs"];
+        let [revision, host, mode, level, problem, file, inputs] =
+            several::<StringViewArray, 7>(batch, names)?;
+        let [code, precision, gpu] =
+            [text(batch, "code_key")?, text(batch, "precision_key")?, text(batch, "gpu_key")?];
+        let recorded: &StringViewArray = typed(batch, "recorded_revision")?;
+        let expected_id = text(batch, "expected_id")?;
+        let [environment, l2_cache, timer] =
+            several::<StringViewArray, 3>(batch, ["environment_digest", "l2_cache", "timer"])?;
+        let [has_passed, is_point, has_moved] =
+            several::<BooleanArray, 3>(batch, ["has_passed", "is_point", "has_moved"])?;
+        let times: [&Float64Array; 4] = several(batch, ["mean_ms", "std_ms", "min_ms", "max_ms"])?;
+        let [samples, warmups] = several::<Int64Array, 2>(batch, ["samples", "warmups"])?;
+        let steady: &Float64Array = typed(batch, "steady_ms")?;
+        self.has_moves |= has_moved.true_count() > 0;
+
+        let (mut key, mut next_stretch, mut last_conditions) = (Vec::new(), 0, None);
+        for row in 0..batch.num_rows() {
+            let sitting = self.sitting_of.get(revision.value(row)).copied().unwrap_or_default();
+            let owned = |column: &StringViewArray| cell(column, row).unwrap_or_default().to_owned();
+            if !has_passed.value(row) {
+                self.failures.entry([file, level, problem].map(owned)).or_default().push(sitting);
+                continue;
+            }
+
+            key.clear();
+            for part in [file, host, mode, level, problem, &code, &precision, &gpu] {
+                key.extend(cell(part, row).unwrap_or_default().as_bytes());
+                // No UTF-8 text holds this byte.
+                key.push(0xFF);
+            }
+            // Most nights list their entries in the same order.
+            let is_next = self.stretch_keys.get_index(next_stretch) == Some(&key);
+            let known = if is_next { Some(next_stretch) } else { self.stretch_keys.get_index_of(&key) };
+            let index = known.unwrap_or_else(|| {
+                self.stretches.push(Stretch {
+                    key: Key {
+                        host: owned(host),
+                        mode: owned(mode),
+                        precision: owned(&precision),
+                        gpu: owned(&gpu),
+                        level: owned(level),
+                        inputs: owned(if cell(inputs, row).is_some() { inputs } else { &code }),
+                        problem: owned(problem),
+                    },
+                    file: owned(file),
+                    code: Some(owned(&code)).filter(|code| code.starts_with("sha256:")),
+                    last_seen: sitting,
+                });
+                self.points.push(Vec::new());
+                self.stretch_keys.insert_full(key.clone()).0
+            });
+            next_stretch = index + 1;
+            let last_seen = &mut self.stretches[index].last_seen;
+            *last_seen = sitting.max(*last_seen);
+            let is_recorded_elsewhere =
+                |id: &str| id != revision.value(row) && self.sitting_of.contains_key(id);
+            if !is_point.value(row) || cell(recorded, row).is_some_and(is_recorded_elsewhere) {
+                continue;
+            }
+
+            let stated = ([environment, l2_cache, timer].map(|column| cell(column, row)), cell(warmups, row));
+            let conditions = match last_conditions {
+                Some((last_stated, conditions)) if last_stated == stated => conditions,
+                _ => self.conditions_key(stated),
+            };
+            last_conditions = Some((stated, conditions));
+            let value = match cell(steady, row) {
+                Some(steady_ms) => steady_ms.ln(),
+                None => value_of(times.map(|column| column.value(row)), samples.value(row)),
+            };
+            let stretch = index as u32;
+            self.points[index].push(Point { sitting, value, conditions, stretch });
+            if let Some(id) = cell(&expected_id, row) {
+                self.expected.insert((stretch, sitting), id.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn conditions_key(
+        &mut self,
+        ([environment, l2_cache, timer], warmups): ([Option<&str>; 3], Option<i64>),
+    ) -> u32 {
+        let conditions = Conditions {
+            l2_cache: l2_cache.and_then(|state| state.parse().ok()),
+            warmups: warmups.and_then(|count| count.try_into().ok()),
+            timer: timer.map(Into::into),
+            ..environment.and_then(|digest| self.versions.get(digest).cloned()).unwrap_or_default()
+        };
+        self.conditions.insert_full(conditions).0 as u32
+    }
+}

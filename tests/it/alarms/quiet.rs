@@ -1,0 +1,60 @@
+//! Hosts that fail, or stop timing.
+
+use serde_json::json;
+
+use crate::support::story::Story;
+use crate::support::{EAGER, INDUCTOR, project, write};
+
+#[test]
+fn one_mode_that_stops_is_silent() {
+    let story = Story::new();
+    for _ in 0..4 {
+        story.time_with("node", INDUCTOR, &[1.0; 4], &json!({}));
+        story.nights(&[2.0]);
+    }
+    story.nights(&[2.0; 3]);
+    story.run();
+    story.call(3, "changes --fail-on-silence").prints("2026-01-04 in torch-compile-inductor,");
+}
+
+#[test]
+fn a_weekend_is_no_silence_but_two_more_days_are() {
+    let story = Story::new();
+    let nights = |days: std::ops::Range<usize>, times_weekdays: bool| {
+        for day in days {
+            if times_weekdays && day % 7 < 5 {
+                story.time("office", 1.0);
+            }
+            story.nights(&[2.0]);
+        }
+        story.run();
+        story.sounds(&["--fail-on-silence"])
+    };
+    assert!(!nights(0..14, true));
+    assert!(!nights(14..15, false));
+    assert!(nights(15..17, false));
+}
+
+#[test]
+fn a_dead_gpu_fails_on_its_third_morning_though_its_file_stays_the_same() {
+    let story = Story::new();
+    story.time("dead", 1.0);
+    story.nights(&[2.0]);
+    write(
+        story.path(&Story::timing_path("dead", EAGER)),
+        json!({ "level1": { "1_Add.py": null } }).to_string(),
+    );
+    let mornings = [(); 4].map(|()| {
+        story.nights(&[2.0]);
+        story.morning()
+    });
+    assert_eq!(mornings, [false, false, true, false]);
+}
+
+#[test]
+fn the_shipped_schedulers_alarm_on_failure_and_on_silence() {
+    for file in ["kernlake.cron", "kernlake.service", "github-actions.yml"] {
+        let text = std::fs::read_to_string(project(&format!("pipelines/{file}"))).unwrap();
+        assert!(text.contains("changes --new --fail-on-regression --fail-on-silence"), "{file}");
+    }
+}

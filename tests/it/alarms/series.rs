@@ -1,0 +1,75 @@
+//! A series goes on through edits, renames, rewrites and wrong clocks.
+
+use crate::support::story::{PROBLEMS, Story};
+use crate::support::{EAGER, write};
+
+/// The incidents of five usual nights, an event, and three slow nights of a host.
+fn incidents_after(event: impl Fn(&Story), host: &str) -> Vec<String> {
+    let story = Story::new();
+    story.set_day(100);
+    story.nights(&[2.0; 5]);
+    story.run();
+    event(&story);
+    for _ in 0..3 {
+        story.time(host, 3.0);
+        story.commit();
+    }
+    assert!(story.morning());
+    let incidents = story.rows("SELECT series, hosts[1], cause FROM incidents");
+    story.accept();
+    assert!(!story.sounds(&[]));
+    incidents
+}
+
+#[test]
+fn an_edit_that_keeps_the_inputs_hides_nothing() {
+    let add_import = |story: &Story| {
+        for problem in PROBLEMS {
+            let path = story.path(&format!("lab/KernelBench/level1/{problem}"));
+            write(&path, format!("import math\n{}", std::fs::read_to_string(&path).unwrap()));
+        }
+    };
+    assert_eq!(incidents_after(add_import, "node"), ["4,node,an edit to the module"]);
+}
+
+#[test]
+fn a_renamed_host_keeps_its_series() {
+    let rename = |story: &Story| {
+        story.git(&["mv", "results/timing/node", "results/timing/new"]);
+        story.commit();
+    };
+    assert_eq!(incidents_after(rename, "new"), ["4,new,a rename"]);
+}
+
+#[test]
+fn a_squash_keeps_the_series_whether_or_not_its_last_night_was_seen() {
+    assert_eq!(incidents_after(Story::squash, "node"), ["4,node,"]);
+    let time_and_squash = |story: &Story| {
+        story.nights(&[2.0]);
+        story.squash();
+    };
+    assert_eq!(incidents_after(time_and_squash, "node"), ["4,node,"]);
+}
+
+#[test]
+fn a_slow_clock_does_not_turn_a_series_round() {
+    assert_eq!(incidents_after(|story| story.set_day(0), "node"), ["4,node,"]);
+}
+
+#[test]
+fn a_renamed_problem_keeps_its_series() {
+    let story = Story::new();
+    story.nights(&[2.0; 5]);
+    story.git(&["mv", "KernelBench/level1/1_Add.py", "KernelBench/level1/1_Sum.py"]);
+    for _ in 0..3 {
+        story.time_with("node", EAGER, &[3.0, 2.0, 2.0, 2.0], &serde_json::json!({}));
+        let path = story.path(&Story::timing_path("node", EAGER));
+        write(&path, std::fs::read_to_string(&path).unwrap().replace("1_Add", "1_Sum"));
+        story.commit();
+    }
+    story.run();
+    assert_eq!(
+        story.rows("SELECT problem, cause FROM changes JOIN incidents USING (incident_id)"),
+        ["1_Sum.py,a rename"]
+    );
+}
