@@ -135,13 +135,26 @@ pub async fn host_in_mode(
 ) -> Result<(Side, Relation)> {
     let revision = engine.runs_at(&[at.revision]).await?;
     let of_host = |mode: Option<&str>| {
-        engine.query(&HOST_RUNS).with("runs", &revision).set("host", host).set("mode", mode).view()
+        engine
+            .query(&HOST_RUNS)
+            .with("runs", &revision)
+            .set("host", host)
+            .set("mode", mode)
+            .view()
     };
-    let rows = engine.query(&HOST_HARDWARE).with("runs", &of_host(None).await?).rows().await?;
+    let rows = engine
+        .query(&HOST_HARDWARE)
+        .with("runs", &of_host(None).await?)
+        .rows()
+        .await?;
     if !rows.iter().any(|row| row.mode == mode) {
         let mut modes: Vec<&str> = rows.iter().map(|row| &*row.mode).collect();
         modes.dedup();
-        let modes = if modes.is_empty() { "none".into() } else { words::some_of(modes, 8) };
+        let modes = if modes.is_empty() {
+            "none".into()
+        } else {
+            words::some_of(modes, 8)
+        };
         return Err(failed!(
             "{host} has no runs in the mode {mode:?} at {}; it has {modes}",
             short(&at.revision.id)
@@ -152,7 +165,11 @@ pub async fn host_in_mode(
         host: host.into(),
         revision: at.revision.id.clone(),
         observed_at: at.revision.observed_at,
-        hardware: rows.into_iter().filter(|row| row.mode == mode).filter_map(|row| row.hardware).collect(),
+        hardware: rows
+            .into_iter()
+            .filter(|row| row.mode == mode)
+            .filter_map(|row| row.hardware)
+            .collect(),
     };
     Ok((side, engine.paired(&of_host(Some(mode)).await?).await?))
 }
@@ -166,9 +183,22 @@ pub async fn compare(
     let (a_revision, b_revision) = (a.0.revision, b.0.revision);
     let (a, a_runs) = host_in_mode(engine, a.0, a.1, mode).await?;
     let (b, b_runs) = host_in_mode(engine, b.0, b.1, mode).await?;
-    let pairs = engine.query(&PAIRS).with("a_runs", &a_runs).with("b_runs", &b_runs).result().await?;
-    let problems = engine.query(&PAIR_LIST).with("pairs", &pairs).rows().await?;
-    let mut levels = engine.query(&PAIR_TOTALS).with("pairs", &pairs).rows().await?;
+    let pairs = engine
+        .query(&PAIRS)
+        .with("a_runs", &a_runs)
+        .with("b_runs", &b_runs)
+        .result()
+        .await?;
+    let problems = engine
+        .query(&PAIR_LIST)
+        .with("pairs", &pairs)
+        .rows()
+        .await?;
+    let mut levels = engine
+        .query(&PAIR_TOTALS)
+        .with("pairs", &pairs)
+        .rows()
+        .await?;
     let totals = levels.pop().unwrap_or_default();
 
     let mut left_out_by_reason = BTreeMap::new();
@@ -185,7 +215,11 @@ pub async fn compare(
     }
 
     if totals.paired == 0 && left_out_by_reason.contains_key(&Unpaired::UnknownPrecision) {
-        let unknown = || problems.iter().filter(|pair| pair.left_out == Some(Unpaired::UnknownPrecision));
+        let unknown = || {
+            problems
+                .iter()
+                .filter(|pair| pair.left_out == Some(Unpaired::UnknownPrecision))
+        };
         let mut hosts = Vec::new();
         if unknown().any(|pair| pair.a_lacks_precision) {
             hosts.push((&*a.source, &*a.host));
@@ -193,23 +227,34 @@ pub async fn compare(
         if unknown().any(|pair| pair.b_lacks_precision) {
             hosts.push((&*b.source, &*b.host));
         }
-        return Err(unknown_precision::error(&engine.dataset, &hosts, "nothing can be compared"));
+        return Err(unknown_precision::error(
+            &engine.dataset,
+            &hosts,
+            "nothing can be compared",
+        ));
     }
 
     let conditions =
         conditions::between(engine, &pairs, (a_revision, &a_runs), (b_revision, &b_runs)).await?;
-    let warnings = conditions.iter().filter_map(ChangedCondition::warning).collect();
+    let warnings = conditions
+        .iter()
+        .filter_map(ChangedCondition::warning)
+        .collect();
     let mut notes = Vec::new();
     if totals.paired > 0 {
-        notes.push("Hosts may differ in software (PyTorch, CUDA, driver) as well as in hardware.".into());
+        notes.push(
+            "Hosts may differ in software (PyTorch, CUDA, driver) as well as in hardware.".into(),
+        );
     }
     let known = conditions
         .iter()
         .map(|changed| &changed.difference)
         .filter(|difference| difference.is_known_on_both_sides() && !difference.is_of_protocol());
     notes.extend(known.map(|difference| format!("From A to B: {difference}.")));
-    let assumed =
-        problems.iter().filter(|pair| pair.verdict.is_some() && pair.is_assumed == Some(true)).count();
+    let assumed = problems
+        .iter()
+        .filter(|pair| pair.verdict.is_some() && pair.is_assumed == Some(true))
+        .count();
     if assumed > 0 {
         notes.push(format!(
             "Drift is unknown in {}: the module is only assumed to be the one that was timed.",
@@ -217,7 +262,10 @@ pub async fn compare(
         ));
     }
     for side in [&a, &b].into_iter().filter(|side| side.hardware.len() > 1) {
-        notes.push(format!("{} mixes GPUs, so its side stands for no single one.", side.host));
+        notes.push(format!(
+            "{} mixes GPUs, so its side stands for no single one.",
+            side.host
+        ));
     }
     Ok(Comparison {
         a,

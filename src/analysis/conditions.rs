@@ -41,9 +41,14 @@ pub struct ChangedCondition {
 impl ChangedCondition {
     pub fn warning(&self) -> Option<String> {
         let Difference { fact, old, new } = &self.difference;
-        let (old, new, pairs) = (old.as_ref()?, new.as_ref()?, words::count(self.runs, "pair"));
-        let warning =
-            format!("the two sides were timed in different ways: {fact} is {old} against {new}, in {pairs}");
+        let (old, new, pairs) = (
+            old.as_ref()?,
+            new.as_ref()?,
+            words::count(self.runs, "pair"),
+        );
+        let warning = format!(
+            "the two sides were timed in different ways: {fact} is {old} against {new}, in {pairs}"
+        );
         self.difference.is_of_protocol().then_some(warning)
     }
 }
@@ -57,14 +62,25 @@ pub async fn between(
 ) -> Result<Vec<ChangedCondition>> {
     let mut versions = HashMap::new();
     for revision in [old, new] {
-        let rows: Vec<EnvironmentRow> = engine.dataset.rows_at(revision, Table::Environments).await?;
-        versions.extend(rows.into_iter().map(|row| (row.environment_digest, row.environment.versions())));
+        let rows: Vec<EnvironmentRow> = engine
+            .dataset
+            .rows_at(revision, Table::Environments)
+            .await?;
+        versions.extend(
+            rows.into_iter()
+                .map(|row| (row.environment_digest, row.environment.versions())),
+        );
     }
     let conditions = |side: Side| Conditions {
-        l2_cache: side.l2_cache.and_then(|state| state.parse::<L2Cache>().ok()),
+        l2_cache: side
+            .l2_cache
+            .and_then(|state| state.parse::<L2Cache>().ok()),
         warmups: side.warmups,
         timer: side.timer,
-        ..side.environment.and_then(|digest| versions.get(&digest).cloned()).unwrap_or_default()
+        ..side
+            .environment
+            .and_then(|digest| versions.get(&digest).cloned())
+            .unwrap_or_default()
     };
     let query = engine
         .query(&PAIR_CONDITIONS)
@@ -81,6 +97,10 @@ pub async fn between(
     }
     Ok(changed
         .into_iter()
-        .map(|(difference, (hosts, runs))| ChangedCondition { difference, hosts, runs })
+        .map(|(difference, (hosts, runs))| ChangedCondition {
+            difference,
+            hosts,
+            runs,
+        })
         .collect())
 }

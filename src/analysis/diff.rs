@@ -101,18 +101,25 @@ pub fn choose<'a>(
     if let Some(old) = revisions.first() {
         let old = select::revision(snapshot, source, old)?;
         let new = match revisions.get(1) {
-            Some(new) => {
-                select::revision(snapshot, Some(old.source), new).map_err(|error| error.at(old.source))?
-            }
-            None => Selected { revision: old.state.head().unwrap_or(old.revision), ..old },
+            Some(new) => select::revision(snapshot, Some(old.source), new)
+                .map_err(|error| error.at(old.source))?,
+            None => Selected {
+                revision: old.state.head().unwrap_or(old.revision),
+                ..old
+            },
         };
         return Ok(vec![(old.revision, new)]);
     }
     source.map(|source| snapshot.source(source)).transpose()?;
-    let heads = select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
-    let pairs: Vec<_> = heads.filter_map(|head| Some((before(head)?, head))).collect();
+    let heads =
+        select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
+    let pairs: Vec<_> = heads
+        .filter_map(|head| Some((before(head)?, head)))
+        .collect();
     if pairs.is_empty() {
-        return Err(failed!("there is nothing to compare yet: `diff` needs a source with two revisions"));
+        return Err(failed!(
+            "there is nothing to compare yet: `diff` needs a source with two revisions"
+        ));
     }
     Ok(pairs)
 }
@@ -136,10 +143,14 @@ pub async fn since_last_run<'a>(
     engine: &'a Engine,
     source: Option<&str>,
 ) -> Result<Vec<(&'a Revision, Selected<'a>)>> {
-    source.map(|source| engine.snapshot.source(source)).transpose()?;
+    source
+        .map(|source| engine.snapshot.source(source))
+        .transpose()?;
     let runs = last_runs(engine, source).await?;
     let pair = |head: Selected<'a>| {
-        let old = head.state.revision(runs.get(head.source)?.before.head.as_ref()?)?;
+        let old = head
+            .state
+            .revision(runs.get(head.source)?.before.head.as_ref()?)?;
         (old.id != head.revision.id).then_some((old, head))
     };
     Ok(select::heads(&engine.snapshot).filter_map(pair).collect())
@@ -147,7 +158,11 @@ pub async fn since_last_run<'a>(
 
 /// What the branch had before its head: its first parent, or where the dataset lacks that, the next newest.
 fn before(head: Selected<'_>) -> Option<&Revision> {
-    let parent = head.revision.parents.first().and_then(|parent| head.state.revision(parent));
+    let parent = head
+        .revision
+        .parents
+        .first()
+        .and_then(|parent| head.state.revision(parent));
     parent.or_else(|| head.state.newest_first().get(1).copied())
 }
 
@@ -155,24 +170,49 @@ fn before(head: Selected<'_>) -> Option<&Revision> {
 fn ancestors<'a>(state: &'a SourceState, of: &Revision) -> Vec<&'a Revision> {
     let commit = of.commit();
     let ids = history::ancestors(&commit, state.history.commits.iter());
-    state.revisions.iter().filter(|revision| ids.contains(&*revision.id)).collect()
+    state
+        .revisions
+        .iter()
+        .filter(|revision| ids.contains(&*revision.id))
+        .collect()
 }
 
 pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<Diff> {
     let old_runs = engine.paired(&engine.runs_at(&[old]).await?).await?;
-    let new_runs = engine.paired(&engine.runs_at(&[new.revision]).await?).await?;
-    let classified =
-        engine.query(&CLASSIFIED).with("old_runs", &old_runs).with("new_runs", &new_runs).view().await?;
-    let found = engine.query(&COUNTS).with("classified", &classified).rows().await?;
-    let mut changes = engine.query(&CHANGES).with("classified", &classified).rows().await?;
+    let new_runs = engine
+        .paired(&engine.runs_at(&[new.revision]).await?)
+        .await?;
+    let classified = engine
+        .query(&CLASSIFIED)
+        .with("old_runs", &old_runs)
+        .with("new_runs", &new_runs)
+        .view()
+        .await?;
+    let found = engine
+        .query(&COUNTS)
+        .with("classified", &classified)
+        .rows()
+        .await?;
+    let mut changes = engine
+        .query(&CHANGES)
+        .with("classified", &classified)
+        .rows()
+        .await?;
     let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();
     counts.extend(found.iter().map(|count| (count.change, count.runs)));
     if counts[&Change::NewlyPassing] + counts[&Change::Added] + counts[&Change::Withdrawn] > 0 {
-        let earlier = engine.paired(&engine.runs_at(&ancestors(new.state, old)).await?).await?;
-        let query = engine.query(&LAST_GOOD).with("classified", &classified).with("new_runs", &new_runs);
+        let earlier = engine
+            .paired(&engine.runs_at(&ancestors(new.state, old)).await?)
+            .await?;
+        let query = engine
+            .query(&LAST_GOOD)
+            .with("classified", &classified)
+            .with("new_runs", &new_runs);
         let slower = query.with("earlier_runs", &earlier).rows().await?;
-        let mut slower: HashMap<String, ChangedRun> =
-            slower.into_iter().map(|run| (run.external_id.clone(), run)).collect();
+        let mut slower: HashMap<String, ChangedRun> = slower
+            .into_iter()
+            .map(|run| (run.external_id.clone(), run))
+            .collect();
         for run in &mut changes {
             if let Some(slower) = slower.remove(&run.external_id) {
                 *counts.entry(run.change).or_default() -= 1;
@@ -184,8 +224,13 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
     counts.retain(|change, runs| *change != Change::Withdrawn || *runs > 0);
     let size = |run: &ChangedRun| run.time_ratio.map_or(0.0, |ratio| ratio.ln().abs());
     changes.sort_by(|a, b| a.change.cmp(&b.change).then(size(b).total_cmp(&size(a))));
-    let conditions =
-        conditions::between(engine, &classified, (old, &old_runs), (new.revision, &new_runs)).await?;
+    let conditions = conditions::between(
+        engine,
+        &classified,
+        (old, &old_runs),
+        (new.revision, &new_runs),
+    )
+    .await?;
     Ok(Diff {
         source: new.source.into(),
         from: old.id.clone(),
@@ -194,7 +239,10 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         to_observed_at: new.revision.observed_at,
         regressions: counts[&Change::Slower] + counts[&Change::NewlyFailing],
         assumed: found.iter().map(|count| count.assumed).sum(),
-        warnings: conditions.iter().filter_map(ChangedCondition::warning).collect(),
+        warnings: conditions
+            .iter()
+            .filter_map(ChangedCondition::warning)
+            .collect(),
         conditions,
         counts,
         changes,

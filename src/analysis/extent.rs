@@ -31,18 +31,36 @@ impl Extent<'_> {
     /// Gives a notice if the hosts timed different modules under one name.
     pub async fn apply(&self, engine: &Engine) -> Result<Option<String>> {
         let (runs, revisions) = match self {
-            Self::Latest => (engine.relation("newest_runs").await?, engine.snapshot.all_revisions()),
+            Self::Latest => (
+                engine.relation("newest_runs").await?,
+                engine.snapshot.all_revisions(),
+            ),
             Self::Revision(named) => {
-                let revisions: Vec<_> =
-                    select::revisions(&engine.snapshot, named)?.iter().map(|at| at.revision).collect();
+                let revisions: Vec<_> = select::revisions(&engine.snapshot, named)?
+                    .iter()
+                    .map(|at| at.revision)
+                    .collect();
                 let stored = engine.runs_at(&revisions).await?;
-                (engine.query(&catalog::RUNS).with("head_runs", &stored).view().await?, revisions)
+                (
+                    engine
+                        .query(&catalog::RUNS)
+                        .with("head_runs", &stored)
+                        .view()
+                        .await?,
+                    revisions,
+                )
             }
         };
         engine.bind("runs", &runs)?;
-        engine.bind("head_workloads", &engine.distinct_at(Table::Workloads, &revisions).await?)?;
-        let Problems { problems } =
-            engine.query(&OTHER_MODULES).with("runs", &engine.paired(&runs).await?).row().await?;
+        engine.bind(
+            "head_workloads",
+            &engine.distinct_at(Table::Workloads, &revisions).await?,
+        )?;
+        let Problems { problems } = engine
+            .query(&OTHER_MODULES)
+            .with("runs", &engine.paired(&runs).await?)
+            .row()
+            .await?;
         Ok((problems > 0).then(|| {
             let problems = count(problems, "problem");
             format!("hosts timed different modules for {problems}, so compare hosts only where `timed_code_digest` is equal")
@@ -61,6 +79,7 @@ pub async fn hint_for_empty_result(engine: &Engine, sql: &str) -> Result<Option<
     let mut hosts = engine.query(&PAST_HOSTS).rows().await?;
     hosts.retain(|Host { host }| sql.contains(&format!("'{host}'")));
     let named = some_of(hosts.iter().map(|row| &row.host), 4);
-    Ok((!hosts.is_empty())
-        .then(|| format!("only older revisions have {named}; pass --latest to read each host at its newest")))
+    Ok((!hosts.is_empty()).then(|| {
+        format!("only older revisions have {named}; pass --latest to read each host at its newest")
+    }))
 }

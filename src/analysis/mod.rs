@@ -15,5 +15,9 @@ pub mod unknown_precision;
 
 /// `3` or `level3`.
 pub fn level_name(level: &str) -> String {
-    if level.starts_with("level") { level.into() } else { format!("level{level}") }
+    if level.starts_with("level") {
+        level.into()
+    } else {
+        format!("level{level}")
+    }
 }

@@ -95,19 +95,35 @@ struct CodeKey {
 
 /// By its external id or the start of its digest.
 pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> {
-    let hex = argument.strip_prefix("sha256:").unwrap_or(argument).to_ascii_lowercase();
+    let hex = argument
+        .strip_prefix("sha256:")
+        .unwrap_or(argument)
+        .to_ascii_lowercase();
     let found = if !hex.is_empty() && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        engine.query(&BY_DIGEST).set("prefix", &*format!("sha256:{hex}")).rows().await?
+        engine
+            .query(&BY_DIGEST)
+            .set("prefix", &*format!("sha256:{hex}"))
+            .rows()
+            .await?
     } else {
         by_external_id(engine, argument).await?
     };
-    let spell = |found: &Found| format!("{}:{}@{}", found.source, found.external_id, short(&found.revision));
+    let spell = |found: &Found| {
+        format!(
+            "{}:{}@{}",
+            found.source,
+            found.external_id,
+            short(&found.revision)
+        )
+    };
     select::only(argument, found, spell)
 }
 
 pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
     if let Some(found) = find_run(engine, argument).await? {
-        return record_of(engine, &found).await.map(|record| Shown::Run(Box::new(record)));
+        return record_of(engine, &found)
+            .await
+            .map(|record| Shown::Run(Box::new(record)));
     }
     let measurements = match argument.split_once('/') {
         Some((level, problem)) if !problem.contains('/') => {
@@ -121,19 +137,23 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
              or a problem as level1/40"
         ));
     }
-    let kernels =
-        match names::problem_id(&measurements[0].problem).filter(|_| !engine.snapshot.evals.is_empty()) {
-            Some(id) => {
-                engine
-                    .query(&FASTEST_KERNELS)
-                    .set("level", &*measurements[0].level)
-                    .set("problem_id", &*id.to_string())
-                    .rows()
-                    .await?
-            }
-            None => Vec::new(),
-        };
-    Ok(Shown::Problem(Problem { measurements, kernels }))
+    let kernels = match names::problem_id(&measurements[0].problem)
+        .filter(|_| !engine.snapshot.evals.is_empty())
+    {
+        Some(id) => {
+            engine
+                .query(&FASTEST_KERNELS)
+                .set("level", &*measurements[0].level)
+                .set("problem_id", &*id.to_string())
+                .rows()
+                .await?
+        }
+        None => Vec::new(),
+    };
+    Ok(Shown::Problem(Problem {
+        measurements,
+        kernels,
+    }))
 }
 
 /// `[SOURCE:]ID[@REV]`. The heads are tried first, and history only if none has the run.
@@ -154,10 +174,11 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
                 .set("id", id)
                 .rows()
                 .await?;
-            found.extend(
-                rows.into_iter()
-                    .min_by_key(|row| revisions.iter().position(|revision| revision.id == row.revision)),
-            );
+            found.extend(rows.into_iter().min_by_key(|row| {
+                revisions
+                    .iter()
+                    .position(|revision| revision.id == row.revision)
+            }));
         }
         if !found.is_empty() {
             break;
@@ -165,7 +186,10 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
     }
     let mut hosts = Vec::new();
     for run in &found {
-        hosts.push((select::revision(&engine.snapshot, Some(&run.source), &run.revision)?, run.host.clone()));
+        hosts.push((
+            select::revision(&engine.snapshot, Some(&run.source), &run.revision)?,
+            run.host.clone(),
+        ));
     }
     let distinct = select::without_copies(&engine.dataset, hosts).await?;
     found.retain(|run| distinct.iter().any(|(at, _)| at.source == run.source));
@@ -175,8 +199,12 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
 async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
-    let subject =
-        engine.query(&WHOLE_RUN).with("runs", &runs).set("id", &*found.external_id).result().await?;
+    let subject = engine
+        .query(&WHOLE_RUN)
+        .with("runs", &runs)
+        .set("id", &*found.external_id)
+        .result()
+        .await?;
     // The host, the mode and the code go in as literals, so that what cannot match is skipped early.
     let inputs = Inputs {
         subjects: &subject,
@@ -190,7 +218,8 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
         paired_history: &same_code_and_mode(engine, &subject, &found.mode).await?,
     };
     let record = record::of_subjects(engine, inputs, &[at]).await?.pop();
-    let mut record = record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))?;
+    let mut record =
+        record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))?;
     if record.run.steady_ms.is_some() {
         let trials = FileTrials::read(&engine.dataset, at.revision, &record.run.file).await?;
         record.trials = Spread::of(trials.of(&record.run.level, &record.run.problem));
@@ -199,8 +228,14 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
 }
 
 async fn same_code_and_mode(engine: &Engine, subject: &Relation, mode: &str) -> Result<Relation> {
-    let key = engine.query(&CODE_KEY).with("subjects", &engine.paired(subject).await?).row().await?;
-    let history = engine.paired(&engine.relation("run_history").await?).await?;
+    let key = engine
+        .query(&CODE_KEY)
+        .with("subjects", &engine.paired(subject).await?)
+        .row()
+        .await?;
+    let history = engine
+        .paired(&engine.relation("run_history").await?)
+        .await?;
     engine
         .query(&RUNS_OF_CODE)
         .with("history", &history)
@@ -211,15 +246,27 @@ async fn same_code_and_mode(engine: &Engine, subject: &Relation, mode: &str) -> 
 }
 
 async fn of_problem(engine: &Engine, level: &str, problem: &str) -> Result<Vec<Measurement>> {
-    let runs = engine.query(&PROBLEM_RUNS).set("level", level).set("problem", problem).view().await?;
-    engine.query(&PROBLEM_HISTORY).with("candidates", &engine.paired(&runs).await?).rows().await
+    let runs = engine
+        .query(&PROBLEM_RUNS)
+        .set("level", level)
+        .set("problem", problem)
+        .view()
+        .await?;
+    engine
+        .query(&PROBLEM_HISTORY)
+        .with("candidates", &engine.paired(&runs).await?)
+        .rows()
+        .await
 }
 
 /// Measurements by the module that was timed, as only those of one module compare. Order is kept.
 pub fn by_module(measurements: &[Measurement]) -> Vec<Vec<&Measurement>> {
     let mut groups: indexmap::IndexMap<_, Vec<&Measurement>> = indexmap::IndexMap::new();
     for row in measurements {
-        groups.entry((&row.problem, &row.code_key)).or_default().push(row);
+        groups
+            .entry((&row.problem, &row.code_key))
+            .or_default()
+            .push(row);
     }
     groups.into_values().collect()
 }

@@ -22,7 +22,12 @@ pub struct Target {
 }
 
 pub async fn find(engine: &Engine, argument: &str) -> Result<Target> {
-    if engine.snapshot.sources.values().any(|state| state.rules_version < crate::derive::RULES_VERSION) {
+    if engine
+        .snapshot
+        .sources
+        .values()
+        .any(|state| state.rules_version < crate::derive::RULES_VERSION)
+    {
         return Err(failed!(
             "an older kernlake wrote this dataset; `kernlake run` brings it up to date, and then it takes notes"
         ));
@@ -36,23 +41,37 @@ pub async fn find(engine: &Engine, argument: &str) -> Result<Target> {
     }
     match show::find_run(engine, argument).await? {
         Some(found) => run(engine, found).await,
-        None if argument.contains('/') => {
-            Err(failed!("there is no run {argument:?}; name one as HOST/MODE/LEVEL/FILE"))
-        }
+        None if argument.contains('/') => Err(failed!(
+            "there is no run {argument:?}; name one as HOST/MODE/LEVEL/FILE"
+        )),
         None => Err(no_host),
     }
 }
 
-async fn sitting(engine: &Engine, at: select::Selected<'_>, host: &str, argument: &str) -> Result<Target> {
+async fn sitting(
+    engine: &Engine,
+    at: select::Selected<'_>,
+    host: &str,
+    argument: &str,
+) -> Result<Target> {
     let revisions: Vec<&Revision> = if argument.ends_with(host) {
-        at.state.revisions.iter().filter(|revision| revision.on_head).collect()
+        at.state
+            .revisions
+            .iter()
+            .filter(|revision| revision.on_head)
+            .collect()
     } else if select::ends_in_day(argument) {
         select::up_to(at.state, at.revision)
     } else {
         vec![at.revision]
     };
     let runs = engine.runs_at(&revisions).await?;
-    let anchors = engine.query(&SITTING).with("runs", &runs).set("host", host).rows().await?;
+    let anchors = engine
+        .query(&SITTING)
+        .with("runs", &runs)
+        .set("host", host)
+        .rows()
+        .await?;
     let Some(first) = anchors.first() else {
         let revision = short(&at.revision.id);
         return Err(failed!(
@@ -70,7 +89,12 @@ async fn sitting(engine: &Engine, at: select::Selected<'_>, host: &str, argument
 async fn run(engine: &Engine, found: show::Found) -> Result<Target> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
-    let anchors = engine.query(&OF_RUN).with("runs", &runs).set("id", &*found.external_id).rows().await?;
+    let anchors = engine
+        .query(&OF_RUN)
+        .with("runs", &runs)
+        .set("id", &*found.external_id)
+        .rows()
+        .await?;
     if anchors.is_empty() {
         return Err(failed!(
             "{} did not pass, so it is no measurement that a note could follow",
@@ -78,7 +102,12 @@ async fn run(engine: &Engine, found: show::Found) -> Result<Target> {
         ));
     }
     let name = format!("{}@{}", found.external_id, found.revision);
-    Ok(Target { kind: TargetKind::Run, name, source: found.source, anchors })
+    Ok(Target {
+        kind: TargetKind::Run,
+        name,
+        source: found.source,
+        anchors,
+    })
 }
 
 async fn incident(engine: &Engine, id: &str) -> Result<Target> {
@@ -88,10 +117,17 @@ async fn incident(engine: &Engine, id: &str) -> Result<Target> {
         if onsets.is_empty() {
             continue;
         }
-        let is_an_onset = |revision: &&Revision| onsets.iter().any(|change| change.revision == revision.id);
-        let runs = engine.runs_at(&Vec::from_iter(at.state.revisions.iter().filter(is_an_onset))).await?;
+        let is_an_onset =
+            |revision: &&Revision| onsets.iter().any(|change| change.revision == revision.id);
+        let runs = engine
+            .runs_at(&Vec::from_iter(
+                at.state.revisions.iter().filter(is_an_onset),
+            ))
+            .await?;
         let ratios = HashMap::<_, _>::from_iter(
-            onsets.iter().map(|change| ((&change.revision, &change.recorded_as), change.ratio)),
+            onsets
+                .iter()
+                .map(|change| ((&change.revision, &change.recorded_as), change.ratio)),
         );
         let mut anchors = engine.query(&ANCHORS).with("runs", &runs).rows().await?;
         for anchor in &mut anchors {
@@ -99,7 +135,14 @@ async fn incident(engine: &Engine, id: &str) -> Result<Target> {
             anchor.ratio = ratios.get(&(&anchor.revision, &entry)).copied();
         }
         anchors.retain(|anchor| anchor.ratio.is_some());
-        return Ok(Target { kind: TargetKind::Incident, name: id.into(), source: at.source.into(), anchors });
+        return Ok(Target {
+            kind: TargetKind::Incident,
+            name: id.into(),
+            source: at.source.into(),
+            anchors,
+        });
     }
-    Err(failed!("there is no incident {id:?}; `kernlake changes` lists them"))
+    Err(failed!(
+        "there is no incident {id:?}; `kernlake changes` lists them"
+    ))
 }

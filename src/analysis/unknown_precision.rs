@@ -5,8 +5,7 @@ use crate::base::words::{shell_word, some_of};
 use crate::dataset::Dataset;
 use crate::store::Location;
 
-pub const ASSUME_HINT: &str =
-    "KernelBench's own script times in bf16 without saying so. If they are fp32, --assume-fp32 says that";
+pub const ASSUME_HINT: &str = "KernelBench's own script times in bf16 without saying so. If they are fp32, --assume-fp32 says that";
 
 /// `hosts` are pairs of source and host. `consequence` follows "so".
 pub fn error(dataset: &Dataset, hosts: &[(&str, &str)], consequence: &str) -> Error {

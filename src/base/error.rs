@@ -53,7 +53,10 @@ impl Error {
             Self::ClosedPipe => 0,
             Self::Stopped { exit_code } => *exit_code,
             Self::At { error, .. } => error.exit_code(),
-            Self::Failed(_) | Self::Caused { .. } | Self::Reworded { .. } | Self::Damaged { .. } => 1,
+            Self::Failed(_)
+            | Self::Caused { .. }
+            | Self::Reworded { .. }
+            | Self::Damaged { .. } => 1,
             Self::Usage(_) => 2,
             Self::Check(_) => 3,
         }
@@ -62,27 +65,48 @@ impl Error {
     pub fn is_disk_full(&self) -> bool {
         let mut failures = causes(self).filter_map(|cause| cause.downcast_ref::<std::io::Error>());
         failures.any(|error| {
-            matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
+            matches!(
+                error.kind(),
+                std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded
+            )
         })
     }
 
     pub fn damaged(file: impl Display, cause: impl Display) -> Self {
-        Self::Damaged { file: file.to_string(), cause: cause.to_string() }
+        Self::Damaged {
+            file: file.to_string(),
+            cause: cause.to_string(),
+        }
     }
 
-    pub fn reworded(message: impl Display, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self::Reworded { message: message.to_string(), cause: Arc::new(cause) }
+    pub fn reworded(
+        message: impl Display,
+        cause: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self::Reworded {
+            message: message.to_string(),
+            cause: Arc::new(cause),
+        }
     }
 
-    pub fn caused(doing: impl Display, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self::Caused { doing: doing.to_string(), cause: Arc::new(cause) }
+    pub fn caused(
+        doing: impl Display,
+        cause: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self::Caused {
+            doing: doing.to_string(),
+            cause: Arc::new(cause),
+        }
     }
 
     /// Says where the error happened, and keeps its exit code.
     pub fn at(self, place: impl Display) -> Self {
         match self {
             Self::ClosedPipe => self,
-            error => Self::At { place: place.to_string(), error: Box::new(error) },
+            error => Self::At {
+                place: place.to_string(),
+                error: Box::new(error),
+            },
         }
     }
 }

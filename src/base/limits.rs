@@ -36,7 +36,11 @@ pub const STATEMENT_OPERATORS: usize = 2000;
 pub const EXACT_INTEGER: i64 = (1 << 53) - 1;
 
 pub fn too_large(limit: u64) -> String {
-    let size = if limit < MIB { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit / MIB) };
+    let size = if limit < MIB {
+        format!("{} KiB", limit >> 10)
+    } else {
+        format!("{} MiB", limit / MIB)
+    };
     format!("is larger than the limit of {size}")
 }
 

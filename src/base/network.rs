@@ -13,7 +13,9 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// `None` for a variable that is not set, or is empty.
 pub fn switch(variable: &str) -> Option<bool> {
-    let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty())?;
+    let value = std::env::var(variable)
+        .ok()
+        .filter(|value| !value.trim().is_empty())?;
     Some(is_yes(&value))
 }
 
@@ -26,11 +28,19 @@ mod tests {
     #[test]
     fn only_this_machine_is_loopback() {
         let is_loopback = |url: &str| super::is_loopback(&url.parse().unwrap());
-        assert!(["http://localhost:9000", "http://127.0.0.2", "http://[::1]"].into_iter().all(is_loopback));
         assert!(
-            !["http://minio.example", "http://127.0.0.1.example", "http://10.0.0.1"]
+            ["http://localhost:9000", "http://127.0.0.2", "http://[::1]"]
                 .into_iter()
-                .any(is_loopback)
+                .all(is_loopback)
+        );
+        assert!(
+            ![
+                "http://minio.example",
+                "http://127.0.0.1.example",
+                "http://10.0.0.1"
+            ]
+            .into_iter()
+            .any(is_loopback)
         );
     }
 }

@@ -9,7 +9,9 @@ use crate::base::error::{Error, Result};
 
 /// Each job in flight holds a group of runs in memory, so this also bounds memory.
 pub fn workers() -> usize {
-    std::thread::available_parallelism().map_or(2, usize::from).min(16)
+    std::thread::available_parallelism()
+        .map_or(2, usize::from)
+        .min(16)
 }
 
 /// Lets another core run the task that the caller has just started or woken.
@@ -40,7 +42,12 @@ pub struct Jobs<T> {
 
 impl<T: Send + 'static> Jobs<T> {
     pub fn new(most: usize) -> Self {
-        Self { most, running: VecDeque::new(), done: Vec::new(), failure: None }
+        Self {
+            most,
+            running: VecDeque::new(),
+            done: Vec::new(),
+            failure: None,
+        }
     }
 
     /// Waits for room, then starts the job. `false` once any job has failed.
@@ -93,11 +100,16 @@ pub fn map<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<
     std::thread::scope(|scope| {
         let mut shares = items.chunks(items.len().div_ceil(workers()).max(1));
         let own_share = shares.next().unwrap_or_default();
-        let others: Vec<_> =
-            shares.map(|share| scope.spawn(|| Vec::from_iter(share.iter().map(&work)))).collect();
+        let others: Vec<_> = shares
+            .map(|share| scope.spawn(|| Vec::from_iter(share.iter().map(&work))))
+            .collect();
         let mut results: Vec<T> = own_share.iter().map(&work).collect();
         for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(
+                other
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            );
         }
         results
     })

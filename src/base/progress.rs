@@ -21,7 +21,8 @@ impl Progress {
             return Self::Lines;
         }
         let style = ProgressStyle::with_template("{spinner} [{bar:24}] {percent:>3}% {wide_msg}");
-        let bar = ProgressBar::new(1).with_style(style.expect("the template is fixed").progress_chars("=> "));
+        let bar = ProgressBar::new(1)
+            .with_style(style.expect("the template is fixed").progress_chars("=> "));
         bar.enable_steady_tick(Duration::from_millis(120));
         Self::Bar(bar)
     }
@@ -63,5 +64,9 @@ impl Progress {
 
 /// Writes one line to standard error. A closed one must not stop the job, as `eprintln!` would.
 pub fn say(text: &str) {
-    let _ = writeln!(std::io::stderr().lock(), "{}", words::printable(&secrets::redact(text)));
+    let _ = writeln!(
+        std::io::stderr().lock(),
+        "{}",
+        words::printable(&secrets::redact(text))
+    );
 }

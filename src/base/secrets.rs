@@ -18,13 +18,21 @@ const SECRET_NAME: &str = concat!(
 static SECRETS_OF_THIS_PROCESS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let variables = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
     let values = variables.filter_map(|(_, value)| Some(value.to_str()?.trim().to_owned()));
-    values.filter(|value| value.len() >= SHORTEST_SECRET).collect()
+    values
+        .filter(|value| value.len() >= SHORTEST_SECRET)
+        .collect()
 });
 
 fn is_secret(variable: &str) -> bool {
-    let is_ours = ["AWS_", "AZURE_", "GOOGLE_", "GITHUB_"].iter().any(|cloud| variable.starts_with(cloud));
+    let is_ours = ["AWS_", "AZURE_", "GOOGLE_", "GITHUB_"]
+        .iter()
+        .any(|cloud| variable.starts_with(cloud));
     let is_a_path = variable.ends_with("_FILE") || variable.ends_with("_URL");
-    is_ours && !is_a_path && ["KEY", "SECRET", "TOKEN"].iter().any(|word| variable.contains(word))
+    is_ours
+        && !is_a_path
+        && ["KEY", "SECRET", "TOKEN"]
+            .iter()
+            .any(|word| variable.contains(word))
 }
 
 /// A pattern whose first group stays, and whose rest is hidden.
@@ -44,7 +52,8 @@ impl Rule {
 }
 
 /// The user and password of a URL of any scheme.
-static USER_IN_URL: LazyLock<Rule> = LazyLock::new(|| Rule::new(r"(:\\?/\\?/)[^\s/@:]*(?::\S*|[^\s/]*)(@)"));
+static USER_IN_URL: LazyLock<Rule> =
+    LazyLock::new(|| Rule::new(r"(:\\?/\\?/)[^\s/@:]*(?::\S*|[^\s/]*)(@)"));
 /// The same as mistyped, in a path that has lost a slash or after `github:`. `SOURCE:HOST@REV` stays.
 static PASSWORD_AS_TYPED: LazyLock<Rule> =
     LazyLock::new(|| Rule::new(r"((?:[a-z0-9]:/|github:|git:)[^\s/:]*:)\S*(@)"));
@@ -55,13 +64,21 @@ static IN_FREE_TEXT: LazyLock<[Rule; 9]> = LazyLock::new(|| {
     [
         Rule::new(r#"((?i-u:authorization)["']?\s*[:=]\s*["']?(?:[A-Za-z]+ )?|Bearer )[^\s"']+"#),
         // A value in quotes may have spaces.
-        Rule::new(&format!(r#"({SECRET_NAME}\\?["']?\s*[=:]\s*\\?["'])[^"'\n]+"#)),
-        Rule::new(&format!(r#"((?:{SECRET_NAME}|[?&](?:sig|key))["']?(?:\s*=|:)\s*)[^\s"'&,;\\]+"#)),
+        Rule::new(&format!(
+            r#"({SECRET_NAME}\\?["']?\s*[=:]\s*\\?["'])[^"'\n]+"#
+        )),
+        Rule::new(&format!(
+            r#"((?:{SECRET_NAME}|[?&](?:sig|key))["']?(?:\s*=|:)\s*)[^\s"'&,;\\]+"#
+        )),
         // Python quotes a failed command as a list.
-        Rule::new(&format!(r#"(--[a-z-]*{SECRET_NAME}(?: ["']?|["'], ?["']))[^\s"']+"#)),
+        Rule::new(&format!(
+            r#"(--[a-z-]*{SECRET_NAME}(?: ["']?|["'], ?["']))[^\s"']+"#
+        )),
         Rule::new(r#"((?: -u|--user) ["']?[^\s:"']+:)[^\s"']+"#),
         Rule::new(r"([A-Za-z0-9]:)[^\s@/:]+(@[A-Za-z][A-Za-z0-9.-]*:[0-9]+)"),
-        Rule::new(r"(hooks\.slack\.com/|discord\.com/api/webhooks/|sk-proj-|sk-ant-)[A-Za-z0-9/_-]+"),
+        Rule::new(
+            r"(hooks\.slack\.com/|discord\.com/api/webhooks/|sk-proj-|sk-ant-)[A-Za-z0-9/_-]+",
+        ),
         Rule::new(
             r"(?-u:\b)(gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abprs]-|pypi-|AKIA|ASIA|AIza|eyJ)[A-Za-z0-9_.-]*[A-Za-z0-9]{16}[A-Za-z0-9_.-]*",
         ),
@@ -74,21 +91,35 @@ fn without_passwords(text: &str) -> String {
     for secret in SECRETS_OF_THIS_PROCESS.iter() {
         text = text.replace(secret, HIDDEN);
     }
-    if text.contains('@') { PASSWORD_AS_TYPED.apply(USER_IN_URL.apply(text)) } else { text }
+    if text.contains('@') {
+        PASSWORD_AS_TYPED.apply(USER_IN_URL.apply(text))
+    } else {
+        text
+    }
 }
 
 /// For kernlake's own messages.
 pub fn redact(text: &str) -> String {
     let text = without_passwords(text);
-    if text.contains('?') { QUERY.apply(text) } else { text }
+    if text.contains('?') {
+        QUERY.apply(text)
+    } else {
+        text
+    }
 }
 
 /// For text from users' files, which may quote any program's credentials.
 pub fn redact_for_publishing(text: &str) -> String {
     // A note's address needs its query, so there only the parameters that are named as secrets go.
     let is_address = text.starts_with("https://") && !text.contains(char::is_whitespace);
-    let text = if is_address { without_passwords(text) } else { redact(text) };
-    IN_FREE_TEXT.iter().fold(text, |text, rule| rule.apply(text))
+    let text = if is_address {
+        without_passwords(text)
+    } else {
+        redact(text)
+    };
+    IN_FREE_TEXT
+        .iter()
+        .fold(text, |text, rule| rule.apply(text))
 }
 
 pub fn redact_json(value: Value) -> Value {
@@ -98,7 +129,9 @@ pub fn redact_json(value: Value) -> Value {
         Value::String(text) => redact_for_publishing(&text).into(),
         Value::Array(mut items) => {
             for place in 1..items.len() {
-                let flag = items[place - 1].as_str().filter(|word| word.starts_with("--"));
+                let flag = items[place - 1]
+                    .as_str()
+                    .filter(|word| word.starts_with("--"));
                 if flag.is_some_and(|flag| SECRET_KEY.0.is_match(flag)) {
                     items[place] = HIDDEN.into();
                 }
@@ -158,8 +191,12 @@ mod tests {
             assert!(!redact_for_publishing(text).contains("sesame"), "{text}");
         }
         let entry = serde_json::json!({"env": {"WANDB_API_KEY": "sesame"}, "tokens": 5});
-        assert_eq!(redact_json(entry).to_string(), r#"{"env":{"WANDB_API_KEY":"[hidden]"},"tokens":5}"#);
-        let command = serde_json::json!({"auth": "sesame", "argv": ["--token", "sesame", "--level", "1"]});
+        assert_eq!(
+            redact_json(entry).to_string(),
+            r#"{"env":{"WANDB_API_KEY":"[hidden]"},"tokens":5}"#
+        );
+        let command =
+            serde_json::json!({"auth": "sesame", "argv": ["--token", "sesame", "--level", "1"]});
         assert!(!redact_json(command).to_string().contains("sesame"));
     }
 

@@ -22,8 +22,13 @@ pub fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, bool) {
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let (text, is_malformed) = decode_lossy(bytes);
     if is_malformed {
-        let place = place(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default());
-        return Err(format!("is not UTF-8 at {place}: it is in another encoding, compressed or cut off"));
+        let place = place(
+            text.as_bytes(),
+            text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default(),
+        );
+        return Err(format!(
+            "is not UTF-8 at {place}: it is in another encoding, compressed or cut off"
+        ));
     }
     refuse_stand_ins(text)
 }
@@ -57,7 +62,10 @@ pub fn read(path: &Path, limit: u64) -> Result<String, String> {
 /// The line and column of a byte, or of the last one. Columns count characters, as editors do.
 pub fn place(bytes: &[u8], index: usize) -> String {
     let mut lines = bytes[..index.min(bytes.len().saturating_sub(1))].rsplit(|byte| *byte == b'\n');
-    let column = String::from_utf8_lossy(lines.next().unwrap_or_default()).chars().count() + 1;
+    let column = String::from_utf8_lossy(lines.next().unwrap_or_default())
+        .chars()
+        .count()
+        + 1;
     format!("line {}, column {column}", lines.count() + 1)
 }
 
@@ -83,8 +91,14 @@ mod tests {
         let places = [0, 3, 4, 6, 99].map(|index| place("key\né?".as_bytes(), index));
         assert_eq!(
             places,
-            ["1, column 1", "1, column 4", "2, column 1", "2, column 2", "2, column 2"]
-                .map(|at| format!("line {at}"))
+            [
+                "1, column 1",
+                "1, column 4",
+                "2, column 1",
+                "2, column 2",
+                "2, column 2"
+            ]
+            .map(|at| format!("line {at}"))
         );
     }
 
@@ -93,7 +107,10 @@ mod tests {
         for (bytes, cause) in [
             (&b" \r\n"[..], "is empty"),
             (b"<!DOCTYPE html>", "HTML page"),
-            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+            (
+                b"version https://git-lfs.github.com/spec/v1\n",
+                "Git LFS pointer",
+            ),
             (b"{\n\"caf\xe9\": 1}", "not UTF-8 at line 2, column 5"),
             (b"\xff\xfe{", "cut off"),
         ] {

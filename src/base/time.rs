@@ -22,7 +22,10 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
     let with_offset = DateTime::parse_from_rfc3339(&text).map(|time| time.to_utc());
     with_offset
         .or_else(|_| text.parse::<NaiveDateTime>().map(|time| time.and_utc()))
-        .or_else(|_| text.parse::<NaiveDate>().map(|day| day.and_time(Default::default()).and_utc()))
+        .or_else(|_| {
+            text.parse::<NaiveDate>()
+                .map(|day| day.and_time(Default::default()).and_utc())
+        })
         .ok()
         .filter(|time| {
             is_plausible(time) && text.find('-') == Some(4) && time.timestamp_subsec_millis() < 1000
@@ -33,7 +36,9 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
 
 /// A day that stands where a revision could. No id has a hyphen.
 pub fn parse_day(text: &str) -> Option<NaiveDate> {
-    text.parse().ok().filter(|_| text.len() == "2026-03-05".len())
+    text.parse()
+        .ok()
+        .filter(|_| text.len() == "2026-03-05".len())
 }
 
 /// How long a server may be down before a request to it is given up.
@@ -43,7 +48,9 @@ pub fn patience() -> Result<Duration> {
 
 /// A time that an environment variable sets.
 pub fn seconds_in(variable: &str, default: f64) -> Result<Duration> {
-    let given = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+    let given = std::env::var(variable)
+        .ok()
+        .filter(|value| !value.trim().is_empty());
     match given.map_or(Ok(default), |value| value.trim().parse()) {
         Ok(seconds) if seconds > 0.0 && seconds <= 86_400.0 => Ok(Duration::from_secs_f64(seconds)),
         _ => Err(usage!("{variable} is not a number of seconds, up to a day")),

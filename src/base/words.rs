@@ -30,7 +30,11 @@ pub fn count(number: impl Display, noun: &str) -> String {
 /// The first few items, and how many more there are.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {} more", shown.join(", "), grouped(more)),
@@ -69,7 +73,12 @@ pub fn suggestion<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Item = 
     let wrong = wrong.to_lowercase();
     choices
         .into_iter()
-        .map(|choice| (strsim::jaro_winkler(&wrong, &choice.as_ref().to_lowercase()), choice))
+        .map(|choice| {
+            (
+                strsim::jaro_winkler(&wrong, &choice.as_ref().to_lowercase()),
+                choice,
+            )
+        })
         .filter(|(likeness, _)| *likeness > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, choice)| format!("; did you mean {}?", choice.as_ref()))
@@ -92,7 +101,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
-    let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
+    let spell = |c: char| {
+        if is_unsafe(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     Cow::Owned(text.chars().map(spell).collect())
 }
 
@@ -106,7 +121,10 @@ mod tests {
         assert_eq!(count(52830, "entry"), "52,830 entries");
         assert_eq!(count(2, "day"), "2 days");
         assert_eq!(grouped(-100), "-100");
-        assert_eq!([0.009996, 27.0, 1234.0].map(three_digits), ["0.0100", "27.0", "1230"]);
+        assert_eq!(
+            [0.009996, 27.0, 1234.0].map(three_digits),
+            ["0.0100", "27.0", "1230"]
+        );
     }
 
     #[test]

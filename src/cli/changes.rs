@@ -56,7 +56,12 @@ pub struct Arguments {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let engine = self.judging.engine(place).await?;
-        let wanted = Wanted { source: self.source, hosts: self.host, since: self.since, only_new: self.new };
+        let wanted = Wanted {
+            source: self.source,
+            hosts: self.host,
+            since: self.since,
+            only_new: self.new,
+        };
         let morning = changes::morning(&engine, &wanted).await?;
         let has_several_sources = engine.snapshot.sources.len() > 1;
         terminal::present(&morning, self.json, |page, morning| {
@@ -76,7 +81,11 @@ impl Arguments {
         }
         let is_tripped = (self.fail_on_regression && morning.regressions > 0)
             || (self.fail_on_silence && !morning.silent.is_empty());
-        if is_tripped { Err(Error::Check(troubles(&morning))) } else { Ok(()) }
+        if is_tripped {
+            Err(Error::Check(troubles(&morning)))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -103,12 +112,18 @@ fn headline(morning: &Morning, only_new: bool, is_empty: bool) -> String {
             "Nothing could be judged: a change needs five measurements to show, and none of the {series} has them."
         );
     } else if morning.series_judged < morning.series {
-        found += &format!("Too short to judge: {} series.", grouped(morning.series - morning.series_judged));
+        found += &format!(
+            "Too short to judge: {} series.",
+            grouped(morning.series - morning.series_judged)
+        );
     }
     let found = found.trim_end().to_owned();
     match morning.withdrawn {
         0 => found,
-        withdrawn => format!("{found} Left out: {}.", count(withdrawn, "withdrawn measurement")),
+        withdrawn => format!(
+            "{found} Left out: {}.",
+            count(withdrawn, "withdrawn measurement")
+        ),
     }
 }
 
@@ -119,18 +134,30 @@ struct List {
 }
 
 fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
-    let of_source = |source: &str| if names_sources { format!("{source}:") } else { String::new() };
+    let of_source = |source: &str| {
+        if names_sources {
+            format!("{source}:")
+        } else {
+            String::new()
+        }
+    };
     let incidents = |are_open_slowdowns: bool| {
         let chosen = morning
             .incidents
             .iter()
             .filter(|listed| listed.incident.is_open_slowdown() == are_open_slowdowns);
-        chosen.map(|listed| incident_item(listed, &of_source(&listed.incident.source))).collect()
+        chosen
+            .map(|listed| incident_item(listed, &of_source(&listed.incident.source)))
+            .collect()
     };
-    let alike =
-        morning.failing.chunk_by(|a, b| (&a.source, &a.host, &a.mode) == (&b.source, &b.host, &b.mode));
+    let alike = morning
+        .failing
+        .chunk_by(|a, b| (&a.source, &a.host, &a.mode) == (&b.source, &b.host, &b.mode));
     let silent = morning.silent.iter().map(|silent| {
-        let (last, gap) = (day(silent.last_measured_at), three_digits(silent.usual_gap_hours));
+        let (last, gap) = (
+            day(silent.last_measured_at),
+            three_digits(silent.usual_gap_hours),
+        );
         (
             of_source(&silent.source) + &silent.host,
             format!(
@@ -140,13 +167,24 @@ fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
         )
     });
     let mut lists = vec![
-        List { heading: "Open slowdowns", items: incidents(true) },
+        List {
+            heading: "Open slowdowns",
+            items: incidents(true),
+        },
         List {
             heading: "Failing series",
-            items: alike.map(|series| failing_item(series, &of_source(&series[0].source))).collect(),
+            items: alike
+                .map(|series| failing_item(series, &of_source(&series[0].source)))
+                .collect(),
         },
-        List { heading: "Silent hosts", items: silent.collect() },
-        List { heading: "Other incidents", items: incidents(false) },
+        List {
+            heading: "Silent hosts",
+            items: silent.collect(),
+        },
+        List {
+            heading: "Other incidents",
+            items: incidents(false),
+        },
     ];
     lists.retain(|list| !list.items.is_empty());
     lists
@@ -155,8 +193,10 @@ fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
 /// Of the series that are still at the new level, if any are.
 fn incident_item(Listed { incident, changes }: &Listed, source: &str) -> (String, String) {
     let is_open = incident.open_series > 0;
-    let moved: Vec<&ChangeRow> =
-        changes.iter().filter(|one| if is_open { one.is_open } else { !one.is_return }).collect();
+    let moved: Vec<&ChangeRow> = changes
+        .iter()
+        .filter(|one| if is_open { one.is_open } else { !one.is_return })
+        .collect();
     let what = match moved[..] {
         [only] if incident.series == 1 => format!(
             "{}/{} ({} to {} ms)",
@@ -166,21 +206,39 @@ fn incident_item(Listed { incident, changes }: &Listed, source: &str) -> (String
             three_digits(only.after_ms)
         ),
         _ if moved.len() < incident.series => {
-            let problems =
-                BTreeSet::from_iter(moved.iter().map(|one| format!("{}/{}", one.level, one.problem)));
-            format!("still {} of {} series ({})", moved.len(), incident.series, some_of(problems, 3))
+            let problems = BTreeSet::from_iter(
+                moved
+                    .iter()
+                    .map(|one| format!("{}/{}", one.level, one.problem)),
+            );
+            format!(
+                "still {} of {} series ({})",
+                moved.len(),
+                incident.series,
+                some_of(problems, 3)
+            )
         }
-        _ => format!("{} series ({})", incident.series, some_of(&incident.families, 4)),
+        _ => format!(
+            "{} series ({})",
+            incident.series,
+            some_of(&incident.families, 4)
+        ),
     };
     let hosts = some_of(BTreeSet::from_iter(moved.iter().map(|one| &one.host)), 4);
     let modes = some_of(BTreeSet::from_iter(moved.iter().map(|one| &one.mode)), 3);
-    let cause = incident.cause.as_ref().map(|cause| format!(", with {cause}")).unwrap_or_default();
+    let cause = incident
+        .cause
+        .as_ref()
+        .map(|cause| format!(", with {cause}"))
+        .unwrap_or_default();
     let when = match incident.recovered_at {
         Some(end) => format!("from {} until {}", day(incident.started_at), day(end)),
         None => format!("since {}", day(incident.started_at)),
     };
-    let rest =
-        format!("{what} on {source}{hosts} in {modes}{cause} [{}, {}]", incident.incident_id, incident.state);
+    let rest = format!(
+        "{what} on {source}{hosts} in {modes}{cause} [{}, {}]",
+        incident.incident_id, incident.state
+    );
     (format!("{} {when}", size(incident, &moved)), rest)
 }
 
@@ -188,8 +246,12 @@ fn incident_item(Listed { incident, changes }: &Listed, source: &str) -> (String
 fn size(incident: &IncidentRow, moved: &[&ChangeRow]) -> String {
     const SEVERAL: f64 = 3.0;
     let percent = |ratio: f64| 100.0 * (ratio - 1.0).abs();
-    let (least, greatest) = (percent(incident.least_ratio), percent(incident.greatest_ratio));
-    let typical = percent(geometric_mean(moved.iter().map(|one| one.ratio)).unwrap_or(incident.ratio));
+    let (least, greatest) = (
+        percent(incident.least_ratio),
+        percent(incident.greatest_ratio),
+    );
+    let typical =
+        percent(geometric_mean(moved.iter().map(|one| one.ratio)).unwrap_or(incident.ratio));
     let figure = if greatest > SEVERAL * least {
         format!("{least:.0}% to {greatest:.0}%")
     } else {
@@ -202,9 +264,18 @@ fn size(incident: &IncidentRow, moved: &[&ChangeRow]) -> String {
 }
 
 fn failing_item(series: &[Failing], source: &str) -> (String, String) {
-    let problems =
-        series.iter().map(|one| format!("{}/{} since {}", one.level, one.problem, day(one.failing_since)));
-    (format!("{source}{} in {}", series[0].host, series[0].mode), some_of(problems, 5))
+    let problems = series.iter().map(|one| {
+        format!(
+            "{}/{} since {}",
+            one.level,
+            one.problem,
+            day(one.failing_since)
+        )
+    });
+    (
+        format!("{source}{} in {}", series[0].host, series[0].mode),
+        some_of(problems, 5),
+    )
 }
 
 fn write_plain(page: &mut Page, headline: &str, lists: &[List]) -> Result<()> {
@@ -224,7 +295,11 @@ fn write_markdown(page: &mut Page, headline: &str, lists: &[List]) -> Result<()>
             page.unbroken(line)?;
         }
         for (lead, rest) in &list.items {
-            page.unbroken(&format!("- **{}**: {}", markup::markdown(lead), markup::markdown(rest)))?;
+            page.unbroken(&format!(
+                "- **{}**: {}",
+                markup::markdown(lead),
+                markup::markdown(rest)
+            ))?;
         }
     }
     Ok(())

@@ -40,13 +40,20 @@ impl Arguments {
         let a = select::host(&engine.dataset, &engine.snapshot, &self.host_a).await?;
         let b = select::host(&engine.dataset, &engine.snapshot, &self.host_b).await?;
         let comparison = compare::compare(&engine, (a.0, &a.1), (b.0, &b.1), &self.mode).await?;
-        comparison.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
-        terminal::present(&comparison, self.json, |page, comparison| write(page, comparison, self.all))
+        comparison
+            .warnings
+            .iter()
+            .for_each(|warning| terminal::remark("warning", warning));
+        terminal::present(&comparison, self.json, |page, comparison| {
+            write(page, comparison, self.all)
+        })
     }
 }
 
 fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()> {
-    let Comparison { a, b, mode, totals, .. } = comparison;
+    let Comparison {
+        a, b, mode, totals, ..
+    } = comparison;
     page.title(format!("{} against {}, in the mode {mode}", a.host, b.host))?;
     page.facts(&[("A", a), ("B", b)].map(|(letter, side)| {
         let hardware = if side.hardware.is_empty() {
@@ -73,15 +80,29 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
             "A is {} as fast as B: the geometric mean over {problems}.",
             times(totals.geomean_speedup)
         ))?;
-        comparison.warnings.iter().try_for_each(|warning| page.after("  ! ", warning))?;
+        comparison
+            .warnings
+            .iter()
+            .try_for_each(|warning| page.after("  ! ", warning))?;
         page.line("")?;
-        let mut grid = Grid::new(&["level", ">speedup", ">faster", ">same", ">slower", ">left out"]);
+        let mut grid = Grid::new(&[
+            "level",
+            ">speedup",
+            ">faster",
+            ">same",
+            ">slower",
+            ">left out",
+        ]);
         for row in comparison.levels.iter().chain([totals]) {
-            let counts = [row.faster, row.same, row.slower, row.left_out].map(|number| number.to_string());
+            let counts =
+                [row.faster, row.same, row.slower, row.left_out].map(|number| number.to_string());
             grid.row(
-                [row.level.clone().unwrap_or("all".into()), times(row.geomean_speedup)]
-                    .into_iter()
-                    .chain(counts),
+                [
+                    row.level.clone().unwrap_or("all".into()),
+                    times(row.geomean_speedup),
+                ]
+                .into_iter()
+                .chain(counts),
             );
         }
         page.grid(&grid)?;
@@ -102,15 +123,26 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
 }
 
 fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()> {
-    let mut pairs: Vec<&Pair> = problems.iter().filter(|pair| pair.verdict.is_some()).collect();
-    pairs.sort_by(|a, b| b.speedup.unwrap_or_default().total_cmp(&a.speedup.unwrap_or_default()));
+    let mut pairs: Vec<&Pair> = problems
+        .iter()
+        .filter(|pair| pair.verdict.is_some())
+        .collect();
+    pairs.sort_by(|a, b| {
+        b.speedup
+            .unwrap_or_default()
+            .total_cmp(&a.speedup.unwrap_or_default())
+    });
     if lists_all || pairs.len() <= 2 * EXTREMES {
         page.heading("Problems")?;
     } else {
-        page.heading(format!("A's best and worst {EXTREMES} (--all lists every problem)"))?;
+        page.heading(format!(
+            "A's best and worst {EXTREMES} (--all lists every problem)"
+        ))?;
         pairs.drain(EXTREMES..pairs.len() - EXTREMES);
     }
-    let has_several_precisions = pairs.iter().any(|pair| pair.precision != pairs[0].precision);
+    let has_several_precisions = pairs
+        .iter()
+        .any(|pair| pair.precision != pairs[0].precision);
     let mut grid = Grid::new(&["problem", ">A ms", ">B ms", ">speedup", "verdict"]);
     for pair in pairs {
         let (problem, verdict) = (
@@ -120,9 +152,17 @@ fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()
                 }
                 _ => format!("{}/{}", pair.level, pair.problem),
             },
-            pair.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
+            pair.verdict
+                .map(|verdict| verdict.to_string())
+                .unwrap_or_default(),
         );
-        grid.row([problem, digits(pair.a_ms), digits(pair.b_ms), times(pair.speedup), verdict]);
+        grid.row([
+            problem,
+            digits(pair.a_ms),
+            digits(pair.b_ms),
+            times(pair.speedup),
+            verdict,
+        ]);
     }
     page.grid(&grid)
 }

@@ -59,7 +59,10 @@ impl Arguments {
         for (old, new) in pairs {
             sources.push(diff::diff(&engine, old, new).await?);
         }
-        let diffs = Diffs { regressions: sources.iter().map(|diff| diff.regressions).sum(), sources };
+        let diffs = Diffs {
+            regressions: sources.iter().map(|diff| diff.regressions).sum(),
+            sources,
+        };
         diffs
             .sources
             .iter()
@@ -67,7 +70,9 @@ impl Arguments {
             .for_each(|warning| terminal::remark("warning", warning));
         terminal::present(&diffs, self.json, |page, diffs| {
             if diffs.sources.is_empty() {
-                page.line("Nothing to compare: the last run moved no head on from an earlier one.")?;
+                page.line(
+                    "Nothing to compare: the last run moved no head on from an earlier one.",
+                )?;
             }
             for (index, diff) in diffs.sources.iter().enumerate() {
                 if index > 0 {
@@ -78,9 +83,10 @@ impl Arguments {
             Ok(())
         })?;
         match diffs.regressions {
-            found @ 1.. if self.fail_on_regression => {
-                Err(Error::Check(format!("{} slower or newly failing", count(found, "run"))))
-            }
+            found @ 1.. if self.fail_on_regression => Err(Error::Check(format!(
+                "{} slower or newly failing",
+                count(found, "run")
+            ))),
             _ => Ok(()),
         }
     }
@@ -100,30 +106,51 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         .filter(|(_, runs)| **runs > 0)
         .map(|(change, runs)| (change.words(), grouped(runs)));
     page.facts(&counts.collect::<Vec<_>>())?;
-    diff.warnings.iter().try_for_each(|warning| page.after("  ! ", warning))?;
+    diff.warnings
+        .iter()
+        .try_for_each(|warning| page.after("  ! ", warning))?;
     for runs in diff.changes.chunk_by(|a, b| a.change == b.change) {
         let change = runs[0].change;
         let shown = if runs.len() > most_rows {
-            format!(": {most_rows} of {} (--all lists them)", grouped(runs.len()))
+            format!(
+                ": {most_rows} of {} (--all lists them)",
+                grouped(runs.len())
+            )
         } else {
             String::new()
         };
         let words = change.words();
-        page.heading(format!("{}{}{shown}", words[..1].to_uppercase(), &words[1..]))?;
+        page.heading(format!(
+            "{}{}{shown}",
+            words[..1].to_uppercase(),
+            &words[1..]
+        ))?;
         let has_ratio = matches!(change, Change::Slower | Change::Faster);
-        let mut grid = Grid::new(&["run", ">old ms", ">new ms", ">time"][..if has_ratio { 4 } else { 3 }]);
+        let mut grid =
+            Grid::new(&["run", ">old ms", ">new ms", ">time"][..if has_ratio { 4 } else { 3 }]);
         for run in runs.iter().take(most_rows) {
             let time = |status: Option<Status>, mean| match status {
                 None | Some(Status::Passed) => digits(mean),
                 Some(status) => status.to_string(),
             };
-            let cells =
-                [run.external_id.clone(), time(run.old_status, run.old_ms), time(run.new_status, run.new_ms)];
-            grid.row(cells.into_iter().chain(has_ratio.then(|| times(run.time_ratio))));
+            let cells = [
+                run.external_id.clone(),
+                time(run.old_status, run.old_ms),
+                time(run.new_status, run.new_ms),
+            ];
+            grid.row(
+                cells
+                    .into_iter()
+                    .chain(has_ratio.then(|| times(run.time_ratio))),
+            );
         }
         page.grid(&grid)?;
     }
-    let returned = diff.changes.iter().filter(|run| run.last_good_revision.is_some()).count();
+    let returned = diff
+        .changes
+        .iter()
+        .filter(|run| run.last_good_revision.is_some())
+        .count();
     if returned > 0 {
         page.line("")?;
         page.line(format!(
@@ -135,7 +162,10 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         page.heading("Conditions that changed")?;
     }
     for changed in &diff.conditions {
-        let (hosts, runs) = (words::some_of(&changed.hosts, 4), count(changed.runs, "run"));
+        let (hosts, runs) = (
+            words::some_of(&changed.hosts, 4),
+            count(changed.runs, "run"),
+        );
         page.after("  ", format!("{} on {hosts} ({runs})", changed.difference))?;
     }
     if diff.assumed > 0 {

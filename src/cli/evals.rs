@@ -58,7 +58,10 @@ pub struct EvalFlags {
 
 impl EvalFlags {
     pub fn job(self, name: Option<String>, precision: Option<Precision>) -> Option<EvalJob> {
-        let stated = Stated { level: self.level.as_deref().map(level_name), precision };
+        let stated = Stated {
+            level: self.level.as_deref().map(level_name),
+            precision,
+        };
         Some(EvalJob {
             path: self.evals?,
             name,
@@ -79,22 +82,49 @@ pub fn remark_on(report: &EvalsReport) -> Vec<Error> {
         }
     }
     for (warning, experiments) in warnings {
-        terminal::remark("warning", &format!("{}: {warning}", some_of(experiments, 8)));
+        terminal::remark(
+            "warning",
+            &format!("{}: {warning}", some_of(experiments, 8)),
+        );
     }
-    report.notices.iter().for_each(|notice| terminal::remark("notice", notice));
-    report.experiments.iter().filter_map(|one| Some(one.error.clone()?.at(&one.experiment))).collect()
+    report
+        .notices
+        .iter()
+        .for_each(|notice| terminal::remark("notice", notice));
+    report
+        .experiments
+        .iter()
+        .filter_map(|one| Some(one.error.clone()?.at(&one.experiment)))
+        .collect()
 }
 
 pub fn write(page: &mut Page, report: &EvalsReport) -> Result<()> {
-    let facts = [Outcome::Added, Outcome::Replaced, Outcome::Unchanged, Outcome::Waiting, Outcome::Failed]
-        .map(|outcome| {
-            let names = Vec::from_iter(
-                report.experiments.iter().filter(|one| one.outcome == outcome).map(|one| &one.experiment),
-            );
-            (!names.is_empty()).then(|| {
-                (outcome.to_string(), format!("{}: {}", count(names.len(), "experiment"), some_of(&names, 4)))
-            })
-        });
+    let facts = [
+        Outcome::Added,
+        Outcome::Replaced,
+        Outcome::Unchanged,
+        Outcome::Waiting,
+        Outcome::Failed,
+    ]
+    .map(|outcome| {
+        let names = Vec::from_iter(
+            report
+                .experiments
+                .iter()
+                .filter(|one| one.outcome == outcome)
+                .map(|one| &one.experiment),
+        );
+        (!names.is_empty()).then(|| {
+            (
+                outcome.to_string(),
+                format!(
+                    "{}: {}",
+                    count(names.len(), "experiment"),
+                    some_of(&names, 4)
+                ),
+            )
+        })
+    });
     page.title(&report.name)?;
     page.facts(&Vec::from_iter(facts.into_iter().flatten()))
 }

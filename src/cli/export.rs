@@ -49,8 +49,17 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let filter = Filter { recorded_since: self.recorded_since, exclude_drifted: self.exclude_drifted };
-        let Self { format, source, revision, host: hosts, .. } = self;
+        let filter = Filter {
+            recorded_since: self.recorded_since,
+            exclude_drifted: self.exclude_drifted,
+        };
+        let Self {
+            format,
+            source,
+            revision,
+            host: hosts,
+            ..
+        } = self;
         let job = ExportJob {
             to: location(&self.to)?,
             format,
@@ -64,15 +73,21 @@ impl Arguments {
         };
         let dataset = place.open()?;
         let exported = publish::export::export(&dataset, self.at.snapshot, &job, false).await?;
-        let exported =
-            exported.unwrap_or_else(|| Exported { to: job.to.to_string(), format, ..Exported::default() });
+        let exported = exported.unwrap_or_else(|| Exported {
+            to: job.to.to_string(),
+            format,
+            ..Exported::default()
+        });
         warn(&exported);
         terminal::present(&exported, self.json, write)
     }
 }
 
 pub fn warn(exported: &Exported) {
-    exported.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
+    exported
+        .warnings
+        .iter()
+        .for_each(|warning| terminal::remark("warning", warning));
 }
 
 pub fn write(page: &mut Page, exported: &Exported) -> Result<()> {

@@ -40,7 +40,10 @@ impl Arguments {
             (Some(before), _) => jobs::forget_before(&dataset, source, before)
                 .await
                 .map(|(snapshot, dropped)| (snapshot, Some(dropped)))?,
-            (None, Some(experiment)) => (jobs::forget_experiment(&dataset, source, experiment).await?, None),
+            (None, Some(experiment)) => (
+                jobs::forget_experiment(&dataset, source, experiment).await?,
+                None,
+            ),
             (None, None) => (jobs::forget(&dataset, source).await?, None),
         };
         let gone = self.experiment.as_ref().unwrap_or(source);
@@ -50,16 +53,24 @@ impl Arguments {
                 "Committed snapshot {snapshot} without {gone}. Until `gc` drops the older ones, {undo}"
             ),
             Some(0) => {
-                format!("Nothing to forget: {source} has no revision before that date, except its head.")
+                format!(
+                    "Nothing to forget: {source} has no revision before that date, except its head."
+                )
             }
             Some(dropped) => format!(
                 "Committed snapshot {snapshot} without {} of {source}. Until `gc` drops the older ones, {undo}",
                 count(dropped, "revision")
             ),
         };
-        terminal::present_commit(snapshot, &Forgotten { snapshot, revisions }, self.json, |page, _| {
-            page.line(said)
-        });
+        terminal::present_commit(
+            snapshot,
+            &Forgotten {
+                snapshot,
+                revisions,
+            },
+            self.json,
+            |page, _| page.line(said),
+        );
         Ok(())
     }
 }

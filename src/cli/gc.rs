@@ -27,7 +27,9 @@ pub struct Arguments {
 }
 
 fn duration(text: &str) -> Result<TimeDelta, &'static str> {
-    let duration = humantime::parse_duration(text).ok().and_then(|time| TimeDelta::from_std(time).ok());
+    let duration = humantime::parse_duration(text)
+        .ok()
+        .and_then(|time| TimeDelta::from_std(time).ok());
     duration.ok_or("give a time such as 90s, 30m, 24h or 7d")
 }
 
@@ -41,8 +43,11 @@ impl Arguments {
         };
         let collected = jobs::gc(&place.open()?, &policy).await?;
         terminal::present(&collected, self.json, |page, collected| {
-            let (drop, delete) =
-                if self.dry_run { ("Dry run: would drop", "delete") } else { ("Dropped", "deleted") };
+            let (drop, delete) = if self.dry_run {
+                ("Dry run: would drop", "delete")
+            } else {
+                ("Dropped", "deleted")
+            };
             page.line(format!(
                 "{drop} {} and {delete} {} ({}), keeping {}.",
                 count(collected.snapshots_dropped.len(), "snapshot"),

@@ -62,20 +62,39 @@ impl Arguments {
             level: self.level.as_deref().map(level_name),
             mode: self.mode,
         };
-        let counting = Counting { common: self.common, ..self.counting.counting() };
+        let counting = Counting {
+            common: self.common,
+            ..self.counting.counting()
+        };
         let (board, scoring) = leaderboard::leaderboard(&engine, &choice, &counting).await?;
-        board.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
-        let Some(first_mode) = board.rows.iter().map(|row| &row.mode).min_by_key(|mode| mode.len()) else {
-            return Err(failed!("no experiment has a problem that counts and has a baseline"));
+        board
+            .warnings
+            .iter()
+            .for_each(|warning| terminal::remark("warning", warning));
+        let Some(first_mode) = board
+            .rows
+            .iter()
+            .map(|row| &row.mode)
+            .min_by_key(|mode| mode.len())
+        else {
+            return Err(failed!(
+                "no experiment has a problem that counts and has a baseline"
+            ));
         };
         if let Some(path) = &self.plot {
             let mut shares = scoring.fast_p(&curves::thresholds()).await?;
             shares.retain(|share| share.mode == *first_mode);
             let has_one_level = shares.iter().all(|share| share.level == shares[0].level);
-            let levels = if has_one_level { format!(" of {}", shares[0].level) } else { String::new() };
-            let curves = Curves::new(&format!("fast_p{levels} against {first_mode}"), &shares, |share| {
-                board.caption(share)
-            });
+            let levels = if has_one_level {
+                format!(" of {}", shares[0].level)
+            } else {
+                String::new()
+            };
+            let curves = Curves::new(
+                &format!("fast_p{levels} against {first_mode}"),
+                &shares,
+                |share| board.caption(share),
+            );
             write_plot(path, &curves)?;
         }
         terminal::present(

@@ -50,7 +50,9 @@ fn entry(snapshot: Snapshot) -> Entry {
         snapshot: snapshot.number,
         committed_at: snapshot.committed_at,
         runs: snapshot.heads().iter().map(|head| head.counts.runs).sum(),
-        heads: select::heads(&snapshot).map(|head| (head.source.into(), head.revision.id.clone())).collect(),
+        heads: select::heads(&snapshot)
+            .map(|head| (head.source.into(), head.revision.id.clone()))
+            .collect(),
         summary: snapshot.summary,
     }
 }
@@ -72,7 +74,9 @@ impl Arguments {
             match slot {
                 Ok(Slot::Live(snapshot)) => snapshots.push(entry(*snapshot)),
                 Ok(Slot::Dropped | Slot::Absent) => {}
-                Err(error @ Error::Damaged { .. }) => terminal::remark("warning", &error.to_string()),
+                Err(error @ Error::Damaged { .. }) => {
+                    terminal::remark("warning", &error.to_string())
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -84,10 +88,16 @@ impl Arguments {
             loaded => loaded?.unwrap_or_default(),
         };
         if current.snapshot > newest {
-            terminal::remark("warning", &lost_snapshot_error(current.snapshot).to_string());
+            terminal::remark(
+                "warning",
+                &lost_snapshot_error(current.snapshot).to_string(),
+            );
         }
-        let log =
-            Log { last_run_at: current.last_run_at, last_run_failures: current.last_run_failures, snapshots };
+        let log = Log {
+            last_run_at: current.last_run_at,
+            last_run_failures: current.last_run_failures,
+            snapshots,
+        };
         terminal::present(&log, self.json, write)
     }
 }
@@ -101,13 +111,21 @@ fn write(page: &mut Page, log: &Log) -> Result<()> {
         None => "When the job last ran is not known.".into(),
     })?;
     if !log.last_run_failures.is_empty() {
-        page.line(format!("These sources failed then: {}.", words::some_of(&log.last_run_failures, 8)))?;
+        page.line(format!(
+            "These sources failed then: {}.",
+            words::some_of(&log.last_run_failures, 8)
+        ))?;
     }
     page.line("")?;
     let mut grid = Grid::new(&[">snapshot", "committed (UTC)", ">runs", "change"]);
     for entry in &log.snapshots {
         let committed = entry.committed_at.format("%Y-%m-%d %H:%M").to_string();
-        grid.row([entry.snapshot.to_string(), committed, grouped(entry.runs), entry.summary.clone()]);
+        grid.row([
+            entry.snapshot.to_string(),
+            committed,
+            grouped(entry.runs),
+            entry.summary.clone(),
+        ]);
     }
     page.grid(&grid)
 }

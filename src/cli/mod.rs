@@ -50,7 +50,9 @@ const STACK_BYTES: usize = 64 << 20;
 /// Turns KernelBench's baseline timings into a ranked Parquet dataset and canonical manifests.
 #[derive(Parser)]
 #[command(version, max_term_width = 110)]
-#[command(after_help = "Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check does not hold.")]
+#[command(
+    after_help = "Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check does not hold."
+)]
 struct Cli {
     /// The dataset [default: $KERNLAKE_DATASET, else the pipeline's, else ./lake]
     #[arg(long, global = true, value_name = "PATH_OR_URL", display_order = 100)]
@@ -115,17 +117,26 @@ struct Place {
 
 impl Place {
     fn engine_options(&self, options: &Options) -> Options {
-        Options { assume_fp32: self.assume_fp32, ..options.clone() }
+        Options {
+            assume_fp32: self.assume_fp32,
+            ..options.clone()
+        }
     }
 
     fn open_or(&self, pipeline: Option<&Location>) -> Result<Dataset> {
         let variable = std::env::var_os("KERNLAKE_DATASET").filter(|value| !value.is_empty());
         let variable = variable.map(|value| {
-            value.into_string().map_err(|_| Error::Usage("KERNLAKE_DATASET is not UTF-8".into()))
+            value
+                .into_string()
+                .map_err(|_| Error::Usage("KERNLAKE_DATASET is not UTF-8".into()))
         });
         let named = self.dataset.clone().map(Ok).or(variable).transpose()?;
         let named = named.as_deref().map(location).transpose()?;
-        Dataset::open(&named.or(pipeline.cloned()).unwrap_or(Location::Local("lake".into())))
+        Dataset::open(
+            &named
+                .or(pipeline.cloned())
+                .unwrap_or(Location::Local("lake".into())),
+        )
     }
 
     fn open(&self) -> Result<Dataset> {
@@ -138,7 +149,10 @@ fn location(text: &str) -> Result<Location> {
 }
 
 async fn dispatch(cli: Cli) -> Result<()> {
-    let place = Place { dataset: cli.dataset, assume_fp32: cli.assume_fp32 };
+    let place = Place {
+        dataset: cli.dataset,
+        assume_fp32: cli.assume_fp32,
+    };
     match cli.command {
         Command::Run(arguments) => arguments.run(&place).await,
         Command::Sql(arguments) => arguments.run(&place).await,
@@ -170,7 +184,11 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     // Each thread gets a heap of its own, and a query over a year of files would start a hundred.
     runtime.max_blocking_threads(IN_FLIGHT);
-    let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build().context("cannot start")?;
+    let runtime = runtime
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()
+        .context("cannot start")?;
     let work = move || {
         let is_shell = matches!(&cli.command, Command::Sql(arguments) if arguments.opens_shell());
         let outcome = runtime.block_on(signals::until_stopped(dispatch(cli), is_shell));
@@ -183,10 +201,15 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
         }
         outcome
     };
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).context("cannot start")?;
-    thread
-        .join()
-        .unwrap_or_else(|_| Err(Error::Failed("that is a fault in kernlake or in a library of it".into())))
+    let thread = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work)
+        .context("cannot start")?;
+    thread.join().unwrap_or_else(|_| {
+        Err(Error::Failed(
+            "that is a fault in kernlake or in a library of it".into(),
+        ))
+    })
 }
 
 /// Runs the command that the process's arguments name, and gives its exit code.
@@ -195,9 +218,12 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             // It quotes what was typed, which may hold a password or control characters.
-            let typed =
-                std::env::args_os().map(|argument| printable(&argument.to_string_lossy()).into_owned());
-            let message = Cli::try_parse_from(typed).err().unwrap_or(error).to_string();
+            let typed = std::env::args_os()
+                .map(|argument| printable(&argument.to_string_lossy()).into_owned());
+            let message = Cli::try_parse_from(typed)
+                .err()
+                .unwrap_or(error)
+                .to_string();
             redact(&message).lines().for_each(say);
             return ExitCode::from(2);
         }

@@ -52,7 +52,14 @@ impl Arguments {
         let (verb, noted) = match &self.remove {
             Some(id) => ("Removed", note::remove(&dataset, id).await?),
             None => {
-                let Self { kind, author, url, observed_ms, environment, .. } = self;
+                let Self {
+                    kind,
+                    author,
+                    url,
+                    observed_ms,
+                    environment,
+                    ..
+                } = self;
                 let statement = Statement {
                     kind,
                     body: self.text.unwrap_or_default(),
@@ -62,18 +69,31 @@ impl Arguments {
                     environment,
                 };
                 let statement = statement.validated().map_err(Error::Usage)?;
-                let attachments =
-                    self.attach.iter().map(|path| Attachment::read(path)).collect::<Result<Vec<_>>>()?;
+                let attachments = self
+                    .attach
+                    .iter()
+                    .map(|path| Attachment::read(path))
+                    .collect::<Result<Vec<_>>>()?;
                 let target = self.target.unwrap_or_default();
                 (
                     "Added",
-                    note::add(&dataset, &target, &statement, &attachments, &self.effect.options()).await?,
+                    note::add(
+                        &dataset,
+                        &target,
+                        &statement,
+                        &attachments,
+                        &self.effect.options(),
+                    )
+                    .await?,
                 )
             }
         };
         terminal::present_commit(noted.snapshot, &noted, self.json, |page, noted| {
-            let (id, kind, measurements) =
-                (&noted.note.note_id, noted.note.statement.kind, count(noted.measurements, "measurement"));
+            let (id, kind, measurements) = (
+                &noted.note.note_id,
+                noted.note.statement.kind,
+                count(noted.measurements, "measurement"),
+            );
             page.line(format!(
                 "{verb} the note {id} ({kind}) on {measurements}, in snapshot {}.",
                 noted.snapshot

@@ -28,8 +28,14 @@ pub struct Effect {
 }
 
 fn effect(text: &str) -> Result<f64, String> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let effect = number.trim().parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
+    let (number, whole) = text
+        .strip_suffix('%')
+        .map_or((text, 1.0), |percent| (percent, 100.0));
+    let effect = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite() && *number >= 0.0);
     effect
         .map(|number| number / whole)
         .ok_or_else(|| "give a share such as 0.05, or a percentage such as 5%".into())
@@ -46,15 +52,29 @@ impl AtSnapshot {
 impl Effect {
     pub fn options(&self) -> Options {
         if self.min_effect >= 1.0 {
-            terminal::remark("notice", &format!("the minimum effect is {}%", self.min_effect * 100.0));
+            terminal::remark(
+                "notice",
+                &format!("the minimum effect is {}%", self.min_effect * 100.0),
+            );
         }
-        Options { min_effect: self.min_effect, ..Options::default() }
+        Options {
+            min_effect: self.min_effect,
+            ..Options::default()
+        }
     }
 }
 
 impl Judging {
     pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
-        self.at.engine(place, &Options { min_effect: self.effect.options().min_effect, ..options }).await
+        self.at
+            .engine(
+                place,
+                &Options {
+                    min_effect: self.effect.options().min_effect,
+                    ..options
+                },
+            )
+            .await
     }
 
     pub async fn engine(&self, place: &Place) -> Result<Engine> {

@@ -24,8 +24,14 @@ impl Arguments {
         progress.finish();
         let repaired = repaired?;
         terminal::present(&repaired, self.json, |page, repaired| {
-            repaired.mended.iter().try_for_each(|mended| page.after("mended: ", mended))?;
-            repaired.lost.iter().try_for_each(|lost| page.after("lost: ", format!("{lost}.")))?;
+            repaired
+                .mended
+                .iter()
+                .try_for_each(|mended| page.after("mended: ", mended))?;
+            repaired
+                .lost
+                .iter()
+                .try_for_each(|lost| page.after("lost: ", format!("{lost}.")))?;
             if !repaired.snapshots_dropped.is_empty() {
                 page.after(
                     "dropped: ",
@@ -41,7 +47,10 @@ impl Arguments {
             page.line(match (is_untouched, self.dry_run) {
                 (true, _) => "Nothing is damaged.".into(),
                 (false, true) => "Dry run: nothing was written.".into(),
-                (false, false) => format!("The dataset is sound again, at snapshot {}.", repaired.snapshot),
+                (false, false) => format!(
+                    "The dataset is sound again, at snapshot {}.",
+                    repaired.snapshot
+                ),
             })
         })?;
         match repaired.lost.first() {

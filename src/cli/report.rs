@@ -26,9 +26,14 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let job = ReportJob { to: location(&self.to)?, hosts: self.host };
+        let job = ReportJob {
+            to: location(&self.to)?,
+            hosts: self.host,
+        };
         let reported = report::report(self.judging.engine(place).await?, &job, false).await?;
-        reported.map_or(Ok(()), |reported| terminal::present(&reported, self.json, write))
+        reported.map_or(Ok(()), |reported| {
+            terminal::present(&reported, self.json, write)
+        })
     }
 }
 
@@ -39,8 +44,11 @@ pub fn write(page: &mut Page, reported: &Reported) -> Result<()> {
         reported.to
     ))?;
     if (reported.run_pages as u64) < reported.runs {
-        let (pages, runs, most) =
-            (grouped(reported.run_pages), grouped(reported.runs), grouped(MOST_RUN_PAGES));
+        let (pages, runs, most) = (
+            grouped(reported.run_pages),
+            grouped(reported.runs),
+            grouped(MOST_RUN_PAGES),
+        );
         page.line(format!("{pages} of {runs} runs have pages: past {most} runs, or with --host, only the hosts asked for do."))?;
     }
     Ok(())

@@ -143,7 +143,17 @@ struct SourceFlags {
 
 impl SourceFlags {
     fn job(self) -> Result<SourceJob> {
-        let Self { hardware, precision, torch, cuda, driver, l2_cache, warmups, timer, .. } = self;
+        let Self {
+            hardware,
+            precision,
+            torch,
+            cuda,
+            driver,
+            l2_cache,
+            warmups,
+            timer,
+            ..
+        } = self;
         let conditions = Conditions {
             hardware,
             precision,
@@ -155,16 +165,30 @@ impl SourceFlags {
             timer,
             ..Conditions::default()
         };
-        let Self { repository, as_host, as_mode, .. } = self;
+        let Self {
+            repository,
+            as_host,
+            as_mode,
+            ..
+        } = self;
         SourceJob {
             name: self.name,
-            address: self.source.map(|source| Address::parse(&source, Path::new(""))).transpose()?,
+            address: self
+                .source
+                .map(|source| Address::parse(&source, Path::new("")))
+                .transpose()?,
             rev: self.rev,
             timing_folder: self.timing_folder,
             problems: self.problems,
             observed_at: self.observed_at,
             license: self.license,
-            declarations: Declarations { repository, as_host, as_mode, conditions, ..Default::default() },
+            declarations: Declarations {
+                repository,
+                as_host,
+                as_mode,
+                conditions,
+                ..Default::default()
+            },
             adds_to_stored: true,
             ..SourceJob::default()
         }
@@ -193,13 +217,19 @@ impl Arguments {
                 "--reapply rewrites what past runs were timed under, so say which: --since, --until or --all"
             ));
         }
-        let evals = self.evals.job(self.flags.name.clone(), self.flags.precision.clone());
+        let evals = self
+            .evals
+            .job(self.flags.name.clone(), self.flags.precision.clone());
         let mut pipeline = match &self.pipeline {
             Some(path) => Pipeline::load(path)?,
-            None if evals.is_some() => Pipeline { evals: Vec::from_iter(evals), ..Default::default() },
-            None if self.flags.source.is_some() || self.reapply => {
-                Pipeline { sources: vec![self.flags.job()?], ..Default::default() }
-            }
+            None if evals.is_some() => Pipeline {
+                evals: Vec::from_iter(evals),
+                ..Default::default()
+            },
+            None if self.flags.source.is_some() || self.reapply => Pipeline {
+                sources: vec![self.flags.job()?],
+                ..Default::default()
+            },
             None => {
                 return Err(usage!(
                     "name a pipeline file or a --source, as in `kernlake run --source github:ScalingIntelligence/KernelBench`"
@@ -207,22 +237,48 @@ impl Arguments {
             }
         };
         if self.host.is_some()
-            && pipeline.sources.iter().any(|job| job.declarations.conditions == Conditions::default())
+            && pipeline
+                .sources
+                .iter()
+                .any(|job| job.declarations.conditions == Conditions::default())
         {
-            return Err(usage!("--host needs a flag that says what was true of it, such as --precision"));
+            return Err(usage!(
+                "--host needs a flag that says what was true of it, such as --precision"
+            ));
         }
         let dataset = place.open_or(pipeline.dataset.as_ref())?;
-        if let [job @ SourceJob { name: None, address: None, .. }] = &pipeline.sources[..] {
+        if let [
+            job @ SourceJob {
+                name: None,
+                address: None,
+                ..
+            },
+        ] = &pipeline.sources[..]
+        {
             pipeline.sources = every_stored_source(&dataset, job).await?;
         }
         let Self {
-            latest_only, dry_run, strict, keep_going, no_manifests, since, until, host, replace, ..
+            latest_only,
+            dry_run,
+            strict,
+            keep_going,
+            no_manifests,
+            since,
+            until,
+            host,
+            replace,
+            ..
         } = self;
         let assume_fp32 = place.assume_fp32 || pipeline.assume_fp32;
         for export in &mut pipeline.exports {
             export.assume_fp32 = assume_fp32;
         }
-        let reapply = self.reapply.then_some(Reapply { since, until, host, fill_in: self.fill_in });
+        let reapply = self.reapply.then_some(Reapply {
+            since,
+            until,
+            host,
+            fill_in: self.fill_in,
+        });
         let progress = Progress::on_stderr();
         let options = RunOptions {
             latest_only,
@@ -240,11 +296,19 @@ impl Arguments {
         options.progress.finish();
         let summary = summary?;
 
-        summary.repairs.iter().for_each(|repair| terminal::remark("warning", repair));
+        summary
+            .repairs
+            .iter()
+            .for_each(|repair| terminal::remark("warning", repair));
         let is_one_of_several = summary.sources.len() > 1;
-        summary.sources.iter().for_each(|source| remark_on(source, is_one_of_several));
-        let failures =
-            summary.sources.iter().filter_map(|source| Some(source.error.clone()?.at(&source.name)));
+        summary
+            .sources
+            .iter()
+            .for_each(|source| remark_on(source, is_one_of_several));
+        let failures = summary
+            .sources
+            .iter()
+            .filter_map(|source| Some(source.error.clone()?.at(&source.name)));
         let mut failures: Vec<Error> = failures.collect();
         let has_head = summary.sources.iter().any(|source| source.head.is_some());
         let mut outcome = Outcome {
@@ -284,7 +348,13 @@ async fn every_stored_source(dataset: &Dataset, job: &SourceJob) -> Result<Vec<S
             words::some_of(names, 8)
         ));
     }
-    Ok(names.into_iter().map(|name| SourceJob { name: Some(name), ..job.clone() }).collect())
+    Ok(names
+        .into_iter()
+        .map(|name| SourceJob {
+            name: Some(name),
+            ..job.clone()
+        })
+        .collect())
 }
 
 async fn ingest_evals(
@@ -298,7 +368,10 @@ async fn ingest_evals(
         if options.dry_run && outcome.summary.snapshot == 0 && !pipeline.sources.is_empty() {
             terminal::remark(
                 "notice",
-                &format!("{} can be scored only once its baseline is in the dataset", job.path.display()),
+                &format!(
+                    "{} can be scored only once its baseline is in the dataset",
+                    job.path.display()
+                ),
             );
             continue;
         }
@@ -335,8 +408,12 @@ async fn publish(
         }
     }
     if let Some(job) = &pipeline.report {
-        let engine =
-            Engine::new(dataset.clone(), dataset.snapshot(None).await?, &options.for_engine()).await?;
+        let engine = Engine::new(
+            dataset.clone(),
+            dataset.snapshot(None).await?,
+            &options.for_engine(),
+        )
+        .await?;
         match publish::report::report(engine, job, true).await {
             Ok(reported) => outcome.report = reported,
             Err(error) => failures.push(error.at(format!("the report to {}", job.to))),
@@ -347,46 +424,78 @@ async fn publish(
 
 /// Says each cause once, with a few of its places and what to do about it.
 fn remark_on(source: &SourceReport, is_one_of_several: bool) {
-    let name = if is_one_of_several { format!("{}: ", source.name) } else { String::new() };
+    let name = if is_one_of_several {
+        format!("{}: ", source.name)
+    } else {
+        String::new()
+    };
     for (code, findings) in finding::by_code(&source.findings) {
         let severity = code.severity().name();
-        terminal::remark(severity, &format!("{name}{} [{}]", code.meaning(), tally(code.name(), &findings)));
-        for finding in
-            findings.iter().take(if findings.len() > EXAMPLES + 1 { EXAMPLES } else { EXAMPLES + 1 })
-        {
+        terminal::remark(
+            severity,
+            &format!(
+                "{name}{} [{}]",
+                code.meaning(),
+                tally(code.name(), &findings)
+            ),
+        );
+        for finding in findings.iter().take(if findings.len() > EXAMPLES + 1 {
+            EXAMPLES
+        } else {
+            EXAMPLES + 1
+        }) {
             terminal::aside("  - ", &finding.line());
         }
         if findings.len() > EXAMPLES + 1 {
             terminal::aside(
                 "  - ",
-                &format!("and {} more in the `findings` table", grouped(findings.len() - EXAMPLES)),
+                &format!(
+                    "and {} more in the `findings` table",
+                    grouped(findings.len() - EXAMPLES)
+                ),
             );
         }
         terminal::aside("  ", code.remedy());
     }
     if !source.older_findings.is_empty() {
-        let codes =
-            source.older_findings.iter().map(|(code, number)| format!("{} {}", grouped(number), code.name()));
+        let codes = source
+            .older_findings
+            .iter()
+            .map(|(code, number)| format!("{} {}", grouped(number), code.name()));
         let codes = codes.collect::<Vec<_>>().join(", ");
         terminal::remark(
             "notice",
             &format!("{name}older revisions have these in the `findings` table: {codes}"),
         );
     }
-    source.notices.iter().for_each(|notice| terminal::remark("notice", &format!("{name}{notice}")));
+    source
+        .notices
+        .iter()
+        .for_each(|notice| terminal::remark("notice", &format!("{name}{notice}")));
 }
 
 fn tally(code: &str, findings: &[&Finding]) -> String {
-    match findings.iter().filter_map(|finding| finding.entries).sum::<i64>() {
+    match findings
+        .iter()
+        .filter_map(|finding| finding.entries)
+        .sum::<i64>()
+    {
         0 => code.to_owned(),
         entries => format!("{code}, {}", count(entries, "entry")),
     }
 }
 
 fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
-    let Outcome { summary, dataset, seconds, .. } = outcome;
+    let Outcome {
+        summary,
+        dataset,
+        seconds,
+        ..
+    } = outcome;
     for source in &summary.sources {
-        let (Some(head), Some(observed_at)) = (&source.head, source.observed_at) else { continue };
+        let (Some(head), Some(observed_at)) = (&source.head, source.observed_at) else {
+            continue;
+        };
         let counts = source.counts;
         let statuses = [
             (counts.passed, "passed"),
@@ -399,22 +508,38 @@ fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
             .filter(|(runs, _)| *runs > 0)
             .map(|(runs, status)| format!("{} {status}", grouped(runs)));
         let mut revisions = format!("{} held", grouped(source.revisions_held));
-        for (ids, what) in [(&source.revisions_added, "new"), (&source.revisions_rebuilt, "rebuilt")] {
+        for (ids, what) in [
+            (&source.revisions_added, "new"),
+            (&source.revisions_rebuilt, "rebuilt"),
+        ] {
             revisions.extend((!ids.is_empty()).then(|| format!(", {} {what}", grouped(ids.len()))));
         }
-        let runs = [format!("{} on {}", grouped(counts.runs), count(counts.hosts, "host"))]
-            .into_iter()
-            .chain(statuses);
+        let runs = [format!(
+            "{} on {}",
+            grouped(counts.runs),
+            count(counts.hosts, "host")
+        )]
+        .into_iter()
+        .chain(statuses);
         page.title(&source.name)?;
         page.facts(&[
-            ("head", format!("{}, observed {}", short(head), words::moment(observed_at))),
+            (
+                "head",
+                format!("{}, observed {}", short(head), words::moment(observed_at)),
+            ),
             ("revisions", revisions),
             ("runs", runs.collect::<Vec<_>>().join(", ")),
         ])?;
         let replaced = source.replaced.iter().map(|replaced| {
-            let (first, last) = (short(&replaced.first_revision), short(&replaced.last_revision));
-            let revisions =
-                if first == last { format!("at {first}") } else { format!("from {first} to {last}") };
+            let (first, last) = (
+                short(&replaced.first_revision),
+                short(&replaced.last_revision),
+            );
+            let revisions = if first == last {
+                format!("at {first}")
+            } else {
+                format!("from {first} to {last}")
+            };
             (
                 "replaced ",
                 format!(
@@ -427,18 +552,36 @@ fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
         });
         page.facts(&replaced.collect::<Vec<_>>())?;
     }
-    outcome.evals.iter().try_for_each(|report| evals::write(page, report))?;
+    outcome
+        .evals
+        .iter()
+        .try_for_each(|report| evals::write(page, report))?;
     page.line(match (summary.changed, summary.dry_run) {
         (true, true) => format!(
             "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",
             summary.snapshot + 1
         ),
-        (true, false) => format!("Committed snapshot {} to {dataset} in {seconds:.1} s.", summary.snapshot),
-        (false, _) => format!("Nothing new: {dataset} is up to date at snapshot {}.", summary.snapshot),
+        (true, false) => format!(
+            "Committed snapshot {} to {dataset} in {seconds:.1} s.",
+            summary.snapshot
+        ),
+        (false, _) => format!(
+            "Nothing new: {dataset} is up to date at snapshot {}.",
+            summary.snapshot
+        ),
     })?;
-    if let Some(previous) = outcome.previous_snapshot.filter(|_| summary.changed && !summary.dry_run) {
+    if let Some(previous) = outcome
+        .previous_snapshot
+        .filter(|_| summary.changed && !summary.dry_run)
+    {
         page.line(undo_words(previous))?;
     }
-    outcome.exports.iter().try_for_each(|exported| export::write(page, exported))?;
-    outcome.report.iter().try_for_each(|reported| report::write(page, reported))
+    outcome
+        .exports
+        .iter()
+        .try_for_each(|exported| export::write(page, exported))?;
+    outcome
+        .report
+        .iter()
+        .try_for_each(|reported| report::write(page, reported))
 }

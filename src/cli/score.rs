@@ -110,8 +110,15 @@ fn problem_range(text: &str) -> Result<RangeInclusive<i64>, String> {
 }
 
 pub fn write_plot(path: &Path, curves: &Curves) -> Result<()> {
-    if path.is_file() && !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
-        return Err(failed!("{} is no .svg file, so --plot does not replace it", path.display()));
+    if path.is_file()
+        && !path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("svg"))
+    {
+        return Err(failed!(
+            "{} is no .svg file, so --plot does not replace it",
+            path.display()
+        ));
     }
     std::fs::write(path, curves.file()?).context(format_args!("cannot write {}", path.display()))
 }
@@ -132,7 +139,10 @@ impl Arguments {
             results: &self.eval,
             against,
             mode: &self.mode,
-            stated: Stated { level: self.level.as_deref().map(level_name), precision: self.precision },
+            stated: Stated {
+                level: self.level.as_deref().map(level_name),
+                precision: self.precision,
+            },
             allowed: self.allowing.allowed(),
             counting: self.counting.counting(),
         };
@@ -140,14 +150,22 @@ impl Arguments {
         if let Some(path) = &self.plot {
             let mut shares = scoring.fast_p(&curves::thresholds()).await?;
             shares.retain(|share| share.mode == self.mode);
-            let title =
-                format!("fast_p over {} of {}", count(score.figures.problems, "problem"), score.level);
+            let title = format!(
+                "fast_p over {} of {}",
+                count(score.figures.problems, "problem"),
+                score.level
+            );
             let caveats = Some(score.caveats.join(". ")).filter(|caveats| !caveats.is_empty());
             let caption = score.sides.caption(&score.baseline, caveats.as_deref());
             write_plot(path, &Curves::new(&title, &shares, |_| caption.clone()))?;
         }
-        score.warnings.iter().for_each(|warning| terminal::remark("warning", warning));
-        terminal::present(&score, self.json, |page, score| write(page, score, &request.counting))
+        score
+            .warnings
+            .iter()
+            .for_each(|warning| terminal::remark("warning", warning));
+        terminal::present(&score, self.json, |page, score| {
+            write(page, score, &request.counting)
+        })
     }
 }
 
@@ -157,8 +175,16 @@ fn share(value: &serde_json::Value) -> String {
 
 fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
     let figures = &score.figures;
-    let which = if counting.evaluated { "a passed baseline and a result" } else { "a passed baseline" };
-    let flagged = if counting.exclude_flagged { " (a flagged sample counts as incorrect)" } else { "" };
+    let which = if counting.evaluated {
+        "a passed baseline and a result"
+    } else {
+        "a passed baseline"
+    };
+    let flagged = if counting.exclude_flagged {
+        " (a flagged sample counts as incorrect)"
+    } else {
+        ""
+    };
     let noise = match figures.within_noise {
         0 => String::new(),
         1 => "; 1 is within the noise".into(),
@@ -166,12 +192,27 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
         some => format!("; {some} of {} are within the noise", figures.timed),
     };
     page.title(format!("{} against {}", score.level, score.baseline))?;
-    score.caveats.iter().try_for_each(|caveat| page.after("  ! ", caveat))?;
+    score
+        .caveats
+        .iter()
+        .try_for_each(|caveat| page.after("  ! ", caveat))?;
     page.facts(&[
         ("samples", score.sides.of_samples()),
         ("baseline", score.sides.of_baseline()),
-        ("problems", format!("{} with {which}, the denominator of every share", figures.problems)),
-        ("evaluated", format!("{} (a missing result counts as incorrect)", figures.evaluated)),
+        (
+            "problems",
+            format!(
+                "{} with {which}, the denominator of every share",
+                figures.problems
+            ),
+        ),
+        (
+            "evaluated",
+            format!(
+                "{} (a missing result counts as incorrect)",
+                figures.evaluated
+            ),
+        ),
         ("compiled", figures.compiled.to_string()),
         ("correct", format!("{}{flagged}", figures.correct)),
         (
@@ -184,19 +225,35 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
         ),
         (
             "fast_1",
-            format!("{:.3} ({:.3} to {:.3}){noise}", figures.fast_1, figures.fast_1_low, figures.fast_1_high),
+            format!(
+                "{:.3} ({:.3} to {:.3}){noise}",
+                figures.fast_1, figures.fast_1_low, figures.fast_1_high
+            ),
         ),
-        ("flagged", format!("{}; without them, fast_1 is {:.3}", figures.flagged, figures.fast_1_unflagged)),
+        (
+            "flagged",
+            format!(
+                "{}; without them, fast_1 is {:.3}",
+                figures.flagged, figures.fast_1_unflagged
+            ),
+        ),
     ])?;
     page.heading("Share whose first sample is correct and more than p times as fast")?;
     let mut grid = Grid::new(&[">p", ">fast_p"]);
-    score.fast_p.iter().for_each(|(p, value)| grid.row([p.clone(), share(value)]));
+    score
+        .fast_p
+        .iter()
+        .for_each(|(p, value)| grid.row([p.clone(), share(value)]));
     page.grid(&grid)?;
     if !score.pass_at_k.is_empty() {
         page.heading("Chance that one of k is correct, over the problems that have k samples")?;
         let mut grid = Grid::new(&[">k", ">pass@k", ">problems"]);
         for (k, chance) in &score.pass_at_k {
-            grid.row([k.clone(), share(chance), score.pass_at_k_problems[k].to_string()]);
+            grid.row([
+                k.clone(),
+                share(chance),
+                score.pass_at_k_problems[k].to_string(),
+            ]);
         }
         page.grid(&grid)?;
         page.line(format!(

@@ -22,8 +22,14 @@ use crate::engine::catalog::Description;
 use crate::engine::{Engine, catalog};
 
 const HELP: [(&str, &str); 6] = [
-    ("SELECT …;", "A query ends with a semicolon, and may take several lines."),
-    (".tables [NAME]", "List the tables and views, or describe one."),
+    (
+        "SELECT …;",
+        "A query ends with a semicolon, and may take several lines.",
+    ),
+    (
+        ".tables [NAME]",
+        "List the tables and views, or describe one.",
+    ),
     (".format NAME", "table, csv, json, jsonl or markdown."),
     (".quit", "Leave. Ctrl-D does too."),
     ("Tab", "Complete a table or a column."),
@@ -47,16 +53,31 @@ impl Names {
         let statement = format!("{} {line}", self.pending).to_lowercase();
         let words: BTreeSet<&str> = statement.split(|c| !is_in_name(c)).collect();
         let before = format!("{} {before}", self.pending).to_lowercase();
-        let wants_table =
-            matches!(before.split_whitespace().next_back(), Some("from" | "join" | "describe" | ".tables"));
+        let wants_table = matches!(
+            before.split_whitespace().next_back(),
+            Some("from" | "join" | "describe" | ".tables")
+        );
         let is_named = |relation: &&Description| words.contains(relation.name);
         let none_named = !self.relations.iter().any(|relation| is_named(&relation));
-        let in_scope =
-            self.relations.iter().filter(|relation| !wants_table && (none_named || is_named(relation)));
-        let columns = in_scope.flat_map(|relation| &relation.columns).map(|column| &*column.name);
-        let tables = self.relations.iter().filter(|relation| wants_table || none_named || is_named(relation));
-        let names: BTreeSet<&str> = columns.chain(tables.map(|relation| relation.name)).collect();
-        names.into_iter().filter(|name| name.starts_with(&start.to_lowercase())).map(Into::into).collect()
+        let in_scope = self
+            .relations
+            .iter()
+            .filter(|relation| !wants_table && (none_named || is_named(relation)));
+        let columns = in_scope
+            .flat_map(|relation| &relation.columns)
+            .map(|column| &*column.name);
+        let tables = self
+            .relations
+            .iter()
+            .filter(|relation| wants_table || none_named || is_named(relation));
+        let names: BTreeSet<&str> = columns
+            .chain(tables.map(|relation| relation.name))
+            .collect();
+        names
+            .into_iter()
+            .filter(|name| name.starts_with(&start.to_lowercase()))
+            .map(Into::into)
+            .collect()
     }
 }
 
@@ -70,7 +91,10 @@ impl Completer for Names {
         _: &rustyline::Context<'_>,
     ) -> rustyline::Result<(usize, Vec<String>)> {
         let before = line[..cursor].trim_end_matches(is_in_name);
-        Ok((before.len(), self.starting_with(&line[before.len()..cursor], before, line)))
+        Ok((
+            before.len(),
+            self.starting_with(&line[before.len()..cursor], before, line),
+        ))
     }
 }
 
@@ -79,16 +103,24 @@ fn is_whole(sql: &str) -> bool {
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize();
     tokens.is_ok_and(|tokens| {
         matches!(
-            tokens.iter().rfind(|token| !matches!(token, Token::Whitespace(_))),
+            tokens
+                .iter()
+                .rfind(|token| !matches!(token, Token::Whitespace(_))),
             None | Some(Token::SemiColon)
         )
     })
 }
 
 fn history_file() -> Option<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let folder = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("kernlake");
-    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
+    let state = std::env::var_os("XDG_STATE_HOME")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    let folder = state
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")))?
+        .join("kernlake");
+    std::fs::create_dir_all(&folder)
+        .ok()
+        .map(|()| folder.join("history"))
 }
 
 pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
@@ -98,10 +130,15 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
         .context("cannot open the shell")?;
     let mut editor: Editor<Names, FileHistory> =
         Editor::with_config(config.build()).context("cannot open the shell")?;
-    editor.set_helper(Some(Names { relations: catalog::describe_all().await?, pending: String::new() }));
+    editor.set_helper(Some(Names {
+        relations: catalog::describe_all().await?,
+        pending: String::new(),
+    }));
     // History is a comfort, and the shell works without it.
     let history = history_file();
-    history.iter().for_each(|path| drop(editor.load_history(path)));
+    history
+        .iter()
+        .for_each(|path| drop(editor.load_history(path)));
     terminal::aside(
         "",
         &format!(
@@ -113,14 +150,24 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
 
     let mut pending = String::new();
     loop {
-        editor.helper_mut().into_iter().for_each(|names| names.pending.clone_from(&pending));
-        match editor.readline(if pending.is_empty() { "kernlake> " } else { "     ...> " }) {
+        editor
+            .helper_mut()
+            .into_iter()
+            .for_each(|names| names.pending.clone_from(&pending));
+        match editor.readline(if pending.is_empty() {
+            "kernlake> "
+        } else {
+            "     ...> "
+        }) {
             Ok(line) => pending.extend([&line, "\n"]),
             Err(ReadlineError::Interrupted) => pending.clear(),
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(error).context("cannot read the terminal"),
         }
-        let words: Vec<&str> = pending.trim_end_matches([';', '\n', ' ']).split_whitespace().collect();
+        let words: Vec<&str> = pending
+            .trim_end_matches([';', '\n', ' '])
+            .split_whitespace()
+            .collect();
         let outcome = match words[..] {
             [".quit" | ".exit" | "\\q" | "quit" | "exit"] => return Ok(()),
             [command, ..] if command.starts_with('.') || command == "help" => {
@@ -135,7 +182,9 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
             Ok(()) => {}
         }
         if editor.add_history_entry(pending.trim()).unwrap_or(false) {
-            history.iter().for_each(|path| drop(editor.append_history(path)));
+            history
+                .iter()
+                .for_each(|path| drop(editor.append_history(path)));
         }
         pending.clear();
     }
@@ -185,11 +234,17 @@ mod tests {
 
     #[tokio::test]
     async fn completion_offers_what_fits_the_place() {
-        let names = Names { relations: catalog::describe_all().await.unwrap(), pending: String::new() };
+        let names = Names {
+            relations: catalog::describe_all().await.unwrap(),
+            pending: String::new(),
+        };
         assert_eq!(
             names.starting_with("spee", "select * FROM ", "select * FROM spee"),
             ["speedup_summary", "speedups"]
         );
-        assert_eq!(names.starting_with("mean", "select ", "select mean from runs"), ["mean_ms", "mean_ns"]);
+        assert_eq!(
+            names.starting_with("mean", "select ", "select mean from runs"),
+            ["mean_ms", "mean_ns"]
+        );
     }
 }

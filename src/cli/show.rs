@@ -36,7 +36,9 @@ impl Arguments {
 }
 
 fn against(related: &Related) -> String {
-    let Some(verdict) = related.verdict else { return "another module".into() };
+    let Some(verdict) = related.verdict else {
+        return "another module".into();
+    };
     match &related.protocol_difference {
         Some(difference) => format!("{verdict} ({}, with {difference})", times(related.speedup)),
         None => format!("{verdict} ({})", times(related.speedup)),
@@ -47,7 +49,10 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     page.title(&record.title)?;
     page.line(&record.run.external_id)?;
     page.heading(record.headline())?;
-    record.notices.iter().try_for_each(|notice| page.after("  ! ", notice))?;
+    record
+        .notices
+        .iter()
+        .try_for_each(|notice| page.after("  ! ", notice))?;
     if let Some(trials) = &record.trials {
         write_trials(page, trials)?;
     }
@@ -66,7 +71,13 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     }
     if !record.elsewhere.is_empty() {
         page.heading("The same module on other hosts and revisions")?;
-        let mut grid = Grid::new(&["host", "revision", "recorded", ">mean ms", "against this run"]);
+        let mut grid = Grid::new(&[
+            "host",
+            "revision",
+            "recorded",
+            ">mean ms",
+            "against this run",
+        ]);
         for other in &record.elsewhere {
             let host = if other.source == record.run.source {
                 other.host.clone()
@@ -83,7 +94,10 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
             ]);
         }
         page.grid(&grid)?;
-        record.elsewhere_note().iter().try_for_each(|note| page.line(note))?;
+        record
+            .elsewhere_note()
+            .iter()
+            .try_for_each(|note| page.line(note))?;
     }
     for section in record.sections() {
         page.heading(section.title)?;
@@ -102,7 +116,11 @@ fn write_trials(page: &mut Page, trials: &Spread) -> Result<()> {
     const LONGEST_BAR: usize = 30;
     let width = (trials.slowest_ms - trials.fastest_ms) / trials.histogram.len() as f64;
     // Enough digits to tell one bin from the next.
-    let decimals = if width > 0.0 { (1.0 - width.log10().floor()).clamp(0.0, 9.0) as usize } else { 3 };
+    let decimals = if width > 0.0 {
+        (1.0 - width.log10().floor()).clamp(0.0, 9.0) as usize
+    } else {
+        3
+    };
     let [low, median, high] = trials.quartiles_ms;
     page.heading(format!(
         "Trials: quartiles {low:.decimals$}, {median:.decimals$} and {high:.decimals$} ms"
@@ -120,19 +138,37 @@ fn write_trials(page: &mut Page, trials: &Spread) -> Result<()> {
     page.grid(&grid)
 }
 
-fn write_problem(page: &mut Page, Problem { measurements, kernels }: &Problem) -> Result<()> {
+fn write_problem(
+    page: &mut Page,
+    Problem {
+        measurements,
+        kernels,
+    }: &Problem,
+) -> Result<()> {
     page.line("Each measurement stands once, under the module that was timed. Times under different modules do not compare.")?;
-    let has_several_sources = measurements.iter().any(|row| row.source != measurements[0].source);
+    let has_several_sources = measurements
+        .iter()
+        .any(|row| row.source != measurements[0].source);
     for rows in show::by_module(measurements) {
         let first = rows[0];
-        let module = first.timed_module_digest.as_ref().map_or("no module".into(), |digest| {
-            format!("module {}", short(digest.trim_start_matches("sha256:")))
-        });
+        let module = first
+            .timed_module_digest
+            .as_ref()
+            .map_or("no module".into(), |digest| {
+                format!("module {}", short(digest.trim_start_matches("sha256:")))
+            });
         page.heading(format!("{}/{}, {module}", first.level, first.problem))?;
-        first.timed_inputs.iter().try_for_each(|inputs| page.line(inputs))?;
+        first
+            .timed_inputs
+            .iter()
+            .try_for_each(|inputs| page.line(inputs))?;
         let mut grid = Grid::new(&["first seen", "host", "mode", ">time"]);
         for row in rows.iter().take(MOST_ROWS) {
-            let source = if has_several_sources { format!("{}:", row.source) } else { String::new() };
+            let source = if has_several_sources {
+                format!("{}:", row.source)
+            } else {
+                String::new()
+            };
             let precision = match (&row.precision, &row.known_precision) {
                 (Some(stated), _) => format!(" ({stated})"),
                 (None, None) => " (unknown precision)".into(),
@@ -148,12 +184,22 @@ fn write_problem(page: &mut Page, Problem { measurements, kernels }: &Problem) -
         }
         page.grid(&grid)?;
         if rows.len() > MOST_ROWS {
-            page.line(format!("--json has {} too.", count(rows.len() - MOST_ROWS, "further row")))?;
+            page.line(format!(
+                "--json has {} too.",
+                count(rows.len() - MOST_ROWS, "further row")
+            ))?;
         }
     }
     if !kernels.is_empty() {
         page.heading("The fastest correct kernels")?;
-        let mut grid = Grid::new(&["experiment", ">sample", ">ms", ">over eager", "hardware", "flags"]);
+        let mut grid = Grid::new(&[
+            "experiment",
+            ">sample",
+            ">ms",
+            ">over eager",
+            "hardware",
+            "flags",
+        ]);
         for kernel in kernels {
             let [hardware, flags] =
                 [&kernel.hardware, &kernel.flags].map(|text| text.clone().unwrap_or_default());

@@ -11,7 +11,10 @@ pub const GRACE: Duration = Duration::from_secs(3);
 #[cfg(unix)]
 fn next_signal() -> std::io::Result<impl Future<Output = u8>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => 130,
@@ -26,8 +29,13 @@ fn next_signal() -> std::io::Result<impl Future<Output = u8>> {
 }
 
 /// The shell has its own use for Ctrl-C, and no temporary files.
-pub async fn until_stopped(command: impl Future<Output = Result<()>>, is_shell: bool) -> Result<()> {
-    let Some(signal) = (!is_shell).then(next_signal).and_then(Result::ok) else { return command.await };
+pub async fn until_stopped(
+    command: impl Future<Output = Result<()>>,
+    is_shell: bool,
+) -> Result<()> {
+    let Some(signal) = (!is_shell).then(next_signal).and_then(Result::ok) else {
+        return command.await;
+    };
     let (sender, stopped) = tokio::sync::oneshot::channel();
     tokio::spawn(async move {
         let exit_code = signal.await;

@@ -58,14 +58,20 @@ pub struct Arguments {
 }
 
 fn named_path(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, path) = text.split_once('=').ok_or("give a name and a file, as in prices=prices.csv")?;
+    let (name, path) = text
+        .split_once('=')
+        .ok_or("give a name and a file, as in prices=prices.csv")?;
     Ok((name.into(), local_path(path, Path::new(""))))
 }
 
 /// `512M`, `512MB` and `512MiB` are all 512 times 2^20.
 fn size(text: &str) -> Result<usize, String> {
     let lower = text.to_ascii_lowercase();
-    let (number, unit) = lower.split_at(lower.find(|c: char| c.is_alphabetic()).unwrap_or(lower.len()));
+    let (number, unit) = lower.split_at(
+        lower
+            .find(|c: char| c.is_alphabetic())
+            .unwrap_or(lower.len()),
+    );
     let power = ["", "k", "m", "g", "t"]
         .iter()
         .position(|prefix| *prefix == unit.trim_end_matches('b').trim_end_matches('i'));
@@ -83,17 +89,29 @@ fn size(text: &str) -> Result<usize, String> {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let format = self.format.or_else(|| format_of(self.output.as_deref()?)).unwrap_or(Format::Table);
+        let format = self
+            .format
+            .or_else(|| format_of(self.output.as_deref()?))
+            .unwrap_or(Format::Table);
         let is_stream = |path: &Path| {
-            path.extension().is_some_and(|extension| extension == "arrows") || is_device_or_pipe(path)
+            path.extension()
+                .is_some_and(|extension| extension == "arrows")
+                || is_device_or_pipe(path)
         };
         let is_arrow_file =
             format == Format::Arrow && self.output.as_deref().is_some_and(|path| !is_stream(path));
-        let format = if is_arrow_file { Format::ArrowFile } else { format };
+        let format = if is_arrow_file {
+            Format::ArrowFile
+        } else {
+            format
+        };
         self.refuse_to_replace_an_input()?;
         let sql = self.text()?;
-        let options =
-            Options { memory_limit: self.memory_limit, cluster: self.cluster.clone(), ..Options::default() };
+        let options = Options {
+            memory_limit: self.memory_limit,
+            cluster: self.cluster.clone(),
+            ..Options::default()
+        };
         let engine = self.judging.engine_with(place, options).await?;
         let extent = match &self.revision {
             Some(revision) => Some(Extent::Revision(revision)),
@@ -120,7 +138,10 @@ impl Arguments {
         let statements = engine::statements(&sql)?;
         match (statements.len(), format) {
             (0, _) => return Err(usage!("the query is empty")),
-            (2.., Format::Csv | Format::Json | Format::Parquet | Format::Arrow | Format::ArrowFile) => {
+            (
+                2..,
+                Format::Csv | Format::Json | Format::Parquet | Format::Arrow | Format::ArrowFile,
+            ) => {
                 return Err(failed!(
                     "this format holds one result, but there are {} statements",
                     statements.len()
@@ -132,7 +153,14 @@ impl Arguments {
             Some(path) => to_file(&engine, statements, format, path).await,
             None => {
                 let mut out = BufWriter::new(std::io::stdout());
-                write_all(&engine, statements, format, &mut out, Destination::of(&std::io::stdout())).await
+                write_all(
+                    &engine,
+                    statements,
+                    format,
+                    &mut out,
+                    Destination::of(&std::io::stdout()),
+                )
+                .await
             }
         };
         match written {
@@ -140,9 +168,10 @@ impl Arguments {
             Err(Error::ClosedPipe) if self.fail_if_rows => {
                 Err(Error::Check("the result was not read to its end".into()))
             }
-            Ok(rows @ 1..) if self.fail_if_rows => {
-                Err(Error::Check(format!("the result has {}", count(rows, "row"))))
-            }
+            Ok(rows @ 1..) if self.fail_if_rows => Err(Error::Check(format!(
+                "the result has {}",
+                count(rows, "row")
+            ))),
             Ok(0) if extent.is_none() => {
                 extent::hint_for_empty_result(&engine, &sql)
                     .await?
@@ -154,13 +183,21 @@ impl Arguments {
     }
 
     fn refuse_to_replace_an_input(&self) -> Result<()> {
-        let Some(output) = self.output.as_ref().and_then(|path| path.canonicalize().ok()) else {
+        let Some(output) = self
+            .output
+            .as_ref()
+            .and_then(|path| path.canonicalize().ok())
+        else {
             return Ok(());
         };
         let mut inputs = self.table.iter().map(|(_, path)| path).chain(&self.file);
-        match inputs.find(|input| input.is_file() && input.canonicalize().is_ok_and(|input| input == output))
-        {
-            Some(input) => Err(usage!("--output would replace {}, which the query reads", input.display())),
+        match inputs.find(|input| {
+            input.is_file() && input.canonicalize().is_ok_and(|input| input == output)
+        }) {
+            Some(input) => Err(usage!(
+                "--output would replace {}, which the query reads",
+                input.display()
+            )),
             None => Ok(()),
         }
     }
@@ -226,27 +263,49 @@ fn is_device_or_pipe(path: &Path) -> bool {
 }
 
 /// An older file is replaced only by a whole result.
-async fn to_file(engine: &Engine, statements: Vec<Statement>, format: Format, path: &Path) -> Result<usize> {
+async fn to_file(
+    engine: &Engine,
+    statements: Vec<Statement>,
+    format: Format,
+    path: &Path,
+) -> Result<usize> {
     if Location::Local(path.into()).is_within(engine.dataset.location()) {
-        return Err(failed!("{} is inside the dataset, which `sql` only reads", path.display()));
+        return Err(failed!(
+            "{} is inside the dataset, which `sql` only reads",
+            path.display()
+        ));
     }
     let doing = format!("cannot write {}", path.display());
     if is_device_or_pipe(path) {
         // It must be written to, and not replaced.
         let file = File::create(path).context(&doing)?;
-        return write_all(engine, statements, format, &mut BufWriter::new(&file), Destination::of(&file))
-            .await;
+        return write_all(
+            engine,
+            statements,
+            format,
+            &mut BufWriter::new(&file),
+            Destination::of(&file),
+        )
+        .await;
     }
-    let target = path.canonicalize().or_else(|_| std::path::absolute(path)).context(&doing)?;
+    let target = path
+        .canonicalize()
+        .or_else(|_| std::path::absolute(path))
+        .context(&doing)?;
     let folder = target.parent().unwrap_or(&target);
     folder.metadata().context(&doing)?;
     let partial = tempfile::Builder::new()
         .prefix(".kernlake-")
         .make_in(folder, |path| File::create_new(path))
         .context(&doing)?;
-    let rows =
-        write_all(engine, statements, format, &mut BufWriter::new(partial.as_file()), Destination::Data)
-            .await?;
+    let rows = write_all(
+        engine,
+        statements,
+        format,
+        &mut BufWriter::new(partial.as_file()),
+        Destination::Data,
+    )
+    .await?;
     partial.persist(&target).context(&doing)?;
     Ok(rows)
 }

@@ -30,14 +30,19 @@ impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         if self.duckdb {
             let dataset = place.open()?;
-            let script = duckdb::script(&dataset, &dataset.snapshot(self.at.snapshot).await?).await?;
+            let script =
+                duckdb::script(&dataset, &dataset.snapshot(self.at.snapshot).await?).await?;
             return Ok(std::io::stdout().write_all(script.as_bytes())?);
         }
         // Every snapshot has the same tables, so this needs a dataset only to check such a number.
         if self.at.snapshot.is_some() {
             place.open()?.snapshot(self.at.snapshot).await?;
         }
-        terminal::present(&find(self.name.as_deref()).await?, self.json, |page, found| write(page, found))
+        terminal::present(
+            &find(self.name.as_deref()).await?,
+            self.json,
+            |page, found| write(page, found),
+        )
     }
 }
 
@@ -45,9 +50,10 @@ pub async fn find(name: Option<&str>) -> Result<Vec<Description>> {
     let mut found = catalog::describe_all().await?;
     found.retain(|relation| name.is_none_or(|name| name.eq_ignore_ascii_case(relation.name)));
     match name.filter(|_| found.is_empty()) {
-        Some(name) => {
-            Err(failed!("there is no table {name:?}{}", words::suggestion(name, catalog::public_names())))
-        }
+        Some(name) => Err(failed!(
+            "there is no table {name:?}{}",
+            words::suggestion(name, catalog::public_names())
+        )),
         None => Ok(found),
     }
 }
@@ -58,11 +64,16 @@ pub fn write(page: &mut Page, relations: &[Description]) -> Result<()> {
         page.line(relation.grain)?;
         page.line("")?;
         let mut grid = Grid::new(&["column", "type", "meaning"]);
-        relation.columns.iter().for_each(|column| grid.row([&column.name, column.type_name, column.meaning]));
+        relation
+            .columns
+            .iter()
+            .for_each(|column| grid.row([&column.name, column.type_name, column.meaning]));
         return page.grid(&grid);
     }
     let mut grid = Grid::new(&["name", "kind", "grain"]);
-    relations.iter().for_each(|relation| grid.row([relation.name, relation.kind, relation.grain]));
+    relations
+        .iter()
+        .for_each(|relation| grid.row([relation.name, relation.kind, relation.grain]));
     page.grid(&grid)?;
     page.line("")?;
     page.line("`kernlake tables NAME` lists the columns and their meaning.")

@@ -34,13 +34,27 @@ impl Arguments {
                 found?
             }
         };
-        found.notices.iter().for_each(|notice| terminal::remark("notice", notice));
+        found
+            .notices
+            .iter()
+            .for_each(|notice| terminal::remark("notice", notice));
         terminal::present(&found, self.json, |page, found| {
-            found.faults.iter().take(MOST_FAULTS).try_for_each(|fault| page.unbroken(fault))?;
+            found
+                .faults
+                .iter()
+                .take(MOST_FAULTS)
+                .try_for_each(|fault| page.unbroken(fault))?;
             if found.faults.len() > MOST_FAULTS {
-                page.line(format!("and {} more", grouped(found.faults.len() - MOST_FAULTS)))?;
+                page.line(format!(
+                    "and {} more",
+                    grouped(found.faults.len() - MOST_FAULTS)
+                ))?;
             }
-            let verdict = if found.faults.is_empty() { ": all is sound" } else { "" };
+            let verdict = if found.faults.is_empty() {
+                ": all is sound"
+            } else {
+                ""
+            };
             page.line(format!(
                 "Checked {} and {}{verdict}.",
                 count(found.files, "file"),

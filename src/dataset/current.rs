@@ -56,7 +56,10 @@ impl Listings {
         let heads = dataset.partitions(&snapshot.heads()).await?;
         let all = dataset.partitions(&snapshot.all_revisions()).await?;
         let tables = listed_tables(&snapshot, &heads, &all);
-        Ok(Self(serde_json::to_vec(&Fields { tables, copy_of_snapshot: &snapshot })?))
+        Ok(Self(serde_json::to_vec(&Fields {
+            tables,
+            copy_of_snapshot: &snapshot,
+        })?))
     }
 }
 
@@ -72,8 +75,14 @@ pub struct Mark {
 impl Mark {
     pub fn of(state: Option<&SourceState>, at: DateTime<Utc>) -> Self {
         let revisions = state.iter().flat_map(|state| &state.revisions);
-        let head = state.and_then(SourceState::head).map(|head| head.id.clone());
-        Self { at, head, ingested_until: revisions.map(|revision| revision.ingested_at).max() }
+        let head = state
+            .and_then(SourceState::head)
+            .map(|head| head.id.clone());
+        Self {
+            at,
+            head,
+            ingested_until: revisions.map(|revision| revision.ingested_at).max(),
+        }
     }
 }
 
@@ -95,7 +104,10 @@ pub struct SeenTip {
 impl SeenTip {
     pub fn new(commit: String, state: &SourceState) -> Self {
         let head = state.history.head().map(|head| &head.id);
-        Self { commit, state: Digest::of_value(&(&state.origin, head, state.tip_modules)) }
+        Self {
+            commit,
+            state: Digest::of_value(&(&state.origin, head, state.tip_modules)),
+        }
     }
 
     pub fn led_to(&self, state: &SourceState) -> bool {
@@ -105,8 +117,14 @@ impl SeenTip {
 
 impl Current {
     pub async fn load(dataset: &Dataset) -> Result<Option<Self>> {
-        let Some(bytes) = dataset.store.get(CURRENT_INDEX).await? else { return Ok(None) };
-        dataset.memory.current.parse(bytes, |bytes| format::open(CURRENT_INDEX, bytes)).map(Some)
+        let Some(bytes) = dataset.store.get(CURRENT_INDEX).await? else {
+            return Ok(None);
+        };
+        dataset
+            .memory
+            .current
+            .parse(bytes, |bytes| format::open(CURRENT_INDEX, bytes))
+            .map(Some)
     }
 
     /// For those who can do without it, since it is written again after each run.
@@ -123,12 +141,18 @@ impl Current {
         struct Part {
             copy_of_snapshot: Option<Snapshot>,
         }
-        let Some(bytes) = dataset.store.get(CURRENT_INDEX).await? else { return Ok(None) };
+        let Some(bytes) = dataset.store.get(CURRENT_INDEX).await? else {
+            return Ok(None);
+        };
         Ok(format::open::<Part>(CURRENT_INDEX, &bytes)?.copy_of_snapshot)
     }
 
     pub async fn save(&self, dataset: &Dataset, listings: &Listings) -> Result<()> {
-        dataset.store.put(CURRENT_INDEX, format::seal_joined(self, &listings.0)?).await.map(drop)
+        dataset
+            .store
+            .put(CURRENT_INDEX, format::seal_joined(self, &listings.0)?)
+            .await
+            .map(drop)
     }
 }
 
@@ -138,12 +162,21 @@ fn listed_tables<'a>(
     heads: &'a [Arc<Partition>],
     all: &'a [Arc<Partition>],
 ) -> BTreeMap<&'static str, Vec<&'a str>> {
-    let paths = |partitions, table| snapshot.files(partitions, table).into_iter().map(|file| &*file.path);
+    let paths = |partitions, table| {
+        snapshot
+            .files(partitions, table)
+            .into_iter()
+            .map(|file| &*file.path)
+    };
     let mut tables = BTreeMap::from([("run_history", paths(all, Table::Runs).collect())]);
     for &table in Table::ALL {
         let descriptor = table.descriptor();
         if descriptor.audience != Audience::Internal && descriptor.scope != Scope::Computed {
-            let partitions = if matches!(table, Table::Runs | Table::Speedups) { heads } else { all };
+            let partitions = if matches!(table, Table::Runs | Table::Speedups) {
+                heads
+            } else {
+                all
+            };
             tables.insert(table.name(), paths(partitions, table).collect());
         }
     }

@@ -33,7 +33,12 @@ pub struct Draft {
 
 impl Draft {
     pub(super) fn new(dataset: &Dataset, started: DateTime<Utc>) -> Self {
-        Self { dataset: dataset.clone(), started, written: Arc::default(), background: None }
+        Self {
+            dataset: dataset.clone(),
+            started,
+            written: Arc::default(),
+            background: None,
+        }
     }
 
     /// A draft of no dataset, for work that keeps nothing.
@@ -43,7 +48,10 @@ impl Draft {
 
     /// Has small files written while the caller goes on. Until [`Self::settle`], only [`Dataset`] can read them.
     pub fn writing_in_background(self) -> Self {
-        Self { background: Some(Arc::new(Jobs::new(IN_FLIGHT / 2).into())), ..self }
+        Self {
+            background: Some(Arc::new(Jobs::new(IN_FLIGHT / 2).into())),
+            ..self
+        }
     }
 
     /// Waits until every file is in the store, and fails if one could not be written.
@@ -87,15 +95,39 @@ impl Draft {
     }
 
     /// Writes a small table as one file.
-    pub async fn write_rows<T: Serialize>(&self, table: Table, rows: &[T]) -> Result<Vec<DataFile>> {
-        Ok(vec![self.write(table, &self.stem(), 0, &rows::to_batch(table.schema(), rows)?).await?])
+    pub async fn write_rows<T: Serialize>(
+        &self,
+        table: Table,
+        rows: &[T],
+    ) -> Result<Vec<DataFile>> {
+        Ok(vec![
+            self.write(
+                table,
+                &self.stem(),
+                0,
+                &rows::to_batch(table.schema(), rows)?,
+            )
+            .await?,
+        ])
     }
 
     pub async fn write_partition(&self, stem: &str, partition: &Partition) -> Result<DataFile> {
-        self.put(naming::partition_path(stem), serde_json::to_vec(partition)?.into(), 0, true).await
+        self.put(
+            naming::partition_path(stem),
+            serde_json::to_vec(partition)?.into(),
+            0,
+            true,
+        )
+        .await
     }
 
-    async fn put(&self, path: String, bytes: Bytes, rows: usize, has_copy: bool) -> Result<DataFile> {
+    async fn put(
+        &self,
+        path: String,
+        bytes: Bytes,
+        rows: usize,
+        has_copy: bool,
+    ) -> Result<DataFile> {
         let file = DataFile {
             path,
             digest: Digest::of(&bytes),
@@ -107,9 +139,16 @@ impl Draft {
         };
         self.written().extend(file.paths());
         let writing = write_with_copy(self.dataset.clone(), file.clone(), bytes.clone());
-        match self.background.as_ref().filter(|_| bytes.len() <= BACKGROUND_BYTES) {
+        match self
+            .background
+            .as_ref()
+            .filter(|_| bytes.len() <= BACKGROUND_BYTES)
+        {
             Some(jobs) => {
-                self.dataset.memory.unwritten().insert(file.path.clone(), bytes);
+                self.dataset
+                    .memory
+                    .unwritten()
+                    .insert(file.path.clone(), bytes);
                 let mut jobs = jobs.lock().await;
                 if !jobs.start(writing).await {
                     jobs.settle().await?;
@@ -124,10 +163,16 @@ impl Draft {
     pub async fn discard_except(&self, wanted: &HashSet<String>) {
         // No write may land after its file was deleted. One that failed has nothing to delete.
         let _ = self.settle().await;
-        let unwanted: Vec<String> = self.written().extract_if(.., |path| !wanted.contains(path)).collect();
+        let unwanted: Vec<String> = self
+            .written()
+            .extract_if(.., |path| !wanted.contains(path))
+            .collect();
         let store = self.dataset.store_for_writes();
         stream::iter(unwanted)
-            .for_each_concurrent(IN_FLIGHT, |path| async move { drop(store.delete(&path).await) })
+            .for_each_concurrent(
+                IN_FLIGHT,
+                |path| async move { drop(store.delete(&path).await) },
+            )
             .await;
     }
 

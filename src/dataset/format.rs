@@ -50,7 +50,11 @@ pub fn seal_joined(body: &impl Serialize, object: &[u8]) -> Result<Bytes> {
 
 fn with_blank_checksum(body: &impl Serialize) -> Result<Vec<u8>> {
     let checksum = "0".repeat(BLANK.len());
-    Ok(serde_json::to_vec(&Sealed { format_version: FORMAT_VERSION, checksum: &checksum, body })?)
+    Ok(serde_json::to_vec(&Sealed {
+        format_version: FORMAT_VERSION,
+        checksum: &checksum,
+        body,
+    })?)
 }
 
 fn fill_in_checksum(mut bytes: Vec<u8>) -> Bytes {
@@ -60,13 +64,16 @@ fn fill_in_checksum(mut bytes: Vec<u8>) -> Bytes {
 }
 
 fn parse<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes).map_err(|error| Error::damaged(path, format!("is damaged: {error}")))
+    serde_json::from_slice(bytes)
+        .map_err(|error| Error::damaged(path, format!("is damaged: {error}")))
 }
 
 /// Whether the file has today's version and matches its checksum. Both stand first, so nothing is parsed.
 fn is_sound_and_current(bytes: &[u8]) -> bool {
     let opening = format!(r#"{{"format_version":{FORMAT_VERSION},"checksum":""#);
-    let stated = bytes.strip_prefix(opening.as_bytes()).and_then(|rest| rest.get(..BLANK.len()));
+    let stated = bytes
+        .strip_prefix(opening.as_bytes())
+        .and_then(|rest| rest.get(..BLANK.len()));
     stated.is_some_and(|stated| checksum(bytes, opening.len()).text() == stated)
 }
 
@@ -139,29 +146,40 @@ struct Format1Revision {
 }
 
 fn upgraded(mut snapshot: Snapshot, old: Format1) -> Snapshot {
-    snapshot.tables.set(Table::Revisions, Vec::from_iter(old.revisions));
+    snapshot
+        .tables
+        .set(Table::Revisions, Vec::from_iter(old.revisions));
     for (source, old) in snapshot.sources.values_mut().zip(old.sources.into_values()) {
         let mut previous = None;
         for commit in &mut source.history.commits {
             commit.follows_a_gap = previous.is_none() && old.history.is_shallow;
             commit.parents.extend(previous.replace(commit.id.clone()));
         }
-        source.history.has_guessed_parents = source.history.commits.iter().any(|commit| commit.is_in_git);
+        source.history.has_guessed_parents =
+            source.history.commits.iter().any(|commit| commit.is_in_git);
         for (revision, old) in source.revisions.iter_mut().zip(old.revisions) {
             revision.follows_a_gap = old.parent.is_none() && !old.is_root;
             revision.parents.extend(old.parent);
             revision.keeps_format_1_conditions = true;
         }
         // Format 1 stored a GitHub source's address, as typed, as if it had been declared.
-        let typed = source.origin.strip_prefix("github:").map(|name| format!("https://github.com/{name}"));
-        source.own_url =
-            source.declarations.repository.take_if(|declared| Some(&*declared) == typed.as_ref());
+        let typed = source
+            .origin
+            .strip_prefix("github:")
+            .map(|name| format!("https://github.com/{name}"));
+        source.own_url = source
+            .declarations
+            .repository
+            .take_if(|declared| Some(&*declared) == typed.as_ref());
     }
     snapshot
 }
 
 fn tombstone_of(version: u64, number: u64) -> String {
-    format!("{}\n", json!({ "format_version": version, "number": number, "dropped": true }))
+    format!(
+        "{}\n",
+        json!({ "format_version": version, "number": number, "dropped": true })
+    )
 }
 
 /// What `gc` leaves in place of a snapshot.
@@ -190,11 +208,17 @@ mod tests {
         let sealed = seal(&json!({"a": "text"})).unwrap();
         assert_eq!(open::<Value>("file", &sealed).unwrap()["a"], "text");
         for index in 0..sealed.len() {
-            assert!(check_seal("file", &sealed[..index]).is_err(), "cut at {index}");
+            assert!(
+                check_seal("file", &sealed[..index]).is_err(),
+                "cut at {index}"
+            );
             for bit in 0..8 {
                 let mut flipped = sealed.to_vec();
                 flipped[index] ^= 1 << bit;
-                assert!(check_seal("file", &flipped).is_err(), "bit {bit} of byte {index}");
+                assert!(
+                    check_seal("file", &flipped).is_err(),
+                    "bit {bit} of byte {index}"
+                );
             }
         }
     }

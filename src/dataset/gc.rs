@@ -49,17 +49,32 @@ pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> 
         drop_snapshot(dataset, *number).await?;
     }
     if was_restored_since(dataset, collected.planned_at).await? {
-        return Err(failed!("a snapshot was restored meanwhile, so no file was deleted; run gc again"));
+        return Err(failed!(
+            "a snapshot was restored meanwhile, so no file was deleted; run gc again"
+        ));
     }
-    let deletions: Vec<_> = collected.files_deleted.iter().map(|path| dataset.store.delete(path)).collect();
-    stream::iter(deletions).buffer_unordered(IN_FLIGHT).try_collect::<()>().await?;
+    let deletions: Vec<_> = collected
+        .files_deleted
+        .iter()
+        .map(|path| dataset.store.delete(path))
+        .collect();
+    stream::iter(deletions)
+        .buffer_unordered(IN_FLIGHT)
+        .try_collect::<()>()
+        .await?;
     collected.bytes_freed += dataset.store.sweep_staging();
     Ok(())
 }
 
 async fn was_restored_since(dataset: &Dataset, planned_at: u64) -> Result<bool> {
-    for number in dataset.numbers().await?.into_iter().filter(|number| *number > planned_at) {
-        if matches!(dataset.slot(number).await?, Slot::Live(snapshot) if snapshot.restored_from.is_some()) {
+    for number in dataset
+        .numbers()
+        .await?
+        .into_iter()
+        .filter(|number| *number > planned_at)
+    {
+        if matches!(dataset.slot(number).await?, Slot::Live(snapshot) if snapshot.restored_from.is_some())
+        {
             return Ok(true);
         }
     }
@@ -67,7 +82,9 @@ async fn was_restored_since(dataset: &Dataset, planned_at: u64) -> Result<bool> 
 }
 
 pub async fn drop_snapshot(dataset: &Dataset, number: u64) -> Result<()> {
-    dataset.overwrite(&naming::snapshot_path(number), format::tombstone(number)).await
+    dataset
+        .overwrite(&naming::snapshot_path(number), format::tombstone(number))
+        .await
 }
 
 /// The same on a local disk that has no room for a new file: tombstones are written in place.
@@ -75,8 +92,11 @@ pub async fn drop_snapshot(dataset: &Dataset, number: u64) -> Result<()> {
 pub async fn delete_without_room(dataset: &Dataset, collected: &mut Collected) -> Result<()> {
     let dropped = std::mem::take(&mut collected.snapshots_dropped);
     delete(dataset, collected).await?;
-    for (root, number) in
-        dataset.location().local().iter().flat_map(|root| dropped.iter().map(move |number| (root, *number)))
+    for (root, number) in dataset
+        .location()
+        .local()
+        .iter()
+        .flat_map(|root| dropped.iter().map(move |number| (root, *number)))
     {
         let path = root.join(naming::snapshot_path(number));
         std::fs::write(&path, format::tombstone(number))
@@ -94,8 +114,12 @@ pub async fn plan(
     cutoff: DateTime<Utc>,
 ) -> Result<Collected> {
     let stored = dataset.store.list_all(naming::DATA).await?;
-    let numbers: Vec<u64> =
-        dataset.numbers().await?.into_iter().filter(|number| *number <= head.number).collect();
+    let numbers: Vec<u64> = dataset
+        .numbers()
+        .await?
+        .into_iter()
+        .filter(|number| *number <= head.number)
+        .collect();
 
     // Each partition, with the newest snapshot that lists it.
     let mut partitions: BTreeMap<String, (DataFile, u64)> = BTreeMap::new();
@@ -106,13 +130,22 @@ pub async fn plan(
             Ok(Slot::Live(snapshot)) => *snapshot,
             Ok(Slot::Dropped | Slot::Absent) => continue,
             // Nobody can read it, so it needs no file.
-            Err(Error::Damaged { .. }) if number < head.number => Snapshot { number, ..Snapshot::default() },
+            Err(Error::Damaged { .. }) if number < head.number => Snapshot {
+                number,
+                ..Snapshot::default()
+            },
             Err(error) => return Err(error),
         };
         for revision in snapshot.stored_revisions() {
-            partitions.insert(revision.partition.path.clone(), (revision.partition.clone(), snapshot.number));
+            partitions.insert(
+                revision.partition.path.clone(),
+                (revision.partition.clone(), snapshot.number),
+            );
         }
-        let files_of_no_revision = snapshot.tables_of_no_revision().flat_map(TableFiles::paths).collect();
+        let files_of_no_revision = snapshot
+            .tables_of_no_revision()
+            .flat_map(TableFiles::paths)
+            .collect();
         listings.push(Listing {
             number: snapshot.number,
             committed_at: snapshot.committed_at,
@@ -120,15 +153,24 @@ pub async fn plan(
         });
     }
     if listings.last().map_or(0, |newest| newest.number) != head.number {
-        return Err(failed!("another gc is at work on {}; run this one again later", dataset.location()));
+        return Err(failed!(
+            "another gc is at work on {}; run this one again later",
+            dataset.location()
+        ));
     }
 
     let droppable = listings.len().saturating_sub(policy.keep.max(1));
-    let dropped = (0..droppable).take_while(|index| listings[index + 1].committed_at <= cutoff).count();
+    let dropped = (0..droppable)
+        .take_while(|index| listings[index + 1].committed_at <= cutoff)
+        .count();
     let oldest_kept = listings.get(dropped).map_or(0, |listing| listing.number);
     let (mut needed, mut committed) = (HashSet::new(), HashSet::new());
     let mut note = |path: String, number: u64| {
-        let paths = if number >= oldest_kept { &mut needed } else { &mut committed };
+        let paths = if number >= oldest_kept {
+            &mut needed
+        } else {
+            &mut committed
+        };
         paths.insert(path);
     };
     for listing in &listings {
@@ -162,7 +204,10 @@ pub async fn plan(
         spare.retain(|file| committed.contains(&file.path));
     }
     Ok(Collected {
-        snapshots_dropped: listings[..dropped].iter().map(|listing| listing.number).collect(),
+        snapshots_dropped: listings[..dropped]
+            .iter()
+            .map(|listing| listing.number)
+            .collect(),
         planned_at: head.number,
         snapshots_kept: listings.len() - dropped,
         committed_snapshot: has_orphans && !policy.dry_run && !policy.spares_orphans,

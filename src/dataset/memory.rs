@@ -38,7 +38,10 @@ pub struct LastParsed<T>(Mutex<Option<(Bytes, T)>>);
 
 impl<T: Clone> LastParsed<T> {
     pub fn parse(&self, bytes: Bytes, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        if let Some((_, parsed)) = locked(&self.0).as_ref().filter(|(known, _)| *known == bytes) {
+        if let Some((_, parsed)) = locked(&self.0)
+            .as_ref()
+            .filter(|(known, _)| *known == bytes)
+        {
             return Ok(parsed.clone());
         }
         let parsed = parse(&bytes)?;

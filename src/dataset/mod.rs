@@ -20,14 +20,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-pub use current::{CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Listings, Mark, SeenTip};
+pub use current::{
+    CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Listings, Mark, SeenTip,
+};
 pub use draft::Draft;
 use futures::{StreamExt, stream};
 pub use naming::snapshot_path;
 use serde::de::DeserializeOwned;
 pub use snapshot::{
-    Counts, DataFile, EvalSource, Experiment, FixedBaseline, Partition, Revision, Snapshot, SourceState,
-    TableFiles,
+    Counts, DataFile, EvalSource, Experiment, FixedBaseline, Partition, Revision, Snapshot,
+    SourceState, TableFiles,
 };
 
 use self::memory::Memory;
@@ -59,15 +61,22 @@ impl Dataset {
     }
 
     pub fn new(store: Store) -> Self {
-        Self { store, scratch: None, memory: Arc::default() }
+        Self {
+            store,
+            scratch: None,
+            memory: Arc::default(),
+        }
     }
 
     /// The same dataset, except that data files are written to a temporary folder.
     pub fn rehearsal(&self) -> Result<Self> {
-        let folder =
-            tempfile::tempdir().map_err(|error| failed!("cannot make a temporary folder: {error}"))?;
+        let folder = tempfile::tempdir()
+            .map_err(|error| failed!("cannot make a temporary folder: {error}"))?;
         let store = Store::open_unsynced(&Location::Local(folder.path().to_owned()))?;
-        Ok(Self { scratch: Some((store, Arc::new(folder))), ..self.clone() })
+        Ok(Self {
+            scratch: Some((store, Arc::new(folder))),
+            ..self.clone()
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -79,7 +88,9 @@ impl Dataset {
     }
 
     fn store_for_writes(&self) -> &Store {
-        self.scratch.as_ref().map_or(&self.store, |(scratch, _)| scratch)
+        self.scratch
+            .as_ref()
+            .map_or(&self.store, |(scratch, _)| scratch)
     }
 
     async fn get(&self, path: &str) -> Result<Option<Bytes>> {
@@ -105,7 +116,10 @@ impl Dataset {
         if let Some((scratch, _)) = &self.scratch {
             paths.extend(scratch.paths_in(naming::SNAPSHOTS).await?);
         }
-        let mut numbers: Vec<u64> = paths.iter().filter_map(|path| naming::snapshot_number(path)).collect();
+        let mut numbers: Vec<u64> = paths
+            .iter()
+            .filter_map(|path| naming::snapshot_number(path))
+            .collect();
         numbers.sort_unstable();
         numbers.dedup();
         Ok(numbers)
@@ -117,9 +131,16 @@ impl Dataset {
             None => Ok(Slot::Absent),
             Some(bytes) if format::is_tombstone(&bytes, number) => Ok(Slot::Dropped),
             Some(bytes) => {
-                match self.memory.snapshot.parse(bytes, |bytes| format::open_snapshot(&path, bytes))? {
+                match self
+                    .memory
+                    .snapshot
+                    .parse(bytes, |bytes| format::open_snapshot(&path, bytes))?
+                {
                     snapshot if snapshot.number == number => Ok(Slot::Live(Box::new(snapshot))),
-                    other => Err(Error::damaged(path, format!("holds snapshot {}", other.number))),
+                    other => Err(Error::damaged(
+                        path,
+                        format!("holds snapshot {}", other.number),
+                    )),
                 }
             }
         }
@@ -129,7 +150,9 @@ impl Dataset {
     pub async fn head(&self) -> Result<Option<Snapshot>> {
         let mut last_seen = None;
         loop {
-            let Some(number) = self.numbers().await?.pop() else { return Ok(None) };
+            let Some(number) = self.numbers().await?.pop() else {
+                return Ok(None);
+            };
             match self.slot(number).await? {
                 Slot::Live(snapshot) => return Ok(Some(*snapshot)),
                 _ if last_seen == Some(number) => {
@@ -155,17 +178,21 @@ impl Dataset {
 
     /// The snapshot to read: the numbered one, or else the newest.
     pub async fn snapshot(&self, number: Option<u64>) -> Result<Snapshot> {
-        let Some(number) = number else { return self.head().await?.ok_or_else(|| self.not_found_error()) };
+        let Some(number) = number else {
+            return self.head().await?.ok_or_else(|| self.not_found_error());
+        };
         match self.slot(number).await? {
             Slot::Live(snapshot) => Ok(*snapshot),
-            Slot::Dropped => {
-                Err(failed!("snapshot {number} was dropped by gc or repair; `kernlake log` lists the rest"))
-            }
+            Slot::Dropped => Err(failed!(
+                "snapshot {number} was dropped by gc or repair; `kernlake log` lists the rest"
+            )),
             Slot::Absent => match self.numbers().await?.pop() {
                 Some(newest) if (1..newest).contains(&number) => {
                     Err(Error::damaged(snapshot_path(number), "is missing"))
                 }
-                Some(newest) => Err(failed!("there is no snapshot {number}; the newest is {newest}")),
+                Some(newest) => Err(failed!(
+                    "there is no snapshot {number}; the newest is {newest}"
+                )),
                 None => Err(self.not_found_error()),
             },
         }
@@ -179,8 +206,13 @@ impl Dataset {
     }
 
     /// What stands under each of some numbers, in their order.
-    pub fn slots<'a>(&'a self, numbers: &'a [u64]) -> impl futures::Stream<Item = (u64, Result<Slot>)> + 'a {
-        stream::iter(numbers).map(async |number| (*number, self.slot(*number).await)).buffered(IN_FLIGHT)
+    pub fn slots<'a>(
+        &'a self,
+        numbers: &'a [u64],
+    ) -> impl futures::Stream<Item = (u64, Result<Slot>)> + 'a {
+        stream::iter(numbers)
+            .map(async |number| (*number, self.slot(*number).await))
+            .buffered(IN_FLIGHT)
     }
 
     /// Reads a file whole, and only if it is what was committed.
@@ -211,7 +243,11 @@ impl Dataset {
             }
         };
         let shares: Vec<_> = files.chunks(IN_FLIGHT).map(read_share).collect();
-        Ok(parallel::all(parallel::workers() + 1, shares).await?.into_iter().flatten().collect())
+        Ok(parallel::all(parallel::workers() + 1, shares)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Fails for a file that is missing or has the wrong size, and if asked, for one with other bytes.
@@ -245,7 +281,11 @@ impl Dataset {
         Ok(arrow::compute::concat_batches(&table.schema(), &batches)?)
     }
 
-    pub async fn rows<T: DeserializeOwned>(&self, files: &TableFiles, table: Table) -> Result<Vec<T>> {
+    pub async fn rows<T: DeserializeOwned>(
+        &self,
+        files: &TableFiles,
+        table: Table,
+    ) -> Result<Vec<T>> {
         rows::from_batch(&self.table(files, table).await?)
     }
 
@@ -264,13 +304,24 @@ impl Dataset {
 
     /// The ids of the measurements that have a note of one type.
     pub async fn noted(&self, snapshot: &Snapshot, kind: NoteType) -> Result<BTreeSet<String>> {
-        let noted: Vec<NotedMeasurement> = self.rows_of_sources(snapshot, Table::NotedMeasurements).await?;
-        Ok(noted.into_iter().filter(|row| row.kind == kind).map(|row| row.anchor.measurement_id).collect())
+        let noted: Vec<NotedMeasurement> = self
+            .rows_of_sources(snapshot, Table::NotedMeasurements)
+            .await?;
+        Ok(noted
+            .into_iter()
+            .filter(|row| row.kind == kind)
+            .map(|row| row.anchor.measurement_id)
+            .collect())
     }
 
     /// The rows of one of a revision's small tables.
-    pub async fn rows_at<T: DeserializeOwned>(&self, revision: &Revision, table: Table) -> Result<Vec<T>> {
-        self.rows(&self.partition(&revision.partition).await?.tables, table).await
+    pub async fn rows_at<T: DeserializeOwned>(
+        &self,
+        revision: &Revision,
+        table: Table,
+    ) -> Result<Vec<T>> {
+        self.rows(&self.partition(&revision.partition).await?.tables, table)
+            .await
     }
 
     pub async fn partition(&self, file: &DataFile) -> Result<Arc<Partition>> {
@@ -278,7 +329,9 @@ impl Dataset {
             return Ok(partition.clone());
         }
         let partition = parse_partition(file, self.read(file).await?)?;
-        self.memory.partitions().insert(file.path.clone(), partition.clone());
+        self.memory
+            .partitions()
+            .insert(file.path.clone(), partition.clone());
         Ok(partition)
     }
 
@@ -289,15 +342,25 @@ impl Dataset {
         revisions: &[&Revision],
         table: Table,
     ) -> Result<Vec<DataFile>> {
-        let revisions = if table.descriptor().scope == Scope::Revision { revisions } else { &[] };
+        let revisions = if table.descriptor().scope == Scope::Revision {
+            revisions
+        } else {
+            &[]
+        };
         let partitions = self.partitions(revisions).await?;
-        Ok(snapshot.files(&partitions, table).into_iter().cloned().collect())
+        Ok(snapshot
+            .files(&partitions, table)
+            .into_iter()
+            .cloned()
+            .collect())
     }
 
     pub async fn partitions(&self, revisions: &[&Revision]) -> Result<Vec<Arc<Partition>>> {
         let files = || revisions.iter().map(|revision| &revision.partition);
-        let unread: Vec<DataFile> =
-            files().filter(|file| !self.memory.partitions().contains_key(&file.path)).cloned().collect();
+        let unread: Vec<DataFile> = files()
+            .filter(|file| !self.memory.partitions().contains_key(&file.path))
+            .cloned()
+            .collect();
         let read = self.read_all(&unread, parse_partition).await?;
         let mut known = self.memory.partitions();
         known.extend(unread.into_iter().map(|file| file.path).zip(read));
@@ -314,5 +377,8 @@ fn parse_partition(file: &DataFile, bytes: Bytes) -> Result<Arc<Partition>> {
 }
 
 pub fn lost_snapshot_error(number: u64) -> Error {
-    Error::damaged(snapshot_path(number), format!("is missing, though {CURRENT_INDEX} names it"))
+    Error::damaged(
+        snapshot_path(number),
+        format!("is missing, though {CURRENT_INDEX} names it"),
+    )
 }

@@ -15,13 +15,22 @@ pub fn snapshot_path(number: u64) -> String {
 }
 
 pub fn snapshot_number(path: &str) -> Option<u64> {
-    let number = path.strip_prefix(SNAPSHOTS)?.strip_prefix('/')?.strip_suffix(".json")?.parse().ok()?;
+    let number = path
+        .strip_prefix(SNAPSHOTS)?
+        .strip_prefix('/')?
+        .strip_suffix(".json")?
+        .parse()
+        .ok()?;
     (snapshot_path(number) == path).then_some(number)
 }
 
 /// A name that no other writer takes. It says when its writer started, which `gc` goes by.
 pub fn unique_stem(writer_started: DateTime<Utc>) -> String {
-    format!("{}-{}", writer_started.format(STAMP), uuid::Uuid::new_v4().simple())
+    format!(
+        "{}-{}",
+        writer_started.format(STAMP),
+        uuid::Uuid::new_v4().simple()
+    )
 }
 
 pub fn table_path(table: Table, stem: &str, index: usize) -> String {
@@ -35,7 +44,10 @@ pub fn partition_path(stem: &str) -> String {
 /// The stem of a data file of ours, which a partition shares with the files that it wrote.
 fn stem_of(path: &str) -> Option<&str> {
     let path = path.strip_suffix(COPY_SUFFIX).unwrap_or(path);
-    let (folder, name) = path.strip_prefix(DATA)?.strip_prefix('/')?.split_once('/')?;
+    let (folder, name) = path
+        .strip_prefix(DATA)?
+        .strip_prefix('/')?
+        .split_once('/')?;
     let stem = match folder {
         PARTITIONS => name.strip_suffix(".json")?,
         _ if Table::ALL.iter().any(|table| table.name() == folder) => {
@@ -51,5 +63,7 @@ fn stem_of(path: &str) -> Option<&str> {
 /// When the writer of a data file started. `None` for a file that is not ours.
 pub fn writer_started(path: &str) -> Option<DateTime<Utc>> {
     let (stamp, _) = stem_of(path)?.split_once('-')?;
-    NaiveDateTime::parse_from_str(stamp, STAMP).ok().map(|time| time.and_utc())
+    NaiveDateTime::parse_from_str(stamp, STAMP)
+        .ok()
+        .map(|time| time.and_utc())
 }

@@ -61,12 +61,21 @@ impl RevisionFiles {
         dataset: &Dataset,
         files: impl IntoIterator<Item = &'a FileRow>,
     ) -> Result<FileContents> {
-        let wanted: BTreeSet<&String> = files.into_iter().filter_map(|file| file.pack.as_ref()).collect();
+        let wanted: BTreeSet<&String> = files
+            .into_iter()
+            .filter_map(|file| file.pack.as_ref())
+            .collect();
         let mut loaded = HashMap::new();
         for pack in self.packs.iter().filter(|pack| wanted.contains(&pack.path)) {
-            for batch in dataset.batches(Table::Packs, pack, Some(&["digest", "bytes"])).await? {
+            for batch in dataset
+                .batches(Table::Packs, pack, Some(&["digest", "bytes"]))
+                .await?
+            {
                 let bytes: &BinaryViewArray = columns::typed(&batch, "bytes")?;
-                for (row, digest) in columns::typed::<StringViewArray>(&batch, "digest")?.iter().enumerate() {
+                for (row, digest) in columns::typed::<StringViewArray>(&batch, "digest")?
+                    .iter()
+                    .enumerate()
+                {
                     let digest = digest
                         .unwrap_or_default()
                         .parse()
@@ -84,9 +93,13 @@ pub struct FileContents(HashMap<Digest, BinaryViewArray>);
 impl FileContents {
     /// `None` for a file that was too large to keep.
     pub fn bytes(&self, file: &FileRow) -> Result<Option<&[u8]>> {
-        let Some(digest) = &file.digest else { return Ok(None) };
-        let bytes =
-            self.0.get(digest).ok_or_else(|| failed!("the kept bytes of {} are missing", file.file))?;
+        let Some(digest) = &file.digest else {
+            return Ok(None);
+        };
+        let bytes = self
+            .0
+            .get(digest)
+            .ok_or_else(|| failed!("the kept bytes of {} are missing", file.file))?;
         Ok(Some(bytes.value(0)))
     }
 }
@@ -103,15 +116,30 @@ pub struct Packer {
 impl Packer {
     /// Bytes that `neighbour` has, or that this packer has kept, are not stored again.
     pub fn new(draft: &Draft, neighbour: Option<RevisionFiles>) -> Self {
-        let (files, packs) = neighbour.map(|kept| (kept.files, kept.packs)).unwrap_or_default();
-        let pack_of_digest = files.into_iter().filter_map(|file| file.digest.zip(file.pack)).collect();
-        let packs = packs.into_iter().map(|pack| (pack.path.clone(), pack)).collect();
-        Self { draft: draft.clone(), pack_of_digest: Arc::new(Mutex::new(pack_of_digest)), packs }
+        let (files, packs) = neighbour
+            .map(|kept| (kept.files, kept.packs))
+            .unwrap_or_default();
+        let pack_of_digest = files
+            .into_iter()
+            .filter_map(|file| file.digest.zip(file.pack))
+            .collect();
+        let packs = packs
+            .into_iter()
+            .map(|pack| (pack.path.clone(), pack))
+            .collect();
+        Self {
+            draft: draft.clone(),
+            pack_of_digest: Arc::new(Mutex::new(pack_of_digest)),
+            packs,
+        }
     }
 
     /// Points files whose bytes were lost at the packs that have them now. `None` unless all are there.
     pub fn fill(&self, lacking: &RevisionFiles) -> Option<RevisionFiles> {
-        let pack_of_digest = self.pack_of_digest.lock().unwrap_or_else(PoisonError::into_inner);
+        let pack_of_digest = self
+            .pack_of_digest
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let (mut files, mut packs) = (lacking.files.clone(), lacking.packs.clone());
         for file in files.iter_mut().filter(|file| file.pack.is_none()) {
             let Some(digest) = file.digest else { continue };
@@ -163,20 +191,27 @@ impl Packer {
         let mut files = Vec::new();
         for (rows, pack) in packed? {
             files.extend(rows);
-            self.packs.extend(pack.map(|pack| (pack.path.clone(), pack)));
+            self.packs
+                .extend(pack.map(|pack| (pack.path.clone(), pack)));
         }
         read?;
 
         files.sort_by(|a, b| (&a.file, a.kind).cmp(&(&b.file, b.kind)));
         let is_timing = |file: &FileRow| file.kind == FileKind::Timing;
-        let paths: Vec<&str> =
-            files.iter().filter(|file| is_timing(file)).map(|file| file.file.as_str()).collect();
+        let paths: Vec<&str> = files
+            .iter()
+            .filter(|file| is_timing(file))
+            .map(|file| file.file.as_str())
+            .collect();
         let hosts = source.identity().layout.hosts(&paths);
         for (file, host) in files.iter_mut().filter(|file| is_timing(file)).zip(hosts) {
             file.folder = Some(host);
         }
         let used: BTreeSet<&String> = files.iter().filter_map(|file| file.pack.as_ref()).collect();
-        let packs = used.into_iter().filter_map(|path| self.packs.get(path).cloned()).collect();
+        let packs = used
+            .into_iter()
+            .filter_map(|path| self.packs.get(path).cloned())
+            .collect();
         Ok((RevisionFiles { files, packs }, newest))
     }
 }
@@ -191,10 +226,19 @@ async fn pack(
 ) -> Result<(Vec<FileRow>, Option<DataFile>)> {
     let path = Draft::path(Table::Packs, &stem, index);
     let (mut rows, mut digests, mut contents) = (Vec::new(), Vec::new(), Vec::new());
-    for SourceFile { path: file, kind, size, bytes, .. } in files {
+    for SourceFile {
+        path: file,
+        kind,
+        size,
+        bytes,
+        ..
+    } in files
+    {
         let digest = bytes.as_ref().map(Digest::of);
         let pack = digest.zip(bytes).map(|(digest, bytes)| {
-            let mut pack_of_digest = pack_of_digest.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut pack_of_digest = pack_of_digest
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             let pack = pack_of_digest.entry(digest).or_insert_with(|| {
                 digests.push(digest.to_string());
                 contents.push(bytes);
@@ -219,9 +263,15 @@ async fn pack(
         return Ok((rows, None));
     }
     let batch = columns::batch([
-        ("pack", columns::spread([Some(&path)], &vec![0; digests.len()])),
+        (
+            "pack",
+            columns::spread([Some(&path)], &vec![0; digests.len()]),
+        ),
         ("digest", Arc::new(StringArray::from(digests)) as ArrayRef),
         ("bytes", Arc::new(BinaryArray::from_iter_values(contents))),
     ])?;
-    Ok((rows, Some(draft.write(Table::Packs, &stem, index, &batch).await?)))
+    Ok((
+        rows,
+        Some(draft.write(Table::Packs, &stem, index, &batch).await?),
+    ))
 }

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use futures::StreamExt;
 
 use super::{
-    Current, DataFile, Dataset, Revision, Slot, Snapshot, TableFiles, format, gc, naming, snapshot_path,
+    Current, DataFile, Dataset, Revision, Slot, Snapshot, TableFiles, format, gc, naming,
+    snapshot_path,
 };
 use crate::base::error::{Error, Result};
 use crate::tables::Table;
@@ -37,9 +38,12 @@ pub enum Dropping {
 /// The files of a snapshot that cannot be derived again.
 async fn originals(dataset: &Dataset, snapshot: &Snapshot) -> Result<AHashSet<String>> {
     let partitions = dataset.partitions(&snapshot.stored_revisions()).await?;
-    let owners = snapshot.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
+    let owners = snapshot
+        .tables_of_no_revision()
+        .chain(partitions.iter().map(|partition| &partition.tables));
     let files = owners.flat_map(TableFiles::all);
-    let kept = files.filter(|(table, _)| matches!(table, Table::Packs | Table::Artifacts | Table::Samples));
+    let kept = files
+        .filter(|(table, _)| matches!(table, Table::Packs | Table::Artifacts | Table::Samples));
     Ok(kept.map(|(_, file)| file.path.clone()).collect())
 }
 
@@ -53,7 +57,11 @@ fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
 
 impl<'a> Salvage<'a> {
     pub fn new(dataset: &'a Dataset) -> Self {
-        Self { dataset, verdicts: HashMap::new(), restored: Vec::new() }
+        Self {
+            dataset,
+            verdicts: HashMap::new(),
+            restored: Vec::new(),
+        }
     }
 
     async fn live(&self, number: u64) -> Result<Option<Snapshot>> {
@@ -67,12 +75,15 @@ impl<'a> Salvage<'a> {
     pub async fn restore_head(&mut self) -> Result<Option<LostSnapshot>> {
         let current = Current::load_or_default(self.dataset).await?;
         let numbers = self.dataset.numbers().await?;
-        let number = current.snapshot.max(numbers.last().copied().unwrap_or_default());
+        let number = current
+            .snapshot
+            .max(numbers.last().copied().unwrap_or_default());
         if number == 0 {
             return Err(self.dataset.not_found_error());
         }
         // A writer and `gc` may both have got in since the listing.
-        if self.live(number).await?.is_some() || self.dataset.numbers().await?.pop() > Some(number) {
+        if self.live(number).await?.is_some() || self.dataset.numbers().await?.pop() > Some(number)
+        {
             return Ok(None);
         }
         let mut best = unless_damaged(Current::copy_of_snapshot(self.dataset).await)?.flatten();
@@ -91,10 +102,15 @@ impl<'a> Salvage<'a> {
         let replaced_by = best.as_ref().map(|snapshot| snapshot.number);
         let mut snapshot = best.unwrap_or_default();
         if replaced_by != Some(number) {
-            (snapshot.number, snapshot.summary) = (number, "repair: in place of a lost snapshot".into());
+            (snapshot.number, snapshot.summary) =
+                (number, "repair: in place of a lost snapshot".into());
         }
-        self.restore(&snapshot_path(number), format::seal(&snapshot)?).await?;
-        Ok((replaced_by != Some(number)).then_some(LostSnapshot { number, replaced_by }))
+        self.restore(&snapshot_path(number), format::seal(&snapshot)?)
+            .await?;
+        Ok((replaced_by != Some(number)).then_some(LostSnapshot {
+            number,
+            replaced_by,
+        }))
     }
 
     async fn restore(&mut self, path: &str, bytes: Bytes) -> Result<()> {
@@ -113,7 +129,9 @@ impl<'a> Salvage<'a> {
             None => None,
         };
         let verdict = match (own, copy, copied) {
-            (Ok(bytes), Some(copy), None) => self.restore(&copy.path, bytes).await.map(|()| None)?,
+            (Ok(bytes), Some(copy), None) => {
+                self.restore(&copy.path, bytes).await.map(|()| None)?
+            }
             (Ok(_), ..) => None,
             (Err(Error::Damaged { .. }), _, Some(bytes)) => {
                 self.restore(&file.path, bytes).await.map(|()| None)?
@@ -129,7 +147,11 @@ impl<'a> Salvage<'a> {
     pub async fn damage_in(&mut self, tables: &TableFiles) -> Result<BTreeMap<String, String>> {
         let mut damage = BTreeMap::new();
         for (_, file) in tables.all() {
-            damage.extend(self.damage_of(file).await?.map(|verdict| (file.path.clone(), verdict)));
+            damage.extend(
+                self.damage_of(file)
+                    .await?
+                    .map(|verdict| (file.path.clone(), verdict)),
+            );
         }
         Ok(damage)
     }
@@ -138,7 +160,10 @@ impl<'a> Salvage<'a> {
         if self.damage_of(&revision.partition).await?.is_some() {
             return Ok(false);
         }
-        Ok(self.damage_in(&self.dataset.partition(&revision.partition).await?.tables).await?.is_empty())
+        Ok(self
+            .damage_in(&self.dataset.partition(&revision.partition).await?.tables)
+            .await?
+            .is_empty())
     }
 
     async fn is_whole(&mut self, snapshot: &Snapshot) -> Result<bool> {
@@ -154,19 +179,27 @@ impl<'a> Salvage<'a> {
 
     async fn is_redundant(&self, snapshot: &Snapshot) -> Result<bool> {
         let own = unless_damaged(originals(self.dataset, snapshot).await)?;
-        let newest = unless_damaged(originals(self.dataset, &self.dataset.snapshot(None).await?).await)?;
-        Ok(own.zip(newest).is_some_and(|(own, newest)| own.is_subset(&newest)))
+        let newest =
+            unless_damaged(originals(self.dataset, &self.dataset.snapshot(None).await?).await)?;
+        Ok(own
+            .zip(newest)
+            .is_some_and(|(own, newest)| own.is_subset(&newest)))
     }
 
     /// Drops the snapshots before `end` that cannot be read whole, and gives their numbers.
-    pub async fn drop_damaged_snapshots(&mut self, end: u64, dropping: Dropping) -> Result<Vec<u64>> {
+    pub async fn drop_damaged_snapshots(
+        &mut self,
+        end: u64,
+        dropping: Dropping,
+    ) -> Result<Vec<u64>> {
         let (dataset, numbers, mut dropped) = (self.dataset, Vec::from_iter(1..end), Vec::new());
         let mut slots = std::pin::pin!(dataset.slots(&numbers));
         while let Some((number, slot)) = slots.next().await {
             let stays = match unless_damaged(slot)? {
                 Some(Slot::Live(snapshot)) => {
                     self.is_whole(&snapshot).await?
-                        || (dropping == Dropping::OnlyRedundant && !self.is_redundant(&snapshot).await?)
+                        || (dropping == Dropping::OnlyRedundant
+                            && !self.is_redundant(&snapshot).await?)
                 }
                 Some(Slot::Dropped) => true,
                 Some(Slot::Absent) | None => dropping == Dropping::OnlyRedundant,
@@ -184,8 +217,13 @@ impl<'a> Salvage<'a> {
 pub async fn check_files(dataset: &Dataset, head: &Snapshot) -> Result<()> {
     let revisions = head.stored_revisions();
     let partitions = dataset.partitions(&revisions).await?;
-    let tables = head.tables_of_no_revision().chain(partitions.iter().map(|partition| &partition.tables));
-    let mut files: Vec<&DataFile> = tables.flat_map(TableFiles::all).map(|(_, file)| file).collect();
+    let tables = head
+        .tables_of_no_revision()
+        .chain(partitions.iter().map(|partition| &partition.tables));
+    let mut files: Vec<&DataFile> = tables
+        .flat_map(TableFiles::all)
+        .map(|(_, file)| file)
+        .collect();
     files.extend(revisions.iter().map(|revision| &revision.partition));
     let mut seen = AHashSet::with_capacity(files.len());
     files.retain(|file| seen.insert(&file.path));
@@ -193,7 +231,10 @@ pub async fn check_files(dataset: &Dataset, head: &Snapshot) -> Result<()> {
     files.extend(&copies);
     let paths: Vec<&str> = files.iter().map(|file| &*file.path).collect();
     let sizes = dataset.store.sizes(naming::DATA, &paths).await?;
-    files.iter().zip(sizes).try_for_each(|(file, size)| file.must_have_size(size))
+    files
+        .iter()
+        .zip(sizes)
+        .try_for_each(|(file, size)| file.must_have_size(size))
 }
 
 /// The same for the newest snapshot.

@@ -25,28 +25,37 @@ impl Selected<'_> {
     /// known was already there.
     pub fn start_of_record(&self) -> DateTime<Utc> {
         let parent = |revision: &&Revision| self.state.revision(revision.parents.first()?);
-        let line = std::iter::successors(Some(self.revision), parent).take(self.state.revisions.len());
+        let line =
+            std::iter::successors(Some(self.revision), parent).take(self.state.revisions.len());
         line.last().unwrap_or(self.revision).observed_at
     }
 }
 
 pub fn heads(snapshot: &Snapshot) -> impl Iterator<Item = Selected<'_>> {
-    snapshot
-        .sources
-        .iter()
-        .filter_map(|(source, state)| Some(Selected { source, state, revision: state.head()? }))
+    snapshot.sources.iter().filter_map(|(source, state)| {
+        Some(Selected {
+            source,
+            state,
+            revision: state.head()?,
+        })
+    })
 }
 
 /// The revisions whose ids start so, or for a date, the newest that was observed by the end of that day.
-fn starting_with<'a>(state: &'a SourceState, prefix: &str) -> impl Iterator<Item = &'a Revision> + use<'a> {
+fn starting_with<'a>(
+    state: &'a SourceState,
+    prefix: &str,
+) -> impl Iterator<Item = &'a Revision> + use<'a> {
     let (revisions, prefix) = (state.revisions.iter(), prefix.to_ascii_lowercase());
     let found: Vec<&Revision> = match time::parse_day(&prefix) {
         Some(day) => {
-            let by_then =
-                revisions.filter(|revision| revision.on_head && revision.observed_at.date_naive() <= day);
+            let by_then = revisions
+                .filter(|revision| revision.on_head && revision.observed_at.date_naive() <= day);
             Vec::from_iter(by_then.max_by_key(|revision| (revision.observed_at, revision.seq)))
         }
-        None => revisions.filter(|revision| !prefix.is_empty() && revision.id.starts_with(&prefix)).collect(),
+        None => revisions
+            .filter(|revision| !prefix.is_empty() && revision.id.starts_with(&prefix))
+            .collect(),
     };
     found.into_iter()
 }
@@ -54,18 +63,25 @@ fn starting_with<'a>(state: &'a SourceState, prefix: &str) -> impl Iterator<Item
 /// The one thing found, or an error that lists the choices.
 pub fn only<T>(argument: &str, found: Vec<T>, spell: impl Fn(&T) -> String) -> Result<Option<T>> {
     if found.len() > 1 {
-        return Err(failed!("{argument:?} is ambiguous; say {}", words::some_of(found.iter().map(spell), 8)));
+        return Err(failed!(
+            "{argument:?} is ambiguous; say {}",
+            words::some_of(found.iter().map(spell), 8)
+        ));
     }
     Ok(found.into_iter().next())
 }
 
 fn no_revision(prefix: &str) -> crate::base::error::Error {
-    failed!("the dataset holds no revision {prefix:?}; the `revisions` table lists those that it does")
+    failed!(
+        "the dataset holds no revision {prefix:?}; the `revisions` table lists those that it does"
+    )
 }
 
 pub fn revision_of<'a>(state: &'a SourceState, prefix: &str) -> Result<&'a Revision> {
-    only(prefix, starting_with(state, prefix).collect(), |revision| revision.id.clone())?
-        .ok_or_else(|| no_revision(prefix))
+    only(prefix, starting_with(state, prefix).collect(), |revision| {
+        revision.id.clone()
+    })?
+    .ok_or_else(|| no_revision(prefix))
 }
 
 /// Each source that an argument may be about, with what follows its `SOURCE:`, if it has one.
@@ -74,33 +90,59 @@ pub fn readings<'a, 'b>(
     only_source: Option<&str>,
     argument: &'b str,
 ) -> Result<Vec<(&'a str, &'a SourceState, &'b str)>> {
-    only_source.map(|source| snapshot.source(source)).transpose()?;
-    let sources = || snapshot.sources.iter().filter(|(name, _)| only_source.is_none_or(|only| only == *name));
+    only_source
+        .map(|source| snapshot.source(source))
+        .transpose()?;
+    let sources = || {
+        snapshot
+            .sources
+            .iter()
+            .filter(|(name, _)| only_source.is_none_or(|only| only == *name))
+    };
     let named: Vec<_> = sources()
         .filter_map(|(name, state)| {
-            Some((&**name, state, argument.strip_prefix(&**name)?.strip_prefix(':')?))
+            Some((
+                &**name,
+                state,
+                argument.strip_prefix(&**name)?.strip_prefix(':')?,
+            ))
         })
         .collect();
     Ok(if named.is_empty() {
-        sources().map(|(name, state)| (&**name, state, argument)).collect()
+        sources()
+            .map(|(name, state)| (&**name, state, argument))
+            .collect()
     } else {
         named
     })
 }
 
 /// `[SOURCE:]REV`.
-pub fn revision<'a>(snapshot: &'a Snapshot, source: Option<&str>, argument: &str) -> Result<Selected<'a>> {
-    let found = readings(snapshot, source, argument)?.into_iter().flat_map(|(source, state, prefix)| {
-        starting_with(state, prefix).map(move |revision| Selected { source, state, revision })
-    });
+pub fn revision<'a>(
+    snapshot: &'a Snapshot,
+    source: Option<&str>,
+    argument: &str,
+) -> Result<Selected<'a>> {
+    let found =
+        readings(snapshot, source, argument)?
+            .into_iter()
+            .flat_map(|(source, state, prefix)| {
+                starting_with(state, prefix).map(move |revision| Selected {
+                    source,
+                    state,
+                    revision,
+                })
+            });
     let spell = |found: &Selected<'_>| format!("{}:{}", found.source, found.revision.id);
     only(argument, found.collect(), spell)?.ok_or_else(|| no_revision(argument))
 }
 
 /// The same, except that a date stands for a revision of each source that had one by then.
 pub fn revisions<'a>(snapshot: &'a Snapshot, argument: &str) -> Result<Vec<Selected<'a>>> {
-    let of_each =
-        snapshot.sources.keys().filter_map(|source| revision(snapshot, Some(source), argument).ok());
+    let of_each = snapshot
+        .sources
+        .keys()
+        .filter_map(|source| revision(snapshot, Some(source), argument).ok());
     match Vec::from_iter(of_each) {
         found if time::parse_day(argument).is_some() && !found.is_empty() => Ok(found),
         _ => Ok(vec![revision(snapshot, None, argument)?]),
@@ -112,7 +154,10 @@ pub fn at_revision<'a, 'b>(
     state: &'a SourceState,
     argument: &'b str,
 ) -> Result<(&'b str, Option<&'a Revision>)> {
-    match argument.rsplit_once('@').filter(|(_, prefix)| starting_with(state, prefix).next().is_some()) {
+    match argument
+        .rsplit_once('@')
+        .filter(|(_, prefix)| starting_with(state, prefix).next().is_some())
+    {
         Some((name, prefix)) => Ok((name, Some(revision_of(state, prefix)?))),
         None => Ok((argument, None)),
     }
@@ -120,7 +165,9 @@ pub fn at_revision<'a, 'b>(
 
 /// Whether an argument's `@REV` is a date.
 pub fn ends_in_day(argument: &str) -> bool {
-    argument.rsplit_once('@').is_some_and(|(_, revision)| time::parse_day(revision).is_some())
+    argument
+        .rsplit_once('@')
+        .is_some_and(|(_, revision)| time::parse_day(revision).is_some())
 }
 
 /// A revision and those of the branch that are no later, the newest first.
@@ -138,8 +185,12 @@ async fn files_of_host(
     host: &str,
 ) -> Result<BTreeSet<(String, Option<Digest>)>> {
     let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
-    let of_host = files.iter().filter(|file| file.host.as_deref() == Some(host));
-    Ok(of_host.map(|file| (file_name(&file.file).into(), file.digest)).collect())
+    let of_host = files
+        .iter()
+        .filter(|file| file.host.as_deref() == Some(host));
+    Ok(of_host
+        .map(|file| (file_name(&file.file).into(), file.digest))
+        .collect())
 }
 
 /// Leaves out each host that is only a fork's copy: an earlier source has or had the very same timing files.
@@ -185,8 +236,11 @@ pub async fn host_within<'a>(
 ) -> Result<(Selected<'a>, String)> {
     let (mut found, mut others) = (Vec::new(), BTreeSet::new());
     let (mut wanted, mut searched_at) = (argument, None);
-    for (source, state, rest) in readings(snapshot, pinned.map(|pinned| pinned.source).or(source), argument)?
-    {
+    for (source, state, rest) in readings(
+        snapshot,
+        pinned.map(|pinned| pinned.source).or(source),
+        argument,
+    )? {
         let (name, at) = at_revision(state, rest)?;
         let is_day = at.is_some() && ends_in_day(rest);
         let at = at.or(pinned.map(|pinned| pinned.revision));
@@ -201,22 +255,40 @@ pub async fn host_within<'a>(
         for revision in revisions {
             let hosts: Vec<HostRow> = dataset.rows_at(revision, Table::Hosts).await?;
             if let Some(row) = hosts.iter().find(|row| row.host == name) {
-                found.push((Selected { source, state, revision }, row.host.clone()));
+                found.push((
+                    Selected {
+                        source,
+                        state,
+                        revision,
+                    },
+                    row.host.clone(),
+                ));
                 break;
             }
             others.extend(hosts.into_iter().map(|row| row.host));
         }
     }
     let found = without_copies(dataset, found).await?;
-    only(argument, found, |(selected, host)| format!("{}:{host}", selected.source))?.ok_or_else(|| {
-        if let Some((_, prefix)) = wanted.rsplit_once('@').filter(|(name, _)| others.contains(*name)) {
+    only(argument, found, |(selected, host)| {
+        format!("{}:{host}", selected.source)
+    })?
+    .ok_or_else(|| {
+        if let Some((_, prefix)) = wanted
+            .rsplit_once('@')
+            .filter(|(name, _)| others.contains(*name))
+        {
             return no_revision(prefix);
         }
-        let at = searched_at.map(|revision| format!(" at {}", short(&revision.id))).unwrap_or_default();
+        let at = searched_at
+            .map(|revision| format!(" at {}", short(&revision.id)))
+            .unwrap_or_default();
         match words::suggestion(wanted, &others) {
             _ if others.is_empty() => failed!("there is no host {wanted:?}{at}"),
             hint if hint.is_empty() => {
-                failed!("there is no host {wanted:?}{at}; there are {}", words::some_of(&others, 8))
+                failed!(
+                    "there is no host {wanted:?}{at}; there are {}",
+                    words::some_of(&others, 8)
+                )
             }
             hint => failed!("there is no host {wanted:?}{at}{hint}"),
         }

@@ -59,7 +59,12 @@ impl DataFile {
         self.must_match(found, self.bytes, "has the wrong size")
     }
 
-    fn must_match<T: PartialEq>(&self, found: Option<T>, recorded: T, otherwise: &str) -> Result<()> {
+    fn must_match<T: PartialEq>(
+        &self,
+        found: Option<T>,
+        recorded: T,
+        otherwise: &str,
+    ) -> Result<()> {
         match found {
             Some(found) if found == recorded => Ok(()),
             Some(_) => Err(Error::damaged(&self.path, otherwise)),
@@ -74,7 +79,9 @@ impl DataFile {
 
     /// Its own, and its copy's.
     pub fn paths(&self) -> impl Iterator<Item = String> + use<> {
-        [self.path.clone()].into_iter().chain(self.copy().map(|copy| copy.path))
+        [self.path.clone()]
+            .into_iter()
+            .chain(self.copy().map(|copy| copy.path))
     }
 }
 
@@ -101,11 +108,15 @@ impl TableFiles {
     }
 
     pub fn remove(&mut self, is_unwanted: impl Fn(&DataFile) -> bool) {
-        self.0.values_mut().for_each(|files| files.retain(|file| !is_unwanted(file)));
+        self.0
+            .values_mut()
+            .for_each(|files| files.retain(|file| !is_unwanted(file)));
     }
 
     pub fn all(&self) -> impl Iterator<Item = (Table, &DataFile)> {
-        self.0.iter().flat_map(|(table, files)| files.iter().map(|file| (*table, file)))
+        self.0
+            .iter()
+            .flat_map(|(table, files)| files.iter().map(|file| (*table, file)))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = String> {
@@ -229,12 +240,22 @@ pub struct SourceState {
 impl SourceState {
     /// What a new revision is derived under.
     pub fn declarations_today(&self) -> Declarations {
-        let repository = self.declarations.repository.clone().or_else(|| self.own_url.clone());
-        Declarations { repository, ..self.declarations.clone() }
+        let repository = self
+            .declarations
+            .repository
+            .clone()
+            .or_else(|| self.own_url.clone());
+        Declarations {
+            repository,
+            ..self.declarations.clone()
+        }
     }
 
     pub fn first_ingested_at(&self) -> Option<DateTime<Utc>> {
-        self.revisions.iter().map(|revision| revision.ingested_at).min()
+        self.revisions
+            .iter()
+            .map(|revision| revision.ingested_at)
+            .min()
     }
 
     pub fn has_forgotten(&self, commit: &Commit) -> bool {
@@ -247,7 +268,11 @@ impl SourceState {
 
     /// The branch's newest stored revision. During a long backfill that is not yet its newest commit.
     pub fn head(&self) -> Option<&Revision> {
-        self.history.commits.iter().rev().find_map(|commit| self.revision(&commit.id))
+        self.history
+            .commits
+            .iter()
+            .rev()
+            .find_map(|commit| self.revision(&commit.id))
     }
 
     /// The revisions before those whose files a rewrite brought back, such as the nights that a squash folded in.
@@ -263,7 +288,10 @@ impl SourceState {
             let parents = revision.parents.iter().filter_map(|id| self.revision(id));
             pending.extend(parents.filter(|parent| !parent.on_head && squashed.insert(&parent.id)));
         }
-        self.revisions.iter().filter(|revision| squashed.contains(&revision.id)).collect()
+        self.revisions
+            .iter()
+            .filter(|revision| squashed.contains(&revision.id))
+            .collect()
     }
 
     /// The head's line from the head back, then the revisions left behind.
@@ -328,30 +356,52 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn tables_of_no_revision(&self) -> impl Iterator<Item = &TableFiles> {
-        let experiments = self.evals.values().flat_map(|source| source.experiments.values());
+        let experiments = self
+            .evals
+            .values()
+            .flat_map(|source| source.experiments.values());
         let of_sources = self.sources.values().map(|source| &source.tables);
-        of_sources.chain(experiments.map(|experiment| &experiment.tables)).chain([&self.tables])
+        of_sources
+            .chain(experiments.map(|experiment| &experiment.tables))
+            .chain([&self.tables])
     }
 
     /// A table's files. Only a revision's own tables are taken from the partitions.
-    pub(super) fn files<'a>(&'a self, partitions: &'a [Arc<Partition>], table: Table) -> Vec<&'a DataFile> {
+    pub(super) fn files<'a>(
+        &'a self,
+        partitions: &'a [Arc<Partition>],
+        table: Table,
+    ) -> Vec<&'a DataFile> {
         let owners: Vec<&TableFiles> = match table.descriptor().scope {
-            Scope::Revision => partitions.iter().map(|partition| &partition.tables).collect(),
+            Scope::Revision => partitions
+                .iter()
+                .map(|partition| &partition.tables)
+                .collect(),
             Scope::Source | Scope::Experiment | Scope::Dataset | Scope::Computed => {
                 self.tables_of_no_revision().collect()
             }
         };
         // Revisions share packs and tables of manifests.
         let mut seen = AHashSet::with_capacity(owners.len());
-        owners.into_iter().flat_map(|owner| owner.of(table)).filter(|file| seen.insert(&file.path)).collect()
+        owners
+            .into_iter()
+            .flat_map(|owner| owner.of(table))
+            .filter(|file| seen.insert(&file.path))
+            .collect()
     }
 
     pub fn heads(&self) -> Vec<&Revision> {
-        self.sources.values().filter_map(SourceState::head).collect()
+        self.sources
+            .values()
+            .filter_map(SourceState::head)
+            .collect()
     }
 
     pub fn all_revisions(&self) -> Vec<&Revision> {
-        self.sources.values().flat_map(|source| &source.revisions).collect()
+        self.sources
+            .values()
+            .flat_map(|source| &source.revisions)
+            .collect()
     }
 
     /// All that have files, also those that no table shows.
@@ -363,10 +413,14 @@ impl Snapshot {
     }
 
     pub fn source(&self, name: &str) -> Result<&SourceState> {
-        self.sources.get(name).ok_or_else(|| match words::some_of(self.sources.keys(), 10) {
-            none if none.is_empty() => failed!("there is no source {name:?}: the dataset has none"),
-            names => failed!("there is no source {name:?}; the dataset has {names}"),
-        })
+        self.sources
+            .get(name)
+            .ok_or_else(|| match words::some_of(self.sources.keys(), 10) {
+                none if none.is_empty() => {
+                    failed!("there is no source {name:?}: the dataset has none")
+                }
+                names => failed!("there is no source {name:?}; the dataset has {names}"),
+            })
     }
 
     /// The `revisions` table, whole or with only the heads.
@@ -403,7 +457,9 @@ impl Snapshot {
         });
         rows::to_batch(
             Table::Revisions.schema(),
-            &rows.filter(|row| row.is_head || !only_heads).collect::<Vec<_>>(),
+            &rows
+                .filter(|row| row.is_head || !only_heads)
+                .collect::<Vec<_>>(),
         )
     }
 }

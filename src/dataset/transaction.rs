@@ -92,14 +92,29 @@ impl Transaction {
                 )
             })?);
         }
-        let local = dataset.location().local().and_then(|path| std::path::absolute(path).ok());
-        let new_folder =
-            local.and_then(|path| path.ancestors().take_while(|path| !path.exists()).last().map(Into::into));
+        let local = dataset
+            .location()
+            .local()
+            .and_then(|path| std::path::absolute(path).ok());
+        let new_folder = local.and_then(|path| {
+            path.ancestors()
+                .take_while(|path| !path.exists())
+                .last()
+                .map(Into::into)
+        });
         let is_first = head.is_none();
         let head = head.unwrap_or_default();
         let started = now().max(head.swept_before.unwrap_or_default());
         let id = uuid::Uuid::new_v4().to_string();
-        Ok(Self { head, was_swept: false, dataset: dataset.clone(), id, started, new_folder, is_first })
+        Ok(Self {
+            head,
+            was_swept: false,
+            dataset: dataset.clone(),
+            id,
+            started,
+            new_folder,
+            is_first,
+        })
     }
 
     pub fn draft(&self) -> Draft {
@@ -108,7 +123,11 @@ impl Transaction {
 
     /// The head of a dataset that must exist already.
     pub fn existing_head(&self) -> Result<&Snapshot> {
-        if self.head.number == 0 { Err(self.dataset.not_found_error()) } else { Ok(&self.head) }
+        if self.head.number == 0 {
+            Err(self.dataset.not_found_error())
+        } else {
+            Ok(&self.head)
+        }
     }
 
     /// A change that does nothing yet.
@@ -121,7 +140,10 @@ impl Transaction {
             restored_from: None,
             ..self.head.clone()
         };
-        Box::new(Change { next, drafts: Vec::new() })
+        Box::new(Change {
+            next,
+            drafts: Vec::new(),
+        })
     }
 
     async fn repeat<T>(
@@ -130,7 +152,11 @@ impl Transaction {
     ) -> Result<Outcome<T>> {
         for _ in 0..ATTEMPTS {
             let (staged, result) = stage(self).await?;
-            let unchanged = Outcome { result, snapshot: self.head.number, is_committed: false };
+            let unchanged = Outcome {
+                result,
+                snapshot: self.head.number,
+                is_committed: false,
+            };
             match staged {
                 Staged::Nothing => return Ok(unchanged),
                 Staged::NothingUnlessOvertaken => {
@@ -150,13 +176,21 @@ impl Transaction {
             }
             self.move_to_newest_head().await?;
         }
-        Err(failed!("other writers committed first {ATTEMPTS} times, so nothing was committed"))
+        Err(failed!(
+            "other writers committed first {ATTEMPTS} times, so nothing was committed"
+        ))
     }
 
     async fn move_to_newest_head(&mut self) -> Result<()> {
         self.head = self.dataset.head().await?.unwrap_or_default();
-        debug!("another writer was first; starting again from snapshot {}", self.head.number);
-        let swept_before = self.head.swept_before.filter(|swept_before| *swept_before > self.started);
+        debug!(
+            "another writer was first; starting again from snapshot {}",
+            self.head.number
+        );
+        let swept_before = self
+            .head
+            .swept_before
+            .filter(|swept_before| *swept_before > self.started);
         self.was_swept = swept_before.is_some();
         if let Some(swept_before) = swept_before {
             self.started = swept_before.max(now());
@@ -188,8 +222,14 @@ impl Transaction {
     async fn prepare(&self, next: &mut Snapshot, draft: &Draft) -> Result<Bytes> {
         self.probe_store().await?;
         if next.sources != self.head.sources || next.tables.of(Table::Revisions).is_empty() {
-            let revisions =
-                draft.write(Table::Revisions, &draft.stem(), 0, &next.revisions_table(false)?).await?;
+            let revisions = draft
+                .write(
+                    Table::Revisions,
+                    &draft.stem(),
+                    0,
+                    &next.revisions_table(false)?,
+                )
+                .await?;
             next.tables.set(Table::Revisions, vec![revisions]);
         }
         next.committed_at = now();
@@ -206,9 +246,16 @@ impl Transaction {
                 self.dataset.memory.snapshot.remember(bytes, snapshot);
                 return Ok(true);
             }
-            let in_doubt =
-                format!("snapshot {} may or may not be committed; `kernlake log` tells", snapshot.number);
-            match self.dataset.slot(snapshot.number).await.map_err(|error| error.at(in_doubt))? {
+            let in_doubt = format!(
+                "snapshot {} may or may not be committed; `kernlake log` tells",
+                snapshot.number
+            );
+            match self
+                .dataset
+                .slot(snapshot.number)
+                .await
+                .map_err(|error| error.at(in_doubt))?
+            {
                 // A put whose reply was lost had landed.
                 Slot::Live(found) => return Ok(found.writer == self.id),
                 Slot::Dropped => return Ok(false),
@@ -217,7 +264,9 @@ impl Transaction {
             }
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }
-        Err(failed!("the store will neither create {path} nor show who did"))
+        Err(failed!(
+            "the store will neither create {path} nor show who did"
+        ))
     }
 
     /// Refuses a bucket that ignores conditional puts, where overlapping writers would lose commits.
@@ -225,11 +274,15 @@ impl Transaction {
         if self.dataset.location().local().is_some() {
             return Ok(());
         }
-        let (store, path) = (&self.dataset.store, naming::partition_path(&naming::unique_stem(self.started)));
+        let (store, path) = (
+            &self.dataset.store,
+            naming::partition_path(&naming::unique_stem(self.started)),
+        );
         let mut was_overwritten = true;
         // An eager `gc` could delete the probe between two puts, but not time and again.
         for _ in 0..4 {
-            was_overwritten = was_overwritten && store.create(&path, Bytes::from_static(b"{}")).await?;
+            was_overwritten =
+                was_overwritten && store.create(&path, Bytes::from_static(b"{}")).await?;
         }
         // A writer need not be allowed to delete, and `gc` takes a probe that is left.
         let _ = store.delete(&path).await;
@@ -244,16 +297,28 @@ impl Transaction {
 
     /// After a first run that committed nothing, removes the empty folders that it made.
     fn remove_empty_folders(&self) {
-        let Some(root) =
-            self.dataset.location().local().filter(|_| self.is_first && self.dataset.scratch.is_none())
+        let Some(root) = self
+            .dataset
+            .location()
+            .local()
+            .filter(|_| self.is_first && self.dataset.scratch.is_none())
         else {
             return;
         };
-        let tables = Table::ALL.iter().map(|table| table.name()).chain(["partitions"]);
-        let mut folders: Vec<PathBuf> = tables.map(|table| root.join(naming::DATA).join(table)).collect();
+        let tables = Table::ALL
+            .iter()
+            .map(|table| table.name())
+            .chain(["partitions"]);
+        let mut folders: Vec<PathBuf> = tables
+            .map(|table| root.join(naming::DATA).join(table))
+            .collect();
         folders.extend([naming::DATA, naming::SNAPSHOTS, STAGING].map(|folder| root.join(folder)));
         if let (Some(outermost), Ok(root)) = (&self.new_folder, std::path::absolute(root)) {
-            folders.extend(root.ancestors().take_while(|path| path.starts_with(outermost)).map(Into::into));
+            folders.extend(
+                root.ancestors()
+                    .take_while(|path| path.starts_with(outermost))
+                    .map(Into::into),
+            );
         }
         for folder in folders {
             // Only an empty folder goes, so a rival writer's files are safe.

@@ -20,15 +20,18 @@ impl FileTrials {
         let unreadable = |cause: String| failed!("{path} at {} {cause}", short(&revision.id));
         let kept = RevisionFiles::of_revision(dataset, revision).await?;
         // After a repair has given up a file's bytes, its runs have no trials.
-        let Some(file) = kept.of_kind(FileKind::Timing).find(|file| file.file == path && file.pack.is_some())
+        let Some(file) = kept
+            .of_kind(FileKind::Timing)
+            .find(|file| file.file == path && file.pack.is_some())
         else {
             return Ok(Self::default());
         };
         let contents = kept.load(dataset, [file]).await?;
         let source = text::decode(contents.bytes(file)?.unwrap_or_default()).map_err(unreadable)?;
         let mut trials = HashMap::new();
-        for (level, problems) in
-            timing::parse(&source, &mut FileFindings::new(path)).map_err(unreadable)?.levels
+        for (level, problems) in timing::parse(&source, &mut FileFindings::new(path))
+            .map_err(unreadable)?
+            .levels
         {
             for timed in problems {
                 if let Some(facts) = timed.entry.facts {
@@ -40,6 +43,8 @@ impl FileTrials {
     }
 
     pub fn of(&self, level: &str, problem: &str) -> &[f64] {
-        self.0.get(&(level.into(), problem.into())).map_or(&[], Vec::as_slice)
+        self.0
+            .get(&(level.into(), problem.into()))
+            .map_or(&[], Vec::as_slice)
     }
 }

@@ -24,12 +24,21 @@ impl Ancestor {
     pub async fn load(dataset: &Dataset, revision: &Revision) -> Result<Self> {
         let partition = dataset.partition(&revision.partition).await?;
         let files: Vec<FileRow> = dataset.rows(&partition.tables, Table::Files).await?;
-        let timing = files.into_iter().filter(|file| file.kind == FileKind::Timing);
-        Ok(Self { files: timing.map(|file| (file.file.clone(), file)).collect(), partition })
+        let timing = files
+            .into_iter()
+            .filter(|file| file.kind == FileKind::Timing);
+        Ok(Self {
+            files: timing.map(|file| (file.file.clone(), file)).collect(),
+            partition,
+        })
     }
 
     fn has_same(&self, file: &FileRow) -> bool {
-        file.digest.is_some() && self.files.get(&file.file).is_some_and(|own| own.digest == file.digest)
+        file.digest.is_some()
+            && self
+                .files
+                .get(&file.file)
+                .is_some_and(|own| own.digest == file.digest)
     }
 }
 
@@ -43,7 +52,10 @@ pub enum Origin {
     /// These parents had other bytes at this path. A new file has none.
     Edited(Vec<usize>),
     /// The same, and a revision that has left the branch had these very bytes here.
-    Rewritten { parents: Vec<usize>, original: usize },
+    Rewritten {
+        parents: Vec<usize>,
+        original: usize,
+    },
     /// Edited, and the head that a rewrite replaced had other bytes here too.
     Reworked { parents: Vec<usize>, former: usize },
 }
@@ -55,9 +67,15 @@ impl Origin {
             Self::Unchanged(ancestor) => vec![(*ancestor, own_path)],
             Self::Moved(parent, path) => vec![(*parent, path)],
             Self::Edited(parents) => parents.iter().map(|parent| (*parent, own_path)).collect(),
-            Self::Rewritten { parents, original } | Self::Reworked { parents, former: original } => {
-                parents.iter().chain([original]).map(|ancestor| (*ancestor, own_path)).collect()
-            }
+            Self::Rewritten { parents, original }
+            | Self::Reworked {
+                parents,
+                former: original,
+            } => parents
+                .iter()
+                .chain([original])
+                .map(|ancestor| (*ancestor, own_path))
+                .collect(),
         }
     }
 }
@@ -102,18 +120,24 @@ impl Ancestry {
         };
         if let Some(former_head) = former_head {
             ancestry.former = Some(ancestry.ancestors.len());
-            ancestry.ancestors.push(Ancestor::load(dataset, former_head).await?);
+            ancestry
+                .ancestors
+                .push(Ancestor::load(dataset, former_head).await?);
         }
         let gone = ancestry.gone_files(kept);
         for file in kept.of_kind(FileKind::Timing) {
             if ancestry.ancestor_with(file).is_none() {
                 if let Some(older) = older_with(file) {
-                    ancestry.ancestors.push(Ancestor::load(dataset, older).await?);
+                    ancestry
+                        .ancestors
+                        .push(Ancestor::load(dataset, older).await?);
                 } else if ancestry.original_with(file).is_none()
                     && let Some(original) = original_of(file)
                 {
                     ancestry.originals.push(ancestry.ancestors.len());
-                    ancestry.ancestors.push(Ancestor::load(dataset, original).await?);
+                    ancestry
+                        .ancestors
+                        .push(Ancestor::load(dataset, original).await?);
                 }
             }
             let origin = ancestry.trace(file, &gone);
@@ -129,17 +153,26 @@ impl Ancestry {
     }
 
     fn ancestor_with(&self, file: &FileRow) -> Option<usize> {
-        let is_on_branch = |place: &usize| !self.originals.contains(place) && Some(*place) != self.former;
-        (0..self.ancestors.len()).filter(is_on_branch).find(|place| self.ancestors[*place].has_same(file))
+        let is_on_branch =
+            |place: &usize| !self.originals.contains(place) && Some(*place) != self.former;
+        (0..self.ancestors.len())
+            .filter(is_on_branch)
+            .find(|place| self.ancestors[*place].has_same(file))
     }
 
     fn original_with(&self, file: &FileRow) -> Option<usize> {
-        self.originals.iter().copied().find(|place| self.ancestors[*place].has_same(file))
+        self.originals
+            .iter()
+            .copied()
+            .find(|place| self.ancestors[*place].has_same(file))
     }
 
     /// The ids of the revisions off the branch that it takes measurements from.
     pub fn originals(&self) -> Vec<String> {
-        self.originals.iter().map(|place| self.ancestors[*place].partition.revision.clone()).collect()
+        self.originals
+            .iter()
+            .map(|place| self.ancestors[*place].partition.revision.clone())
+            .collect()
     }
 
     pub fn parents(&self) -> &[Ancestor] {
@@ -147,7 +180,10 @@ impl Ancestry {
     }
 
     pub fn origin(&self, path: &str) -> Origin {
-        self.origins.get(path).cloned().unwrap_or(Origin::Edited(Vec::new()))
+        self.origins
+            .get(path)
+            .cloned()
+            .unwrap_or(Origin::Edited(Vec::new()))
     }
 
     /// By their digests, the files of the parents and the former head whose paths this revision lacks.
@@ -155,9 +191,15 @@ impl Ancestry {
         let present: BTreeSet<&String> = kept.files.iter().map(|file| &file.file).collect();
         let mut gone: HashMap<Digest, BTreeSet<_>> = HashMap::new();
         for index in (0..self.parents).chain(self.former) {
-            for file in self.ancestors[index].files.values().filter(|file| !present.contains(&file.file)) {
+            for file in self.ancestors[index]
+                .files
+                .values()
+                .filter(|file| !present.contains(&file.file))
+            {
                 if let Some(digest) = file.digest {
-                    gone.entry(digest).or_default().insert((index, file.file.clone()));
+                    gone.entry(digest)
+                        .or_default()
+                        .insert((index, file.file.clone()));
                 }
             }
         }
@@ -174,10 +216,16 @@ impl Ancestry {
         if let Some(original) = self.original_with(file) {
             return Origin::Rewritten { parents, original };
         }
-        let with_these_bytes = file.digest.and_then(|digest| gone.get(&digest)).into_iter().flatten();
+        let with_these_bytes = file
+            .digest
+            .and_then(|digest| gone.get(&digest))
+            .into_iter()
+            .flatten();
         match with_these_bytes.min_by_key(|(_, path)| file_name(path) != file_name(&file.file)) {
             Some((parent, path)) => Origin::Moved(*parent, path.clone()),
-            None => match self.former.filter(|former| self.ancestors[*former].files.contains_key(&file.file))
+            None => match self
+                .former
+                .filter(|former| self.ancestors[*former].files.contains_key(&file.file))
             {
                 Some(former) => Origin::Reworked { parents, former },
                 None => Origin::Edited(parents),
@@ -201,13 +249,20 @@ fn version_of(file: &FileRow) -> i64 {
 
 impl FileVersions {
     pub async fn load(dataset: &Dataset, state: &SourceState) -> Result<Self> {
-        let mut versions =
-            Self(dataset.rows(&state.tables, Table::FileVersions).await?.into_iter().collect());
+        let mut versions = Self(
+            dataset
+                .rows(&state.tables, Table::FileVersions)
+                .await?
+                .into_iter()
+                .collect(),
+        );
         if state.tables.of(Table::FileVersions).is_empty() {
             let mut previous = Vec::new();
             for revision in state.forgotten_parents.iter().chain(&state.revisions) {
                 let ancestor = Ancestor::load(dataset, revision).await?;
-                previous.retain(|before: &Ancestor| revision.parents.contains(&before.partition.revision));
+                previous.retain(|before: &Ancestor| {
+                    revision.parents.contains(&before.partition.revision)
+                });
                 versions.add(&revision.id, ancestor.files.values(), &previous);
                 previous = vec![ancestor];
             }
@@ -222,17 +277,29 @@ impl FileVersions {
         parents: &[Ancestor],
     ) {
         let new = files.filter(|file| !parents.iter().any(|parent| parent.has_same(file)));
-        self.0.extend(new.map(|file| Version { version: version_of(file), revision: revision.into() }));
+        self.0.extend(new.map(|file| Version {
+            version: version_of(file),
+            revision: revision.into(),
+        }));
     }
 
     /// The revisions where a version came in.
     pub fn revisions_with(&self, file: &FileRow) -> impl Iterator<Item = &str> {
         let version = version_of(file);
-        let from_there = self.0.range(Version { version, revision: String::new() }..);
-        from_there.take_while(move |row| row.version == version).map(|row| &*row.revision)
+        let from_there = self.0.range(
+            Version {
+                version,
+                revision: String::new(),
+            }..,
+        );
+        from_there
+            .take_while(move |row| row.version == version)
+            .map(|row| &*row.revision)
     }
 
     pub async fn save(&self, draft: &Draft) -> Result<Vec<DataFile>> {
-        draft.write_rows(Table::FileVersions, &Vec::from_iter(&self.0)).await
+        draft
+            .write_rows(Table::FileVersions, &Vec::from_iter(&self.0))
+            .await
     }
 }

@@ -13,9 +13,15 @@ use crate::dataset::{Draft, Experiment, Revision, SourceState};
 use crate::model::note::NotedMeasurement;
 use crate::tables::{Table, rows};
 
-pub async fn follow_measurements(draft: &Draft, state: &mut SourceState, rebuilt: &[String]) -> Result<()> {
+pub async fn follow_measurements(
+    draft: &Draft,
+    state: &mut SourceState,
+    rebuilt: &[String],
+) -> Result<()> {
     let dataset = draft.dataset();
-    let mut noted: Vec<NotedMeasurement> = dataset.rows(&state.tables, Table::NotedMeasurements).await?;
+    let mut noted: Vec<NotedMeasurement> = dataset
+        .rows(&state.tables, Table::NotedMeasurements)
+        .await?;
     let mut has_changed = false;
     for revision in rebuilt.iter().filter_map(|id| state.revision(id)) {
         let anchors: Vec<_> = noted
@@ -25,10 +31,17 @@ pub async fn follow_measurements(draft: &Draft, state: &mut SourceState, rebuilt
             .collect();
         let files: BTreeSet<String> = anchors.iter().map(|anchor| anchor.file.clone()).collect();
         let files: BTreeSet<&str> = files.iter().map(String::as_str).collect();
-        let runs = StoredRuns::load(dataset, &*dataset.partition(&revision.partition).await?, &files).await?;
+        let runs = StoredRuns::load(
+            dataset,
+            &*dataset.partition(&revision.partition).await?,
+            &files,
+        )
+        .await?;
         let runs = runs.columns()?;
-        let named =
-            files.iter().flat_map(|file| runs.of_file(file).map(move |run| ((*file, run.name()), run)));
+        let named = files.iter().flat_map(|file| {
+            runs.of_file(file)
+                .map(move |run| ((*file, run.name()), run))
+        });
         let by_name: HashMap<_, _> = named.collect();
         for anchor in anchors {
             let run = by_name.get(&(&*anchor.file, (&*anchor.level, &*anchor.problem)));
@@ -42,12 +55,16 @@ pub async fn follow_measurements(draft: &Draft, state: &mut SourceState, rebuilt
         }
     }
     if has_changed {
-        state.tables.set(Table::NotedMeasurements, draft.write_rows(Table::NotedMeasurements, &noted).await?);
+        state.tables.set(
+            Table::NotedMeasurements,
+            draft.write_rows(Table::NotedMeasurements, &noted).await?,
+        );
     }
     Ok(())
 }
 
-const CORRECTED: &str = "the baseline was corrected after this was scored; `run --evals` scores it again";
+const CORRECTED: &str =
+    "the baseline was corrected after this was scored; `run --evals` scores it again";
 
 #[derive(Deserialize)]
 struct BaselineRun {
@@ -66,15 +83,25 @@ struct BaselineRun {
 impl BaselineRun {
     /// One host may have a problem in several precisions, which its mean tells apart.
     fn key(&self) -> (String, String, String, Option<u64>) {
-        (self.mode.clone(), self.level.clone(), self.problem.clone(), self.mean_ms.map(f64::to_bits))
+        (
+            self.mode.clone(),
+            self.level.clone(),
+            self.problem.clone(),
+            self.mean_ms.map(f64::to_bits),
+        )
     }
 
     /// Takes on what the run says today. Gives whether that puts its score in doubt.
     fn follow(&mut self, today: Option<Self>) -> bool {
-        let Some(today) = today else { return self.mean_ms.is_some() };
+        let Some(today) = today else {
+            return self.mean_ms.is_some();
+        };
         let scored_as = self.precision.as_deref().unwrap_or("fp32");
         let is_corrected = self.hardware != today.hardware
-            || today.precision.as_deref().is_some_and(|precision| precision != scored_as);
+            || today
+                .precision
+                .as_deref()
+                .is_some_and(|precision| precision != scored_as);
         self.hardware = today.hardware;
         if is_corrected && today.precision.is_some() {
             self.precision = today.precision;
@@ -87,7 +114,11 @@ impl BaselineRun {
 
 /// An experiment has a copy of its baseline. It names measurements, so that a note can withdraw them, and it must
 /// not go on saying what a correction has shown to be false.
-pub async fn follow_baselines(draft: &Draft, experiment: &mut Experiment, revision: &Revision) -> Result<()> {
+pub async fn follow_baselines(
+    draft: &Draft,
+    experiment: &mut Experiment,
+    revision: &Revision,
+) -> Result<()> {
     let dataset = draft.dataset();
     let wanted = [
         "host",
@@ -101,7 +132,12 @@ pub async fn follow_baselines(draft: &Draft, experiment: &mut Experiment, revisi
         "moved_from",
     ];
     let mut today = HashMap::new();
-    for file in dataset.partition(&revision.partition).await?.tables.of(Table::Runs) {
+    for file in dataset
+        .partition(&revision.partition)
+        .await?
+        .tables
+        .of(Table::Runs)
+    {
         for batch in dataset.batches(Table::Runs, file, Some(&wanted)).await? {
             for run in rows::from_batch::<BaselineRun>(&batch)? {
                 if run.host.as_ref() == Some(&experiment.baseline.host) {
@@ -118,7 +154,10 @@ pub async fn follow_baselines(draft: &Draft, experiment: &mut Experiment, revisi
             corrected.insert((run.level.clone(), run.mode.clone()));
         }
     }
-    for run in baselines.iter_mut().filter(|run| corrected.contains(&(run.level.clone(), run.mode.clone()))) {
+    for run in baselines
+        .iter_mut()
+        .filter(|run| corrected.contains(&(run.level.clone(), run.mode.clone())))
+    {
         run.caveats = match run.caveats.take() {
             Some(caveats) if caveats.starts_with(CORRECTED) => Some(caveats),
             Some(caveats) => Some(format!("{CORRECTED}. {caveats}")),
@@ -141,7 +180,9 @@ pub async fn follow_baselines(draft: &Draft, experiment: &mut Experiment, revisi
     set("caveats", |run| run.caveats.as_deref())?;
     if columns != stored.columns() {
         let followed = RecordBatch::try_new(stored.schema(), columns)?;
-        let file = draft.write(Table::Baselines, &draft.stem(), 0, &followed).await?;
+        let file = draft
+            .write(Table::Baselines, &draft.stem(), 0, &followed)
+            .await?;
         experiment.tables.set(Table::Baselines, vec![file]);
     }
     Ok(())

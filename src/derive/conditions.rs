@@ -45,19 +45,29 @@ impl RunConditions {
                     names_hardware: entries.named_hardware(row).is_some(),
                     earlier: match links[row] {
                         Link::New => None,
-                        Link::Repeats(before) | Link::Rewritten(before) | Link::MovedFrom(before) => {
-                            Some(before.conditions_key())
-                        }
+                        Link::Repeats(before)
+                        | Link::Rewritten(before)
+                        | Link::MovedFrom(before) => Some(before.conditions_key()),
                     },
                 };
                 let (key, remarks) = &*decided.entry(case).or_insert_with_key(|case| {
-                    let own = entries.statements.get_index(case.stated as usize).cloned().unwrap_or_default();
+                    let own = entries
+                        .statements
+                        .get_index(case.stated as usize)
+                        .cloned()
+                        .unwrap_or_default();
                     let stated = own.or(&entries.metadata[index]);
-                    let Decision { conditions, remarks } = decide(group, file, stated, case, links[row]);
+                    let Decision {
+                        conditions,
+                        remarks,
+                    } = decide(group, file, stated, case, links[row]);
                     (all.distinct.insert_full(conditions).0 as u32, remarks)
                 });
                 all.of_row.push(*key);
-                for (code, cause) in remarks.iter().filter(|_| entries.status[row] == Status::Passed) {
+                for (code, cause) in remarks
+                    .iter()
+                    .filter(|_| entries.status[row] == Status::Passed)
+                {
                     let (level, problem) = entries.name(row);
                     findings[index].about_entry(*code, level, problem, cause);
                 }
@@ -71,16 +81,26 @@ impl RunConditions {
     }
 
     pub fn columns(&self) -> [(&'static str, ArrayRef); 5] {
-        let text =
-            |pick: fn(&Conditions) -> Option<String>| spread(self.distinct.iter().map(pick), &self.of_row);
+        let text = |pick: fn(&Conditions) -> Option<String>| {
+            spread(self.distinct.iter().map(pick), &self.of_row)
+        };
         let warmups = (0..self.of_row.len()).map(|row| self.of(row).warmups.map(i64::from));
         let as_written = (0..self.of_row.len()).map(|row| Some(self.of(row).as_written));
         [
-            ("precision", text(|conditions| conditions.precision.as_ref().map(Precision::to_string))),
-            ("l2_cache", text(|conditions| conditions.l2_cache.map(|state| state.to_string()))),
+            (
+                "precision",
+                text(|conditions| conditions.precision.as_ref().map(Precision::to_string)),
+            ),
+            (
+                "l2_cache",
+                text(|conditions| conditions.l2_cache.map(|state| state.to_string())),
+            ),
             ("timer", text(|conditions| conditions.timer.clone())),
             ("warmups", Arc::new(Int64Array::from_iter(warmups))),
-            ("timed_as_written", Arc::new(BooleanArray::from_iter(as_written))),
+            (
+                "timed_as_written",
+                Arc::new(BooleanArray::from_iter(as_written)),
+            ),
         ]
     }
 }
@@ -104,7 +124,12 @@ fn decide(
     let kept = match link {
         _ if stated.as_written => None,
         _ if revision.keeps_format_1_conditions => {
-            let of_host = revision.declarations.hosts.get(&file.host).cloned().unwrap_or_default();
+            let of_host = revision
+                .declarations
+                .hosts
+                .get(&file.host)
+                .cloned()
+                .unwrap_or_default();
             Some(for_this_run(of_host.or(&revision.declarations.conditions)))
         }
         Link::Repeats(before) | Link::Rewritten(before) => Some(inherited(before, file, &today)),
@@ -115,8 +140,9 @@ fn decide(
     let mut remarks = Vec::new();
     let conditions = match (kept, link) {
         (Some(kept), _) => {
-            remarks
-                .extend((kept != today).then(|| (Code::DeclaredLater, listed(kept.differences_to(&today)))));
+            remarks.extend(
+                (kept != today).then(|| (Code::DeclaredLater, listed(kept.differences_to(&today)))),
+            );
             kept
         }
         (None, Link::MovedFrom(before)) => today.or(&before.conditions()),
@@ -131,7 +157,10 @@ fn decide(
     if let Some(Precision::Other(name)) = &conditions.precision {
         remarks.push((Code::UnknownPrecision, format!("the precision is {name:?}")));
     }
-    Decision { conditions, remarks }
+    Decision {
+        conditions,
+        remarks,
+    }
 }
 
 fn inherited(before: StoredRun<'_>, file: &PlannedFile, today: &Conditions) -> Conditions {
@@ -152,9 +181,14 @@ fn contradictions(
         stated.precision = Some(Precision::Fp32);
     }
     // Declared hardware is only for the entries that name none.
-    let differences =
-        declared.differences_to(&stated).into_iter().filter(|difference| difference.fact != "hardware");
+    let differences = declared
+        .differences_to(&stated)
+        .into_iter()
+        .filter(|difference| difference.fact != "hardware");
     differences.filter_map(|Difference { fact, old, new }| {
-        Some((Code::Contradiction, format!("its {fact} is {}, but {} is declared", new?, old?)))
+        Some((
+            Code::Contradiction,
+            format!("its {fact} is {}, but {} is declared", new?, old?),
+        ))
     })
 }

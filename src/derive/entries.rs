@@ -65,7 +65,11 @@ pub struct Entries {
 }
 
 impl Entries {
-    pub fn read(plan: &GroupPlan, loaded: &FileContents, findings: &mut [FileFindings<'_>]) -> Result<Self> {
+    pub fn read(
+        plan: &GroupPlan,
+        loaded: &FileContents,
+        findings: &mut [FileFindings<'_>],
+    ) -> Result<Self> {
         // KernelBench's entries take at least this many bytes, so the columns seldom have to grow.
         let rows = plan
             .files
@@ -89,19 +93,33 @@ impl Entries {
                 .bytes(&file.row)?
                 .ok_or_else(|| limits::too_large(limits::TIMING_FILE_BYTES))
                 .and_then(text::decode);
-            let parsed = text.as_ref().map_err(String::clone).and_then(|text| timing::parse(text, findings));
+            let parsed = text
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|text| timing::parse(text, findings));
             let (host, mode) = (Some(file.host.clone()), Some(file.mode_name().to_owned()));
-            let mut row = FileRow { host, mode, entries: None, usable: None, ..file.row.clone() };
+            let mut row = FileRow {
+                host,
+                mode,
+                entries: None,
+                usable: None,
+                ..file.row.clone()
+            };
             match parsed {
                 Ok(parsed) => {
-                    metadata =
-                        file.row.digest.and_then(upstream::conditions).unwrap_or(parsed.conditions.clone());
+                    metadata = file
+                        .row
+                        .digest
+                        .and_then(upstream::conditions)
+                        .unwrap_or(parsed.conditions.clone());
                     review_compilation(file, &parsed, findings);
                     let (all, usable) = (parsed.entries, entries.add_file(index as u32, parsed));
                     review_file(file, all, usable, findings);
                     (row.entries, row.usable) = (Some(all), Some(usable));
                 }
-                Err(cause) => findings.about_file(Code::UnreadableFile, format!("the file {cause}")),
+                Err(cause) => {
+                    findings.about_file(Code::UnreadableFile, format!("the file {cause}"))
+                }
             }
             entries.files.push(row);
             entries.rows_of_file.push(first_row..entries.len());
@@ -126,16 +144,21 @@ impl Entries {
                     self.facts.insert(self.len(), facts);
                 }
                 self.file.push(file);
-                self.problem.push(self.problems.insert_full(ProblemName { level, problem }).0 as u32);
+                self.problem
+                    .push(self.problems.insert_full(ProblemName { level, problem }).0 as u32);
                 self.status.push(entry.status);
                 self.numbers.push(entry.numbers);
                 self.medians.push(entry.median);
-                self.stated.push(
-                    entry.stated.map_or(NO_KEY, |stated| self.statements.insert_full(*stated).0 as u32),
-                );
+                self.stated.push(entry.stated.map_or(NO_KEY, |stated| {
+                    self.statements.insert_full(*stated).0 as u32
+                }));
                 push_text(&mut self.hardware, &mut self.texts, entry.hardware);
                 push_text(&mut self.device, &mut self.texts, entry.device);
-                push_text(&mut self.extra, &mut self.texts, entry.extra.map(Cow::Owned));
+                push_text(
+                    &mut self.extra,
+                    &mut self.texts,
+                    entry.extra.map(Cow::Owned),
+                );
             }
         }
         usable
@@ -150,17 +173,23 @@ impl Entries {
     }
 
     pub fn facts(&self, row: usize) -> &RowFacts {
-        const NONE: &RowFacts = &RowFacts { timed_at: None, module_digest: None, steady_ms: None };
+        const NONE: &RowFacts = &RowFacts {
+            timed_at: None,
+            module_digest: None,
+            steady_ms: None,
+        };
         self.facts.get(&row).unwrap_or(NONE)
     }
 
     pub fn ran_on_cpu(&self, row: usize) -> bool {
-        self.text(self.device[row]).is_some_and(|device| device.starts_with("cpu"))
+        self.text(self.device[row])
+            .is_some_and(|device| device.starts_with("cpu"))
     }
 
     /// The GPU that an entry itself names.
     pub fn named_hardware(&self, row: usize) -> Option<&str> {
-        self.text(self.hardware[row]).filter(|name| !hardware::is_generic(name))
+        self.text(self.hardware[row])
+            .filter(|name| !hardware::is_generic(name))
     }
 
     /// The level and the problem's file name.
@@ -182,32 +211,54 @@ impl Entries {
             ("std_ms", floats(|numbers| numbers.std)),
             ("min_ms", floats(|numbers| numbers.min)),
             ("max_ms", floats(|numbers| numbers.max)),
-            ("samples", Arc::new(Int64Array::from_iter(self.numbers.iter().map(|numbers| numbers.samples)))),
+            (
+                "samples",
+                Arc::new(Int64Array::from_iter(
+                    self.numbers.iter().map(|numbers| numbers.samples),
+                )),
+            ),
         ]
     }
 
     pub fn with_status(&self, is_wanted: impl Fn(Status) -> bool) -> BooleanArray {
-        BooleanArray::from(self.status.iter().map(|status| is_wanted(*status)).collect::<Vec<_>>())
+        BooleanArray::from(
+            self.status
+                .iter()
+                .map(|status| is_wanted(*status))
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
 fn push_text(column: &mut Vec<u32>, texts: &mut Interner<String>, text: Option<Cow<'_, str>>) {
     let key = text.map_or(NO_KEY, |text| {
         // Nearly always it is the same as in the row before.
-        let same =
-            column.last().filter(|last| texts.get_index(**last as usize).is_some_and(|last| *last == text));
-        same.copied().unwrap_or_else(|| texts.insert_full(text.into_owned()).0 as u32)
+        let same = column.last().filter(|last| {
+            texts
+                .get_index(**last as usize)
+                .is_some_and(|last| *last == text)
+        });
+        same.copied()
+            .unwrap_or_else(|| texts.insert_full(text.into_owned()).0 as u32)
     });
     column.push(key);
 }
 
-fn review_compilation(file: &PlannedFile, parsed: &TimingFile<'_>, findings: &mut FileFindings<'_>) {
+fn review_compilation(
+    file: &PlannedFile,
+    parsed: &TimingFile<'_>,
+    findings: &mut FileFindings<'_>,
+) {
     if file.mode.is_none_or(|mode| mode == Mode::EAGER) {
         return;
     }
     for (level, problems) in &parsed.levels {
         for Timed { problem, entry, .. } in problems {
-            if entry.facts.as_ref().is_some_and(|facts| facts.compiled_graphs == Some(0)) {
+            if entry
+                .facts
+                .as_ref()
+                .is_some_and(|facts| facts.compiled_graphs == Some(0))
+            {
                 findings.about_entry(Code::NotCompiled, level, problem, "no graph was compiled");
             }
         }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, BooleanArray, DictionaryArray, Float64Array, Int64Array, RecordBatch, StringArray,
-    StringBuilder, TimestampMicrosecondArray, UInt32Array,
+    ArrayRef, AsArray, BooleanArray, DictionaryArray, Float64Array, Int64Array, RecordBatch,
+    StringArray, StringBuilder, TimestampMicrosecondArray, UInt32Array,
 };
 use arrow::datatypes::UInt32Type;
 use strum::VariantNames;
@@ -67,12 +67,21 @@ pub async fn derive(shared: &Shared, index: usize, plan: GroupPlan) -> Result<Gr
         async move { draft.write(table, &stem, index, &batch).await }
     };
     let writing = parallel::spawn(write(Table::Runs, runs.clone()));
-    let speedups =
-        async { write(Table::Speedups, check_and_pair(shared, &runs, &learned.files).await?).await }.await;
+    let speedups = async {
+        write(
+            Table::Speedups,
+            check_and_pair(shared, &runs, &learned.files).await?,
+        )
+        .await
+    }
+    .await;
     let written = writing.await??;
     let paths = || learned.files.iter().map(|file| file.file.clone());
     Ok(Group {
-        runs: DataFile { timing_files: paths().min().zip(paths().max()).map(Into::into), ..written },
+        runs: DataFile {
+            timing_files: paths().min().zip(paths().max()).map(Into::into),
+            ..written
+        },
         speedups: speedups?,
         references: References::of_runs(&runs)?,
         learned,
@@ -83,52 +92,102 @@ pub async fn derive(shared: &Shared, index: usize, plan: GroupPlan) -> Result<Gr
 pub async fn plan_queries(shared: &Shared) -> Result<()> {
     let (runs, _) = rank(shared, &GroupPlan::default()).await?;
     check_and_pair(shared, &runs, &[]).await?;
-    checks::of_revision(&BTreeMap::new(), &References::default()).await.map(drop)
+    checks::of_revision(&BTreeMap::new(), &References::default())
+        .await
+        .map(drop)
 }
 
 async fn rank(shared: &Shared, plan: &GroupPlan) -> Result<(RecordBatch, Learned)> {
-    let mut findings: Vec<FileFindings<'_>> =
-        plan.files.iter().map(|file| FileFindings::new(&file.row.file)).collect();
+    let mut findings: Vec<FileFindings<'_>> = plan
+        .files
+        .iter()
+        .map(|file| FileFindings::new(&file.row.file))
+        .collect();
     let rows: Vec<&FileRow> = plan.files.iter().map(|file| &file.row).collect();
-    let contents = shared.revision.kept.load(shared.revision.draft.dataset(), rows).await?;
+    let contents = shared
+        .revision
+        .kept
+        .load(shared.revision.draft.dataset(), rows)
+        .await?;
     let entries = Entries::read(plan, &contents, &mut findings)?;
     drop(contents);
     let problems = (0..entries.problems.len() as u32).map(|key| entries.problem_name(key));
-    let modules: Vec<_> = problems.map(|(level, problem)| shared.objects.module(level, problem)).collect();
-    let group = Rows { shared, plan, entries: &entries, modules: &modules };
+    let modules: Vec<_> = problems
+        .map(|(level, problem)| shared.objects.module(level, problem))
+        .collect();
+    let group = Rows {
+        shared,
+        plan,
+        entries: &entries,
+        modules: &modules,
+    };
     host_review::refuse_twins(group)?;
 
-    let Traced { mut columns, conditions, unseen_modules } =
-        trace(group, &recording::earlier_runs(shared, plan).await?, &mut findings)?;
+    let Traced {
+        mut columns,
+        conditions,
+        unseen_modules,
+    } = trace(
+        group,
+        &recording::earlier_runs(shared, plan).await?,
+        &mut findings,
+    )?;
     let identities = Identities::new(group, &conditions, &mut findings);
     let numbers = entries.number_columns();
     let flags = [
-        ("is_usable", Arc::new(entries.with_status(Status::has_usable_mean)) as ArrayRef),
-        ("is_passed", Arc::new(entries.with_status(|status| status == Status::Passed))),
+        (
+            "is_usable",
+            Arc::new(entries.with_status(Status::has_usable_mean)) as ArrayRef,
+        ),
+        (
+            "is_passed",
+            Arc::new(entries.with_status(|status| status == Status::Passed)),
+        ),
     ];
     let measured = columns::batch(numbers.iter().cloned().chain(flags))?;
     let intervals = INTERVALS.run(&[("entries", &measured)]).await?;
     let external_ids = external_ids(plan, &entries)?;
 
     columns.extend(text_columns(group, &identities));
-    let timed_code =
-        columns::batch(columns.iter().filter(|(name, _)| *name == "timed_code_digest").cloned())?;
+    let timed_code = columns::batch(
+        columns
+            .iter()
+            .filter(|(name, _)| *name == "timed_code_digest")
+            .cloned(),
+    )?;
     columns.push((
         "rank",
-        ranks(group, &identities, typed(&timed_code, "timed_code_digest")?, &intervals).await?,
+        ranks(
+            group,
+            &identities,
+            typed(&timed_code, "timed_code_digest")?,
+            &intervals,
+        )
+        .await?,
     ));
     let steady = (0..entries.len()).map(|row| entries.facts(row).steady_ms);
     columns.push(("steady_ms", Arc::new(Float64Array::from_iter(steady))));
-    columns.push(("run_digest", run_digests(group, &identities, &external_ids, &measured, &intervals)?));
+    columns.push((
+        "run_digest",
+        run_digests(group, &identities, &external_ids, &measured, &intervals)?,
+    ));
     columns.push(("external_id", Arc::new(external_ids)));
-    columns.push(("median_ms", Arc::new(Float64Array::from_iter(&entries.medians))));
+    columns.push((
+        "median_ms",
+        Arc::new(Float64Array::from_iter(&entries.medians)),
+    ));
     columns.extend(numbers.into_iter().chain(conditions.columns()));
 
     let mut counts = Counts::default();
-    entries.status.iter().for_each(|status| counts.add_run(*status));
+    entries
+        .status
+        .iter()
+        .for_each(|status| counts.add_run(*status));
     let of_files = findings.into_iter().flat_map(FileFindings::finish);
     let learned = Learned {
-        findings: of_files.chain(host_review::findings(group, &conditions, &identities)).collect(),
+        findings: of_files
+            .chain(host_review::findings(group, &conditions, &identities))
+            .collect(),
         without_module: without_module(group),
         hosts_without_precision: host_review::without_precision(group, &conditions),
         files: entries.files.clone(),
@@ -145,8 +204,15 @@ struct Traced {
     unseen_modules: BTreeSet<Digest>,
 }
 
-fn trace(group: Rows<'_>, earlier: &[StoredRuns], findings: &mut [FileFindings<'_>]) -> Result<Traced> {
-    let earlier = earlier.iter().map(StoredRuns::columns).collect::<Result<Vec<_>>>()?;
+fn trace(
+    group: Rows<'_>,
+    earlier: &[StoredRuns],
+    findings: &mut [FileFindings<'_>],
+) -> Result<Traced> {
+    let earlier = earlier
+        .iter()
+        .map(StoredRuns::columns)
+        .collect::<Result<Vec<_>>>()?;
     let links = recording::link(group, &earlier, findings);
     let mut columns = recording::recording_columns(group, &links);
     columns.extend(recording::module_columns(group, &links, findings));
@@ -157,7 +223,11 @@ fn trace(group: Rows<'_>, earlier: &[StoredRuns], findings: &mut [FileFindings<'
     })
 }
 
-fn without_module(Rows { entries, modules, .. }: Rows<'_>) -> BTreeMap<(String, String), i64> {
+fn without_module(
+    Rows {
+        entries, modules, ..
+    }: Rows<'_>,
+) -> BTreeMap<(String, String), i64> {
     let mut counts = BTreeMap::new();
     for key in &entries.problem {
         if modules[*key as usize].is_none_or(|module| module.facts.workload.is_err()) {
@@ -169,9 +239,15 @@ fn without_module(Rows { entries, modules, .. }: Rows<'_>) -> BTreeMap<(String, 
 }
 
 /// Runs the data checks, and gives the group's rows of `speedups`.
-async fn check_and_pair(shared: &Shared, runs: &RecordBatch, files: &[FileRow]) -> Result<RecordBatch> {
+async fn check_and_pair(
+    shared: &Shared,
+    runs: &RecordBatch,
+    files: &[FileRow],
+) -> Result<RecordBatch> {
     shared.must_hold(checks::of_group(runs, &shared.table(Table::Files, files)?).await?)?;
-    let speedups = SPEEDUPS.run(&[("runs", &with_one_name_for_each_gpu(shared, runs)?)]).await?;
+    let speedups = SPEEDUPS
+        .run(&[("runs", &with_one_name_for_each_gpu(shared, runs)?)])
+        .await?;
     columns::batch(
         Table::Speedups
             .columns()
@@ -188,7 +264,11 @@ fn with_one_name_for_each_gpu(shared: &Shared, runs: &RecordBatch) -> Result<Rec
         return Ok(runs.clone());
     }
     let spelled: &DictionaryArray<UInt32Type> = typed(runs, "hardware")?;
-    let names = spelled.values().as_string::<i32>().iter().map(|name| Some(declarations.gpu_name(name?)));
+    let names = spelled
+        .values()
+        .as_string::<i32>()
+        .iter()
+        .map(|name| Some(declarations.gpu_name(name?)));
     let mut columns = runs.columns().to_vec();
     columns[runs.schema().index_of("hardware")?] =
         Arc::new(spelled.with_values(Arc::new(StringArray::from_iter(names))));
@@ -197,32 +277,57 @@ fn with_one_name_for_each_gpu(shared: &Shared, runs: &RecordBatch) -> Result<Rec
 
 fn in_schema_order(columns: Columns, intervals: &RecordBatch) -> Result<RecordBatch> {
     let mut by_name: HashMap<&str, ArrayRef> = columns.into_iter().collect();
-    let ordered = Table::Runs.columns().iter().map(|column| match by_name.remove(column.name) {
-        Some(array) => Ok((column.name, array)),
-        None => Ok((column.name, columns::any(intervals, column.name)?.clone())),
-    });
+    let ordered = Table::Runs
+        .columns()
+        .iter()
+        .map(|column| match by_name.remove(column.name) {
+            Some(array) => Ok((column.name, array)),
+            None => Ok((column.name, columns::any(intervals, column.name)?.clone())),
+        });
     columns::batch(ordered.collect::<Result<Vec<_>>>()?)
 }
 
-fn text_columns(Rows { shared, plan, entries, modules }: Rows<'_>, identities: &Identities) -> Columns {
+fn text_columns(
+    Rows {
+        shared,
+        plan,
+        entries,
+        modules,
+    }: Rows<'_>,
+    identities: &Identities,
+) -> Columns {
     let revision = &shared.revision;
     let everywhere = vec![0; entries.len()];
-    let observed_at =
-        TimestampMicrosecondArray::from_value(revision.commit.observed_at.timestamp_micros(), entries.len());
-    let of_file = |pick: fn(&PlannedFile) -> Option<&str>| spread(plan.files.iter().map(pick), &entries.file);
+    let observed_at = TimestampMicrosecondArray::from_value(
+        revision.commit.observed_at.timestamp_micros(),
+        entries.len(),
+    );
+    let of_file =
+        |pick: fn(&PlannedFile) -> Option<&str>| spread(plan.files.iter().map(pick), &entries.file);
     let of_identity = |pick: fn(&Identity) -> Option<&String>| {
         spread(identities.distinct.iter().map(pick), &identities.of_row)
     };
     let texts = |keys: &[u32]| spread(entries.texts.iter().map(Some), keys);
 
     let problems = || (0..entries.problems.len() as u32).map(|key| entries.problem_name(key));
-    let problem_ids: Vec<Option<i64>> = problems().map(|(_, problem)| names::problem_id(problem)).collect();
-    let module_digests = modules.iter().map(|module| module.as_ref()?.facts.digest.as_ref());
+    let problem_ids: Vec<Option<i64>> = problems()
+        .map(|(_, problem)| names::problem_id(problem))
+        .collect();
+    let module_digests = modules
+        .iter()
+        .map(|module| module.as_ref()?.facts.digest.as_ref());
     let statuses: Vec<u32> = entries.status.iter().map(|status| *status as u32).collect();
-    let gpus: Vec<u32> =
-        identities.of_row.iter().map(|identity| identities.distinct[*identity as usize].gpu).collect();
-    let is_declared =
-        gpus.iter().map(|gpu| identities.gpus.get_index(*gpu as usize).is_some_and(|gpu| gpu.is_declared));
+    let gpus: Vec<u32> = identities
+        .of_row
+        .iter()
+        .map(|identity| identities.distinct[*identity as usize].gpu)
+        .collect();
+    let is_declared = gpus.iter().map(|gpu| {
+        identities
+            .gpus
+            .get_index(*gpu as usize)
+            .is_some_and(|gpu| gpu.is_declared)
+    });
     vec![
         ("source", spread([Some(&revision.source)], &everywhere)),
         ("revision", spread([Some(&revision.commit.id)], &everywhere)),
@@ -230,23 +335,58 @@ fn text_columns(Rows { shared, plan, entries, modules }: Rows<'_>, identities: &
         ("host", of_file(|file| Some(&file.host))),
         ("mode", of_file(|file| Some(file.mode_name()))),
         ("file", of_file(|file| Some(&file.row.file))),
-        ("level", spread(problems().map(|(level, _)| Some(level)), &entries.problem)),
-        ("problem", spread(problems().map(|(_, problem)| Some(problem)), &entries.problem)),
+        (
+            "level",
+            spread(problems().map(|(level, _)| Some(level)), &entries.problem),
+        ),
+        (
+            "problem",
+            spread(
+                problems().map(|(_, problem)| Some(problem)),
+                &entries.problem,
+            ),
+        ),
         (
             "problem_id",
-            Arc::new(Int64Array::from_iter(entries.problem.iter().map(|key| problem_ids[*key as usize]))),
+            Arc::new(Int64Array::from_iter(
+                entries.problem.iter().map(|key| problem_ids[*key as usize]),
+            )),
         ),
         ("module_digest", spread(module_digests, &entries.problem)),
-        ("status", spread(Status::VARIANTS.iter().map(Some), &statuses)),
-        ("hardware", spread(identities.gpus.iter().map(|gpu| gpu.name.as_ref()), &gpus)),
-        ("hardware_declared", Arc::new(BooleanArray::from(is_declared.collect::<Vec<_>>()))),
+        (
+            "status",
+            spread(Status::VARIANTS.iter().map(Some), &statuses),
+        ),
+        (
+            "hardware",
+            spread(identities.gpus.iter().map(|gpu| gpu.name.as_ref()), &gpus),
+        ),
+        (
+            "hardware_declared",
+            Arc::new(BooleanArray::from(is_declared.collect::<Vec<_>>())),
+        ),
         ("device", texts(&entries.device)),
         ("extra", texts(&entries.extra)),
-        ("comparison_key", of_identity(|identity| identity.comparison_key.as_ref())),
-        ("workload_digest", of_identity(|identity| identity.workload.as_ref())),
-        ("implementation_digest", of_identity(|identity| identity.implementation.as_ref())),
-        ("environment_digest", of_identity(|identity| identity.environment.as_ref())),
-        ("protocol_digest", of_identity(|identity| identity.protocol.as_ref())),
+        (
+            "comparison_key",
+            of_identity(|identity| identity.comparison_key.as_ref()),
+        ),
+        (
+            "workload_digest",
+            of_identity(|identity| identity.workload.as_ref()),
+        ),
+        (
+            "implementation_digest",
+            of_identity(|identity| identity.implementation.as_ref()),
+        ),
+        (
+            "environment_digest",
+            of_identity(|identity| identity.environment.as_ref()),
+        ),
+        (
+            "protocol_digest",
+            of_identity(|identity| identity.protocol.as_ref()),
+        ),
     ]
 }
 
@@ -254,11 +394,15 @@ fn external_ids(plan: &GroupPlan, entries: &Entries) -> Result<StringArray> {
     let mut ids = StringBuilder::with_capacity(entries.len(), entries.len() * 80);
     let mut id = String::new();
     for (file, problem) in entries.file.iter().zip(&entries.problem) {
-        let (file, (level, problem)) = (&plan.files[*file as usize], entries.problem_name(*problem));
+        let (file, (level, problem)) =
+            (&plan.files[*file as usize], entries.problem_name(*problem));
         id.clear();
         id.extend([&file.host, "/", file.name_in_id(), "/", level, "/", problem]);
         if ids.values_slice().len() + id.len() > 1 << 30 {
-            return Err(failed!("the names in {} come to more than the limit of 1 GiB", file.row.file));
+            return Err(failed!(
+                "the names in {} come to more than the limit of 1 GiB",
+                file.row.file
+            ));
         }
         ids.append_value(&id);
     }
@@ -274,17 +418,26 @@ async fn ranks(
     let mut numbers = Interner::default();
     let contests = (0..entries.len()).map(|row| {
         let host = plan.files[entries.file[row] as usize].host_index;
-        Some(numbers.insert_full((host, identities.of(row).contest?, timed_code.key(row))).0 as i64)
+        Some(
+            numbers
+                .insert_full((host, identities.of(row).contest?, timed_code.key(row)))
+                .0 as i64,
+        )
     });
     let narrow = columns::batch([
-        ("row_id", Arc::new(UInt32Array::from_iter_values(0..entries.len() as u32)) as ArrayRef),
+        (
+            "row_id",
+            Arc::new(UInt32Array::from_iter_values(0..entries.len() as u32)) as ArrayRef,
+        ),
         ("contest", Arc::new(Int64Array::from_iter(contests))),
         ("mean_ns", columns::any(intervals, "mean_ns")?.clone()),
     ])?;
     let ranked = RANKS.run(&[("entries", &narrow)]).await?;
     let mut ranks = vec![None; entries.len()];
-    for (row, rank) in
-        typed::<UInt32Array>(&ranked, "row_id")?.values().iter().zip(typed::<Int64Array>(&ranked, "rank")?)
+    for (row, rank) in typed::<UInt32Array>(&ranked, "row_id")?
+        .values()
+        .iter()
+        .zip(typed::<Int64Array>(&ranked, "rank")?)
     {
         ranks[*row as usize] = rank;
     }
@@ -292,22 +445,35 @@ async fn ranks(
 }
 
 fn run_digests(
-    Rows { shared, plan, entries, .. }: Rows<'_>,
+    Rows {
+        shared,
+        plan,
+        entries,
+        ..
+    }: Rows<'_>,
     identities: &Identities,
     external_ids: &StringArray,
     measured: &RecordBatch,
     intervals: &RecordBatch,
 ) -> Result<ArrayRef> {
-    let milliseconds: [&Float64Array; 4] = several(measured, ["mean_ms", "std_ms", "min_ms", "max_ms"])?;
-    let nanoseconds: [&Int64Array; 4] = several(intervals, ["mean_ns", "std_ns", "min_ns", "max_ns"])?;
+    let milliseconds: [&Float64Array; 4] =
+        several(measured, ["mean_ms", "std_ms", "min_ms", "max_ms"])?;
+    let nanoseconds: [&Int64Array; 4] =
+        several(intervals, ["mean_ns", "std_ns", "min_ns", "max_ns"])?;
     let interval: [&Int64Array; 2] = several(intervals, ["ci95_low_ns", "ci95_high_ns"])?;
     let observed_at = observed_text(shared.revision.commit.observed_at);
-    let file_names: Vec<&str> = plan.files.iter().map(|file| file_name(&file.row.file)).collect();
+    let file_names: Vec<&str> = plan
+        .files
+        .iter()
+        .map(|file| file_name(&file.row.file))
+        .collect();
     let mut digests = StringBuilder::with_capacity(entries.len(), entries.len() * Digest::TEXT_LEN);
     let (mut starts, mut scratch) = (vec![None; identities.distinct.len()], Vec::new());
     for row in 0..entries.len() {
-        let (file, identity) =
-            (entries.file[row] as usize, &identities.distinct[identities.of_row[row] as usize]);
+        let (file, identity) = (
+            entries.file[row] as usize,
+            &identities.distinct[identities.of_row[row] as usize],
+        );
         let facts = || {
             Some(RunFacts {
                 external_id: external_ids.value(row),
@@ -324,11 +490,18 @@ fn run_digests(
                 interval_ns: interval.map(|column| column.value(row)),
             })
         };
-        let text = identities.has_manifest[row].then(facts).flatten().map(|facts| {
-            let start = starts[identities.of_row[row] as usize].get_or_insert_with(|| facts.start());
-            facts.digest_after(start, &mut scratch).text()
-        });
-        digests.append_option(text.as_ref().and_then(|text| std::str::from_utf8(text).ok()));
+        let text = identities.has_manifest[row]
+            .then(facts)
+            .flatten()
+            .map(|facts| {
+                let start =
+                    starts[identities.of_row[row] as usize].get_or_insert_with(|| facts.start());
+                facts.digest_after(start, &mut scratch).text()
+            });
+        digests.append_option(
+            text.as_ref()
+                .and_then(|text| std::str::from_utf8(text).ok()),
+        );
     }
     Ok(Arc::new(digests.finish()))
 }

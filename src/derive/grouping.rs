@@ -36,7 +36,11 @@ impl PlannedFile {
 
     /// What stands between the host and the level in an external id.
     pub fn name_in_id(&self) -> &str {
-        if self.has_precision_in_name || self.is_set_apart { stem(&self.row.file) } else { self.mode_name() }
+        if self.has_precision_in_name || self.is_set_apart {
+            stem(&self.row.file)
+        } else {
+            self.mode_name()
+        }
     }
 
     fn precision(&self) -> &Precision {
@@ -57,13 +61,20 @@ fn plan_file(
     is_only_file: bool,
 ) -> PlannedFile {
     let declarations = &revision.declarations;
-    let host = declarations.as_host.clone().or_else(|| row.folder.clone()).unwrap_or_default();
+    let host = declarations
+        .as_host
+        .clone()
+        .or_else(|| row.folder.clone())
+        .unwrap_or_default();
     let ending = Precision::ending(stem(&row.file));
     let declared_mode = declarations.mode(&host, &row.file, is_only_file);
     let mode_in_name = ending.as_ref().and_then(|(rest, _)| Mode::of_stem(rest));
     let mode_in_name =
         mode_in_name.filter(|_| declared_mode.is_none() && !revision.keeps_format_1_conditions);
-    let by_name = Conditions { precision: ending.map(|(_, precision)| precision), ..Conditions::default() };
+    let by_name = Conditions {
+        precision: ending.map(|(_, precision)| precision),
+        ..Conditions::default()
+    };
     let declared = declarations
         .of_file(&host, &row.file)
         .or(&by_name)
@@ -87,7 +98,8 @@ fn plan_file(
 fn separate_siblings(files: &mut [PlannedFile]) {
     for index in 0..files.len() {
         let file = &files[index];
-        let is_sibling = |other: &&PlannedFile| other.mode == file.mode && other.row.file != file.row.file;
+        let is_sibling =
+            |other: &&PlannedFile| other.mode == file.mode && other.row.file != file.row.file;
         let siblings = || files.iter().filter(is_sibling);
         if file.has_precision_in_name {
             // Two runs of one mode and precision could not both be the host's baseline.
@@ -95,7 +107,8 @@ fn separate_siblings(files: &mut [PlannedFile]) {
                 (files[index].mode, files[index].has_precision_in_name) = (None, false);
             }
         } else if file.mode.is_some() && Mode::of_stem(stem(&file.row.file)).is_none() {
-            files[index].is_set_apart = siblings().any(|other| other.precision() != file.precision());
+            files[index].is_set_apart =
+                siblings().any(|other| other.precision() != file.precision());
         }
     }
 }
@@ -103,11 +116,15 @@ fn separate_siblings(files: &mut [PlannedFile]) {
 /// There is always a group, so that even an empty revision has a file for each table.
 pub fn groups(revision: &Derivation, host_files: &HostFiles) -> Vec<GroupPlan> {
     let timing: Vec<&FileRow> = revision.kept.of_kind(FileKind::Timing).collect();
-    let mut planned: Vec<PlannedFile> =
-        timing.iter().map(|row| plan_file(revision, host_files, row, timing.len() == 1)).collect();
+    let mut planned: Vec<PlannedFile> = timing
+        .iter()
+        .map(|row| plan_file(revision, host_files, row, timing.len() == 1))
+        .collect();
     planned.sort_by(|a, b| a.host.cmp(&b.host));
     if !revision.keeps_format_1_conditions {
-        planned.chunk_by_mut(|a, b| a.host == b.host).for_each(separate_siblings);
+        planned
+            .chunk_by_mut(|a, b| a.host == b.host)
+            .for_each(separate_siblings);
     }
     planned.sort_by(|a, b| {
         (&a.host, a.mode_name(), a.name_in_id()).cmp(&(&b.host, b.mode_name(), b.name_in_id()))

@@ -34,19 +34,32 @@ impl HostFiles {
             }
             if file.kind == FileKind::Unreachable {
                 let cause = format!("it {}", String::from_utf8_lossy(bytes.unwrap_or_default()));
-                read.findings.push(Finding::new(Code::UnreachableFolder, Some(&file.file), cause));
+                read.findings.push(Finding::new(
+                    Code::UnreachableFolder,
+                    Some(&file.file),
+                    cause,
+                ));
                 continue;
             }
             let too_large = || format!("the file {}", limits::too_large(FileKind::Host.limit()));
             match bytes.ok_or_else(too_large).and_then(host_file::parse) {
-                Ok(conditions) => drop(read.by_folder.insert(folder_of(&file.file).into(), conditions)),
-                Err(cause) => read.findings.push(Finding::new(Code::UnreadableFile, Some(&file.file), cause)),
+                Ok(conditions) => drop(
+                    read.by_folder
+                        .insert(folder_of(&file.file).into(), conditions),
+                ),
+                Err(cause) => {
+                    read.findings
+                        .push(Finding::new(Code::UnreadableFile, Some(&file.file), cause))
+                }
             }
         }
         Ok(read)
     }
 
     pub fn of(&self, timing_file: &str) -> Conditions {
-        self.by_folder.get(folder_of(timing_file)).cloned().unwrap_or_default()
+        self.by_folder
+            .get(folder_of(timing_file))
+            .cloned()
+            .unwrap_or_default()
     }
 }

@@ -23,11 +23,19 @@ fn hosts(group: Rows<'_>) -> BTreeMap<&str, Range<usize>> {
 
 /// Files may share a mode, as when each level has its own, but then no problem.
 pub fn refuse_twins(group: Rows<'_>) -> Result<()> {
-    let files: Vec<_> = group.plan.files.iter().zip(&group.entries.rows_of_file).collect();
-    let alike = files.chunk_by(|(a, _), (b, _)| (&a.host, a.name_in_id()) == (&b.host, b.name_in_id()));
+    let files: Vec<_> = group
+        .plan
+        .files
+        .iter()
+        .zip(&group.entries.rows_of_file)
+        .collect();
+    let alike =
+        files.chunk_by(|(a, _), (b, _)| (&a.host, a.name_in_id()) == (&b.host, b.name_in_id()));
     for sharing in alike.filter(|sharing| sharing.len() > 1) {
         let mut first_with = HashMap::new();
-        for (file, row) in sharing.iter().flat_map(|(file, rows)| (*rows).clone().map(move |row| (file, row)))
+        for (file, row) in sharing
+            .iter()
+            .flat_map(|(file, rows)| (*rows).clone().map(move |row| (file, row)))
         {
             if let Some(first) = first_with.insert(group.entries.problem[row], file) {
                 let (level, problem) = group.entries.name(row);
@@ -46,8 +54,9 @@ pub fn refuse_twins(group: Rows<'_>) -> Result<()> {
 }
 
 pub fn without_precision(group: Rows<'_>, conditions: &RunConditions) -> Vec<String> {
-    let lacks_it =
-        |row: usize| group.entries.status[row].has_usable_mean() && !conditions.of(row).has_precision();
+    let lacks_it = |row: usize| {
+        group.entries.status[row].has_usable_mean() && !conditions.of(row).has_precision()
+    };
     hosts(group)
         .into_iter()
         .filter(|(_, rows)| rows.clone().any(lacks_it))
@@ -55,7 +64,11 @@ pub fn without_precision(group: Rows<'_>, conditions: &RunConditions) -> Vec<Str
         .collect()
 }
 
-pub fn findings(group: Rows<'_>, conditions: &RunConditions, identities: &Identities) -> Vec<Finding> {
+pub fn findings(
+    group: Rows<'_>,
+    conditions: &RunConditions,
+    identities: &Identities,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (host, rows) in hosts(group) {
         let is_ranked = |row: &usize| {
@@ -91,16 +104,28 @@ fn mixed_hardware(
     gpus: BTreeSet<u32>,
     identities: &Identities,
 ) -> Option<Finding> {
-    let spelled = gpus.iter().filter_map(|gpu| identities.gpus.get_index(*gpu as usize)?.name.as_deref());
-    let names: BTreeSet<&str> =
-        spelled.map(|name| group.shared.revision.declarations.gpu_name(name)).collect();
-    let message = format!("the host {host} has entries of {}", words::some_of(&names, 4));
+    let spelled = gpus
+        .iter()
+        .filter_map(|gpu| identities.gpus.get_index(*gpu as usize)?.name.as_deref());
+    let names: BTreeSet<&str> = spelled
+        .map(|name| group.shared.revision.declarations.gpu_name(name))
+        .collect();
+    let message = format!(
+        "the host {host} has entries of {}",
+        words::some_of(&names, 4)
+    );
     (names.len() > 1).then(|| Finding::new(Code::MixedHardware, None, message))
 }
 
 fn mixed_protocol(host: &str, keys: BTreeSet<u32>, conditions: &RunConditions) -> Option<Finding> {
-    let used: Vec<_> = keys.iter().map(|key| &conditions.distinct[*key as usize]).take(100).collect();
-    let mut differences = used.iter().flat_map(|one| used.iter().flat_map(|other| one.differences_to(other)));
+    let used: Vec<_> = keys
+        .iter()
+        .map(|key| &conditions.distinct[*key as usize])
+        .take(100)
+        .collect();
+    let mut differences = used
+        .iter()
+        .flat_map(|one| used.iter().flat_map(|other| one.differences_to(other)));
     let Difference { fact, old, new } = differences.find(Difference::is_of_protocol)?;
     Some(Finding::new(
         Code::MixedProtocol,
@@ -116,13 +141,22 @@ fn split_by_trials(group: Rows<'_>, host: &str, ranked: &[usize]) -> Option<Find
     }
     let mut counts: BTreeMap<u32, BTreeSet<i64>> = BTreeMap::new();
     for row in ranked {
-        counts.entry(entries.problem[*row]).or_default().extend(entries.numbers[*row].samples);
+        counts
+            .entry(entries.problem[*row])
+            .or_default()
+            .extend(entries.numbers[*row].samples);
     }
     counts.retain(|_, trials| trials.len() > 1);
     let (first, trials) = counts.first_key_value()?;
     let (level, problem) = entries.problem_name(*first);
-    let message =
-        format!("the modes of {host} have different counts of trials, such as {}", words::some_of(trials, 4));
+    let message = format!(
+        "the modes of {host} have different counts of trials, such as {}",
+        words::some_of(trials, 4)
+    );
     let finding = Finding::new(Code::SplitByTrials, None, message);
-    Some(Finding { entry: Some(format!("{level}/{problem}")), entries: Some(counts.len() as i64), ..finding })
+    Some(Finding {
+        entry: Some(format!("{level}/{problem}")),
+        entries: Some(counts.len() as i64),
+        ..finding
+    })
 }

@@ -71,10 +71,26 @@ struct Builder<'a> {
 }
 
 impl Identities {
-    pub fn new(group: Rows<'_>, conditions: &RunConditions, findings: &mut [FileFindings<'_>]) -> Self {
+    pub fn new(
+        group: Rows<'_>,
+        conditions: &RunConditions,
+        findings: &mut [FileFindings<'_>],
+    ) -> Self {
         let (keys, contests, contest_numbers, out) = Default::default();
-        let mut builder = Builder { group, conditions, keys, contests, contest_numbers, out };
-        for ((file, rows), findings) in group.plan.files.iter().zip(&group.entries.rows_of_file).zip(findings)
+        let mut builder = Builder {
+            group,
+            conditions,
+            keys,
+            contests,
+            contest_numbers,
+            out,
+        };
+        for ((file, rows), findings) in group
+            .plan
+            .files
+            .iter()
+            .zip(&group.entries.rows_of_file)
+            .zip(findings)
         {
             builder.add_file(file, rows.clone(), findings);
         }
@@ -96,36 +112,63 @@ impl Builder<'_> {
         let (entries, all_conditions) = (self.group.entries, self.conditions);
         let mut gpus: AHashMap<(u32, u32), u32> = AHashMap::new();
         let benchmark_fits =
-            names::schema_length(&file.host) + 1 + names::schema_length(file_name(&file.row.file)) <= 200;
+            names::schema_length(&file.host) + 1 + names::schema_length(file_name(&file.row.file))
+                <= 200;
         for row in rows {
-            let (spelled, status, conditions) =
-                (entries.hardware[row], entries.status[row], all_conditions.of_row[row]);
+            let (spelled, status, conditions) = (
+                entries.hardware[row],
+                entries.status[row],
+                all_conditions.of_row[row],
+            );
             let is_timed = status.has_usable_mean();
             // An entry that failed and names no hardware has no environment, not an unknown one.
-            let gpu = if is_timed || spelled != NO_KEY || all_conditions.of(row).hardware.is_some() {
+            let gpu = if is_timed || spelled != NO_KEY || all_conditions.of(row).hardware.is_some()
+            {
                 *gpus
                     .entry((spelled, conditions))
                     .or_insert_with(|| self.gpu(entries.text(spelled), all_conditions.of(row)))
             } else {
                 NO_KEY
             };
-            let samples = entries.numbers[row].samples.filter(|_| status == Status::Passed);
-            let key = Key { problem: entries.problem[row], gpu, conditions, mode: file.mode, samples };
-            let index = self.keys.get(&key).copied().unwrap_or_else(|| self.add_identity(key));
+            let samples = entries.numbers[row]
+                .samples
+                .filter(|_| status == Status::Passed);
+            let key = Key {
+                problem: entries.problem[row],
+                gpu,
+                conditions,
+                mode: file.mode,
+                samples,
+            };
+            let index = self
+                .keys
+                .get(&key)
+                .copied()
+                .unwrap_or_else(|| self.add_identity(key));
             self.out.of_row.push(index);
 
             let (level, problem) = entries.name(row);
             let gpu = self.out.gpus.get_index(gpu as usize).filter(|_| is_timed);
             match gpu {
-                Some(Gpu { is_known: false, .. }) if entries.ran_on_cpu(row) => {}
+                Some(Gpu {
+                    is_known: false, ..
+                }) if entries.ran_on_cpu(row) => {}
                 Some(Gpu { name: None, .. }) => {
                     findings.about_entry(Code::MissingHardware, level, problem, "no hardware")
                 }
-                Some(Gpu { name: Some(name), is_known: false, .. }) if hardware::is_generic(name) => {
+                Some(Gpu {
+                    name: Some(name),
+                    is_known: false,
+                    ..
+                }) if hardware::is_generic(name) => {
                     let cause = format!("{name:?} is what ROCm calls many different GPUs");
                     findings.about_entry(Code::MissingHardware, level, problem, &cause);
                 }
-                Some(Gpu { name: Some(name), is_known: false, .. }) => {
+                Some(Gpu {
+                    name: Some(name),
+                    is_known: false,
+                    ..
+                }) => {
                     let cause = format!("the architecture of {name:?} is not known");
                     findings.about_entry(Code::UnknownHardware, level, problem, &cause);
                 }
@@ -137,62 +180,110 @@ impl Builder<'_> {
                 && level.len() + problem.len() <= 200
                 && gpu.is_some_and(|gpu| gpu.fits_schema);
             if could_have_manifest && !fits {
-                findings.about_entry(Code::NameTooLong, level, problem, "a name is over 200 characters");
+                findings.about_entry(
+                    Code::NameTooLong,
+                    level,
+                    problem,
+                    "a name is over 200 characters",
+                );
             }
             self.out.has_manifest.push(could_have_manifest && fits);
         }
     }
 
     fn gpu(&mut self, spelled: Option<&str>, conditions: &Conditions) -> u32 {
-        let Conditions { hardware: declared, torch, cuda, driver, .. } = conditions.clone();
+        let Conditions {
+            hardware: declared,
+            torch,
+            cuda,
+            driver,
+            ..
+        } = conditions.clone();
         let revision = &self.group.shared.revision;
         let is_declared = declared.is_some() && spelled.is_none_or(hardware::is_generic);
-        let name = if is_declared { declared } else { spelled.map(str::to_owned) };
+        let name = if is_declared {
+            declared
+        } else {
+            spelled.map(str::to_owned)
+        };
         let meant = match &name {
-            Some(name) if !revision.keeps_format_1_conditions => Some(revision.declarations.gpu_name(name)),
+            Some(name) if !revision.keeps_format_1_conditions => {
+                Some(revision.declarations.gpu_name(name))
+            }
             as_spelled => as_spelled.as_deref(),
         };
         let hardware = hardware::identify(meant, &revision.declarations.hardware_rows);
-        let (is_known, fits_schema) =
-            (hardware.architecture != UNKNOWN, names::schema_length(&hardware.product) <= 200);
-        let environment =
-            self.group.shared.objects.environment(Environment { hardware, torch, cuda, driver });
-        self.out.gpus.insert_full(Gpu { name, is_declared, environment, is_known, fits_schema }).0 as u32
+        let (is_known, fits_schema) = (
+            hardware.architecture != UNKNOWN,
+            names::schema_length(&hardware.product) <= 200,
+        );
+        let environment = self.group.shared.objects.environment(Environment {
+            hardware,
+            torch,
+            cuda,
+            driver,
+        });
+        self.out
+            .gpus
+            .insert_full(Gpu {
+                name,
+                is_declared,
+                environment,
+                is_known,
+                fits_schema,
+            })
+            .0 as u32
     }
 
     fn add_identity(&mut self, key: Key) -> u32 {
-        let (objects, conditions) =
-            (&self.group.shared.objects, &self.conditions.distinct[key.conditions as usize]);
+        let (objects, conditions) = (
+            &self.group.shared.objects,
+            &self.conditions.distinct[key.conditions as usize],
+        );
         let module = self.group.modules[key.problem as usize];
         let case = module.and_then(|module| match &conditions.precision {
             None => objects.case(module, None),
             Some(precision) => objects.case(module, Some(precision.dtype()?)),
         });
         let implementation = || objects.implementation(module?, case?, key.mode?);
-        let environment = self.out.gpus.get_index(key.gpu as usize).map(|gpu| gpu.environment);
+        let environment = self
+            .out
+            .gpus
+            .get_index(key.gpu as usize)
+            .map(|gpu| gpu.environment);
         let protocol = key.samples.map(|samples| objects.protocol(samples));
 
-        let contest =
-            protocol.zip(environment).filter(|_| key.mode.is_some()).map(|(protocol, environment)| {
-                let contest = self.contests.entry(Key { mode: None, ..key }).or_insert_with(|| {
-                    let (level, problem) = self.group.entries.problem_name(key.problem);
-                    let [operation, workload] = match case {
-                        Some(case) => [&case.manifests.operation, &case.manifests.manifest]
-                            .map(|manifest| manifest.digest.to_string()),
-                        None => [(); 2].map(|()| format!("{level}/{problem}")),
-                    };
-                    let comparison_key =
-                        manifest::comparison_key(&operation, &workload, protocol, environment);
-                    let precision = conditions.precision.clone().unwrap_or(Precision::Fp32);
-                    (
-                        self.contest_numbers.insert_full((comparison_key, precision)).0 as u32,
-                        comparison_key.to_string(),
-                    )
-                });
+        let contest = protocol
+            .zip(environment)
+            .filter(|_| key.mode.is_some())
+            .map(|(protocol, environment)| {
+                let contest = self
+                    .contests
+                    .entry(Key { mode: None, ..key })
+                    .or_insert_with(|| {
+                        let (level, problem) = self.group.entries.problem_name(key.problem);
+                        let [operation, workload] = match case {
+                            Some(case) => [&case.manifests.operation, &case.manifests.manifest]
+                                .map(|manifest| manifest.digest.to_string()),
+                            None => [(); 2].map(|()| format!("{level}/{problem}")),
+                        };
+                        let comparison_key =
+                            manifest::comparison_key(&operation, &workload, protocol, environment);
+                        let precision = conditions.precision.clone().unwrap_or(Precision::Fp32);
+                        (
+                            self.contest_numbers
+                                .insert_full((comparison_key, precision))
+                                .0 as u32,
+                            comparison_key.to_string(),
+                        )
+                    });
                 contest.clone()
             });
         let (contest, comparison_key) = contest.unzip();
-        let has_published_timer = conditions.timer.as_ref().is_none_or(|timer| timer == CUDA_EVENTS);
+        let has_published_timer = conditions
+            .timer
+            .as_ref()
+            .is_none_or(|timer| timer == CUDA_EVENTS);
         let text = |digest: Option<Digest>| digest.map(|digest| digest.to_string());
         self.out.distinct.push(Identity {
             gpu: key.gpu,
@@ -202,7 +293,9 @@ impl Builder<'_> {
             protocol: text(protocol),
             comparison_key,
             contest,
-            could_have_manifest: implementation().is_some() && protocol.is_some() && has_published_timer,
+            could_have_manifest: implementation().is_some()
+                && protocol.is_some()
+                && has_published_timer,
         });
         let index = self.out.distinct.len() as u32 - 1;
         self.keys.insert(key, index);

@@ -82,14 +82,34 @@ struct Shared {
 }
 
 impl Shared {
-    async fn new(revision: Derivation, host_files: HostFiles, modules: &mut ModuleCache) -> Result<Self> {
+    async fn new(
+        revision: Derivation,
+        host_files: HostFiles,
+        modules: &mut ModuleCache,
+    ) -> Result<Self> {
         let objects = Objects::new(&revision, modules).await?;
-        Ok(Self { stem: revision.draft.stem(), objects, host_files, revision })
+        Ok(Self {
+            stem: revision.draft.stem(),
+            objects,
+            host_files,
+            revision,
+        })
     }
 
-    fn table<T: Serialize>(&self, table: Table, rows: impl IntoIterator<Item = T>) -> Result<RecordBatch> {
+    fn table<T: Serialize>(
+        &self,
+        table: Table,
+        rows: impl IntoIterator<Item = T>,
+    ) -> Result<RecordBatch> {
         let (source, revision) = (&*self.revision.source, &*self.revision.commit.id);
-        let rows: Vec<_> = rows.into_iter().map(|row| InRevision { source, revision, row }).collect();
+        let rows: Vec<_> = rows
+            .into_iter()
+            .map(|row| InRevision {
+                source,
+                revision,
+                row,
+            })
+            .collect();
         rows::to_batch(table.schema(), &rows)
     }
 
@@ -98,7 +118,10 @@ impl Shared {
             return Ok(());
         }
         let revision = short(&self.revision.commit.id);
-        Err(failed!("a data check failed at {revision}, so nothing was committed: {}", failures.join("; ")))
+        Err(failed!(
+            "a data check failed at {revision}, so nothing was committed: {}",
+            failures.join("; ")
+        ))
     }
 }
 
@@ -107,13 +130,27 @@ impl Derivation {
         let host_files = HostFiles::read(&self).await?;
         let plans = grouping::groups(&self, &host_files);
         let hosts = hosts(&plans);
-        let files = count(plans.iter().map(|plan| plan.files.len()).sum::<usize>(), "timing file");
-        progress.step(format!("{}: ranking {} ({files})", self.source, short(&self.commit.id)), plans.len());
+        let files = count(
+            plans.iter().map(|plan| plan.files.len()).sum::<usize>(),
+            "timing file",
+        );
+        progress.step(
+            format!(
+                "{}: ranking {} ({files})",
+                self.source,
+                short(&self.commit.id)
+            ),
+            plans.len(),
+        );
 
         let shared = Arc::new(Shared::new(self, host_files, modules).await?);
         let jobs = plans.into_iter().enumerate().map(|(index, plan)| {
             let (shared, progress) = (shared.clone(), progress.clone());
-            async move { group::derive(&shared, index, plan).await.inspect(|_| progress.advance()) }
+            async move {
+                group::derive(&shared, index, plan)
+                    .await
+                    .inspect(|_| progress.advance())
+            }
         });
         let groups = parallel::all(parallel::workers() + 1, jobs.collect::<Vec<_>>()).await?;
         finish(&shared, &hosts, groups, &mut modules.object_tables).await
@@ -133,7 +170,8 @@ pub fn warm_up() {
     };
     // Nobody waits for it: a query that cannot be planned fails the first real group too.
     tokio::spawn(async move {
-        let shared = Shared::new(nothing, HostFiles::default(), &mut ModuleCache::default()).await?;
+        let shared =
+            Shared::new(nothing, HostFiles::default(), &mut ModuleCache::default()).await?;
         group::plan_queries(&shared).await
     });
 }
@@ -143,7 +181,11 @@ fn hosts(plans: &[GroupPlan]) -> Vec<HostRow> {
     files.dedup_by_key(|file| &file.host);
     let row = |file: &PlannedFile| HostRow {
         host: file.host.clone(),
-        label: file.declared.label.clone().unwrap_or_else(|| names::published_label(&file.host).into()),
+        label: file
+            .declared
+            .label
+            .clone()
+            .unwrap_or_else(|| names::published_label(&file.host).into()),
     };
     files.into_iter().map(row).collect()
 }
@@ -155,35 +197,69 @@ async fn finish(
     groups: Vec<Group>,
     last: &mut Option<ObjectTables>,
 ) -> Result<Derived> {
-    let Derivation { source, commit, declarations, kept, draft, .. } = &shared.revision;
+    let Derivation {
+        source,
+        commit,
+        declarations,
+        kept,
+        draft,
+        ..
+    } = &shared.revision;
     let mut tables = BTreeMap::from([(Table::Packs, kept.packs.clone())]);
     let (mut references, mut learned) = (References::default(), Vec::new());
-    let mut counts = Counts { hosts: hosts.len() as u64, ..Counts::default() };
+    let mut counts = Counts {
+        hosts: hosts.len() as u64,
+        ..Counts::default()
+    };
     for group in groups {
         tables.entry(Table::Runs).or_default().push(group.runs);
-        tables.entry(Table::Speedups).or_default().push(group.speedups);
+        tables
+            .entry(Table::Speedups)
+            .or_default()
+            .push(group.speedups);
         references.merge(group.references);
         counts.add(group.learned.counts);
         learned.push(group.learned);
     }
-    let mut files: Vec<FileRow> = learned.iter().flat_map(|group| &group.files).cloned().collect();
+    let mut files: Vec<FileRow> = learned
+        .iter()
+        .flat_map(|group| &group.files)
+        .cloned()
+        .collect();
     let findings = review::findings(shared, &files, &learned).await?;
-    files.extend(kept.files.iter().filter(|file| file.kind != FileKind::Timing).cloned());
+    files.extend(
+        kept.files
+            .iter()
+            .filter(|file| file.kind != FileKind::Timing)
+            .cloned(),
+    );
     files.sort_by(|a, b| (&a.file, a.kind).cmp(&(&b.file, b.kind)));
 
     let fingerprint = shared.objects.fingerprint();
     let mut objects = match last.take().filter(|last| last.fingerprint == fingerprint) {
         Some(same) => same,
-        None => ObjectTables { fingerprint, batches: shared.objects.tables()?, files: Vec::new() },
+        None => ObjectTables {
+            fingerprint,
+            batches: shared.objects.tables()?,
+            files: Vec::new(),
+        },
     };
     tables.extend(objects.files.clone());
     let mut small = objects.batches.clone();
     small.insert(Table::Hosts, shared.table(Table::Hosts, hosts)?);
     small.insert(Table::Files, shared.table(Table::Files, &files)?);
-    let finding_rows =
-        findings.iter().map(|finding| FindingRow { severity: finding.code.severity(), finding });
-    small.insert(Table::Findings, shared.table(Table::Findings, finding_rows)?);
-    let unwritten = small.clone().into_iter().filter(|(table, _)| !tables.contains_key(table));
+    let finding_rows = findings.iter().map(|finding| FindingRow {
+        severity: finding.code.severity(),
+        finding,
+    });
+    small.insert(
+        Table::Findings,
+        shared.table(Table::Findings, finding_rows)?,
+    );
+    let unwritten = small
+        .clone()
+        .into_iter()
+        .filter(|(table, _)| !tables.contains_key(table));
     let writes = unwritten.map(|(table, batch)| {
         let (draft, stem) = (draft.clone(), shared.stem.clone());
         async move { Ok((table, vec![draft.write(table, &stem, 0, &batch).await?])) }
@@ -194,7 +270,11 @@ async fn finish(
     );
     shared.must_hold(failures?)?;
     tables.extend(written?);
-    objects.files = objects.batches.keys().map(|table| (*table, tables[table].clone())).collect();
+    objects.files = objects
+        .batches
+        .keys()
+        .map(|table| (*table, tables[table].clone()))
+        .collect();
     *last = Some(objects);
 
     let partition = Partition {
@@ -204,7 +284,10 @@ async fn finish(
         tables: TableFiles(tables),
     };
 
-    let unseen_modules = learned.into_iter().flat_map(|group| group.unseen_modules).collect();
+    let unseen_modules = learned
+        .into_iter()
+        .flat_map(|group| group.unseen_modules)
+        .collect();
     Ok(Derived {
         partition: draft.write_partition(&shared.stem, &partition).await?,
         counts,

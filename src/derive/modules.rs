@@ -68,14 +68,22 @@ impl ModuleCache {
         kept: &'a RevisionFiles,
     ) -> Result<Vec<(&'a FileRow, Arc<ModuleFacts>)>> {
         let mut seen = HashSet::new();
-        let files = || kept.of_kind(FileKind::Module).chain(kept.of_kind(FileKind::TimedModule));
+        let files = || {
+            kept.of_kind(FileKind::Module)
+                .chain(kept.of_kind(FileKind::TimedModule))
+        };
         let modules = files().filter_map(|file| Some((file, file.digest?)));
-        let unread: Vec<_> =
-            modules.filter(|(_, digest)| !self.facts.contains_key(digest) && seen.insert(*digest)).collect();
-        let loaded = kept.load(dataset, unread.iter().map(|(file, _)| *file)).await?;
-        let sources = unread.iter().map(|(file, _)| Ok(loaded.bytes(file)?.unwrap_or_default()));
-        let readings =
-            module::read_all(&sources.collect::<Result<Vec<_>>>()?).context("cannot read the modules")?;
+        let unread: Vec<_> = modules
+            .filter(|(_, digest)| !self.facts.contains_key(digest) && seen.insert(*digest))
+            .collect();
+        let loaded = kept
+            .load(dataset, unread.iter().map(|(file, _)| *file))
+            .await?;
+        let sources = unread
+            .iter()
+            .map(|(file, _)| Ok(loaded.bytes(file)?.unwrap_or_default()));
+        let readings = module::read_all(&sources.collect::<Result<Vec<_>>>()?)
+            .context("cannot read the modules")?;
         for ((_, digest), reading) in unread.into_iter().zip(readings) {
             let facts = ModuleFacts {
                 digest: Some(digest.to_string()),
@@ -112,8 +120,10 @@ pub async fn set_tip(
     (source, state): (&str, &mut SourceState),
     tip: &RevisionFiles,
 ) -> Result<()> {
-    let fingerprint =
-        Digest::of_value(&(super::RULES_VERSION, tip.content_of(|kind| kind == FileKind::Module)));
+    let fingerprint = Digest::of_value(&(
+        super::RULES_VERSION,
+        tip.content_of(|kind| kind == FileKind::Module),
+    ));
     if state.tip_modules == Some(fingerprint) {
         return Ok(());
     }
@@ -131,9 +141,15 @@ pub async fn set_tip(
         })
     });
     let rows: Vec<TipRow<'_>> = rows.collect();
-    let packs = tip.packs.iter().filter(|pack| rows.iter().any(|row| row.pack == Some(&pack.path)));
+    let packs = tip
+        .packs
+        .iter()
+        .filter(|pack| rows.iter().any(|row| row.pack == Some(&pack.path)));
     state.tables.set(Table::Packs, packs.cloned().collect());
-    state.tables.set(Table::TipModules, draft.write_rows(Table::TipModules, &rows).await?);
+    state.tables.set(
+        Table::TipModules,
+        draft.write_rows(Table::TipModules, &rows).await?,
+    );
     state.tip_modules = Some(fingerprint);
     Ok(())
 }

@@ -18,7 +18,9 @@ use crate::model::layout::{module_of, module_path};
 use crate::model::mode::Mode;
 use crate::model::names;
 use crate::model::workload::{Dtype, Workload};
-use crate::tables::rows::{AxisRow, EnvironmentRow, ImplementationRow, InputRow, ProtocolRow, WorkloadRow};
+use crate::tables::rows::{
+    AxisRow, EnvironmentRow, ImplementationRow, InputRow, ProtocolRow, WorkloadRow,
+};
 use crate::tables::{Table, columns, rows};
 
 pub struct Module {
@@ -54,7 +56,8 @@ pub struct Case {
 
 impl Case {
     fn implementations(&self) -> impl Iterator<Item = (Mode, &Manifest)> {
-        let asked = Mode::all().filter(|mode| self.is_implemented[mode.index()].load(Ordering::Relaxed));
+        let asked =
+            Mode::all().filter(|mode| self.is_implemented[mode.index()].load(Ordering::Relaxed));
         asked.filter_map(|mode| Some((mode, self.manifests.implementations[mode.index()].get()?)))
     }
 }
@@ -76,10 +79,15 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Objects {
     pub async fn new(revision: &Derivation, cache: &mut ModuleCache) -> Result<Self> {
         let read = cache.read(revision.draft.dataset(), &revision.kept).await?;
-        let commit = revision.commit.is_in_git.then(|| revision.commit.id.clone());
+        let commit = revision
+            .commit
+            .is_in_git
+            .then(|| revision.commit.id.clone());
         let cited = revision.declarations.repository.clone().zip(commit);
-        let facts =
-            read.iter().filter_map(|(_, facts)| Some((facts.digest.clone()?, facts.clone()))).collect();
+        let facts = read
+            .iter()
+            .filter_map(|(_, facts)| Some((facts.digest.clone()?, facts.clone())))
+            .collect();
         let earlier = std::mem::take(&mut cache.manifests);
         let modules = read.into_iter().filter_map(|(file, facts)| {
             let (level, problem) = module_of(&file.file)?;
@@ -131,7 +139,10 @@ impl Objects {
             path: &module.path,
             module_digest: module.digest?,
             module_bytes: module.size as i64,
-            commit: self.cited.as_ref().map(|(repository, commit)| (&**repository, &**commit)),
+            commit: self
+                .cited
+                .as_ref()
+                .map(|(repository, commit)| (&**repository, &**commit)),
             precision,
             workload,
         })
@@ -140,7 +151,10 @@ impl Objects {
     /// `None` for a module that cannot be read.
     pub fn case<'a>(&self, module: &'a Module, precision: Option<Dtype>) -> Option<&'a Case> {
         let declarable = [Dtype::Fp32, Dtype::Fp16, Dtype::Bf16, Dtype::Fp64];
-        let slot = declarable.iter().position(|dtype| Some(*dtype) == precision).map_or(0, |at| at + 1);
+        let slot = declarable
+            .iter()
+            .position(|dtype| Some(*dtype) == precision)
+            .map_or(0, |at| at + 1);
         if module.made[slot].get().is_none() {
             let workload = module.facts.workload.as_ref().ok()?.in_precision(precision);
             let problem = self.problem(module, precision, &workload)?;
@@ -155,14 +169,20 @@ impl Objects {
             }));
         }
         let manifests = module.made[slot].get()?;
-        Some(
-            module.cases[slot]
-                .get_or_init(|| Case { manifests: manifests.clone(), is_implemented: Default::default() }),
-        )
+        Some(module.cases[slot].get_or_init(|| Case {
+            manifests: manifests.clone(),
+            is_implemented: Default::default(),
+        }))
     }
 
     pub fn implementation(&self, module: &Module, case: &Case, mode: Mode) -> Option<Digest> {
-        let Manifests { precision, workload, operation, implementations, .. } = &*case.manifests;
+        let Manifests {
+            precision,
+            workload,
+            operation,
+            implementations,
+            ..
+        } = &*case.manifests;
         let problem = self.problem(module, *precision, workload)?;
         case.is_implemented[mode.index()].store(true, Ordering::Relaxed);
         Some(
@@ -180,15 +200,21 @@ impl Objects {
     }
 
     pub fn protocol(&self, samples: i64) -> Digest {
-        locked(&self.protocols).entry(samples).or_insert_with(|| manifest::protocol(samples)).digest
+        locked(&self.protocols)
+            .entry(samples)
+            .or_insert_with(|| manifest::protocol(samples))
+            .digest
     }
 
     /// Equal for two revisions whose tables would be.
     pub fn fingerprint(&self) -> Digest {
         let mut hasher = Hasher::default();
         for module in self.modules.values() {
-            for (slot, case) in
-                module.cases.iter().enumerate().filter_map(|(slot, case)| Some((slot, case.get()?)))
+            for (slot, case) in module
+                .cases
+                .iter()
+                .enumerate()
+                .filter_map(|(slot, case)| Some((slot, case.get()?)))
             {
                 let modes = Vec::from_iter(case.implementations().map(|(mode, _)| mode.index()));
                 hasher.update(Digest::of_value(&(&module.path, module.digest, slot, modes)).text());
@@ -222,8 +248,9 @@ impl Objects {
                 if is_new(&made.manifest) {
                     workloads.push(workload_row(module, made, &title));
                 }
-                for (mode, implementation) in
-                    case.implementations().filter(|(_, implementation)| is_new(implementation))
+                for (mode, implementation) in case
+                    .implementations()
+                    .filter(|(_, implementation)| is_new(implementation))
                 {
                     implementations.push(ImplementationRow {
                         implementation_digest: implementation.digest,
@@ -235,9 +262,15 @@ impl Objects {
             }
         }
         let [harness, timer, statistic] = PROTOCOL_FACTS;
-        let protocol_rows =
-            protocols.iter().filter(|(_, protocol)| is_new(protocol)).map(|(samples, protocol)| {
-                ProtocolRow { protocol_digest: protocol.digest, harness, timer, statistic, samples: *samples }
+        let protocol_rows = protocols
+            .iter()
+            .filter(|(_, protocol)| is_new(protocol))
+            .map(|(samples, protocol)| ProtocolRow {
+                protocol_digest: protocol.digest,
+                harness,
+                timer,
+                statistic,
+                samples: *samples,
             });
         let protocol_rows: Vec<_> = protocol_rows.collect();
         let mut environments: Vec<EnvironmentRow> = locked(&self.environments)
@@ -250,10 +283,22 @@ impl Objects {
         environments.sort_by(|a, b| a.environment_digest.cmp(&b.environment_digest));
 
         Ok(BTreeMap::from([
-            (Table::Workloads, rows::to_batch(Table::Workloads.schema(), &workloads)?),
-            (Table::Implementations, rows::to_batch(Table::Implementations.schema(), &implementations)?),
-            (Table::Protocols, rows::to_batch(Table::Protocols.schema(), &protocol_rows)?),
-            (Table::Environments, rows::to_batch(Table::Environments.schema(), &environments)?),
+            (
+                Table::Workloads,
+                rows::to_batch(Table::Workloads.schema(), &workloads)?,
+            ),
+            (
+                Table::Implementations,
+                rows::to_batch(Table::Implementations.schema(), &implementations)?,
+            ),
+            (
+                Table::Protocols,
+                rows::to_batch(Table::Protocols.schema(), &protocol_rows)?,
+            ),
+            (
+                Table::Environments,
+                rows::to_batch(Table::Environments.schema(), &environments)?,
+            ),
             (Table::Objects, objects_table(&objects)?),
         ]))
     }
@@ -262,9 +307,22 @@ impl Objects {
 fn objects_table(objects: &[Manifest]) -> Result<RecordBatch> {
     let digests = objects.iter().map(|object| object.digest.to_string());
     columns::batch([
-        ("digest", Arc::new(StringViewArray::from_iter_values(digests)) as ArrayRef),
-        ("kind", Arc::new(StringViewArray::from_iter_values(objects.iter().map(|object| object.kind)))),
-        ("manifest", Arc::new(StringViewArray::from_iter_values(objects.iter().map(|object| &object.text)))),
+        (
+            "digest",
+            Arc::new(StringViewArray::from_iter_values(digests)) as ArrayRef,
+        ),
+        (
+            "kind",
+            Arc::new(StringViewArray::from_iter_values(
+                objects.iter().map(|object| object.kind),
+            )),
+        ),
+        (
+            "manifest",
+            Arc::new(StringViewArray::from_iter_values(
+                objects.iter().map(|object| &object.text),
+            )),
+        ),
     ])
 }
 
@@ -284,7 +342,11 @@ fn workload_row<'a>(module: &'a Module, case: &'a Manifests, title: &str) -> Wor
         title: title.to_owned(),
         family: names::family(&module.level, &module.problem),
         inputs: inputs.collect(),
-        axes: workload.axes().into_iter().map(|(name, value)| AxisRow { name, value }).collect(),
+        axes: workload
+            .axes()
+            .into_iter()
+            .map(|(name, value)| AxisRow { name, value })
+            .collect(),
         scalars: &workload.scalars,
         input_bytes: workload.input_bytes(),
         module_inputs: module.facts.inputs.as_deref(),

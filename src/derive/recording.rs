@@ -39,12 +39,18 @@ pub enum Link<'a> {
 pub async fn earlier_runs(shared: &Shared, plan: &GroupPlan) -> Result<Vec<StoredRuns>> {
     let ancestors = &shared.revision.ancestry.ancestors;
     let mut wanted = vec![BTreeSet::new(); ancestors.len()];
-    for (ancestor, path) in plan.files.iter().flat_map(|file| file.origin.places(&file.row.file)) {
+    for (ancestor, path) in plan
+        .files
+        .iter()
+        .flat_map(|file| file.origin.places(&file.row.file))
+    {
         wanted[ancestor].insert(path);
     }
     let mut earlier = Vec::new();
     for (ancestor, files) in ancestors.iter().zip(wanted) {
-        earlier.push(StoredRuns::load(shared.revision.draft.dataset(), &ancestor.partition, &files).await?);
+        earlier.push(
+            StoredRuns::load(shared.revision.draft.dataset(), &ancestor.partition, &files).await?,
+        );
     }
     Ok(earlier)
 }
@@ -65,9 +71,17 @@ pub fn link<'a>(
 ) -> Vec<Link<'a>> {
     let entries = group.entries;
     let mut links = vec![Link::New; entries.len()];
-    for ((file, rows), findings) in group.plan.files.iter().zip(&entries.rows_of_file).zip(findings) {
-        for (place, (ancestor, path)) in file.origin.places(&file.row.file).into_iter().enumerate() {
-            let (mut pairs, vanished) = line_up(entries, rows.clone(), earlier[ancestor].of_file(path));
+    for ((file, rows), findings) in group
+        .plan
+        .files
+        .iter()
+        .zip(&entries.rows_of_file)
+        .zip(findings)
+    {
+        for (place, (ancestor, path)) in file.origin.places(&file.row.file).into_iter().enumerate()
+        {
+            let (mut pairs, vanished) =
+                line_up(entries, rows.clone(), earlier[ancestor].of_file(path));
             let link: fn(StoredRun<'a>) -> Link<'a> = match file.origin {
                 Origin::Unchanged(_) => Link::Repeats,
                 Origin::Moved(..) => Link::MovedFrom,
@@ -122,8 +136,10 @@ fn not_timed_again<'a>(entries: &Entries, mut pairs: Pairs<'a>) -> Pairs<'a> {
     // A declaration is not the entry's, so changing one records nothing anew.
     let is_same = |(row, before): &&(usize, StoredRun<'a>)| {
         let hardware = entries.named_hardware(*row).map(str::trim);
-        let has_other_date =
-            entries.facts(*row).timed_at.is_some_and(|date| Some(date) != before.recorded_at());
+        let has_other_date = entries
+            .facts(*row)
+            .timed_at
+            .is_some_and(|date| Some(date) != before.recorded_at());
         entries.numbers[*row] == before.numbers()
             && hardware == before.spelled_hardware().map(str::trim)
             && !has_other_date
@@ -142,9 +158,15 @@ fn not_timed_again<'a>(entries: &Entries, mut pairs: Pairs<'a>) -> Pairs<'a> {
 fn report_vanished(shared: &Shared, vanished: Vec<StoredRun<'_>>, findings: &mut FileFindings<'_>) {
     for before in vanished {
         let (level, problem) = before.name();
-        let went_with_its_module = before.has_module() && shared.objects.module(level, problem).is_none();
+        let went_with_its_module =
+            before.has_module() && shared.objects.module(level, problem).is_none();
         if !went_with_its_module {
-            findings.about_entry(Code::EntriesVanished, level, problem, "no longer in the file");
+            findings.about_entry(
+                Code::EntriesVanished,
+                level,
+                problem,
+                "no longer in the file",
+            );
         }
     }
 }
@@ -160,7 +182,11 @@ fn as_timed(facts: &ModuleFacts) -> TimedModule<'_> {
 fn drift(timed: TimedModule<'_>, is_assumed: bool, today: TimedModule<'_>) -> Drift {
     if today.digest.is_none() {
         Drift::Unknown
-    } else if timed.inputs.zip(today.inputs).is_some_and(|(then, now)| then != now) {
+    } else if timed
+        .inputs
+        .zip(today.inputs)
+        .is_some_and(|(then, now)| then != now)
+    {
         Drift::Inputs
     } else if timed.code_digest != today.code_digest {
         Drift::Code
@@ -176,7 +202,11 @@ pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static s
     let (revision, entries) = (&group.shared.revision, group.entries);
     let is_known_here = revision.ancestry.is_whole;
     let mut revisions = Interner::default();
-    let key_here = if is_known_here { revisions.insert_full(&*revision.commit.id).0 as u32 } else { NO_KEY };
+    let key_here = if is_known_here {
+        revisions.insert_full(&*revision.commit.id).0 as u32
+    } else {
+        NO_KEY
+    };
     let date_here = is_known_here.then(|| revision.commit.observed_at.timestamp_micros());
     let (mut keys, mut dates) = (vec![NO_KEY; links.len()], vec![None; links.len()]);
     let mut carried_over = vec![false; links.len()];
@@ -196,8 +226,9 @@ pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static s
                     moved_from[row] = before.moved_from().or(before.measurement_id());
                 }
                 link @ (Link::Repeats(before) | Link::Rewritten(before)) => {
-                    keys[row] =
-                        before.recorded_revision().map_or(NO_KEY, |id| revisions.insert_full(id).0 as u32);
+                    keys[row] = before
+                        .recorded_revision()
+                        .map_or(NO_KEY, |id| revisions.insert_full(id).0 as u32);
                     dates[row] = before.recorded_at();
                     carried_over[row] = matches!(link, Link::Repeats(_));
                     moved_from[row] = before.moved_from();
@@ -216,8 +247,14 @@ pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static s
         }
     }
     vec![
-        ("recorded_revision", spread(revisions.iter().map(Some), &keys)),
-        ("recorded_at", Arc::new(TimestampMicrosecondArray::from(dates).with_timezone("UTC"))),
+        (
+            "recorded_revision",
+            spread(revisions.iter().map(Some), &keys),
+        ),
+        (
+            "recorded_at",
+            Arc::new(TimestampMicrosecondArray::from(dates).with_timezone("UTC")),
+        ),
         ("carried_over", Arc::new(BooleanArray::from(carried_over))),
         ("measurement_id", Arc::new(ids.finish())),
         ("moved_from", Arc::new(StringArray::from(moved_from))),
@@ -235,26 +272,49 @@ pub fn module_columns(
     let key_of_problem: Vec<usize> = group
         .modules
         .iter()
-        .map(|module| modules.insert_full(module.map(|module| as_timed(&module.facts)).unwrap_or_default()).0)
+        .map(|module| {
+            modules
+                .insert_full(
+                    module
+                        .map(|module| as_timed(&module.facts))
+                        .unwrap_or_default(),
+                )
+                .0
+        })
         .collect();
     let (mut keys, mut drifts, mut assumptions) = (Vec::new(), Vec::new(), Vec::new());
     for (row, link) in links.iter().enumerate() {
         let key_today = key_of_problem[entries.problem[row] as usize];
         let has_passed = entries.status[row] == Status::Passed;
         let before = match link {
-            Link::Repeats(before) | Link::Rewritten(before) | Link::MovedFrom(before) if has_passed => {
+            Link::Repeats(before) | Link::Rewritten(before) | Link::MovedFrom(before)
+                if has_passed =>
+            {
                 Some(*before)
             }
             _ => None,
         };
-        let named = entries.facts(row).module_digest.as_deref().filter(|_| has_passed);
+        let named = entries
+            .facts(row)
+            .module_digest
+            .as_deref()
+            .filter(|_| has_passed);
         let (key, is_assumed) = match (named, before) {
             (Some(digest), _) => {
-                let inherited =
-                    before.map(StoredRun::timed_module).filter(|timed| timed.digest == Some(digest));
-                let unseen = TimedModule { digest: Some(digest), ..TimedModule::default() };
-                let timed =
-                    group.shared.objects.facts_of(digest).map(as_timed).or(inherited).unwrap_or(unseen);
+                let inherited = before
+                    .map(StoredRun::timed_module)
+                    .filter(|timed| timed.digest == Some(digest));
+                let unseen = TimedModule {
+                    digest: Some(digest),
+                    ..TimedModule::default()
+                };
+                let timed = group
+                    .shared
+                    .objects
+                    .facts_of(digest)
+                    .map(as_timed)
+                    .or(inherited)
+                    .unwrap_or(unseen);
                 (modules.insert_full(timed).0, false)
             }
             (None, Some(before)) => match before.timed_module() {
@@ -284,10 +344,22 @@ pub fn module_columns(
         assumptions.push(has_passed.then_some(is_assumed));
     }
     vec![
-        ("timed_module_digest", spread(modules.iter().map(|module| module.digest), &keys)),
-        ("timed_code_digest", spread(modules.iter().map(|module| module.code_digest), &keys)),
-        ("timed_inputs", spread(modules.iter().map(|module| module.inputs), &keys)),
-        ("timed_module_assumed", Arc::new(BooleanArray::from(assumptions))),
+        (
+            "timed_module_digest",
+            spread(modules.iter().map(|module| module.digest), &keys),
+        ),
+        (
+            "timed_code_digest",
+            spread(modules.iter().map(|module| module.code_digest), &keys),
+        ),
+        (
+            "timed_inputs",
+            spread(modules.iter().map(|module| module.inputs), &keys),
+        ),
+        (
+            "timed_module_assumed",
+            Arc::new(BooleanArray::from(assumptions)),
+        ),
         ("drift", spread(Drift::VARIANTS.iter().map(Some), &drifts)),
     ]
 }

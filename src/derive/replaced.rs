@@ -14,10 +14,15 @@ pub async fn replaced(
     old: &Revision,
     new: &Revision,
 ) -> Result<BTreeMap<(String, Difference), u64>> {
-    let (old, new) = (Ancestor::load(dataset, old).await?, Ancestor::load(dataset, new).await?);
+    let (old, new) = (
+        Ancestor::load(dataset, old).await?,
+        Ancestor::load(dataset, new).await?,
+    );
     let mut counts = BTreeMap::new();
     // A few files at a time, so that a large revision is never whole in memory.
-    for some_files in Vec::from_iter(BTreeSet::from_iter(new.files.keys().map(String::as_str))).chunks(256) {
+    for some_files in
+        Vec::from_iter(BTreeSet::from_iter(new.files.keys().map(String::as_str))).chunks(256)
+    {
         let files = some_files.iter().copied().collect();
         let before = StoredRuns::load(dataset, &old.partition, &files).await?;
         let after = StoredRuns::load(dataset, &new.partition, &files).await?;
@@ -25,11 +30,16 @@ pub async fn replaced(
         for file in files {
             let mut alike = HashMap::new();
             for (old, new) in before.of_file(file).zip(after.of_file(file)) {
-                alike.entry((old.conditions_key(), new.conditions_key())).or_insert((old, new, 0)).2 += 1;
+                alike
+                    .entry((old.conditions_key(), new.conditions_key()))
+                    .or_insert((old, new, 0))
+                    .2 += 1;
             }
             for (old, new, runs) in alike.into_values() {
                 for difference in differences(old, new) {
-                    *counts.entry((new.host().to_owned(), difference)).or_default() += runs;
+                    *counts
+                        .entry((new.host().to_owned(), difference))
+                        .or_default() += runs;
                 }
             }
         }
@@ -39,7 +49,15 @@ pub async fn replaced(
 
 fn differences(old: StoredRun<'_>, new: StoredRun<'_>) -> Vec<Difference> {
     let mut differences = old.conditions().differences_to(&new.conditions());
-    differences.extend(Difference::between("host", Some(old.host().into()), Some(new.host().into())));
-    differences.extend(Difference::between("mode", Some(old.mode().into()), Some(new.mode().into())));
+    differences.extend(Difference::between(
+        "host",
+        Some(old.host().into()),
+        Some(new.host().into()),
+    ));
+    differences.extend(Difference::between(
+        "mode",
+        Some(old.mode().into()),
+        Some(new.mode().into()),
+    ));
     differences
 }

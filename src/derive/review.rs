@@ -19,9 +19,17 @@ use crate::tables::{Table, rows};
 static VANISHED: Transform = Transform::new(query!("checks/vanished"));
 
 /// Takes the groups' own findings too, and gives them all with the gravest first.
-pub async fn findings(shared: &Shared, timing_files: &[FileRow], groups: &[Learned]) -> Result<Vec<Finding>> {
-    let mut findings: Vec<Finding> =
-        groups.iter().flat_map(|group| &group.findings).chain(&shared.host_files.findings).cloned().collect();
+pub async fn findings(
+    shared: &Shared,
+    timing_files: &[FileRow],
+    groups: &[Learned],
+) -> Result<Vec<Finding>> {
+    let mut findings: Vec<Finding> = groups
+        .iter()
+        .flat_map(|group| &group.findings)
+        .chain(&shared.host_files.findings)
+        .cloned()
+        .collect();
     findings.extend(of_date(&shared.revision.commit));
     findings.extend(assumed_precision(groups));
     findings.extend(no_usable_mean(timing_files));
@@ -30,9 +38,15 @@ pub async fn findings(shared: &Shared, timing_files: &[FileRow], groups: &[Learn
     let parents = shared.revision.ancestry.parents();
     if !parents.is_empty() {
         let before = parents.iter().flat_map(|parent| parent.files.values());
-        let (before, now) = (shared.table(Table::Files, before)?, shared.table(Table::Files, timing_files)?);
-        findings
-            .extend(rows::from_batch(&VANISHED.run(&[("parent_files", &before), ("files", &now)]).await?)?);
+        let (before, now) = (
+            shared.table(Table::Files, before)?,
+            shared.table(Table::Files, timing_files)?,
+        );
+        findings.extend(rows::from_batch(
+            &VANISHED
+                .run(&[("parent_files", &before), ("files", &now)])
+                .await?,
+        )?);
     }
     findings.sort_by(|a, b| (a.code, &a.file).cmp(&(b.code, &b.file)));
     Ok(findings)
@@ -46,9 +60,16 @@ fn no_usable_mean(files: &[FileRow]) -> Option<Finding> {
     let cause = match files.iter().filter_map(|file| file.entries).sum::<i64>() {
         _ if files.is_empty() => "the revision has no timing file".into(),
         0 => format!("no entry was found in {names}"),
-        entries => format!("every entry of {names} is null, failed or invalid ({})", count(entries, "entry")),
+        entries => format!(
+            "every entry of {names} is null, failed or invalid ({})",
+            count(entries, "entry")
+        ),
     };
-    Some(Finding::new(Code::NoUsableMean, None, format!("there is no usable mean: {cause}")))
+    Some(Finding::new(
+        Code::NoUsableMean,
+        None,
+        format!("there is no usable mean: {cause}"),
+    ))
 }
 
 fn of_modules(shared: &Shared, groups: &[Learned]) -> Vec<Finding> {
@@ -57,34 +78,61 @@ fn of_modules(shared: &Shared, groups: &[Learned]) -> Vec<Finding> {
         *entries.entry(problem).or_default() += count;
     }
     if !shared.objects.has_modules() && !entries.is_empty() {
-        let finding =
-            Finding::new(Code::MissingModule, None, "the source has no KernelBench/level* folder of modules");
-        return vec![Finding { entries: Some(entries.values().sum()), ..finding }];
+        let finding = Finding::new(
+            Code::MissingModule,
+            None,
+            "the source has no KernelBench/level* folder of modules",
+        );
+        return vec![Finding {
+            entries: Some(entries.values().sum()),
+            ..finding
+        }];
     }
     let finding = |((level, problem), entries): (&(String, String), i64)| {
-        let (code, message) = match shared.objects.module(level, problem).map(|module| &module.facts.workload)
+        let (code, message) = match shared
+            .objects
+            .module(level, problem)
+            .map(|module| &module.facts.workload)
         {
             Some(Err(unreadable)) => (Code::UnreadableModule, unreadable.to_string()),
             _ => (Code::MissingModule, "there is no such module".into()),
         };
         let finding = Finding::new(code, Some(&module_path(level, problem)), message);
-        Finding { entry: Some(format!("{level}/{problem}")), entries: Some(entries), ..finding }
+        Finding {
+            entry: Some(format!("{level}/{problem}")),
+            entries: Some(entries),
+            ..finding
+        }
     };
     entries.into_iter().map(finding).collect()
 }
 
 fn of_declarations(declarations: &Declarations, files: &[FileRow]) -> Vec<Finding> {
-    let hosts: BTreeSet<&str> = files.iter().filter_map(|file| file.host.as_deref()).collect();
+    let hosts: BTreeSet<&str> = files
+        .iter()
+        .filter_map(|file| file.host.as_deref())
+        .collect();
     let mut findings = Vec::new();
-    for host in declarations.hosts.keys().filter(|key| !hosts.iter().any(|host| host_matches(key, host))) {
-        let message = format!("there is no host {host:?}{}", words::suggestion(host, &hosts));
+    for host in declarations
+        .hosts
+        .keys()
+        .filter(|key| !hosts.iter().any(|host| host_matches(key, host)))
+    {
+        let message = format!(
+            "there is no host {host:?}{}",
+            words::suggestion(host, &hosts)
+        );
         findings.push(Finding::new(Code::UnusedDeclaration, None, message));
     }
     let used: BTreeSet<String> = files
         .iter()
         .flat_map(|file| file_keys(file.host.as_deref().unwrap_or_default(), &file.file))
         .collect();
-    let declared: BTreeSet<&String> = declarations.modes.keys().chain(declarations.files.keys()).collect();
+    let declared: BTreeSet<&String> = declarations
+        .modes
+        .keys()
+        .chain(declarations.files.keys())
+        .collect();
     for key in declared.into_iter().filter(|key| !used.contains(*key)) {
         findings.push(Finding::new(
             Code::UnusedDeclaration,
@@ -96,9 +144,19 @@ fn of_declarations(declarations: &Declarations, files: &[FileRow]) -> Vec<Findin
 }
 
 fn assumed_precision(groups: &[Learned]) -> Option<Finding> {
-    let hosts = words::some_of(groups.iter().flat_map(|group| &group.hosts_without_precision), 5);
-    (!hosts.is_empty())
-        .then(|| Finding::new(Code::AssumedPrecision, None, format!("no precision is stated for {hosts}")))
+    let hosts = words::some_of(
+        groups
+            .iter()
+            .flat_map(|group| &group.hosts_without_precision),
+        5,
+    );
+    (!hosts.is_empty()).then(|| {
+        Finding::new(
+            Code::AssumedPrecision,
+            None,
+            format!("no precision is stated for {hosts}"),
+        )
+    })
 }
 
 fn of_date(commit: &Commit) -> Option<Finding> {
@@ -107,5 +165,9 @@ fn of_date(commit: &Commit) -> Option<Finding> {
         DateFault::InTheFuture(asked) => (Code::FutureDate, "the newest file is dated", asked),
     };
     let (asked, given) = (words::moment(asked), words::moment(commit.observed_at));
-    Some(Finding::new(code, None, format!("{what} {asked}, but the revision is dated {given}")))
+    Some(Finding::new(
+        code,
+        None,
+        format!("{what} {asked}, but the revision is dated {given}"),
+    ))
 }

@@ -19,10 +19,17 @@ const HELD_BACK: &str = ".held-back";
 
 /// A host keeps the name that it had, whatever namesakes come or go.
 pub fn keep_host_names(kept: &mut RevisionFiles, parents: &[RevisionFiles]) {
-    let earlier = parents.iter().rev().flat_map(|parent| parent.of_kind(FileKind::Timing));
-    let mut names: HashMap<&str, &String> =
-        earlier.filter_map(|file| Some((folder_of(&file.file), file.folder.as_ref()?))).collect();
-    let present: HashSet<&str> = kept.of_kind(FileKind::Timing).map(|file| folder_of(&file.file)).collect();
+    let earlier = parents
+        .iter()
+        .rev()
+        .flat_map(|parent| parent.of_kind(FileKind::Timing));
+    let mut names: HashMap<&str, &String> = earlier
+        .filter_map(|file| Some((folder_of(&file.file), file.folder.as_ref()?)))
+        .collect();
+    let present: HashSet<&str> = kept
+        .of_kind(FileKind::Timing)
+        .map(|file| folder_of(&file.file))
+        .collect();
     names.retain(|folder, _| present.contains(folder));
     // Two branches may each have given one name to another folder.
     let taken: HashSet<&String> = names.values().copied().collect();
@@ -30,7 +37,9 @@ pub fn keep_host_names(kept: &mut RevisionFiles, parents: &[RevisionFiles]) {
         return;
     }
     for file in &mut kept.files {
-        let Some(name) = &mut file.folder else { continue };
+        let Some(name) = &mut file.folder else {
+            continue;
+        };
         match names.get(folder_of(&file.file)) {
             Some(known) => name.clone_from(known),
             None if taken.contains(name) => *name = format!("./{name}"),
@@ -40,7 +49,10 @@ pub fn keep_host_names(kept: &mut RevisionFiles, parents: &[RevisionFiles]) {
 }
 
 fn borrow(kept: &mut RevisionFiles, file: FileRow, from: &RevisionFiles) {
-    let pack = from.packs.iter().find(|pack| Some(&pack.path) == file.pack.as_ref());
+    let pack = from
+        .packs
+        .iter()
+        .find(|pack| Some(&pack.path) == file.pack.as_ref());
     if let Some(pack) = pack.filter(|pack| !kept.packs.contains(pack)) {
         kept.packs.push(pack.clone());
     }
@@ -51,20 +63,33 @@ fn borrow(kept: &mut RevisionFiles, file: FileRow, from: &RevisionFiles) {
 /// Puts a parent's version in the place of each unreadable file. Gives whether there was anything to do.
 ///
 /// Timings whose `host.toml` was never readable would be recorded under the wrong conditions, so they wait with it.
-pub fn hold_back(kept: &mut RevisionFiles, findings: &[Finding], parents: &[RevisionFiles]) -> bool {
+pub fn hold_back(
+    kept: &mut RevisionFiles,
+    findings: &[Finding],
+    parents: &[RevisionFiles],
+) -> bool {
     let unreadable: HashSet<&str> = findings
         .iter()
         .filter(|finding| finding.code == Code::UnreadableFile)
         .filter_map(|finding| finding.file.as_deref())
         .collect();
     let is_new = |path: &str| {
-        !parents.iter().flat_map(|parent| parent.of_kind(FileKind::Host)).any(|file| file.file == path)
+        !parents
+            .iter()
+            .flat_map(|parent| parent.of_kind(FileKind::Host))
+            .any(|file| file.file == path)
     };
-    let new_host_files = unreadable.iter().filter(|path| file_name(path) == HOST_FILE && is_new(path));
+    let new_host_files = unreadable
+        .iter()
+        .filter(|path| file_name(path) == HOST_FILE && is_new(path));
     let waiting: HashSet<&str> = new_host_files.map(|path| folder_of(path)).collect();
     let mut stand_ins = Vec::new();
     let mut has_changed = false;
-    for file in kept.files.iter_mut().filter(|file| matches!(file.kind, FileKind::Timing | FileKind::Host)) {
+    for file in kept
+        .files
+        .iter_mut()
+        .filter(|file| matches!(file.kind, FileKind::Timing | FileKind::Host))
+    {
         let earlier = parents.iter().find_map(|parent| {
             let is_usable = |other: &&FileRow| {
                 other.file == file.file
@@ -96,7 +121,11 @@ pub fn finding(held_back: &FileRow, bytes: Option<&[u8]>) -> Option<Finding> {
     let is_host_file = file_name(path) == HOST_FILE;
     let cause = match bytes {
         None => {
-            let kind = if is_host_file { FileKind::Host } else { FileKind::Timing };
+            let kind = if is_host_file {
+                FileKind::Host
+            } else {
+                FileKind::Timing
+            };
             format!("the file {}", limits::too_large(kind.limit()))
         }
         Some(bytes) if is_host_file => host_file::parse(bytes).err()?,
@@ -122,7 +151,10 @@ pub async fn add_timed_modules(
             break;
         }
         let older = RevisionFiles::of_revision(dataset, revision).await?;
-        for file in older.of_kind(FileKind::Module).chain(older.of_kind(FileKind::TimedModule)) {
+        for file in older
+            .of_kind(FileKind::Module)
+            .chain(older.of_kind(FileKind::TimedModule))
+        {
             if let Some(digest) = file.digest
                 && file.pack.is_some()
                 && wanted.remove(&digest)
@@ -131,7 +163,15 @@ pub async fn add_timed_modules(
                     FileKind::Module => format!("{}@{}", file.file, &digest.hex()[..16]),
                     _ => file.file.clone(),
                 };
-                borrow(kept, FileRow { file: path, kind: FileKind::TimedModule, ..file.clone() }, &older);
+                borrow(
+                    kept,
+                    FileRow {
+                        file: path,
+                        kind: FileKind::TimedModule,
+                        ..file.clone()
+                    },
+                    &older,
+                );
             }
         }
     }

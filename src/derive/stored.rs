@@ -47,10 +47,18 @@ pub struct StoredRuns {
 
 impl StoredRuns {
     /// At least the runs of these timing files.
-    pub async fn load(dataset: &Dataset, partition: &Partition, files: &BTreeSet<&str>) -> Result<Self> {
+    pub async fn load(
+        dataset: &Dataset,
+        partition: &Partition,
+        files: &BTreeSet<&str>,
+    ) -> Result<Self> {
         let wanted = [&NAMES[..], &TIMES, &TIMED_MODULE, &CONDITIONS, &OTHERS].concat();
-        let may_hold_some =
-            |[first, last]: &[String; 2]| files.range(&**first..).next().is_some_and(|file| *file <= &**last);
+        let may_hold_some = |[first, last]: &[String; 2]| {
+            files
+                .range(&**first..)
+                .next()
+                .is_some_and(|file| *file <= &**last)
+        };
         let (mut batches, mut environments) = (Vec::new(), Vec::new());
         for stored in partition.tables.of(Table::Runs) {
             if stored.timing_files.as_ref().is_some_and(may_hold_some) {
@@ -58,7 +66,9 @@ impl StoredRuns {
             }
         }
         if !batches.is_empty() {
-            environments = dataset.rows::<EnvironmentRow>(&partition.tables, Table::Environments).await?;
+            environments = dataset
+                .rows::<EnvironmentRow>(&partition.tables, Table::Environments)
+                .await?;
         }
         Ok(Self {
             batch: concat_batches(&Table::Runs.schema_of(&wanted)?, &batches)?,
@@ -74,7 +84,10 @@ impl StoredRuns {
         let names: [&StringViewArray; 3] = several(batch, NAMES)?;
         let mut rows_of_file: AHashMap<&str, Vec<usize>> = AHashMap::new();
         for (row, file) in names[0].iter().enumerate() {
-            rows_of_file.entry(file.unwrap_or_default()).or_default().push(row);
+            rows_of_file
+                .entry(file.unwrap_or_default())
+                .or_default()
+                .push(row);
         }
         Ok(StoredColumns {
             environments: &self.environments,
@@ -126,7 +139,14 @@ pub struct StoredColumns<'a> {
 
 impl<'a> StoredColumns<'a> {
     pub fn of_file(&'a self, path: &str) -> impl Iterator<Item = StoredRun<'a>> + use<'a> {
-        self.rows_of_file.get(path).into_iter().flatten().map(|row| StoredRun { columns: self, row: *row })
+        self.rows_of_file
+            .get(path)
+            .into_iter()
+            .flatten()
+            .map(|row| StoredRun {
+                columns: self,
+                row: *row,
+            })
     }
 }
 
@@ -172,13 +192,20 @@ impl<'a> StoredRun<'a> {
 
     pub fn numbers(self) -> Numbers {
         let [mean, std, min, max] = self.columns.times.map(|column| cell(column, self.row));
-        Numbers { mean, std, min, max, samples: cell(self.columns.samples, self.row) }
+        Numbers {
+            mean,
+            std,
+            min,
+            max,
+            samples: cell(self.columns.samples, self.row),
+        }
     }
 
     /// What the entry itself names.
     pub fn spelled_hardware(self) -> Option<&'a str> {
         let is_declared = self.columns.hardware_declared.value(self.row);
-        cell(self.columns.hardware, self.row).filter(|name| !is_declared && !hardware::is_generic(name))
+        cell(self.columns.hardware, self.row)
+            .filter(|name| !is_declared && !hardware::is_generic(name))
     }
 
     pub fn recorded_revision(self) -> Option<&'a str> {
@@ -199,8 +226,15 @@ impl<'a> StoredRun<'a> {
     }
 
     pub fn timed_module(self) -> TimedModule<'a> {
-        let [digest, code_digest, inputs] = self.columns.timed_module.map(|column| cell(column, self.row));
-        TimedModule { digest, code_digest, inputs }
+        let [digest, code_digest, inputs] = self
+            .columns
+            .timed_module
+            .map(|column| cell(column, self.row));
+        TimedModule {
+            digest,
+            code_digest,
+            inputs,
+        }
     }
 
     pub fn is_module_assumed(self) -> bool {
@@ -209,7 +243,8 @@ impl<'a> StoredRun<'a> {
 
     pub fn conditions_key(self) -> ConditionsKey<'a> {
         let Self { columns, row } = self;
-        let declared_hardware = cell(columns.hardware, row).filter(|_| columns.hardware_declared.value(row));
+        let declared_hardware =
+            cell(columns.hardware, row).filter(|_| columns.hardware_declared.value(row));
         let as_written = cell(columns.timed_as_written, row).unwrap_or_default();
         (
             columns.conditions.map(|column| cell(column, row)),

@@ -47,15 +47,22 @@ pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
 pub const TIP_RUNS: Query = query!("staging/tip_runs");
 
 /// Views that only built-in queries use.
-static STAGING: &[Query] =
-    &[PAIRED_RUNS, TIP_RUNS, query!("staging/newest_runs"), query!("staging/scored_samples")];
+static STAGING: &[Query] = &[
+    PAIRED_RUNS,
+    TIP_RUNS,
+    query!("staging/newest_runs"),
+    query!("staging/scored_samples"),
+];
 
 fn name_of(view: &Query) -> &'static str {
     file_name(view.name)
 }
 
 pub fn view(name: &str) -> Option<&'static Query> {
-    VIEWS.iter().find(|view| name_of(view) == name).or_else(|| staging_view(name))
+    VIEWS
+        .iter()
+        .find(|view| name_of(view) == name)
+        .or_else(|| staging_view(name))
 }
 
 pub fn staging_view(name: &str) -> Option<&'static Query> {
@@ -63,13 +70,20 @@ pub fn staging_view(name: &str) -> Option<&'static Query> {
 }
 
 fn table(name: &str) -> Option<Table> {
-    Table::ALL.iter().copied().find(|table| table.name() == name)
+    Table::ALL
+        .iter()
+        .copied()
+        .find(|table| table.name() == name)
 }
 
 /// The tables, then the views.
 pub fn public_names() -> Vec<&'static str> {
-    let tables = Table::ALL.iter().filter(|table| table.descriptor().audience != Audience::Internal);
-    let tables = tables.map(|table| table.name()).filter(|name| view(name).is_none());
+    let tables = Table::ALL
+        .iter()
+        .filter(|table| table.descriptor().audience != Audience::Internal);
+    let tables = tables
+        .map(|table| table.name())
+        .filter(|name| view(name).is_none());
     let mut names: Vec<&str> = tables.chain(VIEWS.iter().map(name_of)).collect();
     names.sort_by_key(|name| !["runs", "run_history"].contains(name));
     names
@@ -77,7 +91,9 @@ pub fn public_names() -> Vec<&'static str> {
 
 pub fn no_such_table(name: &str) -> Error {
     match words::suggestion(name, public_names()) {
-        hint if hint.is_empty() => failed!("there is no table {name}; `kernlake tables` lists them"),
+        hint if hint.is_empty() => {
+            failed!("there is no table {name}; `kernlake tables` lists them")
+        }
         hint => failed!("there is no table {name}{hint}"),
     }
 }
@@ -94,20 +110,30 @@ pub fn definition(name: &str) -> Option<Definition> {
         None => (table(unprefixed)?, Extent::History),
     };
     match table.descriptor().key {
-        Key::Digest(key) if name == unprefixed => Some(Definition::View(without_copies(table, name, key))),
+        Key::Digest(key) if name == unprefixed => {
+            Some(Definition::View(without_copies(table, name, key)))
+        }
         _ => Some(Definition::Stored(table, extent)),
     }
 }
 
 /// Copies of a row differ at most in their names, and the first in order is kept.
 pub(super) fn without_copies(table: Table, name: &str, key: &str) -> Query {
-    let sortable =
-        table.columns().iter().filter(|column| column.name != key && !column.kind.data_type().is_nested());
-    let order = sortable.map(|column| column.name).collect::<Vec<_>>().join(", ");
+    let sortable = table
+        .columns()
+        .iter()
+        .filter(|column| column.name != key && !column.kind.data_type().is_nested());
+    let order = sortable
+        .map(|column| column.name)
+        .collect::<Vec<_>>()
+        .join(", ");
     let numbered = format!(
         "SELECT *, row_number() OVER (PARTITION BY {key} ORDER BY {order}) AS copy FROM stored_{name}"
     );
-    Query::generated(table.name(), format!("SELECT * EXCEPT (copy) FROM ({numbered}) WHERE copy = 1"))
+    Query::generated(
+        table.name(),
+        format!("SELECT * EXCEPT (copy) FROM ({numbered}) WHERE copy = 1"),
+    )
 }
 
 #[derive(Serialize)]
@@ -139,17 +165,27 @@ fn type_name(data_type: &DataType) -> &'static str {
 }
 
 fn header(sql: &str) -> impl Iterator<Item = &str> {
-    sql.lines().map_while(|line| line.strip_prefix("--")).map(str::trim)
+    sql.lines()
+        .map_while(|line| line.strip_prefix("--"))
+        .map(str::trim)
 }
 
 async fn describe(engine: &Engine, name: &'static str) -> Result<Description> {
     let sql = view(name).map_or("", |view| &view.sql);
     let of_runs = view("runs").map_or("", |view| &view.sql);
     let meaning = |column: &str| {
-        let own =
-            header(sql).chain(header(of_runs)).find_map(|line| line.strip_prefix(column)?.strip_prefix(": "));
-        let mut stored = table(name).into_iter().chain(Table::ALL.iter().copied()).flat_map(Table::columns);
-        own.or_else(|| stored.find(|stored| stored.name == column).map(|stored| stored.meaning))
+        let own = header(sql)
+            .chain(header(of_runs))
+            .find_map(|line| line.strip_prefix(column)?.strip_prefix(": "));
+        let mut stored = table(name)
+            .into_iter()
+            .chain(Table::ALL.iter().copied())
+            .flat_map(Table::columns);
+        own.or_else(|| {
+            stored
+                .find(|stored| stored.name == column)
+                .map(|stored| stored.meaning)
+        })
     };
     let schema = engine.relation(name).await?.schema();
     let columns = schema.fields().iter().map(|field| ColumnDescription {
@@ -162,7 +198,12 @@ async fn describe(engine: &Engine, name: &'static str) -> Result<Description> {
         _ => header(sql).next().unwrap_or_default(),
     };
     let is_view = view(name).is_some_and(|view| view.name.starts_with("views/"));
-    Ok(Description { name, kind: if is_view { "view" } else { "table" }, grain, columns: columns.collect() })
+    Ok(Description {
+        name,
+        kind: if is_view { "view" } else { "table" },
+        grain,
+        columns: columns.collect(),
+    })
 }
 
 /// Describes every table and view. It needs no dataset, as the schemas are the program's own.

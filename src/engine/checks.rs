@@ -29,7 +29,9 @@ static OF_REVISION: [Transform; 2] = [
 
 /// Each table that is referred to, and its key.
 fn keyed_tables() -> impl Iterator<Item = (Table, &'static str)> {
-    Table::ALL.iter().filter_map(|table| Some((*table, table.key()?)))
+    Table::ALL
+        .iter()
+        .filter_map(|table| Some((*table, table.key()?)))
 }
 
 /// The columns of small tables that refer to `objects`.
@@ -50,8 +52,11 @@ impl References {
         let mut references = BTreeSet::new();
         for (table, key) in keyed_tables().filter(|(table, _)| *table != Table::Objects) {
             let column = columns::any(runs, key)?;
-            let values =
-                text(column.as_any_dictionary_opt().map_or(column, |dictionary| dictionary.values()))?;
+            let values = text(
+                column
+                    .as_any_dictionary_opt()
+                    .map_or(column, |dictionary| dictionary.values()),
+            )?;
             let distinct: ahash::AHashSet<&str> = values.iter().flatten().collect();
             references.extend(distinct.into_iter().map(|value| (table, value.to_owned())));
         }
@@ -67,11 +72,20 @@ fn text(column: &ArrayRef) -> Result<StringViewArray> {
     Ok(cast(column, &DataType::Utf8View)?.as_string_view().clone())
 }
 
-async fn messages(checks: &[Transform], inputs: &[(&'static str, &RecordBatch)]) -> Result<Vec<String>> {
+async fn messages(
+    checks: &[Transform],
+    inputs: &[(&'static str, &RecordBatch)],
+) -> Result<Vec<String>> {
     let mut messages = Vec::new();
     for check in checks {
         let found = text(check.run(inputs).await?.column(0))?;
-        messages.extend(found.iter().flatten().take(MOST_MESSAGES).map(str::to_owned));
+        messages.extend(
+            found
+                .iter()
+                .flatten()
+                .take(MOST_MESSAGES)
+                .map(str::to_owned),
+        );
     }
     Ok(messages)
 }
@@ -89,21 +103,37 @@ pub async fn of_revision(
         let empty = RecordBatch::new_empty(table.schema());
         text(columns::any(tables.get(&table).unwrap_or(&empty), name)?)
     };
-    let keys =
-        keyed_tables().map(|(table, key)| Ok((table, column(table, key)?))).collect::<Result<Vec<_>>>()?;
-    let to_objects =
-        OBJECT_REFERENCES.iter().map(|(table, name)| Ok((Table::Objects, column(*table, name)?)));
+    let keys = keyed_tables()
+        .map(|(table, key)| Ok((table, column(table, key)?)))
+        .collect::<Result<Vec<_>>>()?;
+    let to_objects = OBJECT_REFERENCES
+        .iter()
+        .map(|(table, name)| Ok((Table::Objects, column(*table, name)?)));
     let to_objects = to_objects.collect::<Result<Vec<_>>>()?;
-    let refs = from_runs.0.iter().map(|(table, key)| (*table, key.as_str())).chain(pairs(&to_objects));
-    messages(&OF_REVISION, &[("keys", &pair_batch(pairs(&keys))?), ("refs", &pair_batch(refs)?)]).await
+    let refs = from_runs
+        .0
+        .iter()
+        .map(|(table, key)| (*table, key.as_str()))
+        .chain(pairs(&to_objects));
+    messages(
+        &OF_REVISION,
+        &[
+            ("keys", &pair_batch(pairs(&keys))?),
+            ("refs", &pair_batch(refs)?),
+        ],
+    )
+    .await
 }
 
 fn pairs(columns: &[(Table, StringViewArray)]) -> impl Iterator<Item = (Table, &str)> {
-    columns.iter().flat_map(|(table, keys)| keys.iter().flatten().map(|key| (*table, key)))
+    columns
+        .iter()
+        .flat_map(|(table, keys)| keys.iter().flatten().map(|key| (*table, key)))
 }
 
 fn pair_batch<'a>(pairs: impl Iterator<Item = (Table, &'a str)>) -> Result<RecordBatch> {
-    let (targets, keys): (Vec<&str>, Vec<&str>) = pairs.map(|(table, key)| (table.name(), key)).unzip();
+    let (targets, keys): (Vec<&str>, Vec<&str>) =
+        pairs.map(|(table, key)| (table.name(), key)).unzip();
     let array = |values: Vec<&str>| Arc::new(StringViewArray::from(values)) as ArrayRef;
     columns::batch([("target", array(targets)), ("key", array(keys))])
 }
@@ -119,8 +149,13 @@ mod tests {
     async fn each_check_names_what_is_wrong() {
         let run = json!({"external_id": "h/torch/level1/1_A.py", "file": "f.json", "host": "h", "status": "passed"});
         let runs = to_batch(Table::Runs.schema(), &[&run, &run]).unwrap();
-        let files = to_batch(Table::Files.schema(), &[json!({"file": "f.json", "entries": 3})]).unwrap();
-        let misfit = "the interval, rank or digest of h/torch/level1/1_A.py does not fit its status";
+        let files = to_batch(
+            Table::Files.schema(),
+            &[json!({"file": "f.json", "entries": 3})],
+        )
+        .unwrap();
+        let misfit =
+            "the interval, rank or digest of h/torch/level1/1_A.py does not fit its status";
         assert_eq!(
             of_group(&runs, &files).await.unwrap(),
             [
@@ -131,11 +166,20 @@ mod tests {
             ]
         );
 
-        let hosts = to_batch(Table::Hosts.schema(), &[json!({"host": "g"}), json!({"host": "g"})]).unwrap();
+        let hosts = to_batch(
+            Table::Hosts.schema(),
+            &[json!({"host": "g"}), json!({"host": "g"})],
+        )
+        .unwrap();
         let tables = BTreeMap::from([(Table::Hosts, hosts), (Table::Files, files)]);
         assert_eq!(
-            of_revision(&tables, &References::of_runs(&runs).unwrap()).await.unwrap(),
-            ["hosts has g more than once", "hosts lacks h, which is referred to"]
+            of_revision(&tables, &References::of_runs(&runs).unwrap())
+                .await
+                .unwrap(),
+            [
+                "hosts has g more than once",
+                "hosts lacks h, which is referred to"
+            ]
         );
     }
 }

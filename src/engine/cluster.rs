@@ -10,7 +10,11 @@ use crate::base::error::{Result, usage};
 use crate::store::Location;
 
 #[cfg(feature = "cluster")]
-pub async fn connect(scheduler: &str, local: &SessionContext, dataset: &Location) -> Result<SessionContext> {
+pub async fn connect(
+    scheduler: &str,
+    local: &SessionContext,
+    dataset: &Location,
+) -> Result<SessionContext> {
     use std::time::Duration;
 
     use ballista::prelude::{SessionConfigExt, SessionContextExt};
@@ -18,15 +22,22 @@ pub async fn connect(scheduler: &str, local: &SessionContext, dataset: &Location
 
     use crate::base::error::{Context, failed};
 
-    let url = url::Url::parse(scheduler).ok().filter(|url| url.scheme() == "df");
+    let url = url::Url::parse(scheduler)
+        .ok()
+        .filter(|url| url.scheme() == "df");
     let address = url.and_then(|url| Some(format!("{}:{}", url.host()?, url.port()?)));
     let address = address.ok_or_else(|| usage!("--cluster takes df://HOST:PORT"))?;
     if matches!(dataset, Location::Cloud(url) if url.scheme() != "s3") {
-        return Err(failed!("Ballista's servers read only shared files and s3://, not {dataset}"));
+        return Err(failed!(
+            "Ballista's servers read only shared files and s3://, not {dataset}"
+        ));
     }
     // Ballista connects only at the first query, and then says little about why it could not.
     let doing = format!("cannot reach the scheduler at {address}");
-    let connecting = tokio::time::timeout(Duration::from_secs(10), tokio::net::TcpStream::connect(&address));
+    let connecting = tokio::time::timeout(
+        Duration::from_secs(10),
+        tokio::net::TcpStream::connect(&address),
+    );
     connecting.await.context(&doing)?.context(&doing)?;
     // This machine's cores say nothing of the cluster's, so the work is split as Ballista would.
     let mut state = local.state();
@@ -41,7 +52,9 @@ pub async fn connect(
     _local: &SessionContext,
     _dataset: &Location,
 ) -> Result<SessionContext> {
-    Err(usage!("this kernlake was built without --cluster; install it again with `--features cluster`"))
+    Err(usage!(
+        "this kernlake was built without --cluster; install it again with `--features cluster`"
+    ))
 }
 
 /// A cluster reads files. Rows that exist only in this process, such as those of `changes`, cannot be sent to it.
@@ -55,7 +68,11 @@ pub fn can_run(plan: &LogicalPlan) -> Result<bool> {
     })?;
     tracing::debug!(
         "the query runs {}",
-        if reads_only_files { "on the cluster" } else { "here, as a table of it has no files" }
+        if reads_only_files {
+            "on the cluster"
+        } else {
+            "here, as a table of it has no files"
+        }
     );
     Ok(reads_only_files)
 }

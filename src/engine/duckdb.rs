@@ -24,7 +24,13 @@ fn type_name(kind: Kind) -> &'static str {
 
 /// DuckDB takes a path for a pattern, in which a character in brackets is itself.
 fn path_literal(path: &str) -> String {
-    let escaped = path.chars().map(|c| if "*?[".contains(c) { format!("[{c}]") } else { c.to_string() });
+    let escaped = path.chars().map(|c| {
+        if "*?[".contains(c) {
+            format!("[{c}]")
+        } else {
+            c.to_string()
+        }
+    });
     format!("'{}'", String::from_iter(escaped).replace('\'', "''"))
 }
 
@@ -38,7 +44,10 @@ async fn view(
     for file in dataset.files(snapshot, revisions, table).await? {
         let url = dataset.store().url(&file.path)?;
         let path = url.to_file_path().ok().filter(|_| url.scheme() == "file");
-        paths.push(path_literal(&path.map_or_else(|| url.to_string(), |path| path.display().to_string())));
+        paths.push(path_literal(&path.map_or_else(
+            || url.to_string(),
+            |path| path.display().to_string(),
+        )));
     }
     // An empty select gives the columns, also those that older files lack.
     let columns = table
@@ -48,8 +57,10 @@ async fn view(
     let mut select = format!("SELECT {} WHERE false", Vec::from_iter(columns).join(", "));
     if !paths.is_empty() {
         let options = "union_by_name = true, hive_partitioning = false";
-        select +=
-            &format!("\nUNION ALL BY NAME FROM read_parquet([\n  {}\n], {options})", paths.join(",\n  "));
+        select += &format!(
+            "\nUNION ALL BY NAME FROM read_parquet([\n  {}\n], {options})",
+            paths.join(",\n  ")
+        );
     }
     if let Key::Digest(key) = table.descriptor().key {
         select = format!("SELECT DISTINCT ON ({key}) * FROM ({select}) ORDER BY ALL");
@@ -58,8 +69,10 @@ async fn view(
 }
 
 pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
-    let mut script =
-        format!("-- Snapshot {}. These views work until `kernlake gc` drops it.\n", snapshot.number);
+    let mut script = format!(
+        "-- Snapshot {}. These views work until `kernlake gc` drops it.\n",
+        snapshot.number
+    );
     let (heads, all) = (snapshot.heads(), snapshot.all_revisions());
     for table in Table::ALL.iter().copied() {
         let descriptor = table.descriptor();
@@ -68,7 +81,9 @@ pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
             Table::Speedups => vec![("stored_speedups", &heads)],
             Table::Files => vec![("stored_files", &all)],
             Table::Packs => vec![("stored_packs", &all)],
-            _ if descriptor.audience == Audience::Internal || descriptor.scope == Scope::Computed => {
+            _ if descriptor.audience == Audience::Internal
+                || descriptor.scope == Scope::Computed =>
+            {
                 Vec::new()
             }
             _ => vec![(table.name(), &all)],
@@ -77,11 +92,18 @@ pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
             script += &view(dataset, snapshot, (name, table), revisions).await?;
         }
     }
-    for (name, query) in
-        ["files", "measurements"].into_iter().filter_map(|name| Some((name, catalog::view(name)?)))
+    for (name, query) in ["files", "measurements"]
+        .into_iter()
+        .filter_map(|name| Some((name, catalog::view(name)?)))
     {
-        script += &format!("CREATE OR REPLACE VIEW {name} AS\n{};\n", query.sql.trim_end());
+        script += &format!(
+            "CREATE OR REPLACE VIEW {name} AS\n{};\n",
+            query.sql.trim_end()
+        );
     }
-    script += &format!("CREATE OR REPLACE VIEW speedups AS\n{};\n", STANDING_SPEEDUPS.sql.trim_end());
+    script += &format!(
+        "CREATE OR REPLACE VIEW speedups AS\n{};\n",
+        STANDING_SPEEDUPS.sql.trim_end()
+    );
     Ok(script)
 }

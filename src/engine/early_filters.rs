@@ -44,7 +44,9 @@ fn filtering_early(step: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPla
         return None;
     }
     let parquet = Arc::new(parquet.clone().with_pushdown_filters(true));
-    let files = FileScanConfigBuilder::from(files.clone()).with_source(parquet).build();
+    let files = FileScanConfigBuilder::from(files.clone())
+        .with_source(parquet)
+        .build();
     Some(Arc::new(scan.clone().with_data_source(Arc::new(files))))
 }
 
@@ -54,8 +56,10 @@ impl PhysicalOptimizerRule for EarlyFilters {
         plan: Arc<dyn ExecutionPlan>,
         _config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_up(|step| Ok(filtering_early(&step).map_or(Transformed::no(step), Transformed::yes)))
-            .data()
+        plan.transform_up(|step| {
+            Ok(filtering_early(&step).map_or(Transformed::no(step), Transformed::yes))
+        })
+        .data()
     }
 
     fn name(&self) -> &str {

@@ -7,7 +7,9 @@ use bytes::Bytes;
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
-use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
+use datafusion::datasource::listing::{
+    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
+};
 
 use super::Engine;
 use super::small_files::SmallFiles;
@@ -30,12 +32,18 @@ pub struct Checked {
 }
 
 fn total_bytes(files: &[DataFile]) -> u64 {
-    files.iter().fold(0, |total, file| total.saturating_add(file.bytes))
+    files
+        .iter()
+        .fold(0, |total, file| total.saturating_add(file.bytes))
 }
 
 impl Checked {
     pub fn with_room(room: u64) -> Self {
-        Self { on_store: HashSet::new(), held: HashMap::new(), room }
+        Self {
+            on_store: HashSet::new(),
+            held: HashMap::new(),
+            room,
+        }
     }
 
     /// The files' bytes, if they are small and there is room for them.
@@ -43,25 +51,42 @@ impl Checked {
         if total_bytes(files) / files.len() as u64 > SMALL_FILE_BYTES {
             return Ok(None);
         }
-        let unread: Vec<DataFile> =
-            files.iter().filter(|file| !self.held.contains_key(&file.path)).cloned().collect();
-        let Some(room_left) = self.room.checked_sub(total_bytes(&unread)) else { return Ok(None) };
+        let unread: Vec<DataFile> = files
+            .iter()
+            .filter(|file| !self.held.contains_key(&file.path))
+            .cloned()
+            .collect();
+        let Some(room_left) = self.room.checked_sub(total_bytes(&unread)) else {
+            return Ok(None);
+        };
         let read = dataset.read_all(&unread, |_, bytes| Ok(bytes)).await?;
         self.room = room_left;
-        self.held.extend(unread.into_iter().map(|file| file.path).zip(read));
-        Ok(Some(files.iter().map(|file| self.held[&file.path].clone()).collect()))
+        self.held
+            .extend(unread.into_iter().map(|file| file.path).zip(read));
+        Ok(Some(
+            files
+                .iter()
+                .map(|file| self.held[&file.path].clone())
+                .collect(),
+        ))
     }
 
     /// DataFusion takes a missing file for an empty folder, and Parquet's pages carry no checksum here.
     /// A bucket checks its own bytes, and reading them twice would cost, so there the size must do.
     async fn check(&mut self, dataset: &Dataset, files: &[DataFile]) -> Result<()> {
         let is_local = dataset.location().local().is_some();
-        let unchecked = files.iter().filter(|file| !self.on_store.contains(&file.path));
+        let unchecked = files
+            .iter()
+            .filter(|file| !self.on_store.contains(&file.path));
         let checks = unchecked.cloned().map(|file| {
             let dataset = dataset.clone();
             async move { dataset.check(&file, is_local).await.map(|()| file.path) }
         });
-        let at_once = if is_local { parallel::workers() + 1 } else { IN_FLIGHT };
+        let at_once = if is_local {
+            parallel::workers() + 1
+        } else {
+            IN_FLIGHT
+        };
         let paths = parallel::all(at_once, checks.collect::<Vec<_>>()).await?;
         self.on_store.extend(paths);
         Ok(())
@@ -81,16 +106,26 @@ impl Engine {
         if let Some(held) = checked.hold(&self.dataset, files).await? {
             let rows = files.iter().map(|file| file.rows as usize).sum();
             let batch_rows = self.context.copied_config().batch_size();
-            return Ok(Arc::new(SmallFiles::new(table.schema(), &held, rows, batch_rows)));
+            return Ok(Arc::new(SmallFiles::new(
+                table.schema(),
+                &held,
+                rows,
+                batch_rows,
+            )));
         }
         checked.check(&self.dataset, files).await?;
-        let urls = files
-            .iter()
-            .map(|file| Ok(ListingTableUrl::try_new(self.dataset.store().url(&file.path)?, None)?));
+        let urls = files.iter().map(|file| {
+            Ok(ListingTableUrl::try_new(
+                self.dataset.store().url(&file.path)?,
+                None,
+            )?)
+        });
         let urls = urls.collect::<Result<_>>()?;
         let format = ParquetFormat::new().with_options(self.context.copied_table_options().parquet);
         let options = ListingOptions::new(Arc::new(format)).with_file_extension(".parquet");
         let config = ListingTableConfig::new_with_multi_paths(urls).with_listing_options(options);
-        Ok(Arc::new(ListingTable::try_new(config.with_schema(table.schema()))?))
+        Ok(Arc::new(ListingTable::try_new(
+            config.with_schema(table.schema()),
+        )?))
     }
 }

@@ -10,8 +10,8 @@ use datafusion::functions::string::expr_fn::btrim;
 use datafusion::logical_expr::expr::{Case, Placeholder};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
-    ColumnarValue, DdlStatement, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
-    cast, lit,
+    ColumnarValue, DdlStatement, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDFImpl, Signature,
+    Volatility, cast, lit,
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::prelude::SessionContext;
@@ -38,13 +38,24 @@ impl Inlined {
             true => Signature::nullary(Volatility::Volatile),
             false => Signature::exact(types, Volatility::Volatile),
         };
-        Self { name: name.into(), parameters, signature, body: cast(body, returns.clone()), returns }
+        Self {
+            name: name.into(),
+            parameters,
+            signature,
+            body: cast(body, returns.clone()),
+            returns,
+        }
     }
 
     fn argument<'a>(&self, placeholder: &str, arguments: &'a [Expr]) -> Option<&'a Expr> {
         let name = placeholder.strip_prefix('$')?;
         let by_number = || name.parse::<usize>().ok()?.checked_sub(1);
-        arguments.get(self.parameters.iter().position(|parameter| parameter == name).or_else(by_number)?)
+        arguments.get(
+            self.parameters
+                .iter()
+                .position(|parameter| parameter == name)
+                .or_else(by_number)?,
+        )
     }
 }
 
@@ -65,13 +76,19 @@ impl ScalarUDFImpl for Inlined {
         internal_err!("{}() was not inlined", self.name)
     }
 
-    fn simplify(&self, arguments: Vec<Expr>, _context: &SimplifyContext) -> Result<ExprSimplifyResult> {
+    fn simplify(
+        &self,
+        arguments: Vec<Expr>,
+        _context: &SimplifyContext,
+    ) -> Result<ExprSimplifyResult> {
         let inlined = self.body.clone().transform_up(|expression| {
             let argument = match &expression {
                 Expr::Placeholder(placeholder) => self.argument(&placeholder.id, &arguments),
                 _ => None,
             };
-            Ok(argument.cloned().map_or(Transformed::no(expression), Transformed::yes))
+            Ok(argument
+                .cloned()
+                .map_or(Transformed::no(expression), Transformed::yes))
         });
         Ok(ExprSimplifyResult::Simplified(inlined?.data))
     }
@@ -99,8 +116,17 @@ fn text(value: &str) -> Expr {
 /// Whether an id is one of some. With none, no query need even read the ids.
 fn is_among(name: &str, ids: &BTreeSet<String>) -> Inlined {
     let listed = ids.iter().map(|id| text(id)).collect();
-    let body = if ids.is_empty() { lit(false) } else { parameter("id").in_list(listed, false).is_true() };
-    Inlined::new(name, vec![("id".into(), DataType::Utf8View)], DataType::Boolean, body)
+    let body = if ids.is_empty() {
+        lit(false)
+    } else {
+        parameter("id").in_list(listed, false).is_true()
+    };
+    Inlined::new(
+        name,
+        vec![("id".into(), DataType::Utf8View)],
+        DataType::Boolean,
+        body,
+    )
 }
 
 /// `gpu_name(source, hardware)`: the one name of a GPU, by each source's `same_as` rows as they are today.
@@ -111,20 +137,34 @@ fn gpu_name(snapshot: Option<&Snapshot>) -> Inlined {
     let mut aliases = Vec::new();
     for (name, state) in snapshot.iter().flat_map(|snapshot| &snapshot.sources) {
         for (spelled, meant) in &state.declarations.same_as {
-            let applies = source.clone().eq(text(name)).and(trimmed.clone().eq(text(spelled)));
+            let applies = source
+                .clone()
+                .eq(text(name))
+                .and(trimmed.clone().eq(text(spelled)));
             aliases.push((Box::new(applies), Box::new(text(meant))));
         }
     }
-    let body =
-        if aliases.is_empty() { trimmed } else { Expr::Case(Case::new(None, aliases, Some(trimmed.into()))) };
+    let body = if aliases.is_empty() {
+        trimmed
+    } else {
+        Expr::Case(Case::new(None, aliases, Some(trimmed.into())))
+    };
     Inlined::new("gpu_name", parameters.into(), DataType::Utf8View, body)
 }
 
 /// Defines the functions that depend on the options or the dataset, and those of `queries/functions.sql`.
 pub async fn define(context: &SessionContext, min_effect: f64, facts: &Facts<'_>) -> Result<()> {
-    context.register_udf(Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into());
     context.register_udf(
-        Inlined::new("assumes_fp32", Vec::new(), DataType::Boolean, lit(facts.assumes_fp32)).into(),
+        Inlined::new("min_effect", Vec::new(), DataType::Float64, lit(min_effect)).into(),
+    );
+    context.register_udf(
+        Inlined::new(
+            "assumes_fp32",
+            Vec::new(),
+            DataType::Boolean,
+            lit(facts.assumes_fp32),
+        )
+        .into(),
     );
     context.register_udf(is_among("is_upstream_file", &facts.upstream_files).into());
     context.register_udf(gpu_name(facts.snapshot).into());
@@ -138,15 +178,21 @@ pub async fn define(context: &SessionContext, min_effect: f64, facts: &Facts<'_>
         else {
             return internal_err!("functions.sql may only create functions");
         };
-        let (Some(returns), Some(body)) = (function.return_type, function.params.function_body) else {
+        let (Some(returns), Some(body)) = (function.return_type, function.params.function_body)
+        else {
             return internal_err!("{}() needs a type and a body", function.name);
         };
         let parameters = function.args.into_iter().flatten();
-        let parameters =
-            parameters.map(|arg| (arg.name.map(|name| name.value).unwrap_or_default(), arg.data_type));
+        let parameters = parameters.map(|arg| {
+            (
+                arg.name.map(|name| name.value).unwrap_or_default(),
+                arg.data_type,
+            )
+        });
         // Inlining comes after the planner has made types agree, so that is done here.
         let body = coercer.coerce(body, &DFSchema::empty())?;
-        context.register_udf(Inlined::new(&function.name, parameters.collect(), returns, body).into());
+        context
+            .register_udf(Inlined::new(&function.name, parameters.collect(), returns, body).into());
     }
     Ok(())
 }

@@ -24,19 +24,31 @@ const ROW_BYTES: usize = 256;
 
 /// Settings to try in turn, each on top of the last, when a query outgrows the pool.
 const FRUGAL_STEPS: [[(&str, &str); 2]; 2] = [
-    [("datafusion.execution.target_partitions", "1"), ("datafusion.execution.batch_size", "1024")],
+    [
+        ("datafusion.execution.target_partitions", "1"),
+        ("datafusion.execution.batch_size", "1024"),
+    ],
     // A hash join cannot spill, and DataFusion plans a merge join only for several partitions.
-    [("datafusion.execution.target_partitions", "2"), ("datafusion.optimizer.prefer_hash_join", "false")],
+    [
+        ("datafusion.execution.target_partitions", "2"),
+        ("datafusion.optimizer.prefer_hash_join", "false"),
+    ],
 ];
 
 pub fn limited(mut config: SessionConfig, limit: usize) -> Result<SessionStateBuilder> {
     let execution = &mut config.options_mut().execution;
-    execution.target_partitions = execution.target_partitions.min(limit / PARTITION_BYTES).max(1);
+    execution.target_partitions = execution
+        .target_partitions
+        .min(limit / PARTITION_BYTES)
+        .max(1);
     // Each partition holds this much back for merging what it spills.
     execution.sort_spill_reservation_bytes = (limit / 64).min(10 << 20);
-    let runtime =
-        RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit))).build_arc()?;
-    Ok(SessionStateBuilder::new_with_default_features().with_config(config).with_runtime_env(runtime))
+    let runtime = RuntimeEnvBuilder::new()
+        .with_memory_pool(Arc::new(FairSpillPool::new(limit)))
+        .build_arc()?;
+    Ok(SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_runtime_env(runtime))
 }
 
 /// Lets the cores share one table of a join's smaller side. That is quicker than dealing both sides out.
@@ -48,13 +60,17 @@ pub fn share_join_tables(config: &mut SessionConfig, limit: usize) {
 }
 
 /// A query can be run again only until its first rows are out.
-pub async fn execute(mut state: SessionState, plan: LogicalPlan) -> Result<SendableRecordBatchStream> {
+pub async fn execute(
+    mut state: SessionState,
+    plan: LogicalPlan,
+) -> Result<SendableRecordBatchStream> {
     let mut steps = FRUGAL_STEPS.into_iter();
     loop {
-        let mut batches = DataFrame::new(state.clone(), plan.clone()).execute_stream().await?;
+        let mut batches = DataFrame::new(state.clone(), plan.clone())
+            .execute_stream()
+            .await?;
         let first = batches.next().await;
-        let is_exhausted =
-            matches!(&first, Some(Err(error)) if matches!(error.find_root(), ResourcesExhausted(_)));
+        let is_exhausted = matches!(&first, Some(Err(error)) if matches!(error.find_root(), ResourcesExhausted(_)));
         let Some(settings) = steps.next().filter(|_| is_exhausted) else {
             return Ok(Box::pin(RecordBatchStreamAdapter::new(
                 batches.schema(),

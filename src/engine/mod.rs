@@ -64,7 +64,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { min_effect: DEFAULT_MIN_EFFECT, memory_limit: 2 << 30, assume_fp32: false, cluster: None }
+        Self {
+            min_effect: DEFAULT_MIN_EFFECT,
+            memory_limit: 2 << 30,
+            assume_fp32: false,
+            cluster: None,
+        }
     }
 }
 
@@ -84,10 +89,15 @@ pub struct Engine {
 const MARKS_UPSTREAM_SINCE: u32 = 3;
 
 /// Each as `SOURCE/REVISION/FILE`. There are none once a run has brought the dataset up to date.
-async fn unmarked_upstream_files(dataset: &Dataset, snapshot: &Snapshot) -> Result<BTreeSet<String>> {
+async fn unmarked_upstream_files(
+    dataset: &Dataset,
+    snapshot: &Snapshot,
+) -> Result<BTreeSet<String>> {
     let mut found = BTreeSet::new();
-    for (source, state) in
-        snapshot.sources.iter().filter(|(_, state)| state.rules_version < MARKS_UPSTREAM_SINCE)
+    for (source, state) in snapshot
+        .sources
+        .iter()
+        .filter(|(_, state)| state.rules_version < MARKS_UPSTREAM_SINCE)
     {
         for revision in &state.revisions {
             for row in dataset.rows_at::<FileRow>(revision, Table::Files).await? {
@@ -106,7 +116,10 @@ impl Engine {
         // Our footers are far smaller than the half a MiB that would be fetched for each.
         config.options_mut().execution.parquet.metadata_size_hint = Some(16 << 10);
         // Without this, a view would lose its ORDER BY.
-        config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
+        config
+            .options_mut()
+            .sql_parser
+            .enable_subquery_sort_elimination = false;
         let mut rules = orderable::physical_rules();
         // A cluster plans for itself, and in a bucket an early filter costs another round of requests.
         let is_local = options.cluster.is_none() && dataset.location().local().is_some();
@@ -115,7 +128,8 @@ impl Engine {
             memory::share_join_tables(&mut config, options.memory_limit);
         }
         let state = memory::limited(config, options.memory_limit)?;
-        let context = SessionContext::new_with_state(state.with_physical_optimizer_rules(rules).build());
+        let context =
+            SessionContext::new_with_state(state.with_physical_optimizer_rules(rules).build());
 
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
@@ -129,11 +143,17 @@ impl Engine {
         };
         functions::define(&context, options.min_effect, &facts).await?;
         let cluster = match &options.cluster {
-            Some(scheduler) => Some(cluster::connect(scheduler, &context, dataset.location()).await?),
+            Some(scheduler) => {
+                Some(cluster::connect(scheduler, &context, dataset.location()).await?)
+            }
             None => None,
         };
         // A cluster can scan only files, and from a bucket a scan fetches only the columns that it needs.
-        let room = if is_local { options.memory_limit / HELD_SHARE } else { 0 };
+        let room = if is_local {
+            options.memory_limit / HELD_SHARE
+        } else {
+            0
+        };
         let (withdrawn, min_effect) = (facts.withdrawn, options.min_effect);
         Ok(Self {
             context,
@@ -149,7 +169,12 @@ impl Engine {
 
     /// An engine whose tables are all empty, for work that needs no dataset.
     pub async fn without_dataset(options: &Options) -> Result<Self> {
-        Self::new(Dataset::new(Store::in_memory()), Snapshot::default(), options).await
+        Self::new(
+            Dataset::new(Store::in_memory()),
+            Snapshot::default(),
+            options,
+        )
+        .await
     }
 
     /// Starts a run of a built-in query.
@@ -164,18 +189,27 @@ impl Engine {
 
     /// Runs with the keys that they pair by.
     pub async fn paired(&self, runs: &Relation) -> Result<Relation> {
-        self.query(&catalog::PAIRED_RUNS).with("runs", runs).view().await
+        self.query(&catalog::PAIRED_RUNS)
+            .with("runs", runs)
+            .view()
+            .await
     }
 
     /// Runs with `tip_drift`.
     pub async fn at_tip(&self, runs: &Relation) -> Result<Relation> {
-        self.query(&catalog::TIP_RUNS).with("runs", runs).view().await
+        self.query(&catalog::TIP_RUNS)
+            .with("runs", runs)
+            .view()
+            .await
     }
 
     /// The rows of a table that is keyed by a digest, each once.
     pub async fn distinct_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
         let query = catalog::without_copies(table, "copies", table.key().unwrap_or_default());
-        self.query(&query).with("stored_copies", &self.table_at(table, revisions).await?).view().await
+        self.query(&query)
+            .with("stored_copies", &self.table_at(table, revisions).await?)
+            .view()
+            .await
     }
 
     async fn table_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
@@ -192,20 +226,28 @@ impl Engine {
                 .iter()
                 .zip(schema.fields())
                 .map(|(column, field)| cast(column, field.data_type()));
-            batches.push(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?);
+            batches.push(RecordBatch::try_new(
+                schema.clone(),
+                columns.collect::<Result<_, _>>()?,
+            )?);
         }
         Ok(concat_batches(&schema, &batches)?)
     }
 
     /// Has a name stand for a relation, in users' queries and in the views. No view may be loaded yet.
     pub fn bind(&self, name: &str, relation: &Relation) -> Result<()> {
-        self.context.register_table(TableReference::bare(name), relation.0.clone())?;
+        self.context
+            .register_table(TableReference::bare(name), relation.0.clone())?;
         Ok(())
     }
 
     /// A table or view of the catalog. `None` if it has none of that name.
     async fn find(&self, name: &str) -> Result<Option<Relation>> {
-        if let Ok(loaded) = self.context.table_provider(TableReference::bare(name)).await {
+        if let Ok(loaded) = self
+            .context
+            .table_provider(TableReference::bare(name))
+            .await
+        {
             return Ok(Some(Relation(loaded)));
         }
         let relation = match catalog::definition(name) {
@@ -214,7 +256,11 @@ impl Engine {
                 let [changes, incidents] = Box::pin(trends::tables(self)).await?;
                 self.bind(Table::Changes.name(), &changes)?;
                 self.bind(Table::Incidents.name(), &incidents)?;
-                return Ok(Some(if table == Table::Changes { changes } else { incidents }));
+                return Ok(Some(if table == Table::Changes {
+                    changes
+                } else {
+                    incidents
+                }));
             }
             Some(Definition::Stored(Table::Trials, _)) => Box::pin(trials::table(self)).await?,
             Some(Definition::Stored(table, Extent::Heads)) => {
@@ -230,7 +276,9 @@ impl Engine {
     }
 
     pub async fn relation(&self, name: &str) -> Result<Relation> {
-        self.find(name).await?.ok_or_else(|| catalog::no_such_table(name))
+        self.find(name)
+            .await?
+            .ok_or_else(|| catalog::no_such_table(name))
     }
 
     /// Runs one statement of a user's.
@@ -250,11 +298,15 @@ impl Engine {
             }
         }
         let plan = state.statement_to_plan(statement).await?;
-        let read_only =
-            SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+        let read_only = SQLOptions::new()
+            .with_allow_ddl(false)
+            .with_allow_dml(false)
+            .with_allow_statements(false);
         read_only.verify_plan(&plan).map_err(|_| only_reads())?;
         match &self.cluster {
-            Some(cluster) if cluster::can_run(&plan)? => memory::execute(cluster.state(), plan).await,
+            Some(cluster) if cluster::can_run(&plan)? => {
+                memory::execute(cluster.state(), plan).await
+            }
             _ => memory::execute(state, plan).await,
         }
     }

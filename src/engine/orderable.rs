@@ -19,12 +19,15 @@ struct TrustingSorts;
 
 fn is_input_sorted_as_asked(node: &Arc<dyn ExecutionPlan>) -> bool {
     let (children, asked) = (node.children(), node.required_input_ordering());
-    let ([input], [Some(asked)]) = (&children[..], &asked[..]) else { return false };
+    let ([input], [Some(asked)]) = (&children[..], &asked[..]) else {
+        return false;
+    };
     input.output_ordering().is_some_and(|sorted| {
         let asked = asked.first();
         asked.len() <= sorted.len()
             && sorted.iter().zip(asked.iter()).all(|(key, asked)| {
-                *key.expr == *asked.expr && asked.options.is_none_or(|options| options == key.options)
+                *key.expr == *asked.expr
+                    && asked.options.is_none_or(|options| options == key.options)
             })
     })
 }
@@ -37,7 +40,8 @@ impl PhysicalOptimizerRule for TrustingSorts {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         plan.apply(|node| match check_plan_sanity(node, &config.optimizer) {
             Err(error)
-                if !(error.message().contains("order requirements") && is_input_sorted_as_asked(node)) =>
+                if !(error.message().contains("order requirements")
+                    && is_input_sorted_as_asked(node)) =>
             {
                 Err(error)
             }
@@ -58,7 +62,10 @@ impl PhysicalOptimizerRule for TrustingSorts {
 /// DataFusion's own rules, with this check in place of its own.
 pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
-    for rule in rules.iter_mut().filter(|rule| rule.name() == SanityCheckPlan::new().name()) {
+    for rule in rules
+        .iter_mut()
+        .filter(|rule| rule.name() == SanityCheckPlan::new().name())
+    {
         *rule = Arc::new(TrustingSorts);
     }
     rules

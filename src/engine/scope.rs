@@ -29,7 +29,12 @@ macro_rules! query {
     ($name:literal) => {
         $crate::engine::Query::new(
             $name,
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/queries/", $name, ".sql")),
+            include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/queries/",
+                $name,
+                ".sql"
+            )),
         )
     };
 }
@@ -45,15 +50,25 @@ pub struct Query<Row = ()> {
 
 impl<Row> Query<Row> {
     pub const fn new(name: &'static str, sql: &'static str) -> Self {
-        Self { name, sql: Cow::Borrowed(sql), row: PhantomData }
+        Self {
+            name,
+            sql: Cow::Borrowed(sql),
+            row: PhantomData,
+        }
     }
 
     pub(super) fn generated(name: &'static str, sql: String) -> Self {
-        Self { name, sql: sql.into(), row: PhantomData }
+        Self {
+            name,
+            sql: sql.into(),
+            row: PhantomData,
+        }
     }
 
     pub(super) fn statement(&self) -> Result<Statement> {
-        statements(&self.sql)?.pop().ok_or_else(|| failed!("the query {} is empty", self.name))
+        statements(&self.sql)?
+            .pop()
+            .ok_or_else(|| failed!("the query {} is empty", self.name))
     }
 }
 
@@ -63,7 +78,10 @@ pub struct Relation(pub(super) Arc<dyn TableProvider>);
 
 impl Relation {
     pub fn of_batch(rows: RecordBatch) -> Result<Self> {
-        Ok(Self(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
+        Ok(Self(Arc::new(MemTable::try_new(
+            rows.schema(),
+            vec![vec![rows]],
+        )?)))
     }
 
     pub fn of_rows<T: Serialize>(table: Table, rows: &[T]) -> Result<Self> {
@@ -77,9 +95,14 @@ impl Relation {
 
 /// The same session with no table in it.
 pub(super) fn empty_scope(state: SessionState) -> SessionContext {
-    let config = state.config().clone().with_create_default_catalog_and_schema(true);
+    let config = state
+        .config()
+        .clone()
+        .with_create_default_catalog_and_schema(true);
     let catalogs = Arc::new(MemoryCatalogProviderList::new());
-    let state = SessionStateBuilder::new_from_existing(state).with_config(config).with_catalog_list(catalogs);
+    let state = SessionStateBuilder::new_from_existing(state)
+        .with_config(config)
+        .with_catalog_list(catalogs);
     SessionContext::new_with_state(state.build())
 }
 
@@ -93,8 +116,17 @@ pub struct Call<'a, Row> {
 
 impl<'a, Row> Call<'a, Row> {
     pub(super) fn new(engine: &'a Engine, query: &Query<Row>) -> Self {
-        let query = Query { name: query.name, sql: query.sql.clone(), row: PhantomData };
-        Self { engine, query, inputs: HashMap::new(), parameters: HashMap::new() }
+        let query = Query {
+            name: query.name,
+            sql: query.sql.clone(),
+            row: PhantomData,
+        };
+        Self {
+            engine,
+            query,
+            inputs: HashMap::new(),
+            parameters: HashMap::new(),
+        }
     }
 
     pub fn with(mut self, name: &'static str, input: &Relation) -> Self {
@@ -104,14 +136,18 @@ impl<'a, Row> Call<'a, Row> {
 
     /// Gives `$name` a value, which enters the syntax tree and never the query's text.
     pub fn set<'v>(mut self, name: &'static str, value: impl Into<Option<&'v str>>) -> Self {
-        self.parameters.insert(name, value.into().map(str::to_owned));
+        self.parameters
+            .insert(name, value.into().map(str::to_owned));
         self
     }
 
     /// The query as an input for others, which run it as part of their own plan.
     pub async fn view(self) -> Result<Relation> {
         let sql = self.query.sql.to_string();
-        Ok(Relation(Arc::new(ViewTable::new(self.plan().await?.into_unoptimized_plan(), Some(sql)))))
+        Ok(Relation(Arc::new(ViewTable::new(
+            self.plan().await?.into_unoptimized_plan(),
+            Some(sql),
+        ))))
     }
 
     /// Runs the query now, and keeps its rows as an input for others.
@@ -120,7 +156,10 @@ impl<'a, Row> Call<'a, Row> {
         let planned_schema = plan.schema().inner().clone();
         let batches = plan.collect().await?;
         let schema = batches.first().map_or(planned_schema, RecordBatch::schema);
-        Ok(Relation(Arc::new(MemTable::try_new(schema, vec![batches])?)))
+        Ok(Relation(Arc::new(MemTable::try_new(
+            schema,
+            vec![batches],
+        )?)))
     }
 
     pub async fn batches(self) -> Result<Vec<RecordBatch>> {
@@ -151,13 +190,17 @@ impl<'a, Row> Call<'a, Row> {
     }
 
     fn fill_in(&self, statement: &mut Statement) {
-        let Statement::Statement(statement) = statement else { return };
+        let Statement::Statement(statement) = statement else {
+            return;
+        };
         let _ = ast::visit_expressions_mut(statement, |expression| {
             if let ast::Expr::Value(literal) = expression
                 && let ast::Value::Placeholder(placeholder) = &literal.value
                 && let Some(value) = self.parameters.get(placeholder.trim_start_matches('$'))
             {
-                literal.value = value.clone().map_or(ast::Value::Null, ast::Value::SingleQuotedString);
+                literal.value = value
+                    .clone()
+                    .map_or(ast::Value::Null, ast::Value::SingleQuotedString);
             }
             ControlFlow::<()>::Continue(())
         });
@@ -176,6 +219,9 @@ impl<Row: DeserializeOwned> Call<'_, Row> {
     /// The one row of a query that aggregates.
     pub async fn row(self) -> Result<Row> {
         let name = self.query.name;
-        self.rows().await?.pop().ok_or_else(|| failed!("the query {name} gave no row"))
+        self.rows()
+            .await?
+            .pop()
+            .ok_or_else(|| failed!("the query {name} gave no row"))
     }
 }

@@ -51,9 +51,18 @@ impl SmallFiles {
 
 impl fmt::Debug for SmallFiles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = Vec::from_iter(self.schema.fields().iter().map(|field| field.name().as_str()));
+        let columns = Vec::from_iter(
+            self.schema
+                .fields()
+                .iter()
+                .map(|field| field.name().as_str()),
+        );
         let files: usize = self.bundles.iter().map(Vec::len).sum();
-        write!(f, "small_files={files}, projection=[{}]", columns.join(", "))
+        write!(
+            f,
+            "small_files={files}, projection=[{}]",
+            columns.join(", ")
+        )
     }
 }
 
@@ -74,10 +83,15 @@ impl TableProvider for SmallFiles {
         _filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema =
-            projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
+        let schema = projection.map_or(Ok(self.schema.clone()), |wanted| {
+            self.schema.project(wanted).map(Arc::new)
+        })?;
         let partitions = session.config().target_partitions().min(self.bundles.len());
-        Ok(DataSourceExec::from_data_source(Self { schema, partitions, ..self.clone() }))
+        Ok(DataSourceExec::from_data_source(Self {
+            schema,
+            partitions,
+            ..self.clone()
+        }))
     }
 }
 
@@ -91,7 +105,10 @@ impl DataSource for SmallFiles {
                 Err(error) => vec![Err(error.into())],
             }
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), stream::iter(batches))))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema.clone(),
+            stream::iter(batches),
+        )))
     }
 
     fn fmt_as(&self, _format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -112,7 +129,9 @@ impl DataSource for SmallFiles {
             Some(_) if self.partitions > 1 => Precision::Inexact(self.rows / self.partitions),
             _ => Precision::Exact(self.rows),
         };
-        Ok(Arc::new(Statistics::new_unknown(&self.schema).with_num_rows(rows)))
+        Ok(Arc::new(
+            Statistics::new_unknown(&self.schema).with_num_rows(rows),
+        ))
     }
 
     fn with_fetch(&self, _limit: Option<usize>) -> Option<Arc<dyn DataSource>> {
@@ -123,7 +142,10 @@ impl DataSource for SmallFiles {
         None
     }
 
-    fn try_swapping_with_projection(&self, _: &ProjectionExprs) -> Result<Option<Arc<dyn DataSource>>> {
+    fn try_swapping_with_projection(
+        &self,
+        _: &ProjectionExprs,
+    ) -> Result<Option<Arc<dyn DataSource>>> {
         Ok(None)
     }
 

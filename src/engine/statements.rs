@@ -10,7 +10,9 @@ pub fn statements(sql: &str) -> Result<Vec<Statement>> {
 }
 
 pub fn only_reads() -> Error {
-    failed!("`sql` only reads: it takes SELECT, EXPLAIN, DESCRIBE and SHOW. To keep a result, use --output")
+    failed!(
+        "`sql` only reads: it takes SELECT, EXPLAIN, DESCRIBE and SHOW. To keep a result, use --output"
+    )
 }
 
 pub fn is_reading(statement: &Statement) -> bool {

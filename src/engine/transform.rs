@@ -49,14 +49,20 @@ impl Input {
             let column = batch.column(batch.schema_ref().index_of(field.name())?);
             match column.as_any_dictionary_opt() {
                 // Casting only the distinct values is much the quicker.
-                Some(dictionary) => {
-                    take(&cast(dictionary.values(), field.data_type())?, dictionary.keys(), None)
-                }
+                Some(dictionary) => take(
+                    &cast(dictionary.values(), field.data_type())?,
+                    dictionary.keys(),
+                    None,
+                ),
                 None => cast(column, field.data_type()),
             }
         });
         let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns.collect::<Result<_, _>>()?, &rows)?)
+        Ok(RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            columns.collect::<Result<_, _>>()?,
+            &rows,
+        )?)
     }
 }
 
@@ -71,7 +77,10 @@ impl PartitionStream for Input {
             Ok(rows) => columns::pieces(&rows, size).map(Ok).collect(),
             Err(error) => vec![Err(error)],
         };
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), stream::iter(pieces)))
+        Box::pin(RecordBatchStreamAdapter::new(
+            self.schema.clone(),
+            stream::iter(pieces),
+        ))
     }
 }
 
@@ -92,19 +101,36 @@ impl TableProvider for Input {
         _filters: &[Expr],
         _limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let schema =
-            projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
-        let narrowed = Arc::new(Self { name: self.name, schema: schema.clone() });
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![narrowed], None, [], false, None)?))
+        let schema = projection.map_or(Ok(self.schema.clone()), |wanted| {
+            self.schema.project(wanted).map(Arc::new)
+        })?;
+        let narrowed = Arc::new(Self {
+            name: self.name,
+            schema: schema.clone(),
+        });
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema,
+            vec![narrowed],
+            None,
+            [],
+            false,
+            None,
+        )?))
     }
 }
 
 /// Queries see all text as one type, however a batch happens to hold it.
 fn plain_schema(batch: &RecordBatch) -> SchemaRef {
-    let fields = batch.schema_ref().fields().iter().map(|field| match field.data_type() {
-        DataType::Dictionary(..) | DataType::Utf8 => Field::new(field.name(), DataType::Utf8View, true),
-        other => Field::new(field.name(), other.clone(), true),
-    });
+    let fields = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .map(|field| match field.data_type() {
+            DataType::Dictionary(..) | DataType::Utf8 => {
+                Field::new(field.name(), DataType::Utf8View, true)
+            }
+            other => Field::new(field.name(), other.clone(), true),
+        });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
@@ -114,7 +140,10 @@ async fn shared_state() -> Result<&'static SessionState> {
         // One partition, since groups already fill the cores. It also keeps rows in order.
         let mut config = SessionConfig::new().with_target_partitions(1);
         // Such a filter would keep what it had learned from one group's rows.
-        config.options_mut().set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
+        config.options_mut().set(
+            "datafusion.optimizer.enable_dynamic_filter_pushdown",
+            "false",
+        )?;
         let context = SessionContext::new_with_config(config);
         functions::define(&context, DEFAULT_MIN_EFFECT, &Default::default()).await?;
         Ok(context.state())
@@ -124,15 +153,24 @@ async fn shared_state() -> Result<&'static SessionState> {
 
 impl Transform {
     pub const fn new(query: Query) -> Self {
-        Self { query, plan: OnceCell::const_new() }
+        Self {
+            query,
+            plan: OnceCell::const_new(),
+        }
     }
 
     /// Every call must give inputs of the same names and columns.
     pub async fn run(&self, inputs: &[(&'static str, &RecordBatch)]) -> Result<RecordBatch> {
         let state = shared_state().await?;
-        let plan = self.plan.get_or_try_init(|| self.prepare(state.clone(), inputs)).await?;
+        let plan = self
+            .plan
+            .get_or_try_init(|| self.prepare(state.clone(), inputs))
+            .await?;
         let batches = inputs.iter().map(|(name, batch)| (*name, (*batch).clone()));
-        let config = state.config().clone().with_extension(Arc::new(Inputs(batches.collect())));
+        let config = state
+            .config()
+            .clone()
+            .with_extension(Arc::new(Inputs(batches.collect())));
         let task = TaskContext::default().with_session_config(config);
         let rows = collect(reset_plan_states(plan.clone())?, Arc::new(task)).await?;
         Ok(concat_batches(&plan.schema(), &rows)?)
@@ -145,7 +183,13 @@ impl Transform {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let context = empty_scope(state);
         for (name, batch) in inputs {
-            context.register_table(*name, Arc::new(Input { name, schema: plain_schema(batch) }))?;
+            context.register_table(
+                *name,
+                Arc::new(Input {
+                    name,
+                    schema: plain_schema(batch),
+                }),
+            )?;
         }
         let (state, statement) = (context.state(), self.query.statement()?);
         for reference in state.resolve_table_references(&statement)? {
@@ -153,7 +197,9 @@ impl Transform {
                 context.register_table(reference, context.sql(&staging.sql).await?.into_view())?;
             }
         }
-        Ok(state.create_physical_plan(&state.statement_to_plan(statement).await?).await?)
+        Ok(state
+            .create_physical_plan(&state.statement_to_plan(statement).await?)
+            .await?)
     }
 }
 
@@ -167,8 +213,13 @@ mod tests {
     async fn a_plan_keeps_nothing_of_the_rows_that_it_ran_on() {
         let sql = "SELECT sum(a.n) FROM numbers AS a JOIN numbers AS b ON a.n = b.n + 1";
         let transform = Transform::new(Query::new("test", sql));
-        for (numbers, sum) in [(vec![], None), (vec![1, 2, 3], Some(5)), (vec![70, 71], Some(71))] {
-            let numbers = columns::batch([("n", Arc::new(Int64Array::from(numbers)) as ArrayRef)]).unwrap();
+        for (numbers, sum) in [
+            (vec![], None),
+            (vec![1, 2, 3], Some(5)),
+            (vec![70, 71], Some(71)),
+        ] {
+            let numbers =
+                columns::batch([("n", Arc::new(Int64Array::from(numbers)) as ArrayRef)]).unwrap();
             let result = transform.run(&[("numbers", &numbers)]).await.unwrap();
             assert_eq!(**result.column(0), Int64Array::from(vec![sum]));
         }

@@ -84,15 +84,24 @@ impl IncidentRow {
 
     /// As a fork has those of the history that it shares.
     pub fn is_copy_of(&self, other: &Self) -> bool {
-        (&self.revision, self.direction, self.state) == (&other.revision, other.direction, other.state)
+        (&self.revision, self.direction, self.state)
+            == (&other.revision, other.direction, other.state)
             && (&self.open_hosts, &self.modes, self.open_series)
                 == (&other.open_hosts, &other.modes, other.open_series)
     }
 
     /// Open slowdowns come first, the largest at the top. Then the others follow, from the newest.
     pub fn by_urgency(&self, other: &Self) -> Ordering {
-        let size = |one: &Self| if one.is_open_slowdown() { one.greatest_ratio } else { 0.0 };
-        size(other).total_cmp(&size(self)).then(other.started_at.cmp(&self.started_at))
+        let size = |one: &Self| {
+            if one.is_open_slowdown() {
+                one.greatest_ratio
+            } else {
+                0.0
+            }
+        };
+        size(other)
+            .total_cmp(&size(self))
+            .then(other.started_at.cmp(&self.started_at))
     }
 }
 
@@ -104,19 +113,31 @@ pub struct Trends {
 
 pub fn detect(source: &str, measured: &Measurements<'_>, min_effect: f64) -> Trends {
     let found = changes::changes(&measured.series, min_effect);
-    let times: Vec<i64> =
-        measured.sittings.iter().map(|sitting| sitting.revision.observed_at.timestamp()).collect();
+    let times: Vec<i64> = measured
+        .sittings
+        .iter()
+        .map(|sitting| sitting.revision.observed_at.timestamp())
+        .collect();
     let cause_of = |change: &Change| {
         let points = &measured.series[change.series].points;
         measured.causes(&points[change.point - 1], &points[change.point])
     };
     let mut trends = Trends::default();
     for incident in changes::incidents(&found, &times, cause_of) {
-        let member = |index: &usize| Member { measured, change: &found[*index] };
-        let row =
-            incident_row(source, measured, &incident, &Vec::from_iter(incident.changes.iter().map(member)));
+        let member = |index: &usize| Member {
+            measured,
+            change: &found[*index],
+        };
+        let row = incident_row(
+            source,
+            measured,
+            &incident,
+            &Vec::from_iter(incident.changes.iter().map(member)),
+        );
         let steps = incident.changes.iter().chain(&incident.returns).map(member);
-        trends.changes.extend(steps.map(|step| change_row(&row, step)));
+        trends
+            .changes
+            .extend(steps.map(|step| change_row(&row, step)));
         trends.incidents.push(row);
     }
     trends
@@ -150,9 +171,12 @@ impl<'a> Member<'a> {
     /// A note lies on the onset as it was then known, which a late push can move a little.
     fn accepted_ratio(self) -> Option<f64> {
         let points = self.series().points.iter().enumerate();
-        let onsets =
-            points.filter(|(index, point)| *index == self.change.point || self.change.may_begin_at(point));
-        onsets.filter_map(|(_, point)| self.measured.accepted_ratio(point)).reduce(f64::max)
+        let onsets = points.filter(|(index, point)| {
+            *index == self.change.point || self.change.may_begin_at(point)
+        });
+        onsets
+            .filter_map(|(_, point)| self.measured.accepted_ratio(point))
+            .reduce(f64::max)
     }
 }
 
@@ -161,39 +185,75 @@ fn extent<'a>(ratios: impl Iterator<Item = (&'a str, f64)>) -> Extent {
     for (host, ratio) in ratios {
         by_host.entry(host).or_default().push(ratio);
     }
-    by_host.into_iter().map(|(host, ratios)| (host.into(), Slowdown::of(&ratios))).collect()
+    by_host
+        .into_iter()
+        .map(|(host, ratios)| (host.into(), Slowdown::of(&ratios)))
+        .collect()
 }
 
 /// An incident's state, and what of it would be news.
 fn standing(id: &str, members: &[Member<'_>]) -> (State, Item) {
-    let open_hosts =
-        BTreeSet::from_iter(members.iter().filter(|one| one.is_open()).map(|one| one.host_key()));
-    let on_open_hosts = members.iter().filter(|one| open_hosts.contains(one.host_key()));
+    let open_hosts = BTreeSet::from_iter(
+        members
+            .iter()
+            .filter(|one| one.is_open())
+            .map(|one| one.host_key()),
+    );
+    let on_open_hosts = members
+        .iter()
+        .filter(|one| open_hosts.contains(one.host_key()));
     let now = extent(on_open_hosts.map(|one| (one.host_key(), one.change.ratio())));
-    let accepted = extent(members.iter().filter_map(|one| Some((one.host_key(), one.accepted_ratio()?))));
+    let accepted = extent(
+        members
+            .iter()
+            .filter_map(|one| Some((one.host_key(), one.accepted_ratio()?))),
+    );
 
     let mut confirmed_on: BTreeMap<&str, usize> = BTreeMap::new();
     for one in members {
-        let first = confirmed_on.entry(one.host_key()).or_insert(one.change.confirmed);
+        let first = confirmed_on
+            .entry(one.host_key())
+            .or_insert(one.change.confirmed);
         *first = one.change.confirmed.min(*first);
     }
-    let confirmations =
-        confirmed_on.into_values().map(|sitting| members[0].measured.sittings[sitting].revision);
-    let returns = members.iter().filter_map(|one| Some(one.revision_of(one.change.back_at?)));
-    let known_since = confirmations.chain(returns.clone()).map(|revision| revision.ingested_at).max();
+    let confirmations = confirmed_on
+        .into_values()
+        .map(|sitting| members[0].measured.sittings[sitting].revision);
+    let returns = members
+        .iter()
+        .filter_map(|one| Some(one.revision_of(one.change.back_at?)));
+    let known_since = confirmations
+        .chain(returns.clone())
+        .map(|revision| revision.ingested_at)
+        .max();
 
     let (state, key, extent) = if now.is_empty() {
-        let state = if returns.count() > 0 { State::Recovered } else { State::Ended };
+        let state = if returns.count() > 0 {
+            State::Recovered
+        } else {
+            State::Ended
+        };
         (state, format!("{id} is over"), Extent::new())
     } else if accepted.is_empty() {
         (State::Open, id.into(), now)
     } else if news::has_grown(&now, &accepted) {
         // Outgrowing each acceptance is news, however lately the incident was shown.
-        (State::Open, format!("{id} is beyond {}", &Digest::of_value(&accepted).hex()[..8]), now)
+        (
+            State::Open,
+            format!("{id} is beyond {}", &Digest::of_value(&accepted).hex()[..8]),
+            now,
+        )
     } else {
         (State::Expected, id.into(), Extent::new())
     };
-    (state, Item { key, extent, known_since })
+    (
+        state,
+        Item {
+            key,
+            extent,
+            known_since,
+        },
+    )
 }
 
 fn incident_row(
@@ -203,15 +263,29 @@ fn incident_row(
     members: &[Member<'_>],
 ) -> IncidentRow {
     let distinct = |members: &[Member<'_>], pick: fn(&Series) -> &String| {
-        Vec::from_iter(BTreeSet::from_iter(members.iter().map(|one| pick(one.series()).clone())))
+        Vec::from_iter(BTreeSet::from_iter(
+            members.iter().map(|one| pick(one.series()).clone()),
+        ))
     };
-    let incident_id = format!("{ID_PREFIX}{}", &Digest::of_value(&(source, &incident.key)).hex()[..8]);
+    let incident_id = format!(
+        "{ID_PREFIX}{}",
+        &Digest::of_value(&(source, &incident.key)).hex()[..8]
+    );
     let (state, item) = standing(&incident_id, members);
-    let open: Vec<Member<'_>> = members.iter().copied().filter(|one| one.is_open()).collect();
-    let mut ratios =
-        Vec::from_iter(if open.is_empty() { members } else { &open }.iter().map(|one| one.change.ratio()));
+    let open: Vec<Member<'_>> = members
+        .iter()
+        .copied()
+        .filter(|one| one.is_open())
+        .collect();
+    let mut ratios = Vec::from_iter(
+        if open.is_empty() { members } else { &open }
+            .iter()
+            .map(|one| one.change.ratio()),
+    );
     ratios.sort_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs()));
-    let returns = members.iter().filter_map(|one| Some(one.revision_of(one.change.back_at?).observed_at));
+    let returns = members
+        .iter()
+        .filter_map(|one| Some(one.revision_of(one.change.back_at?).observed_at));
     let cause: Vec<String> = incident.cause.iter().map(ToString::to_string).collect();
     let onset = measured.sittings[incident.onset].revision;
     IncidentRow {
@@ -270,7 +344,11 @@ fn change_row(incident: &IncidentRow, member: Member<'_>) -> ChangeRow {
 }
 
 pub async fn of_source(engine: &Engine, at: Selected<'_>) -> Result<Trends> {
-    Ok(detect(at.source, &series::read(engine, at).await?, engine.min_effect))
+    Ok(detect(
+        at.source,
+        &series::read(engine, at).await?,
+        engine.min_effect,
+    ))
 }
 
 /// `changes` and `incidents`, for every source.

@@ -49,7 +49,11 @@ impl Recording {
         let mut found = Vec::new();
         for place in &self.places {
             for (trial, ms) in (1..).zip(trials.of(&place.level, &place.problem)) {
-                found.push(Row { measurement_id: &place.measurement_id, trial, ms: *ms });
+                found.push(Row {
+                    measurement_id: &place.measurement_id,
+                    trial,
+                    ms: *ms,
+                });
             }
         }
         rows::to_batch(Table::Trials.schema(), &found)
@@ -76,7 +80,9 @@ impl PartitionStream for Trials {
     fn execute(&self, _task: Arc<TaskContext>) -> SendableRecordBatchStream {
         let dataset = self.dataset.clone();
         let batches = stream::iter(self.recordings.clone()).then(move |recording| {
-            recording.rows(dataset.clone()).map_err(|error| DataFusionError::Plan(error.to_string()))
+            recording
+                .rows(dataset.clone())
+                .map_err(|error| DataFusionError::Plan(error.to_string()))
         });
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
@@ -85,13 +91,25 @@ impl PartitionStream for Trials {
 pub(super) async fn table(engine: &Engine) -> Result<Relation> {
     let places = engine.query(&PLACES).rows().await?;
     let mut recordings = Vec::new();
-    for of_file in
-        places.chunk_by(|a, b| (&a.source, &a.revision, &a.file) == (&b.source, &b.revision, &b.file))
+    for of_file in places
+        .chunk_by(|a, b| (&a.source, &a.revision, &a.file) == (&b.source, &b.revision, &b.file))
     {
-        let revision =
-            select::revision_of(engine.snapshot.source(&of_file[0].source)?, &of_file[0].revision)?;
-        recordings.push(Arc::new(Recording { revision: revision.clone(), places: of_file.to_vec() }));
+        let revision = select::revision_of(
+            engine.snapshot.source(&of_file[0].source)?,
+            &of_file[0].revision,
+        )?;
+        recordings.push(Arc::new(Recording {
+            revision: revision.clone(),
+            places: of_file.to_vec(),
+        }));
     }
-    let trials = Trials { dataset: engine.dataset.clone(), schema: Table::Trials.schema(), recordings };
-    Ok(Relation(Arc::new(StreamingTable::try_new(Table::Trials.schema(), vec![Arc::new(trials)])?)))
+    let trials = Trials {
+        dataset: engine.dataset.clone(),
+        schema: Table::Trials.schema(),
+        recordings,
+    };
+    Ok(Relation(Arc::new(StreamingTable::try_new(
+        Table::Trials.schema(),
+        vec![Arc::new(trials)],
+    )?)))
 }

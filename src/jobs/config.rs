@@ -96,9 +96,19 @@ struct HardwareSection {
 /// Declarations that hold only the `[[hardware]]` rows.
 fn hardware_declarations(sections: Vec<HardwareSection>) -> Result<Declarations> {
     let mut declared = Declarations::default();
-    for HardwareSection { name, same_as, vendor, product, architecture, form_factor } in sections {
+    for HardwareSection {
+        name,
+        same_as,
+        vendor,
+        product,
+        architecture,
+        form_factor,
+    } in sections
+    {
         let name = name.trim().to_owned();
-        if declared.same_as.contains_key(&name) || declared.hardware_rows.iter().any(|row| row.name == name) {
+        if declared.same_as.contains_key(&name)
+            || declared.hardware_rows.iter().any(|row| row.name == name)
+        {
             return Err(usage!("the hardware row {name:?} is given twice"));
         }
         match (same_as, vendor, product, architecture) {
@@ -106,7 +116,13 @@ fn hardware_declarations(sections: Vec<HardwareSection>) -> Result<Declarations>
                 drop(declared.same_as.insert(name, other.trim().into()))
             }
             (None, Some(vendor), Some(product), Some(architecture)) => {
-                declared.hardware_rows.push(HardwareRow { name, vendor, product, architecture, form_factor });
+                declared.hardware_rows.push(HardwareRow {
+                    name,
+                    vendor,
+                    product,
+                    architecture,
+                    form_factor,
+                });
             }
             _ => {
                 return Err(usage!(
@@ -140,14 +156,20 @@ impl EvalsSection {
         let level = self.level.map(|level| match level {
             toml::Value::Integer(number) => Ok(level_name(&number.to_string())),
             toml::Value::String(name) => Ok(level_name(&name)),
-            other => Err(usage!("the `level` of the evals from {} is {other}, not a number", self.from)),
+            other => Err(usage!(
+                "the `level` of the evals from {} is {other}, not a number",
+                self.from
+            )),
         });
         Ok(EvalJob {
             path: local_path(&self.from, base),
             name: self.name,
             against: self.against,
             model: self.model,
-            stated: Stated { level: level.transpose()?, precision: self.precision },
+            stated: Stated {
+                level: level.transpose()?,
+                precision: self.precision,
+            },
             allowed: Allowed {
                 other_hardware: self.allow_other_hardware,
                 other_precision: self.allow_other_precision,
@@ -190,13 +212,20 @@ fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<DateTime<Ut
         toml::Value::Datetime(time) => time.to_string(),
         _ => String::new(),
     };
-    parse_time(&text).map(Some).map_err(serde::de::Error::custom)
+    parse_time(&text)
+        .map(Some)
+        .map_err(serde::de::Error::custom)
 }
 
 pub fn timing_folder(text: &str) -> Result<String, String> {
-    let parts: Vec<&str> = text.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    let parts: Vec<&str> = text
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
     if parts.is_empty() || parts.contains(&"..") || text.starts_with('/') {
-        return Err("the timing folder is a path below the source's top, like results/timing".into());
+        return Err(
+            "the timing folder is a path below the source's top, like results/timing".into(),
+        );
     }
     Ok(parts.join("/"))
 }
@@ -204,25 +233,43 @@ pub fn timing_folder(text: &str) -> Result<String, String> {
 impl Pipeline {
     pub fn load(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let text = text::read(path, limits::PIPELINE_BYTES).map_err(|cause| match path.is_dir() {
-            true => usage!("{shown} is a folder, not a pipeline file; did you mean --source {shown}?"),
-            false => usage!("the pipeline file {shown} {cause}"),
-        })?;
+        let text =
+            text::read(path, limits::PIPELINE_BYTES).map_err(|cause| match path.is_dir() {
+                true => usage!(
+                    "{shown} is a folder, not a pipeline file; did you mean --source {shown}?"
+                ),
+                false => usage!("the pipeline file {shown} {cause}"),
+            })?;
         let file: File = toml_file::parse(&text).map_err(|cause| Error::Usage(cause).at(&shown))?;
-        file.resolve(path.parent().unwrap_or(Path::new(""))).map_err(|error| error.at(&shown))
+        file.resolve(path.parent().unwrap_or(Path::new("")))
+            .map_err(|error| error.at(&shown))
     }
 }
 
 impl File {
     fn resolve(self, base: &Path) -> Result<Pipeline> {
         if self.sources.is_empty() && self.evals.is_empty() {
-            return Err(usage!("it names no source; add a [[sources]] section with `from`"));
+            return Err(usage!(
+                "it names no source; add a [[sources]] section with `from`"
+            ));
         }
         let hardware = hardware_declarations(self.hardware)?;
-        let sources = self.sources.into_iter().enumerate().map(|(index, section)| {
-            let place = format!("source {}", section.name.clone().unwrap_or_else(|| (index + 1).to_string()));
-            section.resolve(base, &hardware).map_err(|error| error.at(place))
-        });
+        let sources = self
+            .sources
+            .into_iter()
+            .enumerate()
+            .map(|(index, section)| {
+                let place = format!(
+                    "source {}",
+                    section
+                        .name
+                        .clone()
+                        .unwrap_or_else(|| (index + 1).to_string())
+                );
+                section
+                    .resolve(base, &hardware)
+                    .map_err(|error| error.at(place))
+            });
         let exports = self.exports.into_iter().map(|section| {
             Ok(ExportJob {
                 to: Location::parse(&section.to, base)?,
@@ -245,13 +292,23 @@ impl File {
             })
         });
         let report = self.report.map(|section| {
-            Location::parse(&section.to, base).map(|to| ReportJob { to, hosts: section.hosts })
+            Location::parse(&section.to, base).map(|to| ReportJob {
+                to,
+                hosts: section.hosts,
+            })
         });
         let pipeline = Pipeline {
             assume_fp32: self.assume_fp32,
-            dataset: self.dataset.map(|dataset| Location::parse(&dataset, base)).transpose()?,
+            dataset: self
+                .dataset
+                .map(|dataset| Location::parse(&dataset, base))
+                .transpose()?,
             sources: sources.collect::<Result<_>>()?,
-            evals: self.evals.into_iter().map(|section| section.resolve(base)).collect::<Result<_>>()?,
+            evals: self
+                .evals
+                .into_iter()
+                .map(|section| section.resolve(base))
+                .collect::<Result<_>>()?,
             exports: exports.collect::<Result<_>>()?,
             report: report.transpose()?,
         };
@@ -260,7 +317,10 @@ impl File {
                 .iter()
                 .any(|earlier| earlier.to.is_within(&export.to) && export.to.is_within(&earlier.to))
             {
-                return Err(usage!("two exports go to {}, and each would replace the other", export.to));
+                return Err(usage!(
+                    "two exports go to {}, and each would replace the other",
+                    export.to
+                ));
             }
         }
         Ok(pipeline)
@@ -269,7 +329,17 @@ impl File {
 
 impl SourceSection {
     fn resolve(self, base: &Path, hardware_rows: &Declarations) -> Result<SourceJob> {
-        let Self { hardware, precision, torch, cuda, driver, l2_cache, warmups, timer, .. } = self;
+        let Self {
+            hardware,
+            precision,
+            torch,
+            cuda,
+            driver,
+            l2_cache,
+            warmups,
+            timer,
+            ..
+        } = self;
         let conditions = Conditions {
             hardware,
             precision,
@@ -281,7 +351,15 @@ impl SourceSection {
             timer,
             ..Conditions::default()
         };
-        let Self { repository, as_host, as_mode, hosts, modes, files, .. } = self;
+        let Self {
+            repository,
+            as_host,
+            as_mode,
+            hosts,
+            modes,
+            files,
+            ..
+        } = self;
         let declarations = Declarations {
             repository,
             as_host,
@@ -316,11 +394,17 @@ impl SourceJob {
     /// Refuses what cannot apply to this kind of source, which would otherwise be ignored.
     pub fn validated(mut self) -> Result<Self> {
         let is_directory = matches!(self.address, Some(Address::Directory(_)));
-        if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+        if self
+            .name
+            .as_ref()
+            .is_some_and(|name| name.trim().is_empty())
+        {
             return Err(usage!("a source's name cannot be empty"));
         }
         if self.rev.is_some() && (is_directory || self.address.is_none()) {
-            return Err(usage!("--rev needs a source with commits: git:PATH or github:OWNER/REPO"));
+            return Err(usage!(
+                "--rev needs a source with commits: git:PATH or github:OWNER/REPO"
+            ));
         }
         if !is_directory && (self.problems.is_some() || self.observed_at.is_some()) {
             return Err(usage!(

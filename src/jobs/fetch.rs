@@ -28,10 +28,19 @@ pub struct Fetched {
 
 impl SourceUpdate<'_> {
     pub(super) async fn fetch(&mut self, source: &dyn Source) -> Result<Fetched> {
-        let known_tip = self.seen_tip.filter(|seen| seen.led_to(&self.state)).map(|seen| &*seen.commit);
-        let known = Known { history: &self.state.history, tip: known_tip };
+        let known_tip = self
+            .seen_tip
+            .filter(|seen| seen.led_to(&self.state))
+            .map(|seen| &*seen.commit);
+        let known = Known {
+            history: &self.state.history,
+            tip: known_tip,
+        };
         let day = self.job.rev.as_deref().and_then(time::parse_day);
-        match source.list(self.job.rev.as_deref().filter(|_| day.is_none()), known).await? {
+        match source
+            .list(self.job.rev.as_deref().filter(|_| day.is_none()), known)
+            .await?
+        {
             Some(listing) => {
                 let listing = match day {
                     Some(day) => lineage::by_the_end_of(day, &listing.history)?,
@@ -45,7 +54,9 @@ impl SourceUpdate<'_> {
 
     pub(super) async fn head_files(&self) -> Result<Option<RevisionFiles>> {
         match self.state.head() {
-            Some(head) => RevisionFiles::of_revision(self.draft.dataset(), head).await.map(Some),
+            Some(head) => RevisionFiles::of_revision(self.draft.dataset(), head)
+                .await
+                .map(Some),
             None => Ok(None),
         }
     }
@@ -71,7 +82,12 @@ impl SourceUpdate<'_> {
         if let Some(boundary) = lineage::unjoined_boundary(&self.state.history, &listing) {
             let (files, _) = packer.keep(source, Some(&boundary.id)).await?;
             let is_revision = Some(files.content_of(is_timed)) != timings_at_head;
-            listing.history = lineage::join(&self.state.history, &listing.history, &boundary.id, is_revision);
+            listing.history = lineage::join(
+                &self.state.history,
+                &listing.history,
+                &boundary.id,
+                is_revision,
+            );
         }
         let (history, asked) = lineage::follow(&self.state.history, &listing);
         if asked.is_empty() {
@@ -80,13 +96,23 @@ impl SourceUpdate<'_> {
             ));
         }
 
-        let stored: HashSet<String> =
-            self.state.revisions.iter().map(|revision| revision.id.clone()).collect();
-        let newest_first = asked.iter().rev().take(if self.options.latest_only { 1 } else { usize::MAX });
+        let stored: HashSet<String> = self
+            .state
+            .revisions
+            .iter()
+            .map(|revision| revision.id.clone())
+            .collect();
+        let newest_first = asked.iter().rev().take(if self.options.latest_only {
+            1
+        } else {
+            usize::MAX
+        });
         let is_wanted =
             |commit: &&Commit| !self.state.has_forgotten(commit) || history.head() == Some(commit);
-        let mut missing: Vec<&Commit> =
-            newest_first.filter(|commit| !stored.contains(&commit.id)).filter(is_wanted).collect();
+        let mut missing: Vec<&Commit> = newest_first
+            .filter(|commit| !stored.contains(&commit.id))
+            .filter(is_wanted)
+            .collect();
         if missing.len() > STEP_REVISIONS && !self.options.dry_run {
             missing.drain(..missing.len() - STEP_REVISIONS);
             self.report.has_more = true;
@@ -99,13 +125,17 @@ impl SourceUpdate<'_> {
             ..Fetched::default()
         };
 
-        let behind =
-            lineage::left_behind(&self.state.history, &history).filter(|commit| stored.contains(&commit.id));
+        let behind = lineage::left_behind(&self.state.history, &history)
+            .filter(|commit| stored.contains(&commit.id));
         let is_shallow = asked.iter().any(|commit| commit.follows_a_gap);
-        self.report.notices.extend(history_notice(behind.count(), is_shallow, !fetched.revisions.is_empty()));
-        let has_moved = history
-            .head()
-            .is_some_and(|head| Some(head) != self.state.history.head() || !stored.contains(&head.id));
+        self.report.notices.extend(history_notice(
+            behind.count(),
+            is_shallow,
+            !fetched.revisions.is_empty(),
+        ));
+        let has_moved = history.head().is_some_and(|head| {
+            Some(head) != self.state.history.head() || !stored.contains(&head.id)
+        });
         self.state.history = history;
         if self.report.has_more {
             return Ok(fetched);
@@ -118,7 +148,11 @@ impl SourceUpdate<'_> {
         } else if has_moved || !listing.is_pinned {
             fetched.tip = match fetched.revisions.get(&listing.tip) {
                 Some(files) => Some(files.clone()),
-                None if self.state.head().is_some_and(|head| head.id == listing.tip && !head.lacks_files) => {
+                None if self
+                    .state
+                    .head()
+                    .is_some_and(|head| head.id == listing.tip && !head.lacks_files) =>
+                {
                     self.head_files().await?.map(Arc::new)
                 }
                 // The rate limit that stopped the older revisions would stop this too, and lose the newer.
@@ -140,7 +174,11 @@ impl SourceUpdate<'_> {
         let (mut fetched, progress) = (HashMap::new(), &self.options.progress);
         if !newest_first.is_empty() {
             progress.step(
-                format!("{}: fetching {}", self.report.name, count(newest_first.len(), "revision")),
+                format!(
+                    "{}: fetching {}",
+                    self.report.name,
+                    count(newest_first.len(), "revision")
+                ),
                 newest_first.len(),
             );
         }
@@ -150,7 +188,10 @@ impl SourceUpdate<'_> {
                 Err(error) if fetched.is_empty() => return Err(error.at(short(&commit.id))),
                 Err(error) => {
                     let left = count(newest_first.len() - fetched.len(), "revision");
-                    let place = format!("{left} from {} back are left for the next run", short(&commit.id));
+                    let place = format!(
+                        "{left} from {} back are left for the next run",
+                        short(&commit.id)
+                    );
                     self.report.error = Some(error.at(place));
                     break;
                 }
@@ -167,43 +208,71 @@ impl SourceUpdate<'_> {
         packer: &mut Packer,
         fetched: &mut Fetched,
     ) -> Result<()> {
-        for revision in self.state.revisions.iter().rev().filter(|revision| revision.lacks_files) {
+        for revision in self
+            .state
+            .revisions
+            .iter()
+            .rev()
+            .filter(|revision| revision.lacks_files)
+        {
             let lacking = RevisionFiles::of_revision(self.draft.dataset(), revision).await?;
             if packer.fill(&lacking).is_none()
                 && revision.is_in_git
                 && revision.on_head
                 && let Err(error) = packer.keep(source, Some(&revision.id)).await
             {
-                self.report
-                    .notices
-                    .push(format!("the lost files of {} could not be fetched: {error}", short(&revision.id)));
+                self.report.notices.push(format!(
+                    "the lost files of {} could not be fetched: {error}",
+                    short(&revision.id)
+                ));
                 break;
             }
-            fetched
-                .revisions
-                .extend(packer.fill(&lacking).map(|files| (revision.id.clone(), Arc::new(files))));
+            fetched.revisions.extend(
+                packer
+                    .fill(&lacking)
+                    .map(|files| (revision.id.clone(), Arc::new(files))),
+            );
         }
         Ok(())
     }
 
     async fn fetch_directory(&mut self, source: &dyn Source) -> Result<Fetched> {
-        self.options.progress.step(format!("{}: reading {}", self.report.name, source.identity().origin), 1);
+        self.options.progress.step(
+            format!("{}: reading {}", self.report.name, source.identity().origin),
+            1,
+        );
         let mut packer = Packer::new(self.draft, self.head_files().await?);
         let (files, newest_file) = packer.keep(source, None).await?;
         let (content, files) = (files.content(), Arc::new(files));
-        let mut fetched = Fetched { tip: Some(files.clone()), ..Fetched::default() };
+        let mut fetched = Fetched {
+            tip: Some(files.clone()),
+            ..Fetched::default()
+        };
         self.refill(source, &mut packer, &mut fetched).await?;
-        let newest = self.state.history.head().and_then(|newest| self.state.revision(&newest.id));
+        let newest = self
+            .state
+            .history
+            .head()
+            .and_then(|newest| self.state.revision(&newest.id));
         match newest.filter(|head| head.content == content) {
-            Some(head) if self.job.observed_at.is_some_and(|asked| asked != head.observed_at) => {
+            Some(head)
+                if self
+                    .job
+                    .observed_at
+                    .is_some_and(|asked| asked != head.observed_at) =>
+            {
                 let date = words::moment(head.observed_at);
-                self.report
-                    .notices
-                    .push(format!("the revision is dated {date}, since the files have not changed"));
+                self.report.notices.push(format!(
+                    "the revision is dated {date}, since the files have not changed"
+                ));
             }
             Some(_) => {}
             None => {
-                let dates = Dates { asked: self.job.observed_at, newest_file, now: time::now() };
+                let dates = Dates {
+                    asked: self.job.observed_at,
+                    newest_file,
+                    now: time::now(),
+                };
                 let commit = lineage::next_in_directory(&self.state.history, content, &dates);
                 fetched.revisions.insert(commit.id.clone(), files);
                 self.state.history.commits.push(commit);
@@ -215,9 +284,15 @@ impl SourceUpdate<'_> {
 
 fn history_notice(left_behind: usize, is_shallow: bool, has_fetched: bool) -> Option<String> {
     if left_behind > 0 {
-        let cause =
-            if is_shallow { "the shallow clone does not reach" } else { "history was rewritten without" };
-        return Some(format!("{cause} {}, kept with on_head false", count(left_behind, "held revision")));
+        let cause = if is_shallow {
+            "the shallow clone does not reach"
+        } else {
+            "history was rewritten without"
+        };
+        return Some(format!(
+            "{cause} {}, kept with on_head false",
+            count(left_behind, "held revision")
+        ));
     }
     let notice = "the clone is shallow, so when its runs were recorded is not known; `git fetch --unshallow` mends that";
     (is_shallow && has_fetched).then(|| notice.into())

@@ -31,19 +31,29 @@ pub async fn forget_experiment(dataset: &Dataset, name: &str, experiment: &str) 
     let outcome = commit_and_refresh(dataset, async |transaction| {
         transaction.existing_head()?;
         let mut change = transaction.change(format!("{name}: forgot the experiment {experiment}"));
-        let removed =
-            change.next.evals.get_mut(name).and_then(|source| source.experiments.remove(experiment));
+        let removed = change
+            .next
+            .evals
+            .get_mut(name)
+            .and_then(|source| source.experiments.remove(experiment));
         removed.ok_or_else(|| {
             failed!("{name:?} has no experiment {experiment:?}; the `experiments` table lists them")
         })?;
-        change.next.evals.retain(|_, source| !source.experiments.is_empty());
+        change
+            .next
+            .evals
+            .retain(|_, source| !source.experiments.is_empty());
         Ok((Staged::Commit(change), ()))
     });
     Ok(outcome.await?.snapshot)
 }
 
 /// Drops a source's revisions from before a time, except its head. Gives the snapshot, and how many went.
-pub async fn forget_before(dataset: &Dataset, name: &str, before: DateTime<Utc>) -> Result<(u64, usize)> {
+pub async fn forget_before(
+    dataset: &Dataset,
+    name: &str,
+    before: DateTime<Utc>,
+) -> Result<(u64, usize)> {
     let outcome = commit_and_refresh(dataset, async |transaction| {
         let mut state = transaction.existing_head()?.source(name)?.clone();
         if state.rules_version < RULES_VERSION {
@@ -55,32 +65,52 @@ pub async fn forget_before(dataset: &Dataset, name: &str, before: DateTime<Utc>)
         if dropped == 0 {
             return Ok((Staged::Nothing, 0));
         }
-        let mut change = transaction.change(format!("{name}: forgot {}", count(dropped, "revision")));
+        let mut change =
+            transaction.change(format!("{name}: forgot {}", count(dropped, "revision")));
         change.next.sources.insert(name.into(), state);
         Ok((Staged::Commit(change), dropped))
     });
-    outcome.await.map(|outcome| (outcome.snapshot, outcome.result))
+    outcome
+        .await
+        .map(|outcome| (outcome.snapshot, outcome.result))
 }
 
 fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
-    let Some(head) = state.head().cloned() else { return 0 };
-    state.forgotten_before = state.forgotten_before.max(Some(before.min(head.observed_at)));
+    let Some(head) = state.head().cloned() else {
+        return 0;
+    };
+    state.forgotten_before = state
+        .forgotten_before
+        .max(Some(before.min(head.observed_at)));
     let dropped: Vec<Revision> = state
         .revisions
-        .extract_if(.., |revision| revision.observed_at < before && revision.id != head.id)
+        .extract_if(.., |revision| {
+            revision.observed_at < before && revision.id != head.id
+        })
         .collect();
     let count = dropped.len();
     let parents: HashSet<&String> = state
         .revisions
         .iter()
-        .flat_map(|revision| revision.parents.iter().chain(&revision.originals).chain(&revision.former_head))
+        .flat_map(|revision| {
+            revision
+                .parents
+                .iter()
+                .chain(&revision.originals)
+                .chain(&revision.former_head)
+        })
         .collect();
     state.forgotten_parents.extend(dropped);
-    state.forgotten_parents.retain(|revision| parents.contains(&revision.id));
-    state.absent_recipes.retain(|id, _| parents.contains(id));
     state
-        .absent_recipes
-        .extend(state.forgotten_parents.iter().map(|parent| (parent.id.clone(), parent.recipe)));
+        .forgotten_parents
+        .retain(|revision| parents.contains(&revision.id));
+    state.absent_recipes.retain(|id, _| parents.contains(id));
+    state.absent_recipes.extend(
+        state
+            .forgotten_parents
+            .iter()
+            .map(|parent| (parent.id.clone(), parent.recipe)),
+    );
     // The next new revision writes it again, without those that went.
     state.tables.set(Table::FileVersions, Vec::new());
     count

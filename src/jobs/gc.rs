@@ -60,8 +60,16 @@ async fn fence_and_delete(dataset: &Dataset, policy: &Policy) -> Result<Collecte
 /// First frees what takes no writing. If even that leaves no room to commit, `current/` makes way.
 async fn on_a_full_disk(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
     let head = dataset.head_to_build_on().await?.unwrap_or_default();
-    let mut first =
-        gc::plan(dataset, &head, &Policy { spares_orphans: true, ..*policy }, cutoff(policy)).await?;
+    let mut first = gc::plan(
+        dataset,
+        &head,
+        &Policy {
+            spares_orphans: true,
+            ..*policy
+        },
+        cutoff(policy),
+    )
+    .await?;
     gc::delete_without_room(dataset, &mut first).await?;
     let rest = match fence_and_delete(dataset, policy).await {
         Err(error) if error.is_disk_full() => {

@@ -12,14 +12,21 @@ use crate::source::Listing;
 /// The history that the source now has, and the commits of it that were asked for, oldest first.
 pub fn follow(known: &History, listing: &Listing) -> (History, Vec<Commit>) {
     let (listed, known_ids) = (&listing.history, known.ids());
-    let Some(newest) = listed.head() else { return (known.clone(), Vec::new()) };
+    let Some(newest) = listed.head() else {
+        return (known.clone(), Vec::new());
+    };
     if listing.is_pinned && known_ids.contains(&*newest.id) {
         // An ancestor of the head never moves it.
-        let asked = listed.commits.iter().filter(|commit| known_ids.contains(&*commit.id));
+        let asked = listed
+            .commits
+            .iter()
+            .filter(|commit| known_ids.contains(&*commit.id));
         return (known.clone(), asked.cloned().collect());
     }
     let oldest_known = known.commits.first().filter(|oldest| oldest.follows_a_gap);
-    if listing.is_pinned && oldest_known.is_some_and(|oldest| newest.observed_at < oldest.observed_at) {
+    if listing.is_pinned
+        && oldest_known.is_some_and(|oldest| newest.observed_at < oldest.observed_at)
+    {
         // It lies beyond what a shallow clone showed, and a plain run will find how the two join.
         return (known.clone(), Vec::new());
     }
@@ -32,13 +39,21 @@ pub fn follow(known: &History, listing: &Listing) -> (History, Vec<Commit>) {
         ..History::ending_at(&newest.id, listed.commits.iter().chain(&known.commits))
     };
     let listed_ids = listed.ids();
-    let asked = history.commits.iter().filter(|commit| listed_ids.contains(&*commit.id)).cloned().collect();
+    let asked = history
+        .commits
+        .iter()
+        .filter(|commit| listed_ids.contains(&*commit.id))
+        .cloned()
+        .collect();
     (history, asked)
 }
 
 /// The listing that `--rev DATE` asks for.
 pub fn by_the_end_of(day: NaiveDate, listed: &History) -> Result<Listing> {
-    let by_then = listed.commits.iter().filter(|commit| commit.observed_at.date_naive() <= day);
+    let by_then = listed
+        .commits
+        .iter()
+        .filter(|commit| commit.observed_at.date_naive() <= day);
     let newest = by_then
         .max_by_key(|commit| commit.observed_at)
         .ok_or_else(|| failed!("there is no revision by {day}"))?;
@@ -54,24 +69,34 @@ pub fn unjoined_boundary<'a>(known: &History, listing: &'a Listing) -> Option<&'
     let (head, known_ids) = (known.head()?, known.ids());
     let commits = &listing.history.commits;
     let is_joined = commits.iter().any(|commit| known_ids.contains(&*commit.id));
-    commits
-        .iter()
-        .rfind(|commit| !is_joined && commit.follows_a_gap && commit.observed_at >= head.observed_at)
+    commits.iter().rfind(|commit| {
+        !is_joined && commit.follows_a_gap && commit.observed_at >= head.observed_at
+    })
 }
 
 /// Takes the boundary for a descendant of the known head. With the head's timing files it is no revision.
 pub fn join(known: &History, listed: &History, boundary: &str, is_revision: bool) -> History {
-    let (Some(head), Some(newest)) = (known.head(), listed.head()) else { return listed.clone() };
+    let (Some(head), Some(newest)) = (known.head(), listed.head()) else {
+        return listed.clone();
+    };
     let mut commits = listed.commits.clone();
     for commit in &mut commits {
         if commit.id == boundary {
             commit.parents = vec![head.id.clone()];
         }
-        for parent in commit.parents.iter_mut().filter(|parent| *parent == boundary && !is_revision) {
+        for parent in commit
+            .parents
+            .iter_mut()
+            .filter(|parent| *parent == boundary && !is_revision)
+        {
             parent.clone_from(&head.id);
         }
     }
-    let newest = if newest.id == boundary && !is_revision { &head.id } else { &newest.id };
+    let newest = if newest.id == boundary && !is_revision {
+        &head.id
+    } else {
+        &newest.id
+    };
     History::ending_at(newest, commits.iter().chain(&known.commits))
 }
 
@@ -87,9 +112,12 @@ pub fn next_in_directory(known: &History, content: Digest, dates: &Dates) -> Com
     // A file server's clock is often a little ahead.
     let is_future = |date: &DateTime<Utc>| *date > dates.now + chrono::TimeDelta::minutes(5);
     let parent = known.head();
-    let wanted = dates.asked.unwrap_or(dates.newest_file.unwrap_or(dates.now).min(dates.now));
-    let earliest =
-        parent.map(|parent| parent.observed_at).filter(|date| dates.asked.is_some() || !is_future(date));
+    let wanted = dates
+        .asked
+        .unwrap_or(dates.newest_file.unwrap_or(dates.now).min(dates.now));
+    let earliest = parent
+        .map(|parent| parent.observed_at)
+        .filter(|date| dates.asked.is_some() || !is_future(date));
     let observed_at = wanted.max(earliest.unwrap_or(wanted));
     Commit {
         id: Digest::of_value(&(content, parent.map(|parent| &parent.id))).hex(),
@@ -99,13 +127,22 @@ pub fn next_in_directory(known: &History, content: Digest, dates: &Dates) -> Com
         follows_a_gap: parent.is_none(),
         date_fault: match dates.asked {
             Some(asked) => (asked < observed_at).then_some(DateFault::BeforeParent(asked)),
-            None => dates.newest_file.filter(is_future).map(DateFault::InTheFuture),
+            None => dates
+                .newest_file
+                .filter(is_future)
+                .map(DateFault::InTheFuture),
         },
     }
 }
 
 /// The commits of `before` that `after` no longer has.
-pub fn left_behind<'a>(before: &'a History, after: &'a History) -> impl Iterator<Item = &'a Commit> {
+pub fn left_behind<'a>(
+    before: &'a History,
+    after: &'a History,
+) -> impl Iterator<Item = &'a Commit> {
     let kept: HashSet<&str> = after.ids();
-    before.commits.iter().filter(move |commit| !kept.contains(&*commit.id))
+    before
+        .commits
+        .iter()
+        .filter(move |commit| !kept.contains(&*commit.id))
 }

@@ -76,7 +76,10 @@ pub struct RunOptions {
 
 impl RunOptions {
     pub fn for_engine(&self) -> engine::Options {
-        engine::Options { assume_fp32: self.assume_fp32, ..engine::Options::default() }
+        engine::Options {
+            assume_fp32: self.assume_fp32,
+            ..engine::Options::default()
+        }
     }
 }
 
@@ -90,7 +93,10 @@ async fn commit_and_refresh<T>(
     if outcome.is_committed
         && let Err(error) = refresh(dataset, &Refresh::default(), &Progress::Silent).await
     {
-        say(&format!("warning: {}", error.at(behind_words(outcome.snapshot))));
+        say(&format!(
+            "warning: {}",
+            error.at(behind_words(outcome.snapshot))
+        ));
     }
     Ok(outcome)
 }

@@ -26,28 +26,54 @@ impl Attachment {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = limits::read_within(path, limits::ARTIFACT_BYTES)
             .context(format_args!("cannot read {}", path.display()))?;
-        let bytes = bytes
-            .ok_or_else(|| failed!("{} {}", path.display(), limits::too_large(limits::ARTIFACT_BYTES)))?;
-        Ok(Self { name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(), bytes })
+        let bytes = bytes.ok_or_else(|| {
+            failed!(
+                "{} {}",
+                path.display(),
+                limits::too_large(limits::ARTIFACT_BYTES)
+            )
+        })?;
+        Ok(Self {
+            name: path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            bytes,
+        })
     }
 
     /// Each has a file of its own, so that a later note copies none of them.
     async fn write(&self, draft: &Draft, note_id: &str) -> Result<DataFile> {
         let artifact = Artifact {
             note_id: note_id.into(),
-            media_type: mime_guess::from_path(&self.name).first_or_octet_stream().to_string(),
+            media_type: mime_guess::from_path(&self.name)
+                .first_or_octet_stream()
+                .to_string(),
             name: self.name.clone(),
             digest: Digest::of(&self.bytes).to_string(),
             size: self.bytes.len() as u64,
         };
         let described = rows::to_batch(Table::Artifacts.schema(), &[artifact])?;
-        let columns = Table::Artifacts.columns().iter().zip(described.columns()).map(|(column, values)| {
-            match column.name {
-                "bytes" => (column.name, Arc::new(BinaryArray::from_iter_values([&self.bytes])) as _),
+        let columns = Table::Artifacts
+            .columns()
+            .iter()
+            .zip(described.columns())
+            .map(|(column, values)| match column.name {
+                "bytes" => (
+                    column.name,
+                    Arc::new(BinaryArray::from_iter_values([&self.bytes])) as _,
+                ),
                 name => (name, values.clone()),
-            }
-        });
-        draft.write(Table::Artifacts, &draft.stem(), 0, &columns::batch(columns)?).await
+            });
+        draft
+            .write(
+                Table::Artifacts,
+                &draft.stem(),
+                0,
+                &columns::batch(columns)?,
+            )
+            .await
     }
 }
 
@@ -70,17 +96,24 @@ impl Notebook {
     async fn load(dataset: &Dataset, state: &SourceState) -> Result<Self> {
         Ok(Self {
             notes: dataset.rows(&state.tables, Table::Notes).await?,
-            measurements: dataset.rows(&state.tables, Table::NotedMeasurements).await?,
+            measurements: dataset
+                .rows(&state.tables, Table::NotedMeasurements)
+                .await?,
             artifacts: state.tables.of(Table::Artifacts).to_vec(),
         })
     }
 
     async fn stage(self, mut change: Box<Change>, source: &str, draft: Draft) -> Result<Staged> {
         let tables = &mut change.next.sources.entry(source.into()).or_default().tables;
-        tables.set(Table::Notes, draft.write_rows(Table::Notes, &self.notes).await?);
+        tables.set(
+            Table::Notes,
+            draft.write_rows(Table::Notes, &self.notes).await?,
+        );
         tables.set(
             Table::NotedMeasurements,
-            draft.write_rows(Table::NotedMeasurements, &self.measurements).await?,
+            draft
+                .write_rows(Table::NotedMeasurements, &self.measurements)
+                .await?,
         );
         tables.set(Table::Artifacts, self.artifacts);
         change.drafts.push(draft);
@@ -103,10 +136,15 @@ pub async fn add(
             overtaken.discard().await;
         }
         let head = transaction.existing_head()?;
-        let target =
-            target::find(&Engine::new(dataset.clone(), head.clone(), options).await?, argument).await?;
+        let target = target::find(
+            &Engine::new(dataset.clone(), head.clone(), options).await?,
+            argument,
+        )
+        .await?;
         if (statement.kind, target.kind) == (NoteType::Withdrawn, TargetKind::Incident) {
-            return Err(usage!("an incident cannot be withdrawn; mark it `expected`, or withdraw HOST@REV"));
+            return Err(usage!(
+                "an incident cannot be withdrawn; mark it `expected`, or withdraw HOST@REV"
+            ));
         }
         let note = Note {
             note_id: note_id.clone(),
@@ -116,21 +154,40 @@ pub async fn add(
             target: target.name,
             target_kind: target.kind,
         };
-        let (mut notebook, measurements) =
-            (Notebook::load(dataset, head.source(&note.source)?).await?, target.anchors.len());
+        let (mut notebook, measurements) = (
+            Notebook::load(dataset, head.source(&note.source)?).await?,
+            target.anchors.len(),
+        );
         notebook.notes.push(note.clone());
-        let noted = |anchor| NotedMeasurement { note_id: note_id.clone(), kind: statement.kind, anchor };
-        notebook.measurements.extend(target.anchors.into_iter().map(noted));
+        let noted = |anchor| NotedMeasurement {
+            note_id: note_id.clone(),
+            kind: statement.kind,
+            anchor,
+        };
+        notebook
+            .measurements
+            .extend(target.anchors.into_iter().map(noted));
         for attachment in attachments {
-            notebook.artifacts.push(attachment.write(&draft, &note_id).await?);
+            notebook
+                .artifacts
+                .push(attachment.write(&draft, &note_id).await?);
         }
-        let change =
-            transaction.change(format!("{}: added the note {note_id} ({})", note.source, statement.kind));
-        Ok((notebook.stage(change, &note.source, draft).await?, (note, measurements)))
+        let change = transaction.change(format!(
+            "{}: added the note {note_id} ({})",
+            note.source, statement.kind
+        ));
+        Ok((
+            notebook.stage(change, &note.source, draft).await?,
+            (note, measurements),
+        ))
     })
     .await?;
     let (note, measurements) = outcome.result;
-    Ok(Noted { note, measurements, snapshot: outcome.snapshot })
+    Ok(Noted {
+        note,
+        measurements,
+        snapshot: outcome.snapshot,
+    })
 }
 
 pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
@@ -138,26 +195,42 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
         let head = transaction.existing_head()?;
         let notes: Vec<Note> = dataset.rows_of_sources(head, Table::Notes).await?;
         let note = notes.into_iter().find(|note| note.note_id == note_id);
-        let note =
-            note.ok_or_else(|| failed!("there is no note {note_id:?}; the `notes` table lists them"))?;
+        let note = note
+            .ok_or_else(|| failed!("there is no note {note_id:?}; the `notes` table lists them"))?;
         let mut notebook = Notebook::load(dataset, head.source(&note.source)?).await?;
         notebook.notes.retain(|other| other.note_id != note_id);
-        let measurements = notebook.measurements.extract_if(.., |row| row.note_id == note_id).count();
+        let measurements = notebook
+            .measurements
+            .extract_if(.., |row| row.note_id == note_id)
+            .count();
         for file in std::mem::take(&mut notebook.artifacts) {
             if !is_attached_to(dataset, &file, note_id).await? {
                 notebook.artifacts.push(file);
             }
         }
         let change = transaction.change(format!("{}: removed the note {note_id}", note.source));
-        Ok((notebook.stage(change, &note.source, transaction.draft()).await?, (note, measurements)))
+        Ok((
+            notebook
+                .stage(change, &note.source, transaction.draft())
+                .await?,
+            (note, measurements),
+        ))
     })
     .await?;
     let (note, measurements) = outcome.result;
-    Ok(Noted { note, measurements, snapshot: outcome.snapshot })
+    Ok(Noted {
+        note,
+        measurements,
+        snapshot: outcome.snapshot,
+    })
 }
 
 async fn is_attached_to(dataset: &Dataset, artifact: &DataFile, note_id: &str) -> Result<bool> {
-    let batches = dataset.batches(Table::Artifacts, artifact, Some(&["note_id"])).await?;
-    let Some(batch) = batches.first() else { return Ok(false) };
+    let batches = dataset
+        .batches(Table::Artifacts, artifact, Some(&["note_id"]))
+        .await?;
+    let Some(batch) = batches.first() else {
+        return Ok(false);
+    };
     Ok(columns::typed::<StringViewArray>(batch, "note_id")?.value(0) == note_id)
 }

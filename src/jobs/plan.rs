@@ -31,13 +31,19 @@ pub struct Step<'a> {
 impl Step<'_> {
     /// Whether it is stored, and need not be derived again.
     pub fn is_unchanged(&self) -> bool {
-        self.stored.is_some_and(|stored| stored.recipe == self.recipe) && !self.is_fetched
+        self.stored
+            .is_some_and(|stored| stored.recipe == self.recipe)
+            && !self.is_fetched
     }
 
     /// The stored revision in its new place, if it is unchanged.
     pub fn unchanged(&self) -> Option<Revision> {
         let stored = self.stored.filter(|_| self.is_unchanged())?;
-        Some(Revision { seq: self.seq, on_head: self.on_head, ..stored.clone() })
+        Some(Revision {
+            seq: self.seq,
+            on_head: self.on_head,
+            ..stored.clone()
+        })
     }
 
     pub fn revision(&self, content: Digest, counts: Counts, partition: DataFile) -> Revision {
@@ -51,7 +57,9 @@ impl Step<'_> {
             former_head: None,
             on_head: self.on_head,
             observed_at: self.commit.observed_at,
-            ingested_at: self.stored.map_or_else(time::now, |stored| stored.ingested_at),
+            ingested_at: self
+                .stored
+                .map_or_else(time::now, |stored| stored.ingested_at),
             content,
             declarations: self.declarations,
             keeps_format_1_conditions: self.keeps_format_1_conditions,
@@ -69,9 +77,15 @@ pub fn plan<'a>(
     is_fetched: impl Fn(&str) -> bool,
     reapplied: Option<&'a Corrected>,
 ) -> Vec<Step<'a>> {
-    let stored: HashMap<&str, &Revision> =
-        state.revisions.iter().map(|revision| (&*revision.id, revision)).collect();
-    let (today, backfilled) = (Digest::of_value(&state.declarations_today()), nearest_stored(state, &stored));
+    let stored: HashMap<&str, &Revision> = state
+        .revisions
+        .iter()
+        .map(|revision| (&*revision.id, revision))
+        .collect();
+    let (today, backfilled) = (
+        Digest::of_value(&state.declarations_today()),
+        nearest_stored(state, &stored),
+    );
     let (mut recipes, mut steps) = (state.absent_recipes.clone(), Vec::new());
     for (commit, seq, on_head) in in_order(state) {
         let own = stored.get(&*commit.id).copied();
@@ -79,26 +93,34 @@ pub fn plan<'a>(
             reapplied.filter(|reapplied| reapplied.range.contains(&own.map_or(seq, |own| own.seq)));
         let is_reapplied = reapplied.is_some();
         let nearest = own.or(backfilled.get(&*commit.id).copied());
-        let corrected = reapplied.and_then(|reapplied| reapplied.declarations.get(&nearest?.declarations));
+        let corrected =
+            reapplied.and_then(|reapplied| reapplied.declarations.get(&nearest?.declarations));
         let declared_as = nearest.filter(|_| !is_reapplied);
         let declarations = match (corrected, declared_as) {
             (Some(corrected), _) => Digest::of_value(corrected),
             (None, Some(revision)) => revision.declarations,
             (None, None) => today,
         };
-        let keeps_format_1_conditions = !is_reapplied && own.is_some_and(|own| own.keeps_format_1_conditions);
+        let keeps_format_1_conditions =
+            !is_reapplied && own.is_some_and(|own| own.keeps_format_1_conditions);
 
         // Recipes chain through commits that are not stored, as a file can be restored from any ancestor.
         let is_fetched = is_fetched(&commit.id);
         let is_present = own.is_some() || is_fetched;
-        let parents: Vec<_> = commit.parents.iter().map(|parent| recipes.get(parent)).collect();
-        let own_part = is_present.then_some((RULES_VERSION, declarations, keeps_format_1_conditions));
+        let parents: Vec<_> = commit
+            .parents
+            .iter()
+            .map(|parent| recipes.get(parent))
+            .collect();
+        let own_part =
+            is_present.then_some((RULES_VERSION, declarations, keeps_format_1_conditions));
         let fixed = match own {
             Some(own) => own.lacks_files.then_some(own.recipe),
             None => state.absent_recipes.get(&commit.id).copied(),
         };
-        let recipe =
-            fixed.filter(|_| !is_fetched).unwrap_or_else(|| Digest::of_value(&(&commit, parents, own_part)));
+        let recipe = fixed
+            .filter(|_| !is_fetched)
+            .unwrap_or_else(|| Digest::of_value(&(&commit, parents, own_part)));
         recipes.insert(commit.id.clone(), recipe);
         if is_present {
             steps.push(Step {
@@ -124,14 +146,20 @@ pub fn plan<'a>(
 /// Those that are off it come as early as their parents allow, and so before the commits that rewrote them.
 fn in_order(state: &SourceState) -> Vec<(Commit, u64, bool)> {
     let mut waiting_for = state.history.ids();
-    let mut off_head: Vec<&Revision> =
-        state.revisions.iter().filter(|revision| !waiting_for.contains(&*revision.id)).collect();
+    let mut off_head: Vec<&Revision> = state
+        .revisions
+        .iter()
+        .filter(|revision| !waiting_for.contains(&*revision.id))
+        .collect();
     off_head.sort_by_key(|revision| (revision.seq, revision.ingested_at));
     waiting_for.extend(off_head.iter().map(|revision| &*revision.id));
     let mut order = Vec::new();
     for (commit, seq) in state.history.commits.iter().zip(1..) {
         off_head.retain(|revision| {
-            let must_wait = revision.parents.iter().any(|parent| waiting_for.contains(&**parent));
+            let must_wait = revision
+                .parents
+                .iter()
+                .any(|parent| waiting_for.contains(&**parent));
             if !must_wait {
                 waiting_for.remove(&*revision.id);
                 order.push((revision.commit(), revision.seq, false));
@@ -141,7 +169,11 @@ fn in_order(state: &SourceState) -> Vec<(Commit, u64, bool)> {
         waiting_for.remove(&*commit.id);
         order.push((commit.clone(), seq, true));
     }
-    order.extend(off_head.into_iter().map(|revision| (revision.commit(), revision.seq, false)));
+    order.extend(
+        off_head
+            .into_iter()
+            .map(|revision| (revision.commit(), revision.seq, false)),
+    );
     order
 }
 
@@ -153,7 +185,11 @@ fn nearest_stored<'a>(
 ) -> HashMap<&'a str, &'a Revision> {
     let mut nearest = HashMap::new();
     for commit in state.history.commits.iter().rev() {
-        if let Some(revision) = stored.get(&*commit.id).or(nearest.get(&*commit.id)).copied() {
+        if let Some(revision) = stored
+            .get(&*commit.id)
+            .or(nearest.get(&*commit.id))
+            .copied()
+        {
             nearest.extend(commit.parents.iter().map(|parent| (&**parent, revision)));
         }
     }
@@ -169,7 +205,11 @@ mod tests {
         let mut state = SourceState::default();
         for id in "abcd".chars() {
             let parents = Vec::from_iter(state.history.head().map(|parent| parent.id.clone()));
-            state.history.commits.push(Commit { id: id.into(), parents, ..Commit::default() });
+            state.history.commits.push(Commit {
+                id: id.into(),
+                parents,
+                ..Commit::default()
+            });
         }
         let digest = Digest::of("");
         let partition = DataFile {
@@ -182,17 +222,29 @@ mod tests {
             has_copy: false,
         };
         let revision = |step: Step<'_>| step.revision(digest, Counts::default(), partition.clone());
-        state.revisions = plan(&state, |id| ids.contains(id), None).into_iter().map(revision).collect();
+        state.revisions = plan(&state, |id| ids.contains(id), None)
+            .into_iter()
+            .map(revision)
+            .collect();
         state
     }
 
     /// The commits to derive, with a star for those under today's declarations.
-    fn work(state: &SourceState, fetched: &str, reapplied: Option<std::ops::RangeInclusive<u64>>) -> String {
-        let reapplied = reapplied.map(|range| Corrected { range, declarations: HashMap::new() });
+    fn work(
+        state: &SourceState,
+        fetched: &str,
+        reapplied: Option<std::ops::RangeInclusive<u64>>,
+    ) -> String {
+        let reapplied = reapplied.map(|range| Corrected {
+            range,
+            declarations: HashMap::new(),
+        });
         let steps = plan(state, |id| fetched.contains(id), reapplied.as_ref())
             .into_iter()
             .filter(|step| !step.is_unchanged());
-        steps.map(|step| step.commit.id + if step.declared_as.is_none() { "*" } else { "" }).collect()
+        steps
+            .map(|step| step.commit.id + if step.declared_as.is_none() { "*" } else { "" })
+            .collect()
     }
 
     #[test]

@@ -39,7 +39,11 @@ impl Reapply {
             None => 0,
         };
         let last = match &self.until {
-            Some(until) => select::revision_of(state, until).map_err(|error| error.at("--until"))?.seq,
+            Some(until) => {
+                select::revision_of(state, until)
+                    .map_err(|error| error.at("--until"))?
+                    .seq
+            }
             None => u64::MAX,
         };
         if first > last {
@@ -50,12 +54,22 @@ impl Reapply {
 
     /// The declarations for the nights to come.
     pub fn for_later_nights(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
-        if self.until.is_some() || self.fill_in { stored.clone() } else { self.laid_over(flags, stored) }
+        if self.until.is_some() || self.fill_in {
+            stored.clone()
+        } else {
+            self.laid_over(flags, stored)
+        }
     }
 
     fn laid_over(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
-        let Some(host) = &self.host else { return flags.clone().over(stored) };
-        let mut declared = Declarations { conditions: Conditions::default(), ..flags.clone() }.over(stored);
+        let Some(host) = &self.host else {
+            return flags.clone().over(stored);
+        };
+        let mut declared = Declarations {
+            conditions: Conditions::default(),
+            ..flags.clone()
+        }
+        .over(stored);
         let of_host = declared.hosts.entry(host.clone()).or_default();
         *of_host = flags.conditions.clone().or(of_host);
         declared
@@ -68,7 +82,9 @@ impl Reapply {
         job: &SourceJob,
         state: &SourceState,
     ) -> Result<Option<Corrected>> {
-        let Ok(range) = self.range(state) else { return Ok(None) };
+        let Ok(range) = self.range(state) else {
+            return Ok(None);
+        };
         let mut declarations = HashMap::new();
         // Flags correct only what they name, so that a wrong precision does not cost the past its drivers.
         if job.adds_to_stored && job.declarations != Declarations::default() {
@@ -80,11 +96,17 @@ impl Reapply {
                     .or_insert_with(|| self.corrected(&job.declarations, stored));
             }
         }
-        Ok(Some(Corrected { range, declarations }))
+        Ok(Some(Corrected {
+            range,
+            declarations,
+        }))
     }
 
     fn corrected(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
-        let correction = Correction { host: self.host.clone(), conditions: flags.conditions.clone() };
+        let correction = Correction {
+            host: self.host.clone(),
+            conditions: flags.conditions.clone(),
+        };
         if self.fill_in {
             let mut declared = stored.clone();
             declared.fillings.retain(|earlier| *earlier != correction);
@@ -93,7 +115,9 @@ impl Reapply {
         }
         let mut declared = self.laid_over(flags, stored);
         if correction.conditions != Conditions::default() {
-            declared.corrections.retain(|earlier| *earlier != correction);
+            declared
+                .corrections
+                .retain(|earlier| *earlier != correction);
             declared.corrections.push(correction);
         }
         declared
@@ -105,23 +129,39 @@ impl Reapply {
         state: &SourceState,
         range: &RangeInclusive<u64>,
     ) -> Result<()> {
-        let Some(wanted) = &self.host else { return Ok(()) };
+        let Some(wanted) = &self.host else {
+            return Ok(());
+        };
         let mut hosts = std::collections::BTreeSet::new();
-        for revision in state.revisions.iter().rev().filter(|revision| range.contains(&revision.seq)) {
+        for revision in state
+            .revisions
+            .iter()
+            .rev()
+            .filter(|revision| range.contains(&revision.seq))
+        {
             hosts.extend(
-                dataset.rows_at::<HostRow>(revision, Table::Hosts).await?.into_iter().map(|row| row.host),
+                dataset
+                    .rows_at::<HostRow>(revision, Table::Hosts)
+                    .await?
+                    .into_iter()
+                    .map(|row| row.host),
             );
             if hosts.iter().any(|host| host_matches(wanted, host)) {
                 return Ok(());
             }
         }
-        Err(failed!("those revisions have no host {wanted:?}; they have {}", words::some_of(hosts, 8)))
+        Err(failed!(
+            "those revisions have no host {wanted:?}; they have {}",
+            words::some_of(hosts, 8)
+        ))
     }
 }
 
 /// A date starts with that day's first revision.
 fn first_since(state: &SourceState, since: &str) -> Result<u64> {
-    let Some(day) = time::parse_day(since) else { return Ok(select::revision_of(state, since)?.seq) };
+    let Some(day) = time::parse_day(since) else {
+        return Ok(select::revision_of(state, since)?.seq);
+    };
     let later = state
         .revisions
         .iter()

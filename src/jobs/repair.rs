@@ -37,15 +37,28 @@ pub async fn repair(dataset: &Dataset, dry_run: bool, progress: &Progress) -> Re
     mend(dataset, dry_run, Dropping::Any, progress).await
 }
 
-async fn mend(dataset: &Dataset, dry_run: bool, dropping: Dropping, progress: &Progress) -> Result<Repaired> {
-    let dataset = &if dry_run { dataset.rehearsal()? } else { dataset.clone() };
+async fn mend(
+    dataset: &Dataset,
+    dry_run: bool,
+    dropping: Dropping,
+    progress: &Progress,
+) -> Result<Repaired> {
+    let dataset = &if dry_run {
+        dataset.rehearsal()?
+    } else {
+        dataset.clone()
+    };
     progress.step(format!("checking {}", dataset.location()), 1);
     let mut salvage = Salvage::new(dataset);
     let lost_snapshot = salvage.restore_head().await?;
     let outcome = transact(dataset, async |transaction| {
         let (head, draft) = (transaction.existing_head()?, transaction.draft());
-        let mut mender =
-            Mender { salvage: &mut salvage, draft: &draft, progress, report: Repaired::default() };
+        let mut mender = Mender {
+            salvage: &mut salvage,
+            draft: &draft,
+            progress,
+            report: Repaired::default(),
+        };
         let mut change = transaction.change("repair: mended damaged files".into());
         for (name, state) in &mut change.next.sources {
             *state = mender.source(name, state).await?;
@@ -55,14 +68,21 @@ async fn mend(dataset: &Dataset, dry_run: bool, dropping: Dropping, progress: &P
         }
         for damage in mender.salvage.damage_in(&head.tables).await?.into_values() {
             change.next.tables.set(Table::Revisions, Vec::new());
-            mender.report.mended.push(format!("{damage}: written again"));
+            mender
+                .report
+                .mended
+                .push(format!("{damage}: written again"));
         }
         let (report, next) = (mender.report, &change.next);
-        let is_changed =
-            (&next.sources, &next.evals, &next.tables) != (&head.sources, &head.evals, &head.tables);
+        let is_changed = (&next.sources, &next.evals, &next.tables)
+            != (&head.sources, &head.evals, &head.tables);
         change.drafts.push(draft);
         Ok((
-            if is_changed && !dry_run { Staged::Commit(change) } else { Staged::Nothing },
+            if is_changed && !dry_run {
+                Staged::Commit(change)
+            } else {
+                Staged::Nothing
+            },
             (report, is_changed),
         ))
     })
@@ -70,20 +90,43 @@ async fn mend(dataset: &Dataset, dry_run: bool, dropping: Dropping, progress: &P
 
     let (mut report, is_changed) = outcome.result;
     (report.snapshot, report.dry_run) = (outcome.snapshot, dry_run);
-    report.snapshots_dropped =
-        salvage.drop_damaged_snapshots(outcome.snapshot + u64::from(dry_run && is_changed), dropping).await?;
-    if let Some(LostSnapshot { number, replaced_by }) = lost_snapshot {
+    report.snapshots_dropped = salvage
+        .drop_damaged_snapshots(
+            outcome.snapshot + u64::from(dry_run && is_changed),
+            dropping,
+        )
+        .await?;
+    if let Some(LostSnapshot {
+        number,
+        replaced_by,
+    }) = lost_snapshot
+    {
         let state = replaced_by.map_or("empty".into(), |older| format!("as at snapshot {older}"));
         report.lost.push(format!("snapshot {number} is lost, and the dataset is {state}. `kernlake run` fetches again what the sources still have; notes written since must be written again"));
         salvage.restored.remove(0);
     }
-    report.mended.extend(salvage.restored.iter().map(|path| format!("{path}: restored from its copy")));
     report.mended.extend(
-        damaged_current_files(dataset).await?.into_iter().map(|path| format!("{path}: written again")),
+        salvage
+            .restored
+            .iter()
+            .map(|path| format!("{path}: restored from its copy")),
+    );
+    report.mended.extend(
+        damaged_current_files(dataset)
+            .await?
+            .into_iter()
+            .map(|path| format!("{path}: written again")),
     );
     if !dry_run {
-        let refreshed =
-            refresh(dataset, &Refresh { reads_files: true, ..Refresh::default() }, progress).await;
+        let refreshed = refresh(
+            dataset,
+            &Refresh {
+                reads_files: true,
+                ..Refresh::default()
+            },
+            progress,
+        )
+        .await;
         refreshed.map_err(|error| error.at(super::behind_words(report.snapshot)))?;
     }
     Ok(report)
@@ -93,7 +136,9 @@ async fn mend(dataset: &Dataset, dry_run: bool, dropping: Dropping, progress: &P
 ///
 /// A file may be away only for a moment, as on a slow mount, so only `repair` gives one up.
 pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Result<Vec<String>> {
-    let Some(head) = dataset.head_to_build_on().await? else { return Ok(Vec::new()) };
+    let Some(head) = dataset.head_to_build_on().await? else {
+        return Ok(Vec::new());
+    };
     let damage = match salvage::check_presence(dataset, &head).await {
         Err(damage @ Error::Damaged { .. }) => damage,
         checked => return checked.map(|()| Vec::new()),
@@ -105,17 +150,27 @@ pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Resu
     if !rehearsed.lost.is_empty() || rehearsed.has_given_up_bytes {
         return Err(damage);
     }
-    let Repaired { mended, lost, snapshots_dropped, .. } =
-        mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
-    let dropped = (!snapshots_dropped.is_empty())
-        .then(|| format!("dropped the snapshots that needed those files: {}", some_of(snapshots_dropped, 8)));
+    let Repaired {
+        mended,
+        lost,
+        snapshots_dropped,
+        ..
+    } = mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
+    let dropped = (!snapshots_dropped.is_empty()).then(|| {
+        format!(
+            "dropped the snapshots that needed those files: {}",
+            some_of(snapshots_dropped, 8)
+        )
+    });
     Ok(mended.into_iter().chain(lost).chain(dropped).collect())
 }
 
 async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
     let current = match Current::load(dataset).await {
         Ok(Some(current)) => current,
-        Ok(None) | Err(Error::Damaged { .. }) => return Ok(vec![crate::dataset::CURRENT_INDEX.into()]),
+        Ok(None) | Err(Error::Damaged { .. }) => {
+            return Ok(vec![crate::dataset::CURRENT_INDEX.into()]);
+        }
         Err(error) => return Err(error),
     };
     let mut damaged = Vec::new();
@@ -146,8 +201,11 @@ enum Fate {
 
 impl Mender<'_, '_> {
     async fn source(&mut self, name: &str, before: &SourceState) -> Result<SourceState> {
-        let mut state =
-            SourceState { revisions: Vec::new(), forgotten_parents: Vec::new(), ..before.clone() };
+        let mut state = SourceState {
+            revisions: Vec::new(),
+            forgotten_parents: Vec::new(),
+            ..before.clone()
+        };
         for parent in &before.forgotten_parents {
             if self.salvage.is_sound(parent).await? {
                 state.forgotten_parents.push(parent.clone());
@@ -168,7 +226,9 @@ impl Mender<'_, '_> {
                 Fate::Sound => {}
                 Fate::Derive(damage) => {
                     (revision.recipe, needs_deriving) = (Digest::of("stale"), true);
-                    self.report.mended.push(format!("{damage}: {name} at {id} is derived again"));
+                    self.report
+                        .mended
+                        .push(format!("{damage}: {name} at {id} is derived again"));
                 }
                 Fate::LacksFiles(damage, files) => {
                     let (all_files, revisions) = without_bytes.entry(damage).or_default();
@@ -217,17 +277,21 @@ impl Mender<'_, '_> {
         };
         let derived = first_in(|table| !matches!(table, Table::Files | Table::Packs));
         Ok(
-            match (first_in(|table| table == Table::Files), first_in(|table| table == Table::Packs), derived)
-            {
+            match (
+                first_in(|table| table == Table::Files),
+                first_in(|table| table == Table::Packs),
+                derived,
+            ) {
                 (Some(list), ..) => Fate::Lost(list),
                 (None, None, None) => Fate::Sound,
                 (None, None, Some(derived)) if !revision.lacks_files => Fate::Derive(derived),
-                (None, Some(pack), None) => {
-                    Fate::LacksFiles(pack, self.give_up_packs(revision, &partition, &damage).await?)
-                }
-                (None, _, Some(derived)) => {
-                    Fate::Lost(format!("{derived}, and so are stored files that it was derived from"))
-                }
+                (None, Some(pack), None) => Fate::LacksFiles(
+                    pack,
+                    self.give_up_packs(revision, &partition, &damage).await?,
+                ),
+                (None, _, Some(derived)) => Fate::Lost(format!(
+                    "{derived}, and so are stored files that it was derived from"
+                )),
             },
         )
     }
@@ -239,7 +303,11 @@ impl Mender<'_, '_> {
         partition: &Partition,
         damage: &BTreeMap<String, String>,
     ) -> Result<Vec<String>> {
-        let mut files: Vec<FileRow> = self.draft.dataset().rows(&partition.tables, Table::Files).await?;
+        let mut files: Vec<FileRow> = self
+            .draft
+            .dataset()
+            .rows(&partition.tables, Table::Files)
+            .await?;
         let is_damaged = |pack: &mut String| damage.contains_key(pack);
         let lost = files
             .iter_mut()
@@ -247,12 +315,22 @@ impl Mender<'_, '_> {
             .collect();
         let rows: Vec<_> = files
             .iter()
-            .map(|row| InRevision { source: &partition.source, revision: &revision.id, row })
+            .map(|row| InRevision {
+                source: &partition.source,
+                revision: &revision.id,
+                row,
+            })
             .collect();
         let mut mended = partition.clone();
-        mended.tables.set(Table::Files, self.draft.write_rows(Table::Files, &rows).await?);
+        mended.tables.set(
+            Table::Files,
+            self.draft.write_rows(Table::Files, &rows).await?,
+        );
         mended.tables.remove(|file| damage.contains_key(&file.path));
-        revision.partition = self.draft.write_partition(&self.draft.stem(), &mended).await?;
+        revision.partition = self
+            .draft
+            .write_partition(&self.draft.stem(), &mended)
+            .await?;
         revision.lacks_files = true;
         Ok(lost)
     }
@@ -262,7 +340,9 @@ impl Mender<'_, '_> {
         let damage = self.salvage.damage_in(&state.tables).await?;
         let mut needs_deriving = false;
         for (table, file) in state.tables.clone().all() {
-            let Some(damage) = damage.get(&file.path) else { continue };
+            let Some(damage) = damage.get(&file.path) else {
+                continue;
+            };
             match table {
                 Table::FileVersions => self.report.mended.push(format!("{damage}: the next new revision writes it again")),
                 Table::Packs => {
@@ -287,10 +367,15 @@ impl Mender<'_, '_> {
 
     async fn experiments(&mut self, name: &str, source: &mut EvalSource) -> Result<()> {
         for (experiment, stored) in source.experiments.clone() {
-            let Some((_, damage)) = self.salvage.damage_in(&stored.tables).await?.pop_first() else {
+            let Some((_, damage)) = self.salvage.damage_in(&stored.tables).await?.pop_first()
+            else {
                 continue;
             };
-            let against = format!("{}@{}", stored.baseline.host, short(&stored.baseline.revision));
+            let against = format!(
+                "{}@{}",
+                stored.baseline.host,
+                short(&stored.baseline.revision)
+            );
             self.report.lost.push(format!("{damage}, so the experiment {experiment} of {name} is lost. `kernlake run --evals` reads it again from {}; it was scored against {against}", source.origin));
             source.experiments.remove(&experiment);
         }
@@ -299,9 +384,17 @@ impl Mender<'_, '_> {
 
     /// Each stale revision is derived under the declarations that it had, so no condition changes.
     async fn derive(&self, name: &str, state: SourceState) -> Result<SourceState> {
-        let (job, options) =
-            (SourceJob::default(), RunOptions { progress: self.progress.clone(), ..RunOptions::default() });
-        let mut report = SourceReport { name: name.into(), ..SourceReport::default() };
+        let (job, options) = (
+            SourceJob::default(),
+            RunOptions {
+                progress: self.progress.clone(),
+                ..RunOptions::default()
+            },
+        );
+        let mut report = SourceReport {
+            name: name.into(),
+            ..SourceReport::default()
+        };
         SourceUpdate {
             job: &job,
             options: &options,

@@ -46,5 +46,9 @@ async fn commit_state_of(dataset: &Dataset, number: u64) -> Result<Restored> {
         Ok((Staged::Commit(change), ()))
     })
     .await?;
-    Ok(Restored { restored: number, snapshot: outcome.snapshot, changed: outcome.is_committed })
+    Ok(Restored {
+        restored: number,
+        snapshot: outcome.snapshot,
+        changed: outcome.is_committed,
+    })
 }

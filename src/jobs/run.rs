@@ -11,7 +11,9 @@ use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Current, Dataset, Draft, Mark, Revision, SeenTip, Snapshot, SourceState, salvage};
+use crate::dataset::{
+    Current, Dataset, Draft, Mark, Revision, SeenTip, Snapshot, SourceState, salvage,
+};
 use crate::derive;
 use crate::derive::RULES_VERSION;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
@@ -40,7 +42,10 @@ struct Work {
 
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
     derive::warm_up();
-    let asked: Vec<NamedJob> = names(jobs, options)?.into_iter().zip(jobs.iter().cloned()).collect();
+    let asked: Vec<NamedJob> = names(jobs, options)?
+        .into_iter()
+        .zip(jobs.iter().cloned())
+        .collect();
     if asked.is_empty() {
         let repairs = repair::mend_missing_files(dataset, options).await?;
         let snapshot = dataset.numbers().await?.pop().unwrap_or_default();
@@ -53,19 +58,32 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         });
     }
     let tips = Current::load_or_default(dataset).await?.tips;
-    let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
+    let target = if options.dry_run {
+        dataset.rehearsal()?
+    } else {
+        dataset.clone()
+    };
 
     let first_step = || commit_step(&target, &asked, &tips, options, true);
     let (repairs, (mut snapshot, works)) = match first_step().await {
-        Err(Error::Damaged { .. }) => {
-            (repair::mend_missing_files(dataset, options).await?, first_step().await?)
-        }
+        Err(Error::Damaged { .. }) => (
+            repair::mend_missing_files(dataset, options).await?,
+            first_step().await?,
+        ),
         done => (Vec::new(), done?),
     };
-    let (found, mut sources): (Vec<Option<SourceState>>, Vec<SourceReport>) =
-        works.into_iter().map(|work| (work.before, work.report)).unzip();
+    let (found, mut sources): (Vec<Option<SourceState>>, Vec<SourceReport>) = works
+        .into_iter()
+        .map(|work| (work.before, work.report))
+        .unzip();
     for (((name, job), before), report) in asked.iter().zip(&found).zip(&mut sources) {
-        let job = &(name.clone(), SourceJob { is_first_ingest: before.is_none(), ..job.clone() });
+        let job = &(
+            name.clone(),
+            SourceJob {
+                is_first_ingest: before.is_none(),
+                ..job.clone()
+            },
+        );
         while report.has_more && report.error.is_none() {
             let (number, mut works) =
                 commit_step(&target, std::slice::from_ref(job), &tips, options, false).await?;
@@ -92,12 +110,28 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
             .zip(found)
             .map(|((name, _), state)| (name.clone(), Mark::of(state.as_ref(), at)))
             .collect();
-        let what =
-            Refresh { manifests, run: Some(FinishedRun { at, failures, tips, found }), reads_files: false };
-        refresh(dataset, &what, &options.progress).await.map_err(|error| error.at(behind_words(snapshot)))?;
+        let what = Refresh {
+            manifests,
+            run: Some(FinishedRun {
+                at,
+                failures,
+                tips,
+                found,
+            }),
+            reads_files: false,
+        };
+        refresh(dataset, &what, &options.progress)
+            .await
+            .map_err(|error| error.at(behind_words(snapshot)))?;
         dataset.store().sweep_staging();
     }
-    Ok(Summary { snapshot, changed, dry_run: options.dry_run, sources, repairs })
+    Ok(Summary {
+        snapshot,
+        changed,
+        dry_run: options.dry_run,
+        sources,
+        repairs,
+    })
 }
 
 /// One transaction. Gives the newest snapshot's number, and the work on each source in the order of `asked`.
@@ -123,9 +157,19 @@ async fn commit_step(
         let is_new_dataset = transaction.head.number == 0;
         let needs_check = is_first && !is_retry && !is_new_dataset;
         let checking = async {
-            if needs_check { salvage::check_presence(dataset, &transaction.head).await } else { Ok(()) }
+            if needs_check {
+                salvage::check_presence(dataset, &transaction.head).await
+            } else {
+                Ok(())
+            }
         };
-        let working = work_on_each(transaction, &jobs, tips, std::mem::take(&mut works), options);
+        let working = work_on_each(
+            transaction,
+            &jobs,
+            tips,
+            std::mem::take(&mut works),
+            options,
+        );
         let presence;
         (works, presence) = tokio::join!(working, checking);
         if let Err(error) = presence {
@@ -142,7 +186,9 @@ async fn commit_step(
 
 /// `--since` and `--until` must name revisions of one of the sources, in that order.
 fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Result<()> {
-    let Some(reapply) = &options.reapply else { return Ok(()) };
+    let Some(reapply) = &options.reapply else {
+        return Ok(());
+    };
     if reapply.since.is_none() && reapply.until.is_none() {
         return Ok(());
     }
@@ -152,7 +198,11 @@ fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Res
 
 /// Sources are compared with each other, so all must be derived by the same rules.
 fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<NamedJob> {
-    let job = SourceJob { adds_to_stored: true, is_only_upgraded: true, ..SourceJob::default() };
+    let job = SourceJob {
+        adds_to_stored: true,
+        is_only_upgraded: true,
+        ..SourceJob::default()
+    };
     let stale = head
         .sources
         .iter()
@@ -164,19 +214,34 @@ async fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) 
     let changed: Vec<&Work> = works.iter().filter(|work| work.report.changed).collect();
     if changed.is_empty() || options.dry_run {
         let has_failed = works.iter().any(|work| work.report.error.is_some());
-        return Ok(if has_failed { Staged::NothingUnlessOvertaken } else { Staged::Nothing });
+        return Ok(if has_failed {
+            Staged::NothingUnlessOvertaken
+        } else {
+            Staged::Nothing
+        });
     }
     let summaries: Vec<String> = changed.iter().map(|work| describe(&work.report)).collect();
     let mut change = transaction.change(summaries.join("; "));
     for work in changed {
-        change.next.sources.extend(work.after.clone().map(|after| (work.report.name.clone(), after)));
+        change.next.sources.extend(
+            work.after
+                .clone()
+                .map(|after| (work.report.name.clone(), after)),
+        );
         change.drafts.push(work.draft.clone());
-        for experiment in change.next.evals.values_mut().flat_map(|source| source.experiments.values_mut()) {
+        for experiment in change
+            .next
+            .evals
+            .values_mut()
+            .flat_map(|source| source.experiments.values_mut())
+        {
             let baseline = &experiment.baseline;
             if baseline.source == work.report.name
                 && work.report.revisions_rebuilt.contains(&baseline.revision)
-                && let Some(revision) =
-                    work.after.as_ref().and_then(|after| after.revision(&baseline.revision))
+                && let Some(revision) = work
+                    .after
+                    .as_ref()
+                    .and_then(|after| after.revision(&baseline.revision))
             {
                 derive::follow_baselines(&work.draft, experiment, revision).await?;
             }
@@ -187,10 +252,14 @@ async fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) 
 }
 
 fn describe(report: &SourceReport) -> String {
-    let parts = [("added", &report.revisions_added), ("rebuilt", &report.revisions_rebuilt)];
+    let parts = [
+        ("added", &report.revisions_added),
+        ("rebuilt", &report.revisions_rebuilt),
+    ];
     let parts = parts.iter().filter(|(_, revisions)| !revisions.is_empty());
-    let parts: Vec<String> =
-        parts.map(|(verb, revisions)| format!("{verb} {}", count(revisions.len(), "revision"))).collect();
+    let parts: Vec<String> = parts
+        .map(|(verb, revisions)| format!("{verb} {}", count(revisions.len(), "revision")))
+        .collect();
     format!(
         "{}: {}",
         report.name,
@@ -209,11 +278,16 @@ fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
         let default = || {
             let address = job.address.as_ref()?;
             let opened = address.open(DEFAULT_TIMING_FOLDER, None, &options.progress);
-            Some(opened.map_or_else(|_| address.to_string(), |source| source.identity().default_name.clone()))
+            Some(opened.map_or_else(
+                |_| address.to_string(),
+                |source| source.identity().default_name.clone(),
+            ))
         };
         let name = job.name.clone().or_else(default).unwrap_or_default();
         if names.contains(&name) {
-            return Err(usage!("two sources are named {name:?}; give each its own `name`"));
+            return Err(usage!(
+                "two sources are named {name:?}; give each its own `name`"
+            ));
         }
         names.push(name);
     }
@@ -227,11 +301,22 @@ async fn work_on_each(
     earlier: Vec<Work>,
     options: &RunOptions,
 ) -> Vec<Work> {
-    let mut earlier: BTreeMap<String, Work> =
-        earlier.into_iter().map(|work| (work.report.name.clone(), work)).collect();
+    let mut earlier: BTreeMap<String, Work> = earlier
+        .into_iter()
+        .map(|work| (work.report.name.clone(), work))
+        .collect();
     let mut works = Vec::new();
     for (name, job) in jobs {
-        works.push(work_on(transaction, job, (name, tips.get(name)), earlier.remove(name), options).await);
+        works.push(
+            work_on(
+                transaction,
+                job,
+                (name, tips.get(name)),
+                earlier.remove(name),
+                options,
+            )
+            .await,
+        );
     }
     works
 }
@@ -252,37 +337,69 @@ async fn work_on(
         earlier.draft.discard().await;
     }
     let draft = transaction.draft().writing_in_background();
-    let mut report = SourceReport { name: name.to_owned(), ..Default::default() };
+    let mut report = SourceReport {
+        name: name.to_owned(),
+        ..Default::default()
+    };
     let synced = async {
         if transaction.head.evals.contains_key(name) {
-            return Err(failed!("that name belongs to a folder of experiments; pass --name OTHER"));
+            return Err(failed!(
+                "that name belongs to a folder of experiments; pass --name OTHER"
+            ));
         }
         let (source, state) = open(job, name, before, options)?;
-        let last_head =
-            before.and_then(SourceState::head).filter(|_| !job.is_first_ingest).map(Revision::commit);
-        let after =
-            SourceUpdate { job, options, draft: &draft, state, seen_tip, last_head, report: &mut report }
-                .run(source.as_deref())
-                .await?;
+        let last_head = before
+            .and_then(SourceState::head)
+            .filter(|_| !job.is_first_ingest)
+            .map(Revision::commit);
+        let after = SourceUpdate {
+            job,
+            options,
+            draft: &draft,
+            state,
+            seen_tip,
+            last_head,
+            report: &mut report,
+        }
+        .run(source.as_deref())
+        .await?;
         draft.settle().await?;
-        draft.discard_except(&files_of(draft.dataset(), before, &after).await?).await;
+        draft
+            .discard_except(&files_of(draft.dataset(), before, &after).await?)
+            .await;
         Ok(after)
     };
     let after = match synced.await {
         Ok(after) => Some(after),
         Err(error) => {
             draft.discard().await;
-            let findings = if matches!(error, Error::Check(_)) { report.findings } else { Vec::new() };
-            report = SourceReport { name: report.name, findings, error: Some(error), ..Default::default() };
+            let findings = if matches!(error, Error::Check(_)) {
+                report.findings
+            } else {
+                Vec::new()
+            };
+            report = SourceReport {
+                name: report.name,
+                findings,
+                error: Some(error),
+                ..Default::default()
+            };
             None
         }
     };
     if let Some(after) = &after {
         report.changed = before != Some(after);
         let before = before.filter(|_| options.reapply.is_none());
-        report.notices.extend(before.and_then(|before| declarations_notice(before, after)));
+        report
+            .notices
+            .extend(before.and_then(|before| declarations_notice(before, after)));
     }
-    Work { report, before: before.cloned(), after, draft }
+    Work {
+        report,
+        before: before.cloned(),
+        after,
+        draft,
+    }
 }
 
 /// The files of the partitions that are new in `after`.
@@ -291,20 +408,34 @@ async fn files_of(
     before: Option<&SourceState>,
     after: &SourceState,
 ) -> Result<HashSet<String>> {
-    let old: HashSet<&String> =
-        before.iter().flat_map(|state| &state.revisions).map(|old| &old.partition.path).collect();
-    let new: Vec<_> =
-        after.revisions.iter().filter(|revision| !old.contains(&revision.partition.path)).collect();
+    let old: HashSet<&String> = before
+        .iter()
+        .flat_map(|state| &state.revisions)
+        .map(|old| &old.partition.path)
+        .collect();
+    let new: Vec<_> = after
+        .revisions
+        .iter()
+        .filter(|revision| !old.contains(&revision.partition.path))
+        .collect();
     let partitions = dataset.partitions(&new).await?;
     let mut paths: HashSet<String> = after.tables.paths().collect();
     paths.extend(new.iter().flat_map(|revision| revision.partition.paths()));
-    paths.extend(partitions.iter().flat_map(|partition| partition.tables.paths()));
+    paths.extend(
+        partitions
+            .iter()
+            .flat_map(|partition| partition.tables.paths()),
+    );
     Ok(paths)
 }
 
 fn declarations_notice(before: &SourceState, after: &SourceState) -> Option<String> {
     let declared = Digest::of_value(&after.declarations_today());
-    let unchanged = after.revisions.iter().filter(|revision| revision.declarations != declared).count();
+    let unchanged = after
+        .revisions
+        .iter()
+        .filter(|revision| revision.declarations != declared)
+        .count();
     (before.declarations_today() != after.declarations_today() && unchanged > 0).then(|| {
         "the changed declarations apply to new measurements only; if older ones were taken that way too, \
          `--reapply --since REV` corrects them"
@@ -328,19 +459,33 @@ fn open(
         (Some(stored), _) => job.declarations.clone().over(&stored.declarations),
         (None, _) => job.declarations.clone(),
     };
-    state.license = job.license.clone().or(stored.and_then(|stored| stored.license.clone()));
+    state.license = job
+        .license
+        .clone()
+        .or(stored.and_then(|stored| stored.license.clone()));
     let Some(address) = &job.address else {
         return before
             .map(|_| (None, state))
             .ok_or_else(|| failed!("the dataset has no source of that name"));
     };
 
-    let timing_folder = job.timing_folder.as_ref().or(stored.map(|stored| &stored.timing_folder));
+    let timing_folder = job
+        .timing_folder
+        .as_ref()
+        .or(stored.map(|stored| &stored.timing_folder));
     state.timing_folder = timing_folder.map_or(DEFAULT_TIMING_FOLDER.into(), String::clone);
-    let problems =
-        job.problems.as_deref().map(std::path::absolute).transpose().context("cannot use --problems")?;
+    let problems = job
+        .problems
+        .as_deref()
+        .map(std::path::absolute)
+        .transpose()
+        .context("cannot use --problems")?;
     state.problems = problems.or(stored.and_then(|stored| stored.problems.clone()));
-    let source = address.open(&state.timing_folder, state.problems.as_deref(), &options.progress)?;
+    let source = address.open(
+        &state.timing_folder,
+        state.problems.as_deref(),
+        &options.progress,
+    )?;
     let identity = source.identity();
     if let Some(before) = before {
         if job.name.is_none() && before.origin != identity.origin {
@@ -358,6 +503,9 @@ fn open(
         }
     }
     state.origin = identity.origin.clone();
-    state.declarations.repository = state.declarations.repository.or_else(|| identity.repository.clone());
+    state.declarations.repository = state
+        .declarations
+        .repository
+        .or_else(|| identity.repository.clone());
     Ok((Some(source), state))
 }

@@ -16,10 +16,17 @@ pub async fn record_shown(dataset: &Dataset, told: &BTreeMap<String, Telling>) -
     let outcome = commit_and_refresh(dataset, async |transaction| {
         let head = transaction.existing_head()?;
         let mut change = transaction.change("showed what is new".into());
-        for (source, telling) in told.iter().filter(|(source, _)| head.sources.contains_key(*source)) {
+        for (source, telling) in told
+            .iter()
+            .filter(|(source, _)| head.sources.contains_key(*source))
+        {
             telling.add_to(change.next.shown.entry(source.clone()).or_default());
         }
-        let staged = if change.next.shown == head.shown { Staged::Nothing } else { Staged::Commit(change) };
+        let staged = if change.next.shown == head.shown {
+            Staged::Nothing
+        } else {
+            Staged::Commit(change)
+        };
         Ok((staged, ()))
     });
     outcome.await.map(drop)

@@ -61,9 +61,14 @@ impl SourceReport {
         for (code, number) in step.older_findings {
             *self.older_findings.entry(code).or_default() += number;
         }
-        let is_first_time =
-            |id: &String| !self.revisions_added.contains(id) && !self.revisions_rebuilt.contains(id);
-        let rebuilt: Vec<String> = step.revisions_rebuilt.into_iter().filter(is_first_time).collect();
+        let is_first_time = |id: &String| {
+            !self.revisions_added.contains(id) && !self.revisions_rebuilt.contains(id)
+        };
+        let rebuilt: Vec<String> = step
+            .revisions_rebuilt
+            .into_iter()
+            .filter(is_first_time)
+            .collect();
         self.revisions_rebuilt.extend(rebuilt);
         self.revisions_added.extend(step.revisions_added);
         self.notices.extend(step.notices);
@@ -79,7 +84,10 @@ pub(super) fn error_message<S: serde::Serializer>(
     error: &Option<Error>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    error.as_ref().map(|error| crate::base::secrets::redact(&error.to_string())).serialize(serializer)
+    error
+        .as_ref()
+        .map(|error| crate::base::secrets::redact(&error.to_string()))
+        .serialize(serializer)
 }
 
 /// A value that `--reapply` took from some of a host's runs.
@@ -120,7 +128,12 @@ impl SourceUpdate<'_> {
             ));
         }
         if self.state.rules_version < derive::RECORDS_NEWS_SINCE {
-            self.state.shown_until = self.state.revisions.iter().map(|revision| revision.ingested_at).max();
+            self.state.shown_until = self
+                .state
+                .revisions
+                .iter()
+                .map(|revision| revision.ingested_at)
+                .max();
         }
         let mut fetched = match source {
             Some(source) => self.fetch(source).await?,
@@ -135,11 +148,19 @@ impl SourceUpdate<'_> {
             fetched.tip = self.head_files().await?.map(Arc::new);
         }
         if let Some(tip) = &fetched.tip {
-            derive::set_tip(self.draft, &mut modules, (&self.report.name, &mut self.state), tip).await?;
+            derive::set_tip(
+                self.draft,
+                &mut modules,
+                (&self.report.name, &mut self.state),
+                tip,
+            )
+            .await?;
         }
         self.state.rules_version = derive::RULES_VERSION;
 
-        self.report.seen_tip = fetched.tip_commit.map(|commit| SeenTip::new(commit, &self.state));
+        self.report.seen_tip = fetched
+            .tip_commit
+            .map(|commit| SeenTip::new(commit, &self.state));
         if let Some(head) = self.state.head() {
             self.report.head = Some(head.id.clone());
             self.report.observed_at = Some(head.observed_at);
@@ -151,36 +172,68 @@ impl SourceUpdate<'_> {
 
     async fn derive_all(&mut self, fetched: &Fetched, modules: &mut ModuleCache) -> Result<()> {
         let before = self.state.clone();
-        let corrected = match self.options.reapply.as_ref().filter(|_| !self.job.is_only_upgraded) {
-            Some(reapply) => reapply.correct(self.draft.dataset(), self.job, &before).await?,
+        let corrected = match self
+            .options
+            .reapply
+            .as_ref()
+            .filter(|_| !self.job.is_only_upgraded)
+        {
+            Some(reapply) => {
+                reapply
+                    .correct(self.draft.dataset(), self.job, &before)
+                    .await?
+            }
             None => None,
         };
-        let steps = plan(&before, |id| fetched.revisions.contains_key(id), corrected.as_ref());
-        let is_stuck = |step: &&Step<'_>| {
-            step.is_reapplied && step.stored.is_some_and(|stored| stored.lacks_files) && step.is_unchanged()
-        };
-        let stuck =
-            words::some_of(steps.iter().filter(is_stuck).map(|step| words::short(&step.commit.id)), 4);
-        self.report.notices.extend(
-            (!stuck.is_empty())
-                .then(|| format!("--reapply cannot correct {stuck}, whose stored files were lost")),
+        let steps = plan(
+            &before,
+            |id| fetched.revisions.contains_key(id),
+            corrected.as_ref(),
         );
+        let is_stuck = |step: &&Step<'_>| {
+            step.is_reapplied
+                && step.stored.is_some_and(|stored| stored.lacks_files)
+                && step.is_unchanged()
+        };
+        let stuck = words::some_of(
+            steps
+                .iter()
+                .filter(is_stuck)
+                .map(|step| words::short(&step.commit.id)),
+            4,
+        );
+        self.report
+            .notices
+            .extend((!stuck.is_empty()).then(|| {
+                format!("--reapply cannot correct {stuck}, whose stored files were lost")
+            }));
         if steps.iter().all(Step::is_unchanged) {
             self.set_revisions(steps.iter().filter_map(Step::unchanged).collect());
             return Ok(());
         }
         let versions = FileVersions::load(self.draft.dataset(), &before).await?;
-        let mut derivations = Derivations { steps: &steps, done: Vec::new(), versions };
+        let mut derivations = Derivations {
+            steps: &steps,
+            done: Vec::new(),
+            versions,
+        };
         for step in &steps {
             let revision = match step.unchanged() {
                 Some(unchanged) => unchanged,
-                None => self.derive(step, fetched, &mut derivations, modules).await?,
+                None => {
+                    self.derive(step, fetched, &mut derivations, modules)
+                        .await?
+                }
             };
             derivations.done.push(revision);
         }
-        self.state.tables.set(Table::FileVersions, derivations.versions.save(self.draft).await?);
+        self.state.tables.set(
+            Table::FileVersions,
+            derivations.versions.save(self.draft).await?,
+        );
         self.set_revisions(derivations.done);
-        derive::follow_measurements(self.draft, &mut self.state, &self.report.revisions_rebuilt).await
+        derive::follow_measurements(self.draft, &mut self.state, &self.report.revisions_rebuilt)
+            .await
     }
 
     fn set_revisions(&mut self, mut revisions: Vec<Revision>) {
@@ -203,17 +256,27 @@ impl SourceUpdate<'_> {
         };
         let declarations = match (step.corrected, step.declared_as) {
             (Some(corrected), _) => corrected.clone(),
-            (None, Some(revision)) => dataset.partition(&revision.partition).await?.declarations.clone(),
+            (None, Some(revision)) => dataset
+                .partition(&revision.partition)
+                .await?
+                .declarations
+                .clone(),
             (None, None) => self.state.declarations_today(),
         };
         // Of the files as the source had them, so that it can be told whether they have changed.
-        let content = step.stored.map_or_else(|| kept.content(), |stored| stored.content);
+        let content = step
+            .stored
+            .map_or_else(|| kept.content(), |stored| stored.content);
         let mut kept = Arc::unwrap_or_clone(kept);
         let former_head = self.former_head(step, &derivations.done);
         let former_id = former_head.map(|revision| revision.id.clone());
         let mut parents = Vec::new();
         if step.stored.is_none() {
-            for parent in self.stored_parents(step, &derivations.done).into_iter().chain(former_head) {
+            for parent in self
+                .stored_parents(step, &derivations.done)
+                .into_iter()
+                .chain(former_head)
+            {
                 parents.push(RevisionFiles::of_revision(dataset, parent).await?);
             }
             stand_ins::keep_host_names(&mut kept, &parents);
@@ -222,7 +285,9 @@ impl SourceUpdate<'_> {
         let mut may_stand_in = true;
         let (derived, originals) = loop {
             let ancestry = self.ancestry(step, &kept, derivations).await?;
-            derivations.versions.add(id, kept.of_kind(FileKind::Timing), ancestry.parents());
+            derivations
+                .versions
+                .add(id, kept.of_kind(FileKind::Timing), ancestry.parents());
             let originals = ancestry.originals();
             let derivation = Derivation {
                 source: self.report.name.clone(),
@@ -235,11 +300,17 @@ impl SourceUpdate<'_> {
             };
             let derived = derivation.run(modules, &self.options.progress).await?;
             if std::mem::take(&mut may_stand_in) {
-                let is_held =
-                    step.stored.is_none() && stand_ins::hold_back(&mut kept, &derived.findings, &parents);
-                let earlier = derivations.done.iter().rev().chain(&self.state.forgotten_parents);
+                let is_held = step.stored.is_none()
+                    && stand_ins::hold_back(&mut kept, &derived.findings, &parents);
+                let earlier = derivations
+                    .done
+                    .iter()
+                    .rev()
+                    .chain(&self.state.forgotten_parents);
                 let wanted = derived.unseen_modules.clone();
-                if stand_ins::add_timed_modules(dataset, &mut kept, wanted, earlier).await? || is_held {
+                if stand_ins::add_timed_modules(dataset, &mut kept, wanted, earlier).await?
+                    || is_held
+                {
                     continue;
                 }
             }
@@ -264,7 +335,11 @@ impl SourceUpdate<'_> {
 
     fn stored_parents<'r>(&'r self, step: &Step<'_>, done: &'r [Revision]) -> Vec<&'r Revision> {
         let find = |id: &String| {
-            self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == *id)
+            self.state
+                .forgotten_parents
+                .iter()
+                .chain(done)
+                .rfind(|revision| revision.id == *id)
         };
         step.commit.parents.iter().filter_map(find).collect()
     }
@@ -275,10 +350,21 @@ impl SourceUpdate<'_> {
             Some(stored) => stored.former_head.as_ref()?,
             None => &self.last_head.as_ref()?.id,
         };
-        if self.state.history.commits.iter().rev().any(|commit| commit.id == *id) {
+        if self
+            .state
+            .history
+            .commits
+            .iter()
+            .rev()
+            .any(|commit| commit.id == *id)
+        {
             return None;
         }
-        self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == *id)
+        self.state
+            .forgotten_parents
+            .iter()
+            .chain(done)
+            .rfind(|revision| revision.id == *id)
     }
 
     async fn ancestry(
@@ -287,26 +373,51 @@ impl SourceUpdate<'_> {
         kept: &RevisionFiles,
         derivations: &Derivations<'_>,
     ) -> Result<Ancestry> {
-        let Derivations { steps, done, versions } = derivations;
-        let find =
-            |id: &str| self.state.forgotten_parents.iter().chain(done).rfind(|revision| revision.id == id);
+        let Derivations {
+            steps,
+            done,
+            versions,
+        } = derivations;
+        let find = |id: &str| {
+            self.state
+                .forgotten_parents
+                .iter()
+                .chain(done)
+                .rfind(|revision| revision.id == id)
+        };
         let parents = self.stored_parents(step, done);
-        let off_head = steps.iter().filter(|step| !step.on_head).map(|step| &step.commit);
+        let off_head = steps
+            .iter()
+            .filter(|step| !step.on_head)
+            .map(|step| &step.commit);
         // Few files go back to an older version, and this walks the whole history.
         let ancestors = LazyLock::new(|| {
-            history::ancestors(&step.commit, self.state.history.commits.iter().chain(off_head))
+            history::ancestors(
+                &step.commit,
+                self.state.history.commits.iter().chain(off_head),
+            )
         });
         let older_with = |file: &FileRow| {
-            let candidates = versions.revisions_with(file).filter(|id| ancestors.contains(id));
-            candidates.filter_map(find).max_by_key(|revision| revision.seq)
+            let candidates = versions
+                .revisions_with(file)
+                .filter(|id| ancestors.contains(id));
+            candidates
+                .filter_map(find)
+                .max_by_key(|revision| revision.seq)
         };
         let on_head = LazyLock::new(|| self.state.history.ids());
         let original_of = |file: &FileRow| {
-            let left_behind =
-                versions.revisions_with(file).filter(|id| *id != step.commit.id && !on_head.contains(id));
-            let was_first =
-                |other: &&Revision| step.stored.is_none_or(|own| other.ingested_at < own.ingested_at);
-            left_behind.filter_map(find).filter(was_first).max_by_key(|revision| revision.ingested_at)
+            let left_behind = versions
+                .revisions_with(file)
+                .filter(|id| *id != step.commit.id && !on_head.contains(id));
+            let was_first = |other: &&Revision| {
+                step.stored
+                    .is_none_or(|own| other.ingested_at < own.ingested_at)
+            };
+            left_behind
+                .filter_map(find)
+                .filter(was_first)
+                .max_by_key(|revision| revision.ingested_at)
         };
         let former_head = self.former_head(step, done);
         Ancestry::load(
@@ -323,11 +434,22 @@ impl SourceUpdate<'_> {
     fn report_replaced(&mut self, revision: &str, found: BTreeMap<(String, Difference), u64>) {
         let listed = &mut self.report.replaced;
         for ((host, difference), runs) in found {
-            match listed.iter_mut().find(|known| known.host == host && known.difference == difference) {
-                Some(known) => (known.runs, known.last_revision) = (known.runs + runs, revision.into()),
+            match listed
+                .iter_mut()
+                .find(|known| known.host == host && known.difference == difference)
+            {
+                Some(known) => {
+                    (known.runs, known.last_revision) = (known.runs + runs, revision.into())
+                }
                 None => {
                     let (first_revision, last_revision) = (revision.into(), revision.into());
-                    listed.push(Replaced { host, difference, runs, first_revision, last_revision });
+                    listed.push(Replaced {
+                        host,
+                        difference,
+                        runs,
+                        first_revision,
+                        last_revision,
+                    });
                 }
             }
         }
@@ -335,21 +457,34 @@ impl SourceUpdate<'_> {
 
     fn report_revision(&mut self, id: &str, is_new: bool, is_head: bool, findings: Vec<Finding>) {
         let report = &mut *self.report;
-        let listed = if is_new { &mut report.revisions_added } else { &mut report.revisions_rebuilt };
+        let listed = if is_new {
+            &mut report.revisions_added
+        } else {
+            &mut report.revisions_rebuilt
+        };
         listed.push(id.to_owned());
         if is_head {
             report.findings = findings;
             return;
         }
-        for finding in findings.iter().filter(|finding| finding.code.severity() != Severity::Notice) {
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.code.severity() != Severity::Notice)
+        {
             *report.older_findings.entry(finding.code).or_default() += 1;
         }
     }
 
     /// Judges a revision that the dataset did not have. What was history before the last run is accepted as it is.
     fn judge(&mut self, step: &Step<'_>, is_head: bool, findings: &[Finding]) -> Result<()> {
-        let errors = || findings.iter().filter(|finding| finding.code.severity() == Severity::Error);
-        let first_error = errors().next().filter(|_| is_head && !self.options.keep_going);
+        let errors = || {
+            findings
+                .iter()
+                .filter(|finding| finding.code.severity() == Severity::Error)
+        };
+        let first_error = errors()
+            .next()
+            .filter(|_| is_head && !self.options.keep_going);
         let revision = words::short(&step.commit.id);
         if let Some(error) = first_error
             && errors().any(|finding| finding.code == Code::NoUsableMean)
@@ -359,8 +494,14 @@ impl SourceUpdate<'_> {
                 error.line()
             ));
         }
-        let warnings = findings.iter().filter(|finding| finding.code.severity() <= Severity::Warning).count();
-        if self.options.strict && warnings > 0 && (is_head || self.follows_the_last_run(&step.commit.id)) {
+        let warnings = findings
+            .iter()
+            .filter(|finding| finding.code.severity() <= Severity::Warning)
+            .count();
+        if self.options.strict
+            && warnings > 0
+            && (is_head || self.follows_the_last_run(&step.commit.id))
+        {
             self.report.findings = findings.to_vec();
             return Err(Error::Check(format!(
                 "--strict stops at {} in the revision {revision}, which is not committed; a run without it takes that revision",
@@ -377,9 +518,20 @@ impl SourceUpdate<'_> {
     }
 
     fn follows_the_last_run(&self, id: &str) -> bool {
-        let Some(last_head) = &self.last_head else { return false };
-        let off_head = self.state.revisions.iter().map(Revision::commit).collect::<Vec<_>>();
+        let Some(last_head) = &self.last_head else {
+            return false;
+        };
+        let off_head = self
+            .state
+            .revisions
+            .iter()
+            .map(Revision::commit)
+            .collect::<Vec<_>>();
         id != last_head.id
-            && !history::ancestors(last_head, self.state.history.commits.iter().chain(&off_head)).contains(id)
+            && !history::ancestors(
+                last_head,
+                self.state.history.commits.iter().chain(&off_head),
+            )
+            .contains(id)
     }
 }

@@ -30,32 +30,49 @@ struct UpstreamModule {
 }
 
 static UPSTREAM_MODULES: LazyLock<Vec<UpstreamModule>> = LazyLock::new(|| {
-    let rows = csv::Reader::from_reader(&include_bytes!("upstream_modules.csv")[..]).into_deserialize();
-    rows.collect::<Result<_, _>>().expect("upstream_modules.csv has the columns of a row")
+    let rows =
+        csv::Reader::from_reader(&include_bytes!("upstream_modules.csv")[..]).into_deserialize();
+    rows.collect::<Result<_, _>>()
+        .expect("upstream_modules.csv has the columns of a row")
 });
 
 impl UpstreamModule {
     fn name(&self) -> String {
-        names::slug(&format!("kernelbench-{}", names::problem_tag(&self.level, &self.problem, None)))
+        names::slug(&format!(
+            "kernelbench-{}",
+            names::problem_tag(&self.level, &self.problem, None)
+        ))
     }
 
     fn url(&self) -> String {
-        file_url(UPSTREAM, PUBLISHED_COMMIT, &module_path(&self.level, &self.problem))
+        file_url(
+            UPSTREAM,
+            PUBLISHED_COMMIT,
+            &module_path(&self.level, &self.problem),
+        )
     }
 }
 
 /// The names that KernelIndex holds, each with its operation's digest.
 pub fn published_operations() -> HashMap<String, Digest> {
-    UPSTREAM_MODULES.iter().filter_map(|module| Some((module.name(), module.published_operation?))).collect()
+    UPSTREAM_MODULES
+        .iter()
+        .filter_map(|module| Some((module.name(), module.published_operation?)))
+        .collect()
 }
 
 fn upstream_module(digest: &Value) -> Option<&'static UpstreamModule> {
-    UPSTREAM_MODULES.iter().find(|module| *digest == module.module_digest)
+    UPSTREAM_MODULES
+        .iter()
+        .find(|module| *digest == module.module_digest)
 }
 
 /// Cuts a name so that its ending survives.
 fn ending_in(name: &str, ending: &str) -> String {
-    let start: String = name.chars().take(names::LONGEST_NAME - ending.len() - 1).collect();
+    let start: String = name
+        .chars()
+        .take(names::LONGEST_NAME - ending.len() - 1)
+        .collect();
     format!("{}-{ending}", start.trim_end_matches('-'))
 }
 
@@ -68,13 +85,19 @@ pub struct Object {
 
 impl From<Manifest> for Object {
     fn from(manifest: Manifest) -> Self {
-        Self { digest: manifest.digest, text: manifest.text }
+        Self {
+            digest: manifest.digest,
+            text: manifest.text,
+        }
     }
 }
 
 impl Object {
     fn of(document: &Value) -> Self {
-        Self { digest: digest_of(document), text: canonical(document) }
+        Self {
+            digest: digest_of(document),
+            text: canonical(document),
+        }
     }
 }
 
@@ -82,13 +105,16 @@ impl Object {
 pub fn operation(mut document: Value, cast_to: Option<&str>) -> Object {
     let module_digest = document["spec"]["reference"]["artifact"]["digest"].clone();
     let upstream = upstream_module(&module_digest);
-    let uri = upstream
-        .map_or_else(|| format!("urn:{}", module_digest.as_str().unwrap_or_default()), UpstreamModule::url);
+    let uri = upstream.map_or_else(
+        || format!("urn:{}", module_digest.as_str().unwrap_or_default()),
+        UpstreamModule::url,
+    );
     document["spec"]["reference"]["artifact"]["uri"] = json!(uri);
     let name = match upstream {
         Some(module) => {
             document["spec"]["family"] = json!(names::family(&module.level, &module.problem));
-            document["metadata"]["title"] = json!(names::fit_title(&names::problem_title(&module.problem)));
+            document["metadata"]["title"] =
+                json!(names::fit_title(&names::problem_title(&module.problem)));
             document["metadata"]["sourceRefs"] = json!([{ "url": uri }]);
             cast_to.map_or_else(|| module.name(), |dtype| ending_in(&module.name(), dtype))
         }
@@ -113,7 +139,8 @@ pub fn implementation(mut document: Value, operation: Digest, license: Option<&s
         return Object::of(&document);
     }
     if !is_earlier_upstream_module(&module_digest) {
-        document["spec"]["licensing"] = license.map_or(json!({}), |license| json!({ "declared": license }));
+        document["spec"]["licensing"] =
+            license.map_or(json!({}), |license| json!({ "declared": license }));
     }
     document["metadata"]["name"] = json!(name_ending_in_digest(&document));
     Object::of(&document)
@@ -121,12 +148,19 @@ pub fn implementation(mut document: Value, operation: Digest, license: Option<&s
 
 /// Whether KernelBench had it, under its MIT licence, at some commit before the published one.
 fn is_earlier_upstream_module(digest: &Value) -> bool {
-    let hex = digest.as_str().and_then(|digest| digest.strip_prefix("sha256:"));
-    include_str!("earlier_upstream_modules.txt").lines().any(|line| Some(line) == hex)
+    let hex = digest
+        .as_str()
+        .and_then(|digest| digest.strip_prefix("sha256:"));
+    include_str!("earlier_upstream_modules.txt")
+        .lines()
+        .any(|line| Some(line) == hex)
 }
 
 fn name_ending_in_digest(document: &Value) -> String {
-    ending_in(document["metadata"]["name"].as_str().unwrap_or_default(), &digest_of(document).hex()[..8])
+    ending_in(
+        document["metadata"]["name"].as_str().unwrap_or_default(),
+        &digest_of(document).hex()[..8],
+    )
 }
 
 #[cfg(test)]
@@ -135,7 +169,9 @@ mod tests {
 
     #[test]
     fn the_built_in_names_are_the_published_ones() {
-        let listed = include_str!("../../fixtures/expected/published_operations.tsv").lines().skip(1);
+        let listed = include_str!("../../fixtures/expected/published_operations.tsv")
+            .lines()
+            .skip(1);
         let listed = listed
             .map(|line| Vec::from_iter(line.split('\t')))
             .map(|row| (row[0].into(), row[1].parse().unwrap()));

@@ -7,8 +7,8 @@ mod run;
 use std::io;
 
 pub use objects::{
-    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, Problem, SYMBOL, UPSTREAM, comparison_key,
-    file_url, project, protocol,
+    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, Problem, SYMBOL, UPSTREAM,
+    comparison_key, file_url, project, protocol,
 };
 pub use run::{ProblemNames, RunFacts, RunMetadata, observed_text};
 use serde::Serialize;
@@ -40,7 +40,8 @@ fn canonical_part(mut part: Value) -> String {
     part.sort_all_objects();
     let mut bytes = Vec::new();
     let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, JavaScriptNumbers);
-    part.serialize(&mut serializer).expect("writing to memory does not fail");
+    part.serialize(&mut serializer)
+        .expect("writing to memory does not fail");
     String::from_utf8(bytes).expect("JSON is UTF-8")
 }
 

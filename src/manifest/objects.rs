@@ -39,7 +39,10 @@ const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
 
 /// The address of a file at a commit.
 pub fn file_url(repository: &str, commit: &str, path: &str) -> String {
-    format!("{repository}/blob/{commit}/{}", utf8_percent_encode(path, UNSAFE_IN_URL))
+    format!(
+        "{repository}/blob/{commit}/{}",
+        utf8_percent_encode(path, UNSAFE_IN_URL)
+    )
 }
 
 fn correctness() -> Value {
@@ -78,7 +81,12 @@ pub fn protocol(samples: i64) -> Manifest {
 }
 
 /// Runs with one key compete. A run without a module gives `<level>/<problem>` for the first two.
-pub fn comparison_key(operation: &str, workload: &str, protocol: Digest, environment: Digest) -> Digest {
+pub fn comparison_key(
+    operation: &str,
+    workload: &str,
+    protocol: Digest,
+    environment: Digest,
+) -> Digest {
     static CORRECTNESS: LazyLock<Digest> =
         LazyLock::new(|| Digest::of(canonical(&json!({ "correctness": correctness() }))));
     let (operation, workload) = (Value::from(operation), Value::from(workload));
@@ -100,14 +108,32 @@ pub struct Environment {
 
 impl Environment {
     pub fn versions(&self) -> Conditions {
-        let Self { torch, cuda, driver, .. } = self.clone();
-        Conditions { torch, cuda, driver, ..Conditions::default() }
+        let Self {
+            torch,
+            cuda,
+            driver,
+            ..
+        } = self.clone();
+        Conditions {
+            torch,
+            cuda,
+            driver,
+            ..Conditions::default()
+        }
     }
 
     /// The host, its label and the hardware string name the manifest but are outside its digest.
     pub fn manifest(&self, host: &str, label: &str, spelled: Option<&str>) -> Manifest {
-        let Hardware { vendor, product, architecture, form_factor } = &self.hardware;
-        let framework = self.torch.as_ref().map(|version| json!({ "name": "pytorch", "version": version }));
+        let Hardware {
+            vendor,
+            product,
+            architecture,
+            form_factor,
+        } = &self.hardware;
+        let framework = self
+            .torch
+            .as_ref()
+            .map(|version| json!({ "name": "pytorch", "version": version }));
         let spec = json!({
             "hardware": present(json!({
                 "vendor": vendor,
@@ -122,8 +148,15 @@ impl Environment {
             })),
         });
         let gpu = spelled.unwrap_or("unknown");
-        let title = format!("KernelBench host · {} ({label})", gpu.strip_prefix("NVIDIA ").unwrap_or(gpu));
-        Manifest::new("ExecutionEnvironment", metadata(&format!("kernelbench-{host}"), &title), spec)
+        let title = format!(
+            "KernelBench host · {} ({label})",
+            gpu.strip_prefix("NVIDIA ").unwrap_or(gpu)
+        );
+        Manifest::new(
+            "ExecutionEnvironment",
+            metadata(&format!("kernelbench-{host}"), &title),
+            spec,
+        )
     }
 }
 
@@ -151,7 +184,11 @@ impl Problem<'_> {
     fn metadata(&self, name_suffix: &str, title_suffix: &str) -> Value {
         let tag = names::problem_tag(self.level, self.file_name, self.precision.map(Dtype::name));
         let title = names::problem_title(self.file_name);
-        let title = if title_suffix.is_empty() { title } else { format!("{title} · {title_suffix}") };
+        let title = if title_suffix.is_empty() {
+            title
+        } else {
+            format!("{title} · {title_suffix}")
+        };
         metadata(&format!("kernelbench-{tag}-{name_suffix}"), &title)
     }
 
@@ -163,16 +200,28 @@ impl Problem<'_> {
     }
 
     pub fn operation(&self) -> Manifest {
-        let axis_names = self.workload.axes().into_iter().map(|(name, _)| name).chain(["out"]);
+        let axis_names = self
+            .workload
+            .axes()
+            .into_iter()
+            .map(|(name, _)| name)
+            .chain(["out"]);
         let axes: Map<_, _> = axis_names
-            .map(|name| (name.to_owned(), json!({ "role": "variable", "type": "integer" })))
+            .map(|name| {
+                (
+                    name.to_owned(),
+                    json!({ "role": "variable", "type": "integer" }),
+                )
+            })
             .collect();
         let inputs = self.workload.inputs.iter().map(|input| {
             let dims =
                 input.dims.iter().map(|dim| dim.axis.as_ref().map_or(json!(dim.size), |axis| json!(axis)));
             json!({ "name": input.name, "tensor": { "shape": Value::from_iter(dims), "dtype": input.dtype } })
         });
-        let uri = self.url().unwrap_or_else(|| format!("urn:{}", self.module_digest));
+        let uri = self
+            .url()
+            .unwrap_or_else(|| format!("urn:{}", self.module_digest));
         let spec = json!({
             "family": names::family(self.level, self.file_name),
             "axes": axes,
@@ -181,19 +230,31 @@ impl Problem<'_> {
             "semantics": { "mutation": "none", "determinism": "unspecified" },
             "reference": { "language": "python", "artifact": { "uri": uri, "digest": self.module_digest } },
         });
-        Manifest::new("OperationSpec", self.citing_module(self.metadata("", "")), spec)
+        Manifest::new(
+            "OperationSpec",
+            self.citing_module(self.metadata("", "")),
+            spec,
+        )
     }
 
     pub fn case(&self, operation: Digest) -> Manifest {
         let axes = self.workload.axes();
-        let tensors = self
-            .workload
-            .inputs
-            .iter()
-            .map(|input| (input.name.as_str(), json!({ "shape": input.shape(), "dtype": input.dtype })));
+        let tensors = self.workload.inputs.iter().map(|input| {
+            (
+                input.name.as_str(),
+                json!({ "shape": input.shape(), "dtype": input.dtype }),
+            )
+        });
         let scalars = self.workload.scalars.iter().map(|scalar| {
-            let dtype = if scalar.value.fract() == 0.0 { Dtype::Int32 } else { Dtype::Fp32 };
-            (scalar.name.as_str(), json!({ "dtype": dtype, "value": scalar.value }))
+            let dtype = if scalar.value.fract() == 0.0 {
+                Dtype::Int32
+            } else {
+                Dtype::Fp32
+            };
+            (
+                scalar.name.as_str(),
+                json!({ "dtype": dtype, "value": scalar.value }),
+            )
         });
         let spec = present(json!({
             "operationSpecDigest": operation,
@@ -202,8 +263,15 @@ impl Problem<'_> {
             "scalars": (!self.workload.scalars.is_empty()).then(|| Value::from_iter(scalars)),
             "correctness": correctness(),
         }));
-        let sizes: Vec<String> = axes.iter().map(|(name, size)| format!("{name}={size}")).collect();
-        Manifest::new("WorkloadCase", self.metadata("case", &sizes.join(", ")), spec)
+        let sizes: Vec<String> = axes
+            .iter()
+            .map(|(name, size)| format!("{name}={size}"))
+            .collect();
+        Manifest::new(
+            "WorkloadCase",
+            self.metadata("case", &sizes.join(", ")),
+            spec,
+        )
     }
 
     pub fn implementation(&self, operation: Digest, mode: Mode) -> Manifest {

@@ -67,7 +67,9 @@ impl Json<'_> {
 
     /// The inside of a string. serde_json escapes exactly as RFC 8785 does.
     fn text(&mut self, text: &str) -> &mut Self {
-        let needs_escapes = text.bytes().fold(false, |any, b| any | (b < b' ') | (b == b'"') | (b == b'\\'));
+        let needs_escapes = text.bytes().fold(false, |any, b| {
+            any | (b < b' ') | (b == b'"') | (b == b'\\')
+        });
         if !needs_escapes {
             return self.raw(text);
         }
@@ -83,7 +85,9 @@ impl Json<'_> {
     fn milliseconds(&mut self, milliseconds: f64, nanoseconds: i64) -> &mut Self {
         const PER_MS: i64 = 1_000_000;
         // Up to 15 digits, no two decimals are the same double.
-        if !(1..10i64.pow(15)).contains(&nanoseconds) || nanoseconds as f64 / PER_MS as f64 != milliseconds {
+        if !(1..10i64.pow(15)).contains(&nanoseconds)
+            || nanoseconds as f64 / PER_MS as f64 != milliseconds
+        {
             return self.raw(ryu_js::Buffer::new().format(milliseconds));
         }
         self.integer(nanoseconds / PER_MS);
@@ -95,7 +99,9 @@ impl Json<'_> {
     }
 
     fn head(&mut self) -> &mut Self {
-        self.raw(r#"{"apiVersion":""#).raw(API_VERSION).raw(r#"","kind":"BenchmarkRun","#)
+        self.raw(r#"{"apiVersion":""#)
+            .raw(API_VERSION)
+            .raw(r#"","kind":"BenchmarkRun","#)
     }
 }
 
@@ -123,24 +129,38 @@ impl RunFacts<'_> {
 
     /// Appends the whole manifest.
     pub fn write(&self, metadata: &RunMetadata<'_>, out: &mut Vec<u8>) {
-        let RunMetadata { problem, mode, host_label, drift } = *metadata;
+        let RunMetadata {
+            problem,
+            mode,
+            host_label,
+            drift,
+        } = *metadata;
         let title = [&problem.title, " · ", mode.title(), " · ", host_label].concat();
 
         let mut json = Json(out);
         json.head().raw(r#""metadata":{"#);
         if drift.has_changed() {
-            json.raw(r#""labels":{"drift":""#).text(&drift.to_string()).raw(r#""},"#);
+            json.raw(r#""labels":{"drift":""#)
+                .text(&drift.to_string())
+                .raw(r#""},"#);
         }
         json.raw(r#""name":""#);
-        names::write_slug(&["kernelbench", self.host, mode.name(), &problem.slug], json.0);
-        json.raw(r#"","title":""#).text(names::fit_title(&title)).raw(r#""},"#);
+        names::write_slug(
+            &["kernelbench", self.host, mode.name(), &problem.slug],
+            json.0,
+        );
+        json.raw(r#"","title":""#)
+            .text(names::fit_title(&title))
+            .raw(r#""},"#);
         self.write_shared_start(&mut json);
         self.write_rest(&mut json);
     }
 
     fn write_shared_start(&self, json: &mut Json<'_>) {
-        json.raw(r#""spec":{"environmentDigest":""#).raw(self.environment);
-        json.raw(r#"","implementationDigest":""#).raw(self.implementation);
+        json.raw(r#""spec":{"environmentDigest":""#)
+            .raw(self.environment);
+        json.raw(r#"","implementationDigest":""#)
+            .raw(self.implementation);
         json.raw(r#"","measurements":[{"metric":"latency","statistic":"std","unit":"ns","value":"#);
     }
 
@@ -151,18 +171,28 @@ impl RunFacts<'_> {
         json.integer(std_ns);
         json.raw(r#"}],"observedAt":""#).raw(self.observed_at);
         json.raw(r#"","protocolDigest":""#).raw(self.protocol);
-        json.raw(r#"","sourceNative":{"benchmark":""#).text(self.host).raw("/").text(self.file_name);
+        json.raw(r#"","sourceNative":{"benchmark":""#)
+            .text(self.host)
+            .raw("/")
+            .text(self.file_name);
         json.raw(r#"","externalId":""#).text(self.external_id);
-        json.raw(r#"","metrics":{"max_ms":"#).milliseconds(max_ms, max_ns);
+        json.raw(r#"","metrics":{"max_ms":"#)
+            .milliseconds(max_ms, max_ns);
         json.raw(r#","mean_ms":"#).milliseconds(mean_ms, mean_ns);
         json.raw(r#","min_ms":"#).milliseconds(min_ms, min_ns);
         json.raw(r#","std_ms":"#).milliseconds(std_ms, std_ns);
         json.raw(r#"},"source":"kernelbench"},"status":"passed","timing":{"latencyNs":{"#);
-        json.raw(r#""confidence95":["#).integer(low_ns).raw(",").integer(high_ns);
+        json.raw(r#""confidence95":["#)
+            .integer(low_ns)
+            .raw(",")
+            .integer(high_ns);
         json.raw(r#"],"maximum":"#).integer(max_ns);
         json.raw(r#","mean":"#).integer(mean_ns);
         json.raw(r#","minimum":"#).integer(min_ns);
-        json.raw(r#"},"primaryStatistic":"mean","samples":"#).integer(self.samples);
-        json.raw(r#"},"workloadDigest":""#).raw(self.workload).raw(r#""}}"#);
+        json.raw(r#"},"primaryStatistic":"mean","samples":"#)
+            .integer(self.samples);
+        json.raw(r#"},"workloadDigest":""#)
+            .raw(self.workload)
+            .raw(r#""}}"#);
     }
 }

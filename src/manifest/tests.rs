@@ -9,7 +9,11 @@ use crate::model::mode::Mode;
 use crate::model::states::Drift;
 
 fn expected(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/fixtures/expected/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read_to_string(format!(
+        "{}/fixtures/expected/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 fn json_of(text: impl AsRef<[u8]>) -> Value {
@@ -56,14 +60,27 @@ fn the_five_published_records_come_out_whole() {
     for (index, (constants, inputs, arguments)) in PUBLISHED_MODULES.iter().enumerate() {
         let (record, spec) = (&records[index], &records[index]["run"]["spec"]);
         let id = spec["sourceNative"]["externalId"].as_str().unwrap();
-        let [host, mode, level, file_name] = id.split('/').collect::<Vec<_>>()[..] else { panic!("{id}") };
-        let facts =
-            json_of(modules.lines().find(|line| line.contains(&format!("/{level}/{file_name}"))).unwrap());
+        let [host, mode, level, file_name] = id.split('/').collect::<Vec<_>>()[..] else {
+            panic!("{id}")
+        };
+        let facts = json_of(
+            modules
+                .lines()
+                .find(|line| line.contains(&format!("/{level}/{file_name}")))
+                .unwrap(),
+        );
         let module = format!(
             "import torch\n{constants}\ndef get_inputs():\n  {inputs}\ndef get_init_inputs():\n  return [{arguments}]\n"
         );
-        let workload = crate::parse::module::read_all(&[module]).unwrap().remove(0).workload.unwrap();
-        assert_eq!(json!(workload.inputs[0].shape()), facts["inputs"][0]["shape"]);
+        let workload = crate::parse::module::read_all(&[module])
+            .unwrap()
+            .remove(0)
+            .workload
+            .unwrap();
+        assert_eq!(
+            json!(workload.inputs[0].shape()),
+            facts["inputs"][0]["shape"]
+        );
 
         let (mode, label) = (mode.parse().unwrap(), names::published_label(host));
         let problem = Problem {
@@ -80,28 +97,40 @@ fn the_five_published_records_come_out_whole() {
             workload: &workload,
         };
         let operation = problem.operation();
-        let (case, implementation) =
-            (problem.case(operation.digest), problem.implementation(operation.digest, mode));
-        let gpu = Some(if host == "H100_Modal" { "NVIDIA H100 80GB HBM3" } else { "NVIDIA H100 PCIe" });
-        let environment =
-            Environment { hardware: hardware::identify(gpu, &[]), torch: None, cuda: None, driver: None };
+        let (case, implementation) = (
+            problem.case(operation.digest),
+            problem.implementation(operation.digest, mode),
+        );
+        let gpu = Some(if host == "H100_Modal" {
+            "NVIDIA H100 80GB HBM3"
+        } else {
+            "NVIDIA H100 PCIe"
+        });
+        let environment = Environment {
+            hardware: hardware::identify(gpu, &[]),
+            torch: None,
+            cuda: None,
+            driver: None,
+        };
         let (environment, protocol) = (environment.manifest(host, label, gpu), protocol(100));
         assert_eq!(environment.text, canonical(&record["environment"]));
         assert_eq!(protocol.text, canonical(&record["protocol"]));
         if index == 0 {
-            let ours =
-                [&project(), &operation, &case, &implementation].map(|manifest| json_of(&manifest.text));
+            let ours = [&project(), &operation, &case, &implementation]
+                .map(|manifest| json_of(&manifest.text));
             assert_eq!(json!(ours), json_of(expected("example_objects.json")));
         }
 
-        let digests =
-            [&environment, &implementation, &protocol, &case].map(|manifest| manifest.digest.to_string());
+        let digests = [&environment, &implementation, &protocol, &case]
+            .map(|manifest| manifest.digest.to_string());
         let milliseconds = ["mean_ms", "std_ms", "min_ms", "max_ms"]
             .map(|name| spec["sourceNative"]["metrics"][name].as_f64().unwrap());
         let run = RunFacts {
             external_id: id,
             host,
-            file_name: crate::model::layout::file_name(spec["sourceNative"]["benchmark"].as_str().unwrap()),
+            file_name: crate::model::layout::file_name(
+                spec["sourceNative"]["benchmark"].as_str().unwrap(),
+            ),
             observed_at: &observed_text("2026-03-05T00:38:15-08:00".parse().unwrap()),
             environment: &digests[0],
             implementation: &digests[1],
@@ -110,7 +139,11 @@ fn the_five_published_records_come_out_whole() {
             samples: 100,
             milliseconds,
             nanoseconds: milliseconds.map(|time| (time * 1e6).round() as i64),
-            interval_ns: [0, 1].map(|end| spec["timing"]["latencyNs"]["confidence95"][end].as_i64().unwrap()),
+            interval_ns: [0, 1].map(|end| {
+                spec["timing"]["latencyNs"]["confidence95"][end]
+                    .as_i64()
+                    .unwrap()
+            }),
         };
         let mut text = Vec::new();
         run.write(
@@ -123,10 +156,19 @@ fn the_five_published_records_come_out_whole() {
             &mut text,
         );
         assert_eq!(String::from_utf8(text).unwrap(), canonical(&record["run"]));
-        let key =
-            comparison_key(&operation.digest.to_string(), &digests[3], protocol.digest, environment.digest);
+        let key = comparison_key(
+            &operation.digest.to_string(),
+            &digests[3],
+            protocol.digest,
+            environment.digest,
+        );
         assert!(
-            published.contains(&format!("{id}\t{}\t{}\t{}\t{key}\t", run.digest(), digests[3], digests[1])),
+            published.contains(&format!(
+                "{id}\t{}\t{}\t{}\t{key}\t",
+                run.digest(),
+                digests[3],
+                digests[1]
+            )),
             "{id}"
         );
     }
@@ -136,18 +178,34 @@ fn the_five_published_records_come_out_whole() {
 fn names_titles_and_families_follow_the_file_name() {
     for (problem, title, family) in [
         ("41_Max_Pooling_1D.py", "Max Pooling 1D", "reduction"),
-        ("54_conv_standard_3D__square_input_.py", "conv standard 3D square input", "conv"),
+        (
+            "54_conv_standard_3D__square_input_.py",
+            "conv standard 3D square input",
+            "conv",
+        ),
         ("98_KLDivLoss.py", "KLDivLoss", "kl-divergence"),
         ("28_BMM_InstanceNorm.py", "BMM InstanceNorm", "gemm"),
         ("38_L1Norm_.py", "L1Norm", "normalization"),
         ("3D_thing.py", "3D thing", "other"),
     ] {
-        assert_eq!((&*names::problem_title(problem), names::family("level1", problem)), (title, family));
+        assert_eq!(
+            (
+                &*names::problem_title(problem),
+                names::family("level1", problem)
+            ),
+            (title, family)
+        );
     }
     assert_eq!(names::family("level3", "1_Conv.py"), "model");
-    assert_eq!(names::slug(&names::problem_tag("level1", "19_ReLU_.py", Some("bf16"))), "l1-19-relu-bf16");
+    assert_eq!(
+        names::slug(&names::problem_tag("level1", "19_ReLU_.py", Some("bf16"))),
+        "l1-19-relu-bf16"
+    );
     assert_eq!(names::slug(&"aé".repeat(200)).len(), 100);
-    assert_eq!(names::schema_length(names::fit_title(&"😀".repeat(101))), 200);
+    assert_eq!(
+        names::schema_length(names::fit_title(&"😀".repeat(101))),
+        200
+    );
 }
 
 fn time() -> impl Strategy<Value = f64> {
@@ -172,7 +230,8 @@ fn any_part() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(3, 12, 3, move |inner| {
         prop_oneof![
             proptest::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
-            proptest::collection::vec(("(?s)[\\x00-\\x7f]{0,3}", inner), 0..4).prop_map(Value::from_iter),
+            proptest::collection::vec(("(?s)[\\x00-\\x7f]{0,3}", inner), 0..4)
+                .prop_map(Value::from_iter),
         ]
     })
 }

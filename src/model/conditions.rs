@@ -42,7 +42,11 @@ impl Precision {
     pub fn ending(stem: &str) -> Option<(&str, Self)> {
         let (rest, suffix) = stem.rsplit_once('_')?;
         let all = [Self::Fp32, Self::Tf32, Self::Bf16, Self::Fp16];
-        Some((rest, all.into_iter().find(|precision| precision.name() == suffix)?))
+        Some((
+            rest,
+            all.into_iter()
+                .find(|precision| precision.name() == suffix)?,
+        ))
     }
 
     pub fn name(&self) -> &str {
@@ -79,7 +83,9 @@ impl FromStr for Precision {
 
     fn from_str(name: &str) -> Result<Self, String> {
         match Self::as_written(name) {
-            Self::Other(_) => Err(format!("{name:?} is no precision; use fp32, tf32, bf16, fp16 or fp64")),
+            Self::Other(_) => Err(format!(
+                "{name:?} is no precision; use fp32, tf32, bf16, fp16 or fp64"
+            )),
             known => Ok(known),
         }
     }
@@ -173,7 +179,8 @@ impl Difference {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [old, new] = [&self.old, &self.new].map(|value| value.as_deref().unwrap_or("undeclared"));
+        let [old, new] =
+            [&self.old, &self.new].map(|value| value.as_deref().unwrap_or("undeclared"));
         write!(f, "{} {old} → {new}", self.fact)
     }
 }
@@ -186,8 +193,16 @@ impl Conditions {
         Self {
             label: self.label.or(wider.label),
             hardware: self.hardware.or(wider.hardware),
-            precision: if has_own_precision { self.precision } else { wider.precision },
-            as_written: if has_own_precision { self.as_written } else { wider.as_written },
+            precision: if has_own_precision {
+                self.precision
+            } else {
+                wider.precision
+            },
+            as_written: if has_own_precision {
+                self.as_written
+            } else {
+                wider.as_written
+            },
             torch: self.torch.or(wider.torch),
             cuda: self.cuda.or(wider.cuda),
             driver: self.driver.or(wider.driver),
@@ -204,7 +219,10 @@ impl Conditions {
     pub fn facts(&self) -> [(&'static str, Option<String>); 8] {
         [
             ("hardware", self.hardware.clone()),
-            ("precision", self.precision.as_ref().map(Precision::to_string)),
+            (
+                "precision",
+                self.precision.as_ref().map(Precision::to_string),
+            ),
             ("torch", self.torch.clone()),
             ("cuda", self.cuda.clone()),
             ("driver", self.driver.clone()),
@@ -216,7 +234,9 @@ impl Conditions {
 
     pub fn differences_to(&self, new: &Self) -> Vec<Difference> {
         let pairs = self.facts().into_iter().zip(new.facts());
-        pairs.filter_map(|((fact, old), (_, new))| Difference::between(fact, old, new)).collect()
+        pairs
+            .filter_map(|((fact, old), (_, new))| Difference::between(fact, old, new))
+            .collect()
     }
 
     /// Checks what the manifests' schemas would refuse, and spells the timer one way.
@@ -225,9 +245,15 @@ impl Conditions {
         self.label = self.label.as_deref().map(redact_for_publishing);
         check_length("label", &self.label, 100)?;
         check_length("hardware", &self.hardware, 200)?;
-        let names =
-            [("torch", &self.torch), ("cuda", &self.cuda), ("driver", &self.driver), ("timer", &self.timer)];
-        names.into_iter().try_for_each(|(name, text)| check_length(name, text, 100))
+        let names = [
+            ("torch", &self.torch),
+            ("cuda", &self.cuda),
+            ("driver", &self.driver),
+            ("timer", &self.timer),
+        ];
+        names
+            .into_iter()
+            .try_for_each(|(name, text)| check_length(name, text, 100))
     }
 }
 

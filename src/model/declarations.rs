@@ -54,9 +54,15 @@ pub struct Correction {
     pub conditions: Conditions,
 }
 
-fn first_that_apply<'a>(corrections: impl Iterator<Item = &'a Correction>, host: &str) -> Conditions {
-    let applying = corrections.filter(|one| one.host.as_ref().is_none_or(|key| host_matches(key, host)));
-    applying.map(|one| &one.conditions).fold(Conditions::default(), Conditions::or)
+fn first_that_apply<'a>(
+    corrections: impl Iterator<Item = &'a Correction>,
+    host: &str,
+) -> Conditions {
+    let applying =
+        corrections.filter(|one| one.host.as_ref().is_none_or(|key| host_matches(key, host)));
+    applying
+        .map(|one| &one.conditions)
+        .fold(Conditions::default(), Conditions::or)
 }
 
 pub fn host_matches(key: &str, host: &str) -> bool {
@@ -65,7 +71,10 @@ pub fn host_matches(key: &str, host: &str) -> bool {
 
 /// The keys that can name a timing file, the narrower first.
 pub fn file_keys(host: &str, path: &str) -> [String; 2] {
-    [format!("{host}/{}", file_name(path)), file_name(path).to_owned()]
+    [
+        format!("{host}/{}", file_name(path)),
+        file_name(path).to_owned(),
+    ]
 }
 
 impl Declarations {
@@ -83,9 +92,16 @@ impl Declarations {
 
     /// What is declared for the host, then for the patterns that match it, the longest first, then for the source.
     pub fn of_host(&self, host: &str) -> Conditions {
-        let mut matching: Vec<_> = self.hosts.iter().filter(|(key, _)| host_matches(key, host)).collect();
+        let mut matching: Vec<_> = self
+            .hosts
+            .iter()
+            .filter(|(key, _)| host_matches(key, host))
+            .collect();
         matching.sort_by_key(|(key, _)| (*key != host, std::cmp::Reverse(key.len())));
-        let widening = matching.into_iter().map(|(_, conditions)| conditions).chain([&self.conditions]);
+        let widening = matching
+            .into_iter()
+            .map(|(_, conditions)| conditions)
+            .chain([&self.conditions]);
         widening.fold(Conditions::default(), Conditions::or)
     }
 
@@ -106,15 +122,23 @@ impl Declarations {
 
     /// `as_mode` fills in for names that state no mode, and overrules a source's only file.
     pub fn mode(&self, host: &str, path: &str, is_only_file: bool) -> Option<Mode> {
-        let mapped = file_keys(host, path).iter().find_map(|key| self.modes.get(key)).copied();
+        let mapped = file_keys(host, path)
+            .iter()
+            .find_map(|key| self.modes.get(key))
+            .copied();
         let stated = Mode::of_stem(stem(path)).filter(|_| path.ends_with(".json"));
         let stated = stated.or_else(|| stem(path).parse().ok());
-        mapped.or(self.as_mode.filter(|_| is_only_file)).or(stated).or(self.as_mode)
+        mapped
+            .or(self.as_mode.filter(|_| is_only_file))
+            .or(stated)
+            .or(self.as_mode)
     }
 
     /// The one name of a GPU that goes by several.
     pub fn gpu_name<'a>(&'a self, spelled: &'a str) -> &'a str {
-        self.same_as.get(spelled.trim()).map_or(spelled.trim(), String::as_str)
+        self.same_as
+            .get(spelled.trim())
+            .map_or(spelled.trim(), String::as_str)
     }
 
     /// Checks what the manifests' schemas would refuse, and spells the repository one way.
@@ -125,14 +149,24 @@ impl Declarations {
             )?;
         }
         check_length("as-host", &self.as_host, 150)?;
-        if let Some((file, _)) = self.files.iter().find(|(_, conditions)| conditions.label.is_some()) {
-            return Err(format!("the file {file:?} cannot have a `label`; declare that for its host"));
+        if let Some((file, _)) = self
+            .files
+            .iter()
+            .find(|(_, conditions)| conditions.label.is_some())
+        {
+            return Err(format!(
+                "the file {file:?} cannot have a `label`; declare that for its host"
+            ));
         }
         let narrower = self.hosts.values_mut().chain(self.files.values_mut());
-        narrower.chain([&mut self.conditions]).try_for_each(Conditions::validate)?;
+        narrower
+            .chain([&mut self.conditions])
+            .try_for_each(Conditions::validate)?;
         hardware::validate(&self.hardware_rows)?;
-        if let Some((name, target)) =
-            self.same_as.iter().find(|(_, target)| self.same_as.contains_key(*target))
+        if let Some((name, target)) = self
+            .same_as
+            .iter()
+            .find(|(_, target)| self.same_as.contains_key(*target))
         {
             return Err(format!(
                 "{name:?} is `same_as` {target:?}, which is `same_as` too; name the GPU itself"
@@ -145,12 +179,16 @@ impl Declarations {
 /// What stands for the mode of a file whose name states none.
 pub fn stem(path: &str) -> &str {
     let name = file_name(path);
-    name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name)
+    name.rsplit_once('.')
+        .map(|(stem, _)| stem)
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or(name)
 }
 
 pub fn repository_url(text: &str) -> Option<String> {
     let url = url::Url::parse(text).ok()?;
-    let is_bare = url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
+    let is_bare =
+        url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
     let text = url.as_str().trim_end_matches('/');
     (url.scheme() == "https" && is_bare && text.len() <= 500)
         .then(|| text.strip_suffix(".git").unwrap_or(text).to_owned())

@@ -168,14 +168,22 @@ pub struct Finding {
 impl Finding {
     pub fn new(code: Code, file: Option<&str>, message: impl Into<String>) -> Self {
         let file = file.map(str::to_owned);
-        Self { code, file, entry: None, entries: None, message: message.into() }
+        Self {
+            code,
+            file,
+            entry: None,
+            entries: None,
+            message: message.into(),
+        }
     }
 
     /// The place and the cause, on one line.
     pub fn line(&self) -> String {
         let entry = match (&self.entry, self.entries) {
             // A module's path already names its problem.
-            (Some(entry), _) if self.file.as_ref().is_some_and(|file| file.ends_with(entry)) => None,
+            (Some(entry), _) if self.file.as_ref().is_some_and(|file| file.ends_with(entry)) => {
+                None
+            }
             (Some(first), Some(all @ 2..)) => Some(format!("{first} and {} more", all - 1)),
             (entry, _) => entry.clone(),
         };
@@ -195,16 +203,22 @@ impl<'a> FileFindings<'a> {
     const MOST_CAUSES: usize = 100;
 
     pub fn new(file: &'a str) -> Self {
-        Self { file, findings: Vec::new() }
+        Self {
+            file,
+            findings: Vec::new(),
+        }
     }
 
     pub fn about_file(&mut self, code: Code, message: impl Into<String>) {
-        self.findings.push(Finding::new(code, Some(self.file), message));
+        self.findings
+            .push(Finding::new(code, Some(self.file), message));
     }
 
     pub fn about_entry(&mut self, code: Code, level: &str, problem: &str, message: &str) {
         let find = |findings: &[Finding], message: &str| {
-            findings.iter().rposition(|known| known.code == code && known.message == message)
+            findings
+                .iter()
+                .rposition(|known| known.code == code && known.message == message)
         };
         let is_full = self.findings.len() >= Self::MOST_CAUSES;
         let message = match find(&self.findings, message) {
@@ -250,7 +264,10 @@ mod tests {
                 code.meaning(),
                 code.remedy()
             );
-            assert!(manual.contains(&row), "docs/findings.md lacks this row:\n{row}");
+            assert!(
+                manual.contains(&row),
+                "docs/findings.md lacks this row:\n{row}"
+            );
         }
         assert_eq!(manual.matches("\n| `").count(), Code::ALL.len());
     }
@@ -258,15 +275,19 @@ mod tests {
     #[test]
     fn entries_that_share_a_cause_are_one_finding_and_none_is_lost() {
         let mut findings = FileFindings::new("f.json");
-        (0..240)
-            .for_each(|id| findings.about_entry(Code::FailedEntry, "level1", &format!("{id}.py"), "null"));
+        (0..240).for_each(|id| {
+            findings.about_entry(Code::FailedEntry, "level1", &format!("{id}.py"), "null")
+        });
         (0..5000).for_each(|id| {
             findings.about_entry(Code::InvalidEntry, "level2", "x.py", &format!("cause {id}"))
         });
         let findings = findings.finish();
         assert_eq!(findings[0].line(), "f.json: level1/0.py and 239 more: null");
         assert_eq!(
-            (findings.len(), findings.iter().filter_map(|finding| finding.entries).sum()),
+            (
+                findings.len(),
+                findings.iter().filter_map(|finding| finding.entries).sum()
+            ),
             (101, 5240i64)
         );
     }

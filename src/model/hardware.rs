@@ -21,14 +21,26 @@ pub struct HardwareRow {
 
 impl HardwareRow {
     fn hardware(&self) -> Hardware {
-        let Self { vendor, product, architecture, form_factor, .. } = self.clone();
-        Hardware { vendor, product, architecture, form_factor }
+        let Self {
+            vendor,
+            product,
+            architecture,
+            form_factor,
+            ..
+        } = self.clone();
+        Hardware {
+            vendor,
+            product,
+            architecture,
+            form_factor,
+        }
     }
 }
 
 static BUILT_IN: LazyLock<Vec<HardwareRow>> = LazyLock::new(|| {
     let rows = csv::Reader::from_reader(&include_bytes!("hardware.csv")[..]).into_deserialize();
-    rows.collect::<Result<_, _>>().expect("hardware.csv has the columns of a row")
+    rows.collect::<Result<_, _>>()
+        .expect("hardware.csv has the columns of a row")
 });
 
 /// Whether a string is one that ROCm gives to many different GPUs, and so names none.
@@ -39,15 +51,25 @@ pub fn is_generic(name: &str) -> bool {
 /// A pipeline's rows come before the built-in ones.
 pub fn identify(name: Option<&str>, added: &[HardwareRow]) -> Hardware {
     let name = name.unwrap_or(UNKNOWN);
-    if let Some(row) = added.iter().chain(BUILT_IN.iter()).find(|row| row.name == name) {
+    if let Some(row) = added
+        .iter()
+        .chain(BUILT_IN.iter())
+        .find(|row| row.name == name)
+    {
         return row.hardware();
     }
     // The driver names a MIG slice after its GPU, as in `NVIDIA H100 PCIe MIG 1g.10gb`.
     if let Some((gpu, slice)) = name.split_once(" MIG ") {
         let whole = identify(Some(gpu), added);
-        let form_factor = format!("{} MIG {slice}", whole.form_factor.as_deref().unwrap_or_default());
+        let form_factor = format!(
+            "{} MIG {slice}",
+            whole.form_factor.as_deref().unwrap_or_default()
+        );
         if whole.architecture != UNKNOWN && names::schema_length(&form_factor) <= 100 {
-            return Hardware { form_factor: Some(form_factor.trim_start().into()), ..whole };
+            return Hardware {
+                form_factor: Some(form_factor.trim_start().into()),
+                ..whole
+            };
         }
     }
     let vendor = match name.split(' ').next() {
@@ -55,7 +77,12 @@ pub fn identify(name: Option<&str>, added: &[HardwareRow]) -> Hardware {
         Some("AMD") => "amd",
         _ => UNKNOWN,
     };
-    Hardware { vendor: vendor.into(), product: name.into(), architecture: UNKNOWN.into(), form_factor: None }
+    Hardware {
+        vendor: vendor.into(),
+        product: name.into(),
+        architecture: UNKNOWN.into(),
+        form_factor: None,
+    }
 }
 
 /// Checks that added rows fit the schemas, and that two strings still never share a digest.
@@ -63,19 +90,28 @@ pub fn validate(added: &[HardwareRow]) -> Result<(), String> {
     for (index, row) in added.iter().enumerate() {
         let fault = |cause: &str| Err(format!("the hardware row {:?} {cause}", row.name));
         if !names::is_plain_name(&row.vendor) || !names::is_plain_name(&row.architecture) {
-            return fault("needs a vendor and an architecture in lower case, like nvidia and sm_90");
+            return fault(
+                "needs a vendor and an architecture in lower case, like nvidia and sm_90",
+            );
         }
         let form_factor = row.form_factor.as_deref().unwrap_or_default();
         if names::schema_length(&row.product) > 200 || names::schema_length(form_factor) > 100 {
             return fault("has a product over 200 characters or a form factor over 100");
         }
-        if added[..index].iter().any(|earlier| earlier.name == row.name) {
+        if added[..index]
+            .iter()
+            .any(|earlier| earlier.name == row.name)
+        {
             return fault("is given twice");
         }
         let names = added.iter().chain(BUILT_IN.iter()).map(|other| &other.name);
-        let mut others = names.chain([&row.product]).filter(|other| **other != row.name);
+        let mut others = names
+            .chain([&row.product])
+            .filter(|other| **other != row.name);
         if let Some(twin) = others.find(|other| identify(Some(other), added) == row.hardware()) {
-            return fault(&format!("would share a digest with {twin:?}; give it its own form_factor"));
+            return fault(&format!(
+                "would share a digest with {twin:?}; give it its own form_factor"
+            ));
         }
     }
     Ok(())
@@ -112,13 +148,23 @@ mod tests {
     #[test]
     fn a_mig_slice_has_its_gpus_architecture_and_a_digest_of_its_own() {
         let slice = identify(Some("NVIDIA A100-SXM4-40GB MIG 1g.5gb"), &[]);
-        assert_eq!((&*slice.product, &*slice.architecture), ("NVIDIA A100", "sm_80"));
+        assert_eq!(
+            (&*slice.product, &*slice.architecture),
+            ("NVIDIA A100", "sm_80")
+        );
         assert_eq!(slice.form_factor.as_deref(), Some("SXM4-40GB MIG 1g.5gb"));
     }
 
     #[test]
     fn an_added_row_may_not_pose_as_another() {
-        let twin = HardwareRow { name: "my H100".into(), ..BUILT_IN[0].clone() };
-        assert!(validate(&[twin]).unwrap_err().contains("NVIDIA H100 80GB HBM3"));
+        let twin = HardwareRow {
+            name: "my H100".into(),
+            ..BUILT_IN[0].clone()
+        };
+        assert!(
+            validate(&[twin])
+                .unwrap_err()
+                .contains("NVIDIA H100 80GB HBM3")
+        );
     }
 }

@@ -45,9 +45,16 @@ impl History {
     ///
     /// The order depends only on the commits themselves, so it is the same however they were found.
     pub fn ending_at<'a>(head: &str, commits: impl IntoIterator<Item = &'a Commit>) -> Self {
-        let by_id: HashMap<&str, &Commit> = commits.into_iter().map(|commit| (&*commit.id, commit)).collect();
-        let parents_of =
-            |commit: &'a Commit| commit.parents.iter().filter_map(|id| by_id.get(&**id).copied());
+        let by_id: HashMap<&str, &Commit> = commits
+            .into_iter()
+            .map(|commit| (&*commit.id, commit))
+            .collect();
+        let parents_of = |commit: &'a Commit| {
+            commit
+                .parents
+                .iter()
+                .filter_map(|id| by_id.get(&**id).copied())
+        };
         let mut children: HashMap<&str, usize> = HashMap::new();
         let mut unvisited = Vec::from_iter(by_id.get(head).copied());
         while let Some(commit) = unvisited.pop() {
@@ -71,7 +78,10 @@ impl History {
             }
         }
         commits.reverse();
-        Self { commits, has_guessed_parents: false }
+        Self {
+            commits,
+            has_guessed_parents: false,
+        }
     }
 
     pub fn head(&self) -> Option<&Commit> {
@@ -117,7 +127,17 @@ mod tests {
             commit("x", 7, "a"),
         ];
         let history = History::ending_at("m", &commits);
-        assert_eq!(history.commits.iter().map(|commit| &*commit.id).collect::<String>(), "acbm");
-        assert_eq!(ancestors(&commits[2], history.commits.iter()), HashSet::from(["a"]));
+        assert_eq!(
+            history
+                .commits
+                .iter()
+                .map(|commit| &*commit.id)
+                .collect::<String>(),
+            "acbm"
+        );
+        assert_eq!(
+            ancestors(&commits[2], history.commits.iter()),
+            HashSet::from(["a"])
+        );
     }
 }

@@ -63,7 +63,8 @@ pub fn module_path(level: &str, problem: &str) -> String {
 pub fn module_of(path: &str) -> Option<(&str, &str)> {
     let (level, problem) = (file_name(folder_of(path)), file_name(path));
     let is_in_place = file_name(folder_of(folder_of(path))) == MODULE_FOLDER;
-    (is_in_place && level.starts_with("level") && problem.ends_with(".py")).then_some((level, problem))
+    (is_in_place && level.starts_with("level") && problem.ends_with(".py"))
+        .then_some((level, problem))
 }
 
 #[derive(Debug, Clone)]
@@ -76,7 +77,10 @@ pub struct Layout {
 
 impl Layout {
     pub fn of_checkout(timing_folder: &str) -> Self {
-        Self { timing_folder: timing_folder.into(), folder_name: file_name(timing_folder).into() }
+        Self {
+            timing_folder: timing_folder.into(),
+            folder_name: file_name(timing_folder).into(),
+        }
     }
 
     fn below_timing_folder<'a>(&self, path: &'a str) -> Option<&'a str> {
@@ -88,17 +92,26 @@ impl Layout {
 
     /// Where a checkout's modules may lie, the nearest to the timing folder first.
     pub fn module_folders(&self) -> Vec<String> {
-        let nested = self.timing_folder.rmatch_indices('/').map(|(end, _)| &self.timing_folder[..=end]);
-        nested.chain([""]).map(|root| format!("{root}{MODULE_FOLDER}")).collect()
+        let nested = self
+            .timing_folder
+            .rmatch_indices('/')
+            .map(|(end, _)| &self.timing_folder[..=end]);
+        nested
+            .chain([""])
+            .map(|root| format!("{root}{MODULE_FOLDER}"))
+            .collect()
     }
 
     /// Whether anything below a folder can matter.
     pub fn reaches(&self, folder: &str) -> bool {
         let folder = format!("{folder}/");
-        self.module_folders().iter().chain([&self.timing_folder]).any(|wanted| {
-            let wanted = format!("{wanted}/");
-            wanted.starts_with(&folder) || folder.starts_with(&wanted)
-        })
+        self.module_folders()
+            .iter()
+            .chain([&self.timing_folder])
+            .any(|wanted| {
+                let wanted = format!("{wanted}/");
+                wanted.starts_with(&folder) || folder.starts_with(&wanted)
+            })
     }
 
     /// The host of each timing file: its folder's name, or the folder's path where names repeat.
@@ -112,10 +125,20 @@ impl Layout {
         });
         let mut only_folder = HashMap::new();
         for (name, folder) in folders.clone() {
-            only_folder.entry(name).or_insert(Some(folder)).take_if(|first| *first != folder);
+            only_folder
+                .entry(name)
+                .or_insert(Some(folder))
+                .take_if(|first| *first != folder);
         }
         folders
-            .map(|(name, folder)| if only_folder[name].is_some() { name } else { folder }.to_owned())
+            .map(|(name, folder)| {
+                if only_folder[name].is_some() {
+                    name
+                } else {
+                    folder
+                }
+                .to_owned()
+            })
             .collect()
     }
 }
@@ -127,7 +150,13 @@ mod tests {
     #[test]
     fn folders_that_share_a_name_go_by_their_paths() {
         let paths = ["t/a/gpu/x", "t/b/gpu/x", "t/b/gpu/y", "t/c/GPU/x", "t/x"];
-        assert_eq!(Layout::of_checkout("t").hosts(&paths), ["a/gpu", "b/gpu", "b/gpu", "GPU", "t"]);
-        assert_eq!(Layout::of_checkout("t").hosts(&["t/x", "t/t/x"]), [".", "t"]);
+        assert_eq!(
+            Layout::of_checkout("t").hosts(&paths),
+            ["a/gpu", "b/gpu", "b/gpu", "GPU", "t"]
+        );
+        assert_eq!(
+            Layout::of_checkout("t").hosts(&["t/x", "t/t/x"]),
+            [".", "t"]
+        );
     }
 }

@@ -27,19 +27,28 @@ pub struct MeasurementSet(BTreeMap<String, RangeSet<u32>>);
 
 impl MeasurementSet {
     pub fn contains(&self, id: &str) -> bool {
-        split(id)
-            .is_some_and(|(version, place)| self.0.get(version).is_some_and(|places| places.contains(&place)))
+        split(id).is_some_and(|(version, place)| {
+            self.0
+                .get(version)
+                .is_some_and(|places| places.contains(&place))
+        })
     }
 
     pub fn insert(&mut self, id: &str) {
         if let Some((version, place)) = split(id) {
-            self.0.entry(version.into()).or_default().insert(place..place + 1);
+            self.0
+                .entry(version.into())
+                .or_default()
+                .insert(place..place + 1);
         }
     }
 
     pub fn add_all(&mut self, other: &Self) {
         for (version, places) in &other.0 {
-            self.0.entry(version.clone()).or_default().extend(places.iter().cloned());
+            self.0
+                .entry(version.clone())
+                .or_default()
+                .extend(places.iter().cloned());
         }
     }
 }
@@ -54,7 +63,10 @@ mod tests {
         for place in (0..250).filter(|place| *place != 7) {
             set.insert(&format!("ab-{place}"));
         }
-        assert_eq!(serde_json::to_string(&set).unwrap(), r#"{"ab":[[0,7],[8,250]]}"#);
+        assert_eq!(
+            serde_json::to_string(&set).unwrap(),
+            r#"{"ab":[[0,7],[8,250]]}"#
+        );
         assert!(set.contains("ab-249") && !set.contains("ab-7") && !set.contains("cd-0"));
     }
 }

@@ -7,7 +7,11 @@ use serde::{Deserialize, Serialize};
 /// Each mode's name, its file's stem after `baseline_time_`, and its title.
 const MODES: [(&str, &str, &str); 6] = [
     ("torch", "torch", "PyTorch eager"),
-    ("torch-compile-inductor", "torch_compile_inductor_default", "torch.compile (inductor)"),
+    (
+        "torch-compile-inductor",
+        "torch_compile_inductor_default",
+        "torch.compile (inductor)",
+    ),
     (
         "torch-compile-inductor-reduce-overhead",
         "torch_compile_inductor_reduce-overhead",
@@ -23,7 +27,11 @@ const MODES: [(&str, &str, &str); 6] = [
         "torch_compile_inductor_max-autotune-no-cudagraphs",
         "torch.compile (inductor, max-autotune-no-cudagraphs)",
     ),
-    ("torch-compile-cudagraphs", "torch_compile_cudagraphs", "torch.compile (cudagraphs)"),
+    (
+        "torch-compile-cudagraphs",
+        "torch_compile_cudagraphs",
+        "torch.compile (cudagraphs)",
+    ),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,7 +49,10 @@ impl Mode {
     /// From a file's name without `.json`.
     pub fn of_stem(stem: &str) -> Option<Self> {
         let rest = stem.strip_prefix("baseline_time_")?;
-        MODES.iter().position(|(_, file, _)| *file == rest).map(Self)
+        MODES
+            .iter()
+            .position(|(_, file, _)| *file == rest)
+            .map(Self)
     }
 
     pub fn index(self) -> usize {
@@ -57,7 +68,11 @@ impl Mode {
     }
 
     pub fn interface(self) -> String {
-        if self == Self::EAGER { "torch_eager".into() } else { self.name().replace('-', "_") }
+        if self == Self::EAGER {
+            "torch_eager".into()
+        } else {
+            self.name().replace('-', "_")
+        }
     }
 }
 
@@ -67,7 +82,9 @@ impl FromStr for Mode {
     fn from_str(name: &str) -> Result<Self, String> {
         let names = MODES.map(|(name, ..)| name);
         let index = names.iter().position(|known| *known == name);
-        index.map(Self).ok_or_else(|| format!("{name:?} is no mode; use {}", names.join(", ")))
+        index
+            .map(Self)
+            .ok_or_else(|| format!("{name:?} is no mode; use {}", names.join(", ")))
     }
 }
 

@@ -14,14 +14,20 @@ pub fn slug(text: &str) -> String {
 pub fn write_slug(texts: &[&str], out: &mut Vec<u8>) {
     let start = out.len();
     for text in texts {
-        for word in
-            text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+        for word in text
+            .as_bytes()
+            .split(|byte| !byte.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
         {
             out.extend_from_slice(word);
             out.push(b'-');
         }
     }
-    out.truncate(out.len().saturating_sub(1).clamp(start, start + LONGEST_NAME));
+    out.truncate(
+        out.len()
+            .saturating_sub(1)
+            .clamp(start, start + LONGEST_NAME),
+    );
     out[start..].make_ascii_lowercase();
 }
 
@@ -63,13 +69,25 @@ pub fn problem_id(problem: &str) -> Option<i64> {
 }
 
 pub fn problem_title(problem: &str) -> String {
-    let words: Vec<&str> = numbered(problem).1.split('_').filter(|word| !word.is_empty()).collect();
-    if words.is_empty() { stem(problem).to_owned() } else { words.join(" ") }
+    let words: Vec<&str> = numbered(problem)
+        .1
+        .split('_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    if words.is_empty() {
+        stem(problem).to_owned()
+    } else {
+        words.join(" ")
+    }
 }
 
 /// The part of every name that tells the problem, before [`slug`].
 pub fn problem_tag(level: &str, problem: &str, precision: Option<&str>) -> String {
-    let tag = format!("l{}-{}", level.strip_prefix("level").unwrap_or(level), stem(problem));
+    let tag = format!(
+        "l{}-{}",
+        level.strip_prefix("level").unwrap_or(level),
+        stem(problem)
+    );
     match precision {
         None | Some("fp32") => tag,
         Some(precision) => format!("{tag}-{precision}"),
@@ -100,7 +118,10 @@ const FAMILIES: &[(&str, Word)] = &[
     ("batchnorm", Word::Contains(&["batchnorm"])),
     ("instancenorm", Word::Contains(&["instancenorm"])),
     ("normalization", Word::Contains(&["norm"])),
-    ("gemm", Word::Contains(&["matmul", "matrix", "gemm", "linear"])),
+    (
+        "gemm",
+        Word::Contains(&["matmul", "matrix", "gemm", "linear"]),
+    ),
     ("gemm", Word::Is(&["bmm", "mm"])),
     ("conv", Word::Contains(&["conv"])),
     ("softmax", Word::Contains(&["softmax"])),
@@ -108,16 +129,33 @@ const FAMILIES: &[(&str, Word)] = &[
     ("cross-entropy", Word::Contains(&["crossentropy"])),
     ("kl-divergence", Word::Starts("kl")),
     ("cosine-similarity-loss", Word::Contains(&["cosine"])),
-    ("loss", Word::Contains(&["loss", "mse", "hinge", "huber", "triplet", "smoothl1"])),
-    ("scan", Word::Contains(&["cumsum", "cumprod", "scan", "exclusive"])),
+    (
+        "loss",
+        Word::Contains(&["loss", "mse", "hinge", "huber", "triplet", "smoothl1"]),
+    ),
+    (
+        "scan",
+        Word::Contains(&["cumsum", "cumprod", "scan", "exclusive"]),
+    ),
     (
         "reduction",
-        Word::Is(&["sum", "mean", "max", "min", "argmax", "argmin", "product", "reduction", "reduce"]),
+        Word::Is(&[
+            "sum",
+            "mean",
+            "max",
+            "min",
+            "argmax",
+            "argmin",
+            "product",
+            "reduction",
+            "reduce",
+        ]),
     ),
     (
         "activation",
         Word::Contains(&[
-            "elu", "sigmoid", "tanh", "swish", "silu", "softplus", "softsign", "mish", "swiglu", "geglu",
+            "elu", "sigmoid", "tanh", "swish", "silu", "softplus", "softsign", "mish", "swiglu",
+            "geglu",
         ]),
     ),
 ];
@@ -133,11 +171,18 @@ pub fn family(level: &str, problem: &str) -> &'static str {
             Word::Starts(start) => word.starts_with(start),
         })
     };
-    numbered(problem).1.to_lowercase().split('_').find_map(family_of).map_or("other", |row| row.0)
+    numbered(problem)
+        .1
+        .to_lowercase()
+        .split('_')
+        .find_map(family_of)
+        .map_or("other", |row| row.0)
 }
 
 /// Whether a name is lower-case ASCII that starts with a letter.
 pub fn is_plain_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'_')
+        && name
+            .bytes()
+            .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'_')
 }

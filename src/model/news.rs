@@ -14,9 +14,13 @@ pub struct Slowdown {
 
 impl Slowdown {
     pub fn of(ratios: &[f64]) -> Self {
-        let typical = ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len().max(1) as f64;
+        let typical =
+            ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len().max(1) as f64;
         let largest = ratios.iter().copied().fold(1.0, f64::max);
-        Self { typical: typical.exp_m1().max(0.0) as f32, largest: (largest - 1.0) as f32 }
+        Self {
+            typical: typical.exp_m1().max(0.0) as f32,
+            largest: (largest - 1.0) as f32,
+        }
     }
 
     pub fn has_doubled_since(self, then: Self) -> bool {
@@ -29,7 +33,10 @@ impl Slowdown {
 pub type Extent = BTreeMap<String, Slowdown>;
 
 pub fn has_grown(now: &Extent, then: &Extent) -> bool {
-    now.iter().any(|(part, size)| then.get(part).is_none_or(|then| size.has_doubled_since(*then)))
+    now.iter().any(|(part, size)| {
+        then.get(part)
+            .is_none_or(|then| size.has_doubled_since(*then))
+    })
 }
 
 /// One line of `changes`.
@@ -61,24 +68,44 @@ impl Shown {
     fn settled(&self, key: &str, run: Run) -> Option<&Extent> {
         let showing = self.0.get(key)?;
         let has_run_followed = run.is_some() && run != showing.after_run;
-        if has_run_followed { Some(&showing.extent) } else { showing.earlier.as_ref() }
+        if has_run_followed {
+            Some(&showing.extent)
+        } else {
+            showing.earlier.as_ref()
+        }
     }
 
     pub fn is_news(&self, item: &Item, run: Run) -> bool {
-        self.settled(&item.key, run).is_none_or(|then| has_grown(&item.extent, then))
+        self.settled(&item.key, run)
+            .is_none_or(|then| has_grown(&item.extent, then))
     }
 
     pub fn add(&mut self, item: &Item, run: Run) {
         let earlier = self.settled(&item.key, run).cloned();
-        let mut extent = self.0.remove(&item.key).map(|showing| showing.extent).unwrap_or_default();
+        let mut extent = self
+            .0
+            .remove(&item.key)
+            .map(|showing| showing.extent)
+            .unwrap_or_default();
         extent.extend(item.extent.clone());
-        self.0.insert(item.key.clone(), Showing { extent, after_run: run, earlier });
+        self.0.insert(
+            item.key.clone(),
+            Showing {
+                extent,
+                after_run: run,
+                earlier,
+            },
+        );
     }
 
     /// For what was shown before there was this record.
     pub fn add_as_old(&mut self, item: &Item) {
         let (extent, earlier) = (item.extent.clone(), Some(item.extent.clone()));
-        self.0.entry(item.key.clone()).or_insert(Showing { extent, after_run: None, earlier });
+        self.0.entry(item.key.clone()).or_insert(Showing {
+            extent,
+            after_run: None,
+            earlier,
+        });
     }
 }
 
@@ -93,7 +120,10 @@ pub struct Telling {
 
 impl Telling {
     pub fn add_to(&self, shown: &mut Shown) {
-        self.old.iter().flatten().for_each(|item| shown.add_as_old(item));
+        self.old
+            .iter()
+            .flatten()
+            .for_each(|item| shown.add_as_old(item));
         self.news.iter().for_each(|item| shown.add(item, self.run));
     }
 }

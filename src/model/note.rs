@@ -6,7 +6,16 @@ use serde::{Deserialize, Serialize};
 use super::conditions::check_length;
 
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
@@ -65,7 +74,10 @@ impl Statement {
                 .ok_or("--url must be an https URL without a password")?
                 .into();
         }
-        if self.observed_ms.is_some_and(|time| !time.is_finite() || time <= 0.0) {
+        if self
+            .observed_ms
+            .is_some_and(|time| !time.is_finite() || time <= 0.0)
+        {
             return Err("--observed-ms must be a positive number".into());
         }
         Ok(self)

@@ -17,7 +17,10 @@ fn sorted(trials: &[f64]) -> Vec<f64> {
 /// Between the two nearest trials, as NumPy has it.
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let place = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    let (below, above) = (
+        sorted[place.floor() as usize],
+        sorted[place.ceil() as usize],
+    );
     below + (above - below) * place.fract()
 }
 
@@ -30,7 +33,11 @@ pub fn steady_mean(trials: &[f64]) -> Option<f64> {
     let limit = STALL * quantile(&sorted, 0.5);
     let steady = sorted.partition_point(|time| *time <= limit);
     let are_stalls_rare = sorted.len() - steady <= sorted.len().div_ceil(RARE);
-    let counted = if are_stalls_rare { &sorted[..steady] } else { &sorted[..] };
+    let counted = if are_stalls_rare {
+        &sorted[..steady]
+    } else {
+        &sorted[..]
+    };
     Some(counted.iter().sum::<f64>() / counted.len() as f64).filter(|mean| *mean > 0.0)
 }
 
@@ -54,7 +61,12 @@ impl Spread {
             histogram[(bin as usize).min(last)] += 1;
         }
         let quartiles_ms = [0.25, 0.5, 0.75].map(|share| quantile(&sorted, share));
-        Some(Self { quartiles_ms, fastest_ms, slowest_ms, histogram })
+        Some(Self {
+            quartiles_ms,
+            fastest_ms,
+            slowest_ms,
+            histogram,
+        })
     }
 }
 
@@ -64,7 +76,8 @@ mod tests {
 
     #[test]
     fn a_few_stalls_are_set_aside_and_many_are_not() {
-        let with_slow = |slow: usize| steady_mean(&[vec![1.0; 100 - slow], vec![11.0; slow]].concat());
+        let with_slow =
+            |slow: usize| steady_mean(&[vec![1.0; 100 - slow], vec![11.0; slow]].concat());
         assert_eq!([0, 3, 5, 10].map(with_slow), [1.0, 1.0, 1.0, 2.0].map(Some));
     }
 

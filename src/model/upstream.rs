@@ -20,10 +20,14 @@ struct KnownFile {
 }
 
 static KNOWN_FILES: LazyLock<HashMap<String, KnownFile>> = LazyLock::new(|| {
-    let rows = csv::Reader::from_reader(&include_bytes!("upstream_timings.csv")[..]).into_deserialize();
-    let rows: Vec<KnownFile> =
-        rows.collect::<Result<_, _>>().expect("upstream_timings.csv has those columns");
-    rows.into_iter().map(|row| (row.sha256.clone(), row)).collect()
+    let rows =
+        csv::Reader::from_reader(&include_bytes!("upstream_timings.csv")[..]).into_deserialize();
+    let rows: Vec<KnownFile> = rows
+        .collect::<Result<_, _>>()
+        .expect("upstream_timings.csv has those columns");
+    rows.into_iter()
+        .map(|row| (row.sha256.clone(), row))
+        .collect()
 });
 
 /// `None` for any other file.

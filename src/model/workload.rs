@@ -89,7 +89,8 @@ impl Workload {
 
     /// The shapes and dtypes alone, as `fp32[64,128] int64[64]`. Drift compares these.
     pub fn signature(&self) -> String {
-        let one = |input: &Input| format!("{}{:?}", input.dtype.name(), input.shape()).replace(' ', "");
+        let one =
+            |input: &Input| format!("{}{:?}", input.dtype.name(), input.shape()).replace(' ', "");
         self.inputs.iter().map(one).collect::<Vec<_>>().join(" ")
     }
 
@@ -103,7 +104,11 @@ impl Workload {
 
     pub fn in_precision(&self, precision: Option<Dtype>) -> Self {
         let mut workload = self.clone();
-        for input in workload.inputs.iter_mut().filter(|input| input.dtype.is_floating()) {
+        for input in workload
+            .inputs
+            .iter_mut()
+            .filter(|input| input.dtype.is_floating())
+        {
             input.dtype = precision.unwrap_or(input.dtype);
         }
         workload

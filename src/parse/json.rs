@@ -28,7 +28,10 @@ pub fn next_value<'a>(json: &mut Jiter<'a>) -> Result<JsonValue<'a>, JiterError>
 fn value_at_depth<'a>(json: &mut Jiter<'a>, depth: usize) -> Result<JsonValue<'a>, JiterError> {
     if depth > DEEPEST {
         let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
-        return Err(JiterError { error_type, index: json.current_index() });
+        return Err(JiterError {
+            error_type,
+            index: json.current_index(),
+        });
     }
     match json.peek()? {
         Peek::Array => {
@@ -49,13 +52,17 @@ fn value_at_depth<'a>(json: &mut Jiter<'a>, depth: usize) -> Result<JsonValue<'a
             }
             Ok(JsonValue::Object(Arc::new(members)))
         }
-        peek if peek.is_num() => Ok(spelled_number(&String::from_utf8_lossy(json.known_number_bytes(peek)?))),
+        peek if peek.is_num() => Ok(spelled_number(&String::from_utf8_lossy(
+            json.known_number_bytes(peek)?,
+        ))),
         peek => json.known_value(peek),
     }
 }
 
 fn spelled_number(spelled: &str) -> JsonValue<'static> {
-    let is_integer = spelled.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    let is_integer = spelled
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'-');
     let number = if is_integer {
         spelled.parse().ok().map(JsonValue::Int)
     } else {
@@ -102,9 +109,10 @@ pub fn plain(value: &JsonValue<'_>) -> Value {
         JsonValue::Float(number) => Value::from(ryu_js::Buffer::new().format(*number)),
         JsonValue::Str(text) => Value::from(text.as_ref()),
         JsonValue::Array(items) => items.iter().map(plain).collect(),
-        JsonValue::Object(members) => {
-            members.iter().map(|(key, value)| (key.as_ref(), plain(value))).collect()
-        }
+        JsonValue::Object(members) => members
+            .iter()
+            .map(|(key, value)| (key.as_ref(), plain(value)))
+            .collect(),
     }
 }
 

@@ -21,7 +21,9 @@ pub fn condition(key: &str, value: &JsonValue<'_>) -> Option<Conditions> {
         "cuda" | "cuda_version" => stated.cuda = Some(text()?),
         "driver" | "driver_version" => stated.driver = Some(text()?),
         "l2_cache" => stated.l2_cache = Some(text()?.parse().ok()?),
-        "warmups" | "num_warmup" => stated.warmups = Some(json::number(value)?.to_string().parse().ok()?),
+        "warmups" | "num_warmup" => {
+            stated.warmups = Some(json::number(value)?.to_string().parse().ok()?)
+        }
         "timer" | "timing_method" => stated.timer = Some(text()?),
         _ => return None,
     }
@@ -31,7 +33,9 @@ pub fn condition(key: &str, value: &JsonValue<'_>) -> Option<Conditions> {
 
 /// The precision that a `dtype` implies, where none is stated. Float32 tensors may still be computed in tf32.
 pub fn of_dtype(value: &JsonValue<'_>) -> Option<Precision> {
-    let JsonValue::Str(name) = value else { return None };
+    let JsonValue::Str(name) = value else {
+        return None;
+    };
     name.parse().ok().filter(|dtype| *dtype != Precision::Fp32)
 }
 
@@ -64,7 +68,9 @@ impl Unit {
         match name.as_str() {
             "s" | "sec" | "secs" | "second" | "seconds" => Ok(Self::Seconds),
             "ms" | "msec" | "millisecond" | "milliseconds" => Ok(Self::Milliseconds),
-            "us" | "µs" | "μs" | "usec" | "microsecond" | "microseconds" => Ok(Self::Microseconds),
+            "us" | "µs" | "μs" | "usec" | "microsecond" | "microseconds" => {
+                Ok(Self::Microseconds)
+            }
             "ns" | "nsec" | "nanosecond" | "nanoseconds" => Ok(Self::Nanoseconds),
             _ => {
                 let shown: String = json::plain(value).to_string().chars().take(40).collect();

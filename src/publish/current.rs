@@ -15,8 +15,8 @@ use crate::base::error::Result;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::dataset::{
-    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Listings, Mark, SeenTip, Snapshot,
-    TableFiles, lost_snapshot_error,
+    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Listings, Mark, SeenTip,
+    Snapshot, TableFiles, lost_snapshot_error,
 };
 use crate::engine::{Engine, Query, query};
 use crate::model::note::NoteType;
@@ -54,7 +54,9 @@ fn record(run: &FinishedRun, snapshot: &Snapshot, current: &mut Current) {
             None => found.clone(),
         };
         let after = Mark::of(snapshot.sources.get(source), run.at);
-        current.last_runs.insert(source.clone(), LastRun { before, after });
+        current
+            .last_runs
+            .insert(source.clone(), LastRun { before, after });
     }
 }
 
@@ -84,10 +86,21 @@ async fn refresh_to(
     let manifests_path = format!("{CURRENT_FOLDER}/{MANIFESTS_FILE}");
     let has_manifests = stored.iter().any(|file| file.path == manifests_path);
 
-    let tables = Table::ALL.iter().filter(|table| table.descriptor().audience == Audience::SqlAndCurrent);
-    let mut wanted: BTreeMap<String, Option<Table>> =
-        tables.map(|table| (format!("{CURRENT_FOLDER}/{}.parquet", table.name()), Some(*table))).collect();
-    if what.manifests.unwrap_or(has_manifests || current.files.contains_key(&manifests_path)) {
+    let tables = Table::ALL
+        .iter()
+        .filter(|table| table.descriptor().audience == Audience::SqlAndCurrent);
+    let mut wanted: BTreeMap<String, Option<Table>> = tables
+        .map(|table| {
+            (
+                format!("{CURRENT_FOLDER}/{}.parquet", table.name()),
+                Some(*table),
+            )
+        })
+        .collect();
+    if what
+        .manifests
+        .unwrap_or(has_manifests || current.files.contains_key(&manifests_path))
+    {
         wanted.insert(manifests_path, None);
     } else if has_manifests {
         dataset.store().delete(&manifests_path).await?;
@@ -117,9 +130,20 @@ async fn refresh_to(
                 Some(table) => write_table(&dataset, &snapshot, table, &mut upload).await?,
                 None => export::write_manifests(&dataset, &snapshot, &mut upload).await?,
             }
-            let Uploaded { digest, bytes, e_tag } = upload.finish().await?;
+            let Uploaded {
+                digest,
+                bytes,
+                e_tag,
+            } = upload.finish().await?;
             progress.advance();
-            Ok((path, CurrentFile { digest, bytes, e_tag }))
+            Ok((
+                path,
+                CurrentFile {
+                    digest,
+                    bytes,
+                    e_tag,
+                },
+            ))
         }
     });
     let (files, listings) = tokio::join!(
@@ -132,8 +156,12 @@ async fn refresh_to(
     if let Some(run) = &what.run {
         record(run, snapshot, &mut current);
     }
-    current.last_runs.retain(|source, _| snapshot.sources.contains_key(source) || what.run.is_some());
-    current.tips.retain(|source, _| snapshot.sources.contains_key(source));
+    current
+        .last_runs
+        .retain(|source, _| snapshot.sources.contains_key(source) || what.run.is_some());
+    current
+        .tips
+        .retain(|source, _| snapshot.sources.contains_key(source));
     current.save(dataset, &listings??).await
 }
 
@@ -142,7 +170,8 @@ fn fingerprint(snapshot: &Snapshot) -> Digest {
     let tables = snapshot.tables_of_no_revision().flat_map(TableFiles::all);
     // `current/` has only the heads' rows of `revisions`, and leaves out what notes have withdrawn.
     let shown = tables.filter(|(table, _)| {
-        let is_shown = table.descriptor().audience == Audience::SqlAndCurrent && *table != Table::Revisions;
+        let is_shown =
+            table.descriptor().audience == Audience::SqlAndCurrent && *table != Table::Revisions;
         is_shown || *table == Table::NotedMeasurements
     });
     Digest::of_value(&(snapshot.heads(), shown.collect::<Vec<_>>()))
@@ -160,10 +189,19 @@ async fn write_table(
     upload: &mut Upload<'_>,
 ) -> Result<()> {
     if table == Table::Revisions {
-        return upload.write(parquet::encode(&snapshot.revisions_table(true)?)?).await;
+        return upload
+            .write(parquet::encode(&snapshot.revisions_table(true)?)?)
+            .await;
     }
-    if table == Table::Speedups && !dataset.noted(snapshot, NoteType::Withdrawn).await?.is_empty() {
-        return upload.write(parquet::encode(&speedups_today(dataset, snapshot).await?)?).await;
+    if table == Table::Speedups
+        && !dataset
+            .noted(snapshot, NoteType::Withdrawn)
+            .await?
+            .is_empty()
+    {
+        return upload
+            .write(parquet::encode(&speedups_today(dataset, snapshot).await?)?)
+            .await;
     }
     let files = dataset.files(snapshot, &snapshot.heads(), table).await?;
     if let (Key::Digest(key), 2..) = (table.descriptor().key, files.len()) {
@@ -175,16 +213,26 @@ async fn write_table(
         return upload.write(parquet::encode(&rows)?).await;
     }
     if let [only] = &files[..] {
-        return upload.write(parquet::with_todays_columns(table, dataset.read(only).await?)?).await;
+        return upload
+            .write(parquet::with_todays_columns(
+                table,
+                dataset.read(only).await?,
+            )?)
+            .await;
     }
     // The next file is read and checked while this one is copied.
     let read = |file: DataFile| {
         let dataset = dataset.clone();
         parallel::spawn(async move { dataset.read(&file).await })
     };
-    let (mut joiner, mut files) = (Joiner::new(table)?, stream::iter(files).map(read).buffered(2));
+    let (mut joiner, mut files) = (
+        Joiner::new(table)?,
+        stream::iter(files).map(read).buffered(2),
+    );
     while let Some(bytes) = files.next().await {
-        upload.write(joiner.append(&parquet::with_todays_columns(table, bytes??)?)?).await?;
+        upload
+            .write(joiner.append(&parquet::with_todays_columns(table, bytes??)?)?)
+            .await?;
     }
     upload.write(joiner.finish()?).await
 }
@@ -192,7 +240,9 @@ async fn write_table(
 /// The stored speedups were worked out before any note withdrew a run.
 async fn speedups_today(dataset: &Dataset, snapshot: &Snapshot) -> Result<RecordBatch> {
     let engine = Engine::new(dataset.clone(), snapshot.clone(), &Default::default()).await?;
-    engine.batch_of(Table::Speedups, &engine.query(&SPEEDUPS).view().await?).await
+    engine
+        .batch_of(Table::Speedups, &engine.query(&SPEEDUPS).view().await?)
+        .await
 }
 
 fn without_repeats(batch: &RecordBatch, key: &str) -> Result<RecordBatch> {

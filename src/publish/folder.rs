@@ -40,7 +40,11 @@ pub struct Staging {
 impl Staging {
     pub fn new() -> Result<Self> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        Ok(Self { folder, files: BTreeMap::new(), open: None })
+        Ok(Self {
+            folder,
+            files: BTreeMap::new(),
+            open: None,
+        })
     }
 
     /// Starts a file, or goes on with it if it is the one that was last added to.
@@ -48,8 +52,11 @@ impl Staging {
         let doing = format!("cannot write in {}", self.folder.path().display());
         if self.open.as_ref().is_none_or(|(open, ..)| open != path) {
             self.close();
-            self.open =
-                Some((path.to_owned(), File::create(self.on_disk(path)).context(&doing)?, Hasher::default()));
+            self.open = Some((
+                path.to_owned(),
+                File::create(self.on_disk(path)).context(&doing)?,
+                Hasher::default(),
+            ));
         }
         if let Some((_, file, hasher)) = &mut self.open {
             hasher.update(&bytes);
@@ -59,7 +66,11 @@ impl Staging {
     }
 
     fn close(&mut self) {
-        self.files.extend(self.open.take().map(|(path, _, hasher)| (path, hasher.finish())));
+        self.files.extend(
+            self.open
+                .take()
+                .map(|(path, _, hasher)| (path, hasher.finish())),
+        );
     }
 
     fn on_disk(&self, path: &str) -> std::path::PathBuf {
@@ -73,7 +84,12 @@ impl Staging {
         let file = File::open(&on_disk).context(&doing)?;
         loop {
             let mut piece = Vec::new();
-            if (&file).take(PIECE).read_to_end(&mut piece).context(&doing)? == 0 {
+            if (&file)
+                .take(PIECE)
+                .read_to_end(&mut piece)
+                .context(&doing)?
+                == 0
+            {
                 break;
             }
             upload.write(piece).await?;
@@ -101,25 +117,39 @@ pub struct Folder {
 }
 
 async fn lock(to: &Location) -> Result<Option<File>> {
-    let Some(path) = to.local().map(std::path::Path::to_owned) else { return Ok(None) };
+    let Some(path) = to.local().map(std::path::Path::to_owned) else {
+        return Ok(None);
+    };
     fs::create_dir_all(&path).context(format_args!("cannot make {to}"))?;
     // Not every file system has locks, and without one the last writer still leaves a whole index.
-    Ok(tokio::task::spawn_blocking(|| File::open(path).ok().filter(|folder| folder.lock().is_ok())).await?)
+    Ok(
+        tokio::task::spawn_blocking(|| {
+            File::open(path).ok().filter(|folder| folder.lock().is_ok())
+        })
+        .await?,
+    )
 }
 
 impl Folder {
     pub async fn open(to: &Location, kind: &'static FolderKind, dataset: &Dataset) -> Result<Self> {
         if to.is_within(dataset.location()) {
-            return Err(failed!("{to} is inside the dataset; choose a folder outside it"));
+            return Err(failed!(
+                "{to} is inside the dataset; choose a folder outside it"
+            ));
         }
         let (store, _lock) = (Store::open_unsynced(to)?, lock(to).await?);
         let journal_name = format!("{JOURNAL_FILE}-{}", kind.index_name.trim_start_matches('.'));
-        let (index_bytes, journal_bytes) =
-            (store.get(kind.index_name).await?, store.get(&journal_name).await?);
-        let index = index_bytes.as_ref().and_then(|bytes| serde_json::from_slice::<Index>(bytes).ok());
+        let (index_bytes, journal_bytes) = (
+            store.get(kind.index_name).await?,
+            store.get(&journal_name).await?,
+        );
+        let index = index_bytes
+            .as_ref()
+            .and_then(|bytes| serde_json::from_slice::<Index>(bytes).ok());
         let index = index.filter(|index| index.generator == GENERATOR);
-        let unfinished: Option<BTreeSet<String>> =
-            journal_bytes.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok());
+        let unfinished: Option<BTreeSet<String>> = journal_bytes
+            .as_ref()
+            .and_then(|bytes| serde_json::from_slice(bytes).ok());
         // A power cut can leave an index blank, and then it lists nothing. A journal vouches for any other.
         let is_blank = index_bytes.is_none_or(|bytes| bytes.iter().all(|byte| *byte == 0));
         if !is_blank && index.is_none() && unfinished.is_none() {
@@ -129,7 +159,14 @@ impl Folder {
                 kind.index_name
             ));
         }
-        Ok(Self { store, kind, journal_name, index, unfinished, _lock })
+        Ok(Self {
+            store,
+            kind,
+            journal_name,
+            index,
+            unfinished,
+            _lock,
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -142,15 +179,25 @@ impl Folder {
 
     /// Whether it has every file that its index lists, with the right bytes.
     pub async fn is_intact(&self) -> Result<bool> {
-        let Some(index) = self.index.as_ref().filter(|_| self.unfinished.is_none()) else { return Ok(false) };
+        let Some(index) = self.index.as_ref().filter(|_| self.unfinished.is_none()) else {
+            return Ok(false);
+        };
         let checks = index.files.iter().map(async |(path, digest)| {
-            Ok(self.store.url(path).is_ok() && self.store.scan(path, |_| Ok(())).await? == Some(*digest))
+            Ok(self.store.url(path).is_ok()
+                && self.store.scan(path, |_| Ok(())).await? == Some(*digest))
         });
-        stream::iter(checks).buffer_unordered(IN_FLIGHT).try_all(async |is_right| is_right).await
+        stream::iter(checks)
+            .buffer_unordered(IN_FLIGHT)
+            .try_all(async |is_right| is_right)
+            .await
     }
 
     pub async fn holds(&self, made_from: Digest) -> Result<bool> {
-        Ok(self.index.as_ref().is_some_and(|index| index.made_from == made_from) && self.is_intact().await?)
+        Ok(self
+            .index
+            .as_ref()
+            .is_some_and(|index| index.made_from == made_from)
+            && self.is_intact().await?)
     }
 
     /// A file that no index lists is somebody's own, unless it is just what would be written.
@@ -165,7 +212,12 @@ impl Folder {
     }
 
     pub async fn put_durably(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
-        if self.store.get(path).await?.is_none_or(|present| present != bytes) {
+        if self
+            .store
+            .get(path)
+            .await?
+            .is_none_or(|present| present != bytes)
+        {
             self.store.put(path, bytes.into()).await?;
             self.store.sync([path]).await?;
         }
@@ -182,36 +234,64 @@ impl Folder {
         staging.close();
         let store = &self.store;
         let mut ours = self.unfinished.clone().unwrap_or_default();
-        ours.extend(self.index.iter().flat_map(|index| index.files.keys().cloned()));
+        ours.extend(
+            self.index
+                .iter()
+                .flat_map(|index| index.files.keys().cloned()),
+        );
         for path in &ours {
-            store.url(path).map_err(|error| error.at(self.kind.index_name))?;
+            store
+                .url(path)
+                .map_err(|error| error.at(self.kind.index_name))?;
         }
-        each(staging.files.keys().filter(|path| !ours.contains(*path)), async |path| {
-            self.refuse_if_foreign(path, staging.files[path]).await
-        })
+        each(
+            staging.files.keys().filter(|path| !ours.contains(*path)),
+            async |path| self.refuse_if_foreign(path, staging.files[path]).await,
+        )
         .await?;
 
         ours.extend(staging.files.keys().cloned());
-        self.put_durably(&self.journal_name, serde_json::to_vec(&ours)?).await?;
-        each(staging.files.keys(), async |path| staging.send(path, store).await).await?;
+        self.put_durably(&self.journal_name, serde_json::to_vec(&ours)?)
+            .await?;
+        each(staging.files.keys(), async |path| {
+            staging.send(path, store).await
+        })
+        .await?;
         if self.kind.is_synced {
             store.sync(staging.files.keys().map(String::as_str)).await?;
         }
-        each(ours.iter().filter(|path| !staging.files.contains_key(*path)), async |path| {
-            store.delete(path).await
-        })
+        each(
+            ours.iter()
+                .filter(|path| !staging.files.contains_key(*path)),
+            async |path| store.delete(path).await,
+        )
         .await?;
         if let Some(root) = store.location().local() {
-            let folders: BTreeSet<&str> =
-                ours.iter().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
+            let folders: BTreeSet<&str> = ours
+                .iter()
+                .filter_map(|path| Some(path.rsplit_once('/')?.0))
+                .collect();
             // Only the folders that are now empty go.
-            folders.into_iter().for_each(|folder| drop(fs::remove_dir(root.join(folder))));
+            folders
+                .into_iter()
+                .for_each(|folder| drop(fs::remove_dir(root.join(folder))));
         }
 
-        let (count, about) = (staging.files.len() + 1, about.as_object().cloned().unwrap_or_default());
-        let index = Index { generator: GENERATOR.into(), made_from, files: staging.files, about };
-        self.put_durably(self.kind.index_name, (canonical(&serde_json::to_value(&index)?) + "\n").into())
-            .await?;
+        let (count, about) = (
+            staging.files.len() + 1,
+            about.as_object().cloned().unwrap_or_default(),
+        );
+        let index = Index {
+            generator: GENERATOR.into(),
+            made_from,
+            files: staging.files,
+            about,
+        };
+        self.put_durably(
+            self.kind.index_name,
+            (canonical(&serde_json::to_value(&index)?) + "\n").into(),
+        )
+        .await?;
         store.delete(&self.journal_name).await?;
         Ok(count)
     }
@@ -221,5 +301,9 @@ async fn each<'a>(
     paths: impl Iterator<Item = &'a String>,
     act: impl AsyncFn(&'a String) -> Result<()>,
 ) -> Result<()> {
-    stream::iter(paths).map(|path| act(path)).buffer_unordered(IN_FLIGHT).try_collect().await
+    stream::iter(paths)
+        .map(|path| act(path))
+        .buffer_unordered(IN_FLIGHT)
+        .try_collect()
+        .await
 }

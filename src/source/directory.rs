@@ -32,21 +32,34 @@ struct Places {
 impl Directory {
     pub fn open(given: &Path, timing_folder: &str, problems: Option<&Path>) -> Result<Self> {
         let path = resolve(given).context(format_args!("cannot read {}", given.display()))?;
-        let timing =
-            Some(path.join(timing_folder)).filter(|inner| inner.is_dir()).unwrap_or_else(|| path.clone());
-        let checkout = timing.ancestors().find(|root| timing.starts_with(root.join(timing_folder)));
+        let timing = Some(path.join(timing_folder))
+            .filter(|inner| inner.is_dir())
+            .unwrap_or_else(|| path.clone());
+        let checkout = timing
+            .ancestors()
+            .find(|root| timing.starts_with(root.join(timing_folder)));
         let (base, layout) = match checkout {
             Some(root) => (root, Layout::of_checkout(timing_folder)),
             None => {
-                let folder = timing.parent().filter(|_| !timing.is_dir()).unwrap_or(&timing);
-                (folder, Layout { timing_folder: String::new(), folder_name: last_component(folder) })
+                let folder = timing
+                    .parent()
+                    .filter(|_| !timing.is_dir())
+                    .unwrap_or(&timing);
+                (
+                    folder,
+                    Layout {
+                        timing_folder: String::new(),
+                        folder_name: last_component(folder),
+                    },
+                )
             }
         };
         let modules = match problems {
             Some(folder) => Some(levels_in(folder)?),
-            None => {
-                timing.ancestors().map(|root| root.join(MODULE_FOLDER)).find(|folder| holds_levels(folder))
-            }
+            None => timing
+                .ancestors()
+                .map(|root| root.join(MODULE_FOLDER))
+                .find(|folder| holds_levels(folder)),
         };
         let identity = Identity {
             default_name: last_component(&path),
@@ -54,21 +67,35 @@ impl Directory {
             repository: None,
             layout,
         };
-        Ok(Self { identity, places: Places { base: base.to_owned(), timing, modules } })
+        Ok(Self {
+            identity,
+            places: Places {
+                base: base.to_owned(),
+                timing,
+                modules,
+            },
+        })
     }
 }
 
 /// Resolves links, except a file's own: its name and its folder tell its mode and its host.
 fn resolve(path: &Path) -> std::io::Result<PathBuf> {
     let absolute = std::path::absolute(path)?;
-    match (fs::metadata(path)?.is_dir(), absolute.parent(), absolute.file_name()) {
+    match (
+        fs::metadata(path)?.is_dir(),
+        absolute.parent(),
+        absolute.file_name(),
+    ) {
         (false, Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
         _ => path.canonicalize(),
     }
 }
 
 fn last_component(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or(path.as_os_str())
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn holds_levels(folder: &Path) -> bool {
@@ -80,7 +107,10 @@ fn holds_levels(folder: &Path) -> bool {
 
 /// `--problems` may name a checkout or its `KernelBench` folder.
 fn levels_in(folder: &Path) -> Result<PathBuf> {
-    fs::metadata(folder).context(format_args!("cannot read the problems in {}", folder.display()))?;
+    fs::metadata(folder).context(format_args!(
+        "cannot read the problems in {}",
+        folder.display()
+    ))?;
     [folder.join(MODULE_FOLDER), folder.to_owned()]
         .into_iter()
         .find(|folder| holds_levels(folder))
@@ -106,7 +136,10 @@ impl Source for Directory {
         let places = self.places.clone();
         tokio::task::spawn_blocking(move || {
             let files = places.find_files()?.into_iter();
-            super::send_all(&sink, files.map(|(kind, path, on_disk)| read_file(kind, path, &on_disk)))
+            super::send_all(
+                &sink,
+                files.map(|(kind, path, on_disk)| read_file(kind, path, &on_disk)),
+            )
         })
         .await?
     }
@@ -116,10 +149,16 @@ impl Places {
     fn find_files(&self) -> Result<Vec<(FileKind, String, PathBuf)>> {
         let mut files = Vec::new();
         let found = if self.timing.is_dir() {
-            let paths = walk(&self.timing, usize::MAX, |name| kind_by_name(name).is_some())?.into_iter();
-            paths.filter_map(|path| Some((kind_by_name(&last_component(&path))?, path))).collect()
+            let paths = walk(&self.timing, usize::MAX, |name| {
+                kind_by_name(name).is_some()
+            })?
+            .into_iter();
+            paths
+                .filter_map(|path| Some((kind_by_name(&last_component(&path))?, path)))
+                .collect()
         } else {
-            let host_file = Some(self.timing.with_file_name(HOST_FILE)).filter(|path| path.exists());
+            let host_file =
+                Some(self.timing.with_file_name(HOST_FILE)).filter(|path| path.exists());
             let mut found = vec![(FileKind::Timing, self.timing.clone())];
             found.extend(host_file.map(|path| (FileKind::Host, path)));
             found
@@ -128,12 +167,19 @@ impl Places {
             files.push((kind, relative(&path, &self.base)?, path));
         }
         if !files.iter().any(|(kind, ..)| *kind == FileKind::Timing) {
-            return Err(failed!("{} holds no timing file (baseline_time*.json)", self.timing.display()));
+            return Err(failed!(
+                "{} holds no timing file (baseline_time*.json)",
+                self.timing.display()
+            ));
         }
         if let Some(modules) = &self.modules {
             for path in walk(modules, 2, |name| name.ends_with(".py"))? {
                 let name = format!("{MODULE_FOLDER}/{}", relative(&path, modules)?);
-                files.extend(module_of(&name).is_some().then_some((FileKind::Module, name, path)));
+                files.extend(
+                    module_of(&name)
+                        .is_some()
+                        .then_some((FileKind::Module, name, path)),
+                );
             }
         }
         Ok(files)
@@ -143,8 +189,14 @@ impl Places {
 fn walk(root: &Path, depth: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     let is_wanted = |path: &Path| is_wanted(&last_component(path));
     let mut paths = Vec::new();
-    let entries = WalkDir::new(root).max_depth(depth).follow_links(true).sort_by_file_name();
-    for entry in entries.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+    let entries = WalkDir::new(root)
+        .max_depth(depth)
+        .follow_links(true)
+        .sort_by_file_name();
+    for entry in entries
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git")
+    {
         match entry {
             Ok(entry) if !entry.file_type().is_dir() && is_wanted(entry.path()) => {
                 paths.push(entry.into_path())
@@ -153,7 +205,10 @@ fn walk(root: &Path, depth: usize, is_wanted: impl Fn(&str) -> bool) -> Result<V
             // A link back up leads only to files that are found anyway.
             Err(error) if error.loop_ancestor().is_some() => {}
             // So far as can be told, this was a passing file of another kind, such as an editor's.
-            Err(error) if error.path().is_some_and(|path| !is_wanted(path) && is_passing(path)) => {}
+            Err(error)
+                if error
+                    .path()
+                    .is_some_and(|path| !is_wanted(path) && is_passing(path)) => {}
             Err(error) => return Err(failed!("cannot list {}: {error}", root.display())),
         }
     }
@@ -163,13 +218,21 @@ fn walk(root: &Path, depth: usize, is_wanted: impl Fn(&str) -> bool) -> Result<V
 /// A name that is gone or hidden. A broken link with a plain name may be a host that is not mounted.
 fn is_passing(path: &Path) -> bool {
     last_component(path).starts_with('.')
-        || path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+        || path
+            .symlink_metadata()
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
 }
 
 fn relative(path: &Path, base: &Path) -> Result<String> {
-    let parts = path.strip_prefix(base).unwrap_or(path).iter().map(|part| part.to_str());
+    let parts = path
+        .strip_prefix(base)
+        .unwrap_or(path)
+        .iter()
+        .map(|part| part.to_str());
     let parts: Option<Vec<&str>> = parts.collect();
-    parts.map(|parts| parts.join("/")).ok_or_else(|| failed!("the name of {path:?} is not UTF-8; rename it"))
+    parts
+        .map(|parts| parts.join("/"))
+        .ok_or_else(|| failed!("the name of {path:?} is not UTF-8; rename it"))
 }
 
 fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile> {
@@ -179,12 +242,20 @@ fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile>
         return Err(failed!("{doing}: it is not a regular file"));
     }
     let bytes = limits::read_within(on_disk, kind.limit()).context(&doing)?;
-    let since_epoch = metadata.modified().context(&doing)?.duration_since(UNIX_EPOCH).unwrap_or_default();
-    let modified = i64::try_from(since_epoch.as_millis()).ok().and_then(DateTime::from_timestamp_millis);
+    let since_epoch = metadata
+        .modified()
+        .context(&doing)?
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
+    let modified = i64::try_from(since_epoch.as_millis())
+        .ok()
+        .and_then(DateTime::from_timestamp_millis);
     Ok(SourceFile {
         path,
         kind,
-        size: bytes.as_ref().map_or(metadata.len(), |bytes| bytes.len() as u64),
+        size: bytes
+            .as_ref()
+            .map_or(metadata.len(), |bytes| bytes.len() as u64),
         bytes: bytes.map(Into::into),
         modified: modified.filter(is_plausible),
     })

@@ -47,7 +47,13 @@ pub struct SourceFile {
 
 impl SourceFile {
     fn new(path: String, kind: FileKind, bytes: Vec<u8>) -> Self {
-        Self { path, kind, size: bytes.len() as u64, bytes: Some(bytes.into()), modified: None }
+        Self {
+            path,
+            kind,
+            size: bytes.len() as u64,
+            bytes: Some(bytes.into()),
+            modified: None,
+        }
     }
 }
 
@@ -90,7 +96,9 @@ pub enum Address {
 impl Address {
     /// A relative path is taken from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
-        let on_github = text.strip_prefix("github:").or_else(|| text.strip_prefix("https://github.com/"));
+        let on_github = text
+            .strip_prefix("github:")
+            .or_else(|| text.strip_prefix("https://github.com/"));
         if let Some(name) = on_github {
             let (owner, repo) = github::split_name(name)
                 .ok_or_else(|| usage!("a GitHub source is github:OWNER/REPO, not {text:?}"))?;
@@ -117,11 +125,16 @@ impl Address {
         progress: &Progress,
     ) -> Result<Box<dyn Source>> {
         Ok(match self {
-            Self::GitHub { owner, repo } => {
-                Box::new(github::GitHub::open(owner, repo, timing_folder, progress.clone())?)
-            }
+            Self::GitHub { owner, repo } => Box::new(github::GitHub::open(
+                owner,
+                repo,
+                timing_folder,
+                progress.clone(),
+            )?),
             Self::Git(path) => Box::new(git::LocalClone::open(path, timing_folder)?),
-            Self::Directory(path) => Box::new(directory::Directory::open(path, timing_folder, problems)?),
+            Self::Directory(path) => {
+                Box::new(directory::Directory::open(path, timing_folder, problems)?)
+            }
         })
     }
 }

@@ -43,7 +43,13 @@ pub struct Selection {
 impl Selection {
     fn add(&mut self, path: String, kind: FileKind, blob: &Blob) {
         if blob.size > kind.limit() {
-            self.ready.push(SourceFile { path, kind, size: blob.size, bytes: None, modified: None });
+            self.ready.push(SourceFile {
+                path,
+                kind,
+                size: blob.size,
+                bytes: None,
+                modified: None,
+            });
         } else {
             self.blobs.insert(path, (kind, blob.clone()));
         }
@@ -69,7 +75,9 @@ impl Tree {
     }
 
     pub fn has_links(&self) -> bool {
-        self.nodes.values().any(|node| matches!(node, Node::Link(_)))
+        self.nodes
+            .values()
+            .any(|node| matches!(node, Node::Link(_)))
     }
 
     pub fn select(&self, layout: &Layout) -> Result<Selection> {
@@ -78,14 +86,20 @@ impl Tree {
             match (found, kind_by_name(file_name(&path))) {
                 (Found::File(blob), Some(kind)) => selection.add(path, kind, blob),
                 (Found::Unreachable(cause), _) if !file_name(&path).starts_with('.') => {
-                    selection.ready.push(SourceFile::new(path, FileKind::Unreachable, cause.into()));
+                    selection.ready.push(SourceFile::new(
+                        path,
+                        FileKind::Unreachable,
+                        cause.into(),
+                    ));
                 }
                 _ => {}
             }
         }
         for folder in layout.module_folders() {
             let mut modules = self.walk(&folder, &mut selection.unread_links)?;
-            modules.retain(|path, _| module_of(path).is_some() && folder_of(folder_of(path)) == folder);
+            modules.retain(|path, _| {
+                module_of(path).is_some() && folder_of(folder_of(path)) == folder
+            });
             let is_nearest = !modules.is_empty();
             for (path, found) in modules {
                 if let Found::File(blob) = found {
@@ -105,41 +119,63 @@ impl Tree {
         // Each path as it is seen, and the real folders that were entered on the way to it.
         let mut pending = vec![(top.to_owned(), BTreeSet::<String>::new())];
         for _ in 0..MOST_LINKED_FOLDERS {
-            let Some((seen, mut entered)) = pending.pop() else { return Ok(found) };
+            let Some((seen, mut entered)) = pending.pop() else {
+                return Ok(found);
+            };
             let real = self.resolve(&seen, unread_links);
-            let prefix =
-                real.as_ref().map(|real| if real.is_empty() { String::new() } else { format!("{real}/") });
-            if prefix.as_ref().is_some_and(|prefix| entered.iter().any(|folder| folder.starts_with(prefix))) {
+            let prefix = real.as_ref().map(|real| {
+                if real.is_empty() {
+                    String::new()
+                } else {
+                    format!("{real}/")
+                }
+            });
+            if prefix
+                .as_ref()
+                .is_some_and(|prefix| entered.iter().any(|folder| folder.starts_with(prefix)))
+            {
                 // A link back up leads only to files that are found anyway.
                 continue;
             }
             entered.extend(prefix.clone());
-            let itself = real.and_then(|real| self.nodes.get(&real)).map(|node| (seen.clone(), node));
+            let itself = real
+                .and_then(|real| self.nodes.get(&real))
+                .map(|node| (seen.clone(), node));
             let below = prefix.iter().flat_map(|prefix| {
                 let nodes = self.nodes.range(prefix.clone()..);
                 nodes.map_while(|(path, node)| {
-                    Some((format!("{seen}/{}", path.strip_prefix(prefix.as_str())?), node))
+                    Some((
+                        format!("{seen}/{}", path.strip_prefix(prefix.as_str())?),
+                        node,
+                    ))
                 })
             });
             let nodes: Vec<(String, &Node)> = itself.into_iter().chain(below).collect();
             if nodes.is_empty() && seen != top {
-                found
-                    .insert(seen, Found::Unreachable("is a link to something that the commit does not hold"));
+                found.insert(
+                    seen,
+                    Found::Unreachable("is a link to something that the commit does not hold"),
+                );
             }
             for (path, node) in nodes {
                 match node {
                     Node::File(blob) => drop(found.insert(path, Found::File(blob))),
-                    Node::Submodule => drop(found.insert(path, Found::Unreachable("is a submodule"))),
+                    Node::Submodule => {
+                        drop(found.insert(path, Found::Unreachable("is a submodule")))
+                    }
                     Node::Link(_) => pending.push((path, entered.clone())),
                 }
             }
         }
-        Err(failed!("{top} has more links than the limit of {MOST_LINKED_FOLDERS}"))
+        Err(failed!(
+            "{top} has more links than the limit of {MOST_LINKED_FOLDERS}"
+        ))
     }
 
     /// A path with no link in it. `None` if it leads out of the commit, in a circle, or through an unread link.
     fn resolve(&self, path: &str, unread_links: &mut Vec<Blob>) -> Option<String> {
-        let (mut resolved, mut rest, mut hops) = (Vec::new(), path.rsplit('/').collect::<Vec<_>>(), 0);
+        let (mut resolved, mut rest, mut hops) =
+            (Vec::new(), path.rsplit('/').collect::<Vec<_>>(), 0);
         while let Some(part) = rest.pop() {
             match part {
                 "" | "." => continue,

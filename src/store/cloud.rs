@@ -69,7 +69,11 @@ impl SingleDeletes {
     /// Whether the object is now gone.
     pub async fn delete(&self, key: &Path) -> bool {
         let attempt = async {
-            let url = self.signer.signed_url(Method::DELETE, key, Duration::from_secs(600)).await.ok()?;
+            let url = self
+                .signer
+                .signed_url(Method::DELETE, key, Duration::from_secs(600))
+                .await
+                .ok()?;
             let mut request = HttpRequest::new(HttpRequestBody::empty());
             *request.method_mut() = Method::DELETE;
             *request.uri_mut() = url.as_str().parse().ok()?;
@@ -83,15 +87,26 @@ fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
     if has_credentials || is_true(std::env::var(OPT_IN).ok()) {
         return Ok(());
     }
-    Err(failed!("no credentials for {url}: set {variables}, or {OPT_IN}=1 to use this machine's own"))
+    Err(failed!(
+        "no credentials for {url}: set {variables}, or {OPT_IN}=1 to use this machine's own"
+    ))
 }
 
 pub fn connect(url: &Url) -> Result<Bucket> {
-    let backoff = BackoffConfig { max_backoff: Duration::from_secs(10), ..Default::default() };
-    let retry = RetryConfig { max_retries: usize::MAX, retry_timeout: time::patience()?, backoff };
+    let backoff = BackoffConfig {
+        max_backoff: Duration::from_secs(10),
+        ..Default::default()
+    };
+    let retry = RetryConfig {
+        max_retries: usize::MAX,
+        retry_timeout: time::patience()?,
+        backoff,
+    };
     let doing = format!("cannot use {url}");
     let bucket = url.host_str().unwrap_or_default();
-    let connector = Connector { reply_within: time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)? };
+    let connector = Connector {
+        reply_within: time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)?,
+    };
     let mut single_deletes = None;
     let objects: Arc<dyn ObjectStore> = match url.scheme() {
         "s3" => {
@@ -103,10 +118,15 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 builder = builder.with_config(key, value);
             }
             let get = |key| builder.get_config_value(&key);
-            let has_credentials = (is_set(get(Aws::AccessKeyId)) && is_set(get(Aws::SecretAccessKey)))
+            let has_credentials = (is_set(get(Aws::AccessKeyId))
+                && is_set(get(Aws::SecretAccessKey)))
                 || (is_set(get(Aws::WebIdentityTokenFile)) && is_set(get(Aws::RoleArn)))
                 || is_true(get(Aws::SkipSignature));
-            require(url, has_credentials, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?;
+            require(
+                url,
+                has_credentials,
+                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+            )?;
             let is_plain = check_endpoint(
                 get(Aws::S3Endpoint).or(get(Aws::Endpoint)),
                 "AWS_ENDPOINT_URL",
@@ -121,9 +141,13 @@ pub fn connect(url: &Url) -> Result<Bucket> {
             let is_signed = !is_true(get(Aws::SkipSignature));
             let store = builder.with_allow_http(is_plain).build().context(&doing)?;
             if is_signed {
-                let http =
-                    connector.connect(&ClientOptions::new().with_allow_http(is_plain)).context(&doing)?;
-                single_deletes = Some(SingleDeletes { signer: store.clone(), http });
+                let http = connector
+                    .connect(&ClientOptions::new().with_allow_http(is_plain))
+                    .context(&doing)?;
+                single_deletes = Some(SingleDeletes {
+                    signer: store.clone(),
+                    http,
+                });
             }
             Arc::new(store)
         }
@@ -132,21 +156,33 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 .with_bucket_name(bucket)
                 .with_retry(retry)
                 .with_http_connector(connector);
-            if let Some(path) = std::env::var("SERVICE_ACCOUNT").ok().filter(|path| !path.is_empty()) {
+            if let Some(path) = std::env::var("SERVICE_ACCOUNT")
+                .ok()
+                .filter(|path| !path.is_empty())
+            {
                 builder = builder.with_service_account_path(path);
             }
             for (key, value) in settings("GOOGLE_") {
                 builder = builder.with_config(key, value);
             }
             let get = |key| builder.get_config_value(&key);
-            let keys = [Google::ServiceAccount, Google::ServiceAccountKey, Google::ApplicationCredentials];
+            let keys = [
+                Google::ServiceAccount,
+                Google::ServiceAccountKey,
+                Google::ApplicationCredentials,
+            ];
             let has_credentials =
                 keys.into_iter().any(|key| is_set(get(key))) || is_true(get(Google::SkipSignature));
-            require(url, has_credentials, "GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_SERVICE_ACCOUNT_KEY")?;
+            require(
+                url,
+                has_credentials,
+                "GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_SERVICE_ACCOUNT_KEY",
+            )?;
             check_endpoint(get(Google::BaseUrl), "GOOGLE_BASE_URL", "GOOGLE_ALLOW_HTTP")?;
             // The parser's message could quote a key.
-            let unusable =
-                |_| failed!("{doing}: the Google credentials cannot be read, or are not a key file");
+            let unusable = |_| {
+                failed!("{doing}: the Google credentials cannot be read, or are not a key file")
+            };
             Arc::new(builder.build().map_err(unusable)?)
         }
         _ => {
@@ -154,7 +190,10 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 .with_container_name(bucket)
                 .with_retry(retry)
                 .with_http_connector(connector);
-            if let Some(url) = std::env::var("IDENTITY_ENDPOINT").ok().filter(|url| !url.is_empty()) {
+            if let Some(url) = std::env::var("IDENTITY_ENDPOINT")
+                .ok()
+                .filter(|url| !url.is_empty())
+            {
                 builder = builder.with_msi_endpoint(url);
             }
             for (key, value) in settings("AZURE_") {
@@ -165,20 +204,27 @@ pub fn connect(url: &Url) -> Result<Bucket> {
             let has_credentials = [Azure::AccessKey, Azure::SasKey, Azure::Token]
                 .into_iter()
                 .any(|key| is_set(get(key)))
-                || (is_app && (is_set(get(Azure::ClientSecret)) || is_set(get(Azure::FederatedTokenFile))))
+                || (is_app
+                    && (is_set(get(Azure::ClientSecret))
+                        || is_set(get(Azure::FederatedTokenFile))))
                 || [Azure::UseEmulator, Azure::UseAzureCli, Azure::SkipSignature]
                     .into_iter()
                     .any(|key| is_true(get(key)));
-            let variables =
-                "AZURE_STORAGE_ACCOUNT_NAME with AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN";
+            let variables = "AZURE_STORAGE_ACCOUNT_NAME with AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN";
             require(url, has_credentials, variables)?;
-            let is_plain =
-                check_endpoint(get(Azure::Endpoint), "AZURE_STORAGE_ENDPOINT", "AZURE_ALLOW_HTTP")?;
+            let is_plain = check_endpoint(
+                get(Azure::Endpoint),
+                "AZURE_STORAGE_ENDPOINT",
+                "AZURE_ALLOW_HTTP",
+            )?;
             check_header_values(&["AZURE_STORAGE_TOKEN", "AZURE_STORAGE_ACCOUNT_NAME"])?;
             Arc::new(builder.with_allow_http(is_plain).build().context(doing)?)
         }
     };
-    Ok(Bucket { objects, single_deletes })
+    Ok(Bucket {
+        objects,
+        single_deletes,
+    })
 }
 
 /// Repeats a request whose connection broke, as object_store does not for a delete or a conditional put.
@@ -190,17 +236,26 @@ where
 {
     let is_reset = |error: &object_store::Error| {
         causes(error).any(|cause| {
-            cause.downcast_ref::<HttpError>().is_some_and(|http| http.kind() == HttpErrorKind::Interrupted)
+            cause
+                .downcast_ref::<HttpError>()
+                .is_some_and(|http| http.kind() == HttpErrorKind::Interrupted)
         })
     };
-    let at_once = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(RETRIES);
+    let at_once = ConstantBuilder::new()
+        .with_delay(Duration::ZERO)
+        .with_max_times(RETRIES);
     request.retry(at_once).when(is_reset).await
 }
 
 /// Whether it is plain http, which needs loopback or the user's word. object_store panics on one that is no URL.
 fn check_endpoint(endpoint: Option<String>, variable: &str, allow_http: &str) -> Result<bool> {
-    let Some(endpoint) = endpoint else { return Ok(false) };
-    match Url::parse(&endpoint).ok().filter(|_| !endpoint.contains(char::is_whitespace)) {
+    let Some(endpoint) = endpoint else {
+        return Ok(false);
+    };
+    match Url::parse(&endpoint)
+        .ok()
+        .filter(|_| !endpoint.contains(char::is_whitespace))
+    {
         Some(url) if url.scheme() == "https" => Ok(false),
         Some(url)
             if url.scheme() == "http"
@@ -217,12 +272,13 @@ fn check_endpoint(endpoint: Option<String>, variable: &str, allow_http: &str) ->
 
 /// It also panics on a value that no header can hold, such as a key pasted with its newline.
 fn check_header_values(variables: &[&str]) -> Result<()> {
-    let is_unfit =
-        |name: &&&str| std::env::var(name).is_ok_and(|value| !value.bytes().all(|b| b.is_ascii_graphic()));
+    let is_unfit = |name: &&&str| {
+        std::env::var(name).is_ok_and(|value| !value.bytes().all(|b| b.is_ascii_graphic()))
+    };
     match variables.iter().find(is_unfit) {
-        Some(name) => {
-            Err(failed!("{name} holds a space, a line break or another character that it cannot have"))
-        }
+        Some(name) => Err(failed!(
+            "{name} holds a space, a line break or another character that it cannot have"
+        )),
         None => Ok(()),
     }
 }

@@ -22,7 +22,9 @@ pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 
 /// `None` for a path that could lead outside the folder.
 pub fn inside(folder: &Path, path: &str) -> Option<PathBuf> {
-    let is_plain = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    let is_plain = Path::new(path)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_)));
     is_plain.then(|| folder.join(path))
 }
 
@@ -32,7 +34,11 @@ pub fn read(file: &Path) -> io::Result<Bytes> {
 
 pub fn size(file: &Path) -> io::Result<u64> {
     let metadata = fs::metadata(file)?;
-    if metadata.is_dir() { Err(IsADirectory.into()) } else { Ok(metadata.len()) }
+    if metadata.is_dir() {
+        Err(IsADirectory.into())
+    } else {
+        Ok(metadata.len())
+    }
 }
 
 pub fn digest(file: &Path) -> io::Result<Digest> {
@@ -48,7 +54,10 @@ pub fn crc32(file: &Path) -> io::Result<u32> {
 }
 
 fn copy(file: &Path, to: &mut impl Write) -> io::Result<u64> {
-    io::copy(&mut io::BufReader::with_capacity(128 << 10, fs::File::open(file)?), to)
+    io::copy(
+        &mut io::BufReader::with_capacity(128 << 10, fs::File::open(file)?),
+        to,
+    )
 }
 
 pub fn file_names(folder: &Path) -> io::Result<Vec<String>> {

@@ -17,8 +17,9 @@ use futures::stream::BoxStream;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
-    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, UploadPart,
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta,
+    ObjectStore, ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    Result, UploadPart,
 };
 use tempfile::NamedTempFile;
 
@@ -31,22 +32,38 @@ pub struct DurableFs {
     staging: PathBuf,
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?.map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => Error::AlreadyExists { path: String::new(), source: error.into() },
-        _ => Error::Generic { store: "disk", source: error.into() },
-    })
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await?
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => Error::AlreadyExists {
+                path: String::new(),
+                source: error.into(),
+            },
+            _ => Error::Generic {
+                store: "disk",
+                source: error.into(),
+            },
+        })
 }
 
 /// Syncs a file or a folder.
 pub fn sync(path: &std::path::Path) -> io::Result<()> {
     // Windows cannot open a folder, and does not need to.
-    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+    if cfg!(unix) {
+        File::open(path)?.sync_all()
+    } else {
+        Ok(())
+    }
 }
 
 /// A new folder is durable only once its parent is synced.
 fn create_folder(folder: &std::path::Path) -> io::Result<()> {
-    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else {
+        return Ok(());
+    };
     create_folder(parent)?;
     match fs::create_dir(folder) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
@@ -65,7 +82,10 @@ fn in_folder<T>(folder: &std::path::Path, mut act: impl FnMut() -> io::Result<T>
 
 impl DurableFs {
     pub fn new(folder: &std::path::Path) -> Self {
-        Self { inner: LocalFileSystem::new(), staging: folder.join(STAGING) }
+        Self {
+            inner: LocalFileSystem::new(),
+            staging: folder.join(STAGING),
+        }
     }
 
     fn stage(&self) -> io::Result<NamedTempFile> {
@@ -79,10 +99,19 @@ impl DurableFs {
         Ok(staged)
     }
 
-    async fn publish(&self, staged: NamedTempFile, location: &Path, replaces: bool) -> Result<PutResult> {
+    async fn publish(
+        &self,
+        staged: NamedTempFile,
+        location: &Path,
+        replaces: bool,
+    ) -> Result<PutResult> {
         let target = self.inner.path_to_filesystem(location)?;
         // Taken before the rename, which keeps it: afterwards it could be another writer's.
-        let e_tag = self.inner.head(&Path::from_absolute_path(staged.path())?).await?.e_tag;
+        let e_tag = self
+            .inner
+            .head(&Path::from_absolute_path(staged.path())?)
+            .await?
+            .e_tag;
         blocking(move || {
             let folder = target.parent().unwrap_or(&target);
             staged.as_file().sync_all()?;
@@ -91,7 +120,10 @@ impl DurableFs {
             sync(folder)
         })
         .await?;
-        Ok(PutResult { e_tag, version: None })
+        Ok(PutResult {
+            e_tag,
+            version: None,
+        })
     }
 }
 
@@ -101,16 +133,23 @@ pub fn sweep(folder: &std::path::Path) -> u64 {
         entry.file_name().to_str()?.strip_prefix(STAGED_PREFIX)?;
         let metadata = entry.metadata().ok()?;
         // A writer locks its file before the first byte, so a new empty one may be about to be locked.
-        let is_old = metadata.modified().ok()?.elapsed().is_ok_and(|age| age > Duration::from_secs(60));
+        let is_old = metadata
+            .modified()
+            .ok()?
+            .elapsed()
+            .is_ok_and(|age| age > Duration::from_secs(60));
         (metadata.len() > 0 || is_old).then_some(())?;
         File::open(entry.path()).ok()?.try_lock().ok()?;
         fs::remove_file(entry.path()).ok().map(|()| metadata.len())
     };
-    fs::read_dir(folder.join(STAGING)).map_or(0, |entries| entries.flatten().filter_map(remove).sum())
+    fs::read_dir(folder.join(STAGING))
+        .map_or(0, |entries| entries.flatten().filter_map(remove).sum())
 }
 
 fn append(staged: &NamedTempFile, payload: &PutPayload) -> io::Result<()> {
-    payload.iter().try_for_each(|bytes| staged.as_file().write_all(bytes))
+    payload
+        .iter()
+        .try_for_each(|bytes| staged.as_file().write_all(bytes))
 }
 
 /// Has Linux drop a file from its cache, so that one of gigabytes does not push out what queries read.
@@ -131,11 +170,19 @@ impl std::fmt::Display for DurableFs {
 
 #[async_trait]
 impl ObjectStore for DurableFs {
-    async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
+    async fn put_opts(
+        &self,
+        location: &Path,
+        payload: PutPayload,
+        options: PutOptions,
+    ) -> Result<PutResult> {
         let this = self.clone();
-        let staged =
-            blocking(move || this.stage().and_then(|staged| append(&staged, &payload).map(|()| staged)));
-        self.publish(staged.await?, location, options.mode == PutMode::Overwrite).await
+        let staged = blocking(move || {
+            this.stage()
+                .and_then(|staged| append(&staged, &payload).map(|()| staged))
+        });
+        self.publish(staged.await?, location, options.mode == PutMode::Overwrite)
+            .await
     }
 
     async fn put_multipart_opts(
@@ -145,7 +192,12 @@ impl ObjectStore for DurableFs {
     ) -> Result<Box<dyn MultipartUpload>> {
         let this = self.clone();
         let staged = Arc::new(Mutex::new(Some(blocking(move || this.stage()).await?)));
-        Ok(Box::new(StagedUpload { store: self.clone(), location: location.clone(), staged, length: 0 }))
+        Ok(Box::new(StagedUpload {
+            store: self.clone(),
+            location: location.clone(),
+            staged,
+            length: 0,
+        }))
     }
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
@@ -156,7 +208,10 @@ impl ObjectStore for DurableFs {
         self.inner.get_ranges(location, ranges).await
     }
 
-    fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
+    fn delete_stream(
+        &self,
+        locations: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
         self.inner.delete_stream(locations)
     }
 
@@ -208,7 +263,8 @@ impl MultipartUpload for StagedUpload {
 
     async fn complete(&mut self) -> Result<PutResult> {
         let staged = self.staged.clone();
-        let staged = blocking(move || staged.lock().map_err(|_| ended())?.take().ok_or_else(ended)).await?;
+        let staged =
+            blocking(move || staged.lock().map_err(|_| ended())?.take().ok_or_else(ended)).await?;
         self.store.publish(staged, &self.location, true).await
     }
 

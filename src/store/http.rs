@@ -27,7 +27,10 @@ pub struct Connector {
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let inner = ReqwestConnector::default().connect(options)?;
-        Ok(HttpClient::new(Service { inner, reply_within: self.reply_within }))
+        Ok(HttpClient::new(Service {
+            inner,
+            reply_within: self.reply_within,
+        }))
     }
 }
 
@@ -40,10 +43,13 @@ struct Service {
 #[async_trait]
 impl HttpService for Service {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let sending =
-            Duration::from_secs_f64(request.body().content_length() as f64 / SLOWEST_BYTES_PER_SECOND);
-        let response = tokio::time::timeout(self.reply_within + sending, self.inner.execute(request)).await;
-        let response = response.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))??;
+        let sending = Duration::from_secs_f64(
+            request.body().content_length() as f64 / SLOWEST_BYTES_PER_SECOND,
+        );
+        let response =
+            tokio::time::timeout(self.reply_within + sending, self.inner.execute(request)).await;
+        let response =
+            response.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))??;
         // object_store would take this for a passing fault of the server, and try again for minutes.
         if response.status() == StatusCode::NOT_IMPLEMENTED {
             let cause = io::Error::other("the store does not implement this request (HTTP 501)");

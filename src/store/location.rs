@@ -24,20 +24,26 @@ impl Location {
             };
         };
         // No message repeats the URL, since it may hold a secret.
-        let url = Url::parse(text).map_err(|error| usage!("the {scheme}:// URL is not valid: {error}"))?;
-        if !url.username().is_empty() || url.password().is_some() || url.query().or(url.fragment()).is_some()
+        let url = Url::parse(text)
+            .map_err(|error| usage!("the {scheme}:// URL is not valid: {error}"))?;
+        if !url.username().is_empty()
+            || url.password().is_some()
+            || url.query().or(url.fragment()).is_some()
         {
             return Err(usage!(
                 "a {scheme}:// URL takes no user, password or query; credentials go in variables"
             ));
         }
         match url.scheme() {
-            "file" => {
-                url.to_file_path().map(Self::Local).map_err(|()| usage!("write a file URL as file:///PATH"))
-            }
+            "file" => url
+                .to_file_path()
+                .map(Self::Local)
+                .map_err(|()| usage!("write a file URL as file:///PATH")),
             "s3" | "gs" | "az" if url.has_host() => Ok(Self::Cloud(url)),
             "s3" | "gs" | "az" => Err(usage!("the {scheme}:// URL names no bucket")),
-            _ => Err(usage!("{scheme}:// is not supported; use a path, or s3://, gs://, az:// or file://")),
+            _ => Err(usage!(
+                "{scheme}:// is not supported; use a path, or s3://, gs://, az:// or file://"
+            )),
         }
     }
 
@@ -65,7 +71,9 @@ impl Location {
             (Self::Local(inner), Self::Local(outer)) => {
                 matches!((resolve(inner), resolve(outer)), (Ok(inner), Ok(outer)) if inner.starts_with(&outer))
             }
-            (Self::Cloud(_), Self::Cloud(_)) => format!("{self}/").starts_with(&format!("{other}/")),
+            (Self::Cloud(_), Self::Cloud(_)) => {
+                format!("{self}/").starts_with(&format!("{other}/"))
+            }
             _ => false,
         }
     }
@@ -85,11 +93,17 @@ fn tidied(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir if tidy.file_name().is_some() && !tidy.is_symlink() => drop(tidy.pop()),
+            Component::ParentDir if tidy.file_name().is_some() && !tidy.is_symlink() => {
+                drop(tidy.pop())
+            }
             other => tidy.push(other),
         }
     }
-    if tidy.as_os_str().is_empty() { ".".into() } else { tidy }
+    if tidy.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        tidy
+    }
 }
 
 /// An absolute path without links or `..`, whether or not it exists yet.
@@ -111,7 +125,11 @@ mod tests {
 
     #[test]
     fn a_path_is_shown_without_its_detours() {
-        let shown = |path: &str| Location::parse(path, Path::new("pipelines")).unwrap().to_string();
+        let shown = |path: &str| {
+            Location::parse(path, Path::new("pipelines"))
+                .unwrap()
+                .to_string()
+        };
         assert_eq!(
             ["../lake/", "..", "../../../lake", "/lake"].map(shown),
             ["lake", ".", "../../lake", "/lake"]

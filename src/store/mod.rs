@@ -74,7 +74,11 @@ impl Store {
                     return Err(failed!("{doing}: it is not a folder"));
                 }
                 disk = Some(path.clone());
-                (local(&path), Url::parse("file:///").context(&doing)?, Path::from_absolute_path(&path))
+                (
+                    local(&path),
+                    Url::parse("file:///").context(&doing)?,
+                    Path::from_absolute_path(&path),
+                )
             }
             Location::Cloud(url) => {
                 let bucket = cloud::connect(url)?;
@@ -96,7 +100,12 @@ impl Store {
     /// The same folder, reached through another implementation.
     #[cfg(test)]
     pub fn through(&self, wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>) -> Self {
-        Self { objects: wrap(self.objects.clone()), disk: None, single_deletes: None, ..self.clone() }
+        Self {
+            objects: wrap(self.objects.clone()),
+            disk: None,
+            single_deletes: None,
+            ..self.clone()
+        }
     }
 
     pub fn in_memory() -> Self {
@@ -139,7 +148,11 @@ impl Store {
     }
 
     fn key(&self, path: &str) -> Result<Path> {
-        Ok(self.folder.parts().chain(self.inside(path)?.parts()).collect())
+        Ok(self
+            .folder
+            .parts()
+            .chain(self.inside(path)?.parts())
+            .collect())
     }
 
     /// Does something to each of some local files, on one thread. It gives `None` for a missing one.
@@ -164,7 +177,14 @@ impl Store {
         path: &str,
         error: impl std::error::Error + Send + Sync + 'static,
     ) -> Error {
-        Error::reworded(format!("cannot {doing} {}/{path}: {}", self.location, root_cause(&error)), error)
+        Error::reworded(
+            format!(
+                "cannot {doing} {}/{path}: {}",
+                self.location,
+                root_cause(&error)
+            ),
+            error,
+        )
     }
 
     fn if_present<T>(&self, path: &str, found: object_store::Result<T>) -> Result<Option<T>> {
@@ -178,10 +198,17 @@ impl Store {
     pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
         debug!("read {path}");
         if let Some(folder) = &self.disk {
-            return Ok(self.on_disk(folder, &[path], disk::read).await?.pop().flatten());
+            return Ok(self
+                .on_disk(folder, &[path], disk::read)
+                .await?
+                .pop()
+                .flatten());
         }
         let key = self.key(path)?;
-        self.if_present(path, async { self.objects.get(&key).await?.bytes().await }.await)
+        self.if_present(
+            path,
+            async { self.objects.get(&key).await?.bytes().await }.await,
+        )
     }
 
     /// For small files, this is much quicker than [`Self::get`] for each.
@@ -199,7 +226,11 @@ impl Store {
     pub async fn digest(&self, path: &str) -> Result<Option<Digest>> {
         debug!("read {path}");
         match &self.disk {
-            Some(folder) => Ok(self.on_disk(folder, &[path], disk::digest).await?.pop().flatten()),
+            Some(folder) => Ok(self
+                .on_disk(folder, &[path], disk::digest)
+                .await?
+                .pop()
+                .flatten()),
             None => self.scan(path, |_| Ok(())).await,
         }
     }
@@ -210,7 +241,11 @@ impl Store {
             return Ok(self.get(path).await?.map(|bytes| crc32(&bytes)));
         };
         debug!("read {path}");
-        Ok(self.on_disk(folder, &[path], disk::crc32).await?.pop().flatten())
+        Ok(self
+            .on_disk(folder, &[path], disk::crc32)
+            .await?
+            .pop()
+            .flatten())
     }
 
     /// Shows a file to `each` piece by piece, and gives its digest. `None` when it is missing.
@@ -220,11 +255,18 @@ impl Store {
         mut each: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Option<Digest>> {
         const PIECE: u64 = 8 << 20;
-        let Some(size) = self.size(path).await? else { return Ok(None) };
+        let Some(size) = self.size(path).await? else {
+            return Ok(None);
+        };
         let (key, mut hasher) = (self.key(path)?, Hasher::default());
         for start in (0..size).step_by(PIECE as usize) {
-            let piece = self.objects.get_range(&key, start..size.min(start + PIECE)).await;
-            let Some(piece) = self.if_present(path, piece)? else { return Ok(None) };
+            let piece = self
+                .objects
+                .get_range(&key, start..size.min(start + PIECE))
+                .await;
+            let Some(piece) = self.if_present(path, piece)? else {
+                return Ok(None);
+            };
             hasher.update(&piece);
             each(&piece)?;
         }
@@ -232,15 +274,18 @@ impl Store {
     }
 
     pub async fn size(&self, path: &str) -> Result<Option<u64>> {
-        Ok(self.if_present(path, self.objects.head(&self.key(path)?).await)?.map(|meta| meta.size))
+        Ok(self
+            .if_present(path, self.objects.head(&self.key(path)?).await)?
+            .map(|meta| meta.size))
     }
 
     /// The sizes of many of the files below a folder.
     pub async fn sizes(&self, below: &str, paths: &[&str]) -> Result<Vec<Option<u64>>> {
         if let Some(folder) = &self.disk {
             let shares = paths.chunks(paths.len().div_ceil(parallel::workers()).max(1));
-            let sizes =
-                futures::future::try_join_all(shares.map(|share| self.on_disk(folder, share, disk::size)));
+            let sizes = futures::future::try_join_all(
+                shares.map(|share| self.on_disk(folder, share, disk::size)),
+            );
             return Ok(sizes.await?.concat());
         }
         let listed = self.list_all(below).await?.into_iter();
@@ -252,7 +297,8 @@ impl Store {
     pub async fn put(&self, path: &str, bytes: Bytes) -> Result<Option<String>> {
         debug!("write {path}");
         let put = self.objects.put(&self.key(path)?, bytes.into()).await;
-        put.map(|put| put.e_tag).map_err(|error| self.failure("write", path, error))
+        put.map(|put| put.e_tag)
+            .map_err(|error| self.failure("write", path, error))
     }
 
     /// `false` when the store says that the name is taken, which may be by this call's own first try.
@@ -260,14 +306,16 @@ impl Store {
         debug!("create {path}");
         let key = self.key(path)?;
         match cloud::despite_resets(|| {
-            self.objects.put_opts(&key, bytes.clone().into(), PutMode::Create.into())
+            self.objects
+                .put_opts(&key, bytes.clone().into(), PutMode::Create.into())
         })
         .await
         {
             Ok(_) => Ok(true),
-            Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
-                Ok(false)
-            }
+            Err(
+                object_store::Error::AlreadyExists { .. }
+                | object_store::Error::Precondition { .. },
+            ) => Ok(false),
             Err(error) => Err(self.failure("write", path, error)),
         }
     }
@@ -296,11 +344,21 @@ impl Store {
         folder: &'a str,
     ) -> Result<impl futures::Stream<Item = Result<Listed>> + Send + 'a> {
         let listed = |meta: ObjectMeta| {
-            let path = meta.location.as_ref().strip_prefix(self.folder.as_ref()).unwrap_or_default();
-            Listed { path: path.trim_start_matches('/').to_owned(), size: meta.size, e_tag: meta.e_tag }
+            let path = meta
+                .location
+                .as_ref()
+                .strip_prefix(self.folder.as_ref())
+                .unwrap_or_default();
+            Listed {
+                path: path.trim_start_matches('/').to_owned(),
+                size: meta.size,
+                e_tag: meta.e_tag,
+            }
         };
         let files = self.objects.list(Some(&self.key(folder)?));
-        Ok(files.map_ok(listed).map_err(move |error| self.failure("list", folder, error)))
+        Ok(files
+            .map_ok(listed)
+            .map_err(move |error| self.failure("list", folder, error)))
     }
 
     pub async fn list_all(&self, folder: &str) -> Result<Vec<Listed>> {
@@ -310,30 +368,55 @@ impl Store {
     /// The paths of the files in a folder that has no folders of its own, in no order.
     pub async fn paths_in(&self, flat: &str) -> Result<Vec<String>> {
         let Some(folder) = &self.disk else {
-            return Ok(self.list_all(flat).await?.into_iter().map(|file| file.path).collect());
+            return Ok(self
+                .list_all(flat)
+                .await?
+                .into_iter()
+                .map(|file| file.path)
+                .collect());
         };
-        let names = self.on_disk(folder, &[flat], disk::file_names).await?.pop().flatten();
-        Ok(names.iter().flatten().map(|name| format!("{flat}/{name}")).collect())
+        let names = self
+            .on_disk(folder, &[flat], disk::file_names)
+            .await?
+            .pop()
+            .flatten();
+        Ok(names
+            .iter()
+            .flatten()
+            .map(|name| format!("{flat}/{name}"))
+            .collect())
     }
 
     /// The names of the folders directly in this one.
     pub async fn folders(&self) -> Result<Vec<String>> {
         let listed = self.objects.list_with_delimiter(Some(&self.folder)).await;
         let listed = listed.map_err(|error| self.failure("list", "", error))?;
-        Ok(listed.common_prefixes.iter().filter_map(|folder| Some(folder.filename()?.to_owned())).collect())
+        Ok(listed
+            .common_prefixes
+            .iter()
+            .filter_map(|folder| Some(folder.filename()?.to_owned()))
+            .collect())
     }
 
     /// Puts files that were written unsynced on the disk, with the folders that name them.
     pub async fn sync<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let Some(root) = self.location.local() else { return Ok(()) };
-        let root = std::path::absolute(root).context(format_args!("cannot use {}", self.location))?;
+        let Some(root) = self.location.local() else {
+            return Ok(());
+        };
+        let root =
+            std::path::absolute(root).context(format_args!("cannot use {}", self.location))?;
         let files: Vec<_> = paths.into_iter().map(|path| root.join(path)).collect();
-        let folders: BTreeSet<_> =
-            files.iter().chain([&root]).filter_map(|file| Some(file.parent()?.to_owned())).collect();
+        let folders: BTreeSet<_> = files
+            .iter()
+            .chain([&root])
+            .filter_map(|file| Some(file.parent()?.to_owned()))
+            .collect();
         for paths in [files, Vec::from_iter(folders)] {
             let sync = |path: PathBuf| async move {
                 let doing = format!("cannot sync {}", path.display());
-                tokio::task::spawn_blocking(move || durable::sync(&path)).await?.context(doing)
+                tokio::task::spawn_blocking(move || durable::sync(&path))
+                    .await?
+                    .context(doing)
             };
             parallel::all(IN_FLIGHT, paths.into_iter().map(sync)).await?;
         }

@@ -48,7 +48,11 @@ impl<'a> Upload<'a> {
         self.bytes += bytes.len() as u64;
         self.unsent.push(bytes);
         if self.parts.is_none() && self.bytes > PART_BYTES as u64 {
-            let upload = store.objects.put_multipart(&store.key(&self.path)?).await.map_err(failure)?;
+            let upload = store
+                .objects
+                .put_multipart(&store.key(&self.path)?)
+                .await
+                .map_err(failure)?;
             self.parts = Some(WriteMultipart::new_with_chunk_size(upload, PART_BYTES));
         }
         if let Some(parts) = &mut self.parts {
@@ -66,18 +70,32 @@ impl<'a> Upload<'a> {
         let put = match self.parts.take() {
             Some(parts) => parts.finish().await,
             None => {
-                self.store.objects.put(&self.store.key(&self.path)?, self.unsent.drain(..).collect()).await
+                self.store
+                    .objects
+                    .put(
+                        &self.store.key(&self.path)?,
+                        self.unsent.drain(..).collect(),
+                    )
+                    .await
             }
         };
-        let e_tag = put.map_err(|error| self.store.failure("write", &self.path, error))?.e_tag;
-        Ok(Uploaded { digest: std::mem::take(&mut self.hasher).finish(), bytes: self.bytes, e_tag })
+        let e_tag = put
+            .map_err(|error| self.store.failure("write", &self.path, error))?
+            .e_tag;
+        Ok(Uploaded {
+            digest: std::mem::take(&mut self.hasher).finish(),
+            bytes: self.bytes,
+            e_tag,
+        })
     }
 }
 
 /// A bucket bills for the parts of an upload until it is told to drop them.
 impl Drop for Upload<'_> {
     fn drop(&mut self) {
-        if let (Some(parts), Ok(runtime)) = (self.parts.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(parts), Ok(runtime)) =
+            (self.parts.take(), tokio::runtime::Handle::try_current())
+        {
             runtime.spawn(parts.abort());
         }
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use ahash::RandomState;
-use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, DictionaryArray, RecordBatch, StringArray, UInt32Array,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt32Type;
 use indexmap::IndexSet;
@@ -17,7 +19,10 @@ pub type Interner<T> = IndexSet<T, RandomState>;
 pub const NO_KEY: u32 = u32::MAX;
 
 /// The text column whose row `i` is `values[keys[i]]`, as a dictionary without repeats.
-pub fn spread<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>, keys: &[u32]) -> ArrayRef {
+pub fn spread<S: AsRef<str>>(
+    values: impl IntoIterator<Item = Option<S>>,
+    keys: &[u32],
+) -> ArrayRef {
     let values: Vec<Option<S>> = values.into_iter().collect();
     let mut distinct = Interner::default();
     let mut renumbered = vec![NO_KEY; values.len()];
@@ -31,33 +36,44 @@ pub fn spread<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>, keys: 
         }
     };
     let keys = key_column(keys.iter().map(&mut renumber).collect());
-    Arc::new(DictionaryArray::<UInt32Type>::new(keys, Arc::new(StringArray::from_iter_values(distinct))))
+    Arc::new(DictionaryArray::<UInt32Type>::new(
+        keys,
+        Arc::new(StringArray::from_iter_values(distinct)),
+    ))
 }
 
 /// Makes a dictionary again of text that went through SQL, where repeats mostly share one view.
 pub fn gather(column: &ArrayRef) -> ArrayRef {
-    let Some(texts) = column.as_string_view_opt() else { return column.clone() };
+    let Some(texts) = column.as_string_view_opt() else {
+        return column.clone();
+    };
     let (mut values, mut key_of_view, mut last) = (Vec::new(), ahash::AHashMap::new(), None);
-    let keys = texts.views().iter().enumerate().map(|(row, view)| match last {
-        _ if texts.is_null(row) => NO_KEY,
-        Some((last_view, key)) if last_view == view => key,
-        _ => {
-            let key = *key_of_view.entry(view).or_insert_with(|| {
-                values.push(Some(texts.value(row)));
-                values.len() as u32 - 1
-            });
-            last.insert((view, key)).1
-        }
-    });
+    let keys = texts
+        .views()
+        .iter()
+        .enumerate()
+        .map(|(row, view)| match last {
+            _ if texts.is_null(row) => NO_KEY,
+            Some((last_view, key)) if last_view == view => key,
+            _ => {
+                let key = *key_of_view.entry(view).or_insert_with(|| {
+                    values.push(Some(texts.value(row)));
+                    values.len() as u32 - 1
+                });
+                last.insert((view, key)).1
+            }
+        });
     let keys: Vec<u32> = keys.collect();
     spread(values, &keys)
 }
 
 /// Has a null for each [`NO_KEY`].
 pub fn key_column(mut keys: Vec<u32>) -> UInt32Array {
-    let nulls =
-        keys.contains(&NO_KEY).then(|| BooleanBuffer::collect_bool(keys.len(), |row| keys[row] != NO_KEY));
-    keys.iter_mut().for_each(|key| *key = if *key == NO_KEY { 0 } else { *key });
+    let nulls = keys
+        .contains(&NO_KEY)
+        .then(|| BooleanBuffer::collect_bool(keys.len(), |row| keys[row] != NO_KEY));
+    keys.iter_mut()
+        .for_each(|key| *key = if *key == NO_KEY { 0 } else { *key });
     UInt32Array::new(keys.into(), nulls.map(Into::into))
 }
 
@@ -69,18 +85,26 @@ pub fn batch<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Resu
 }
 
 pub fn any<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
-    batch.column_by_name(name).ok_or_else(|| failed!("a table lacks the column {name}"))
+    batch
+        .column_by_name(name)
+        .ok_or_else(|| failed!("a table lacks the column {name}"))
 }
 
 pub fn typed<'a, A: Array + 'static>(batch: &'a RecordBatch, name: &str) -> Result<&'a A> {
-    any(batch, name)?.as_any().downcast_ref().ok_or_else(|| failed!("the column {name} has the wrong type"))
+    any(batch, name)?
+        .as_any()
+        .downcast_ref()
+        .ok_or_else(|| failed!("the column {name} has the wrong type"))
 }
 
 pub fn several<'a, A: Array + 'static, const N: usize>(
     batch: &'a RecordBatch,
     names: [&str; N],
 ) -> Result<[&'a A; N]> {
-    let columns = names.iter().map(|name| typed(batch, name)).collect::<Result<Vec<&A>>>()?;
+    let columns = names
+        .iter()
+        .map(|name| typed(batch, name))
+        .collect::<Result<Vec<&A>>>()?;
     Ok(std::array::from_fn(|index| columns[index]))
 }
 
@@ -92,5 +116,7 @@ pub fn cell<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option<A::I
 /// A batch in pieces of at most so many rows.
 pub fn pieces(batch: &RecordBatch, most_rows: usize) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
-    (0..rows).step_by(most_rows).map(move |start| batch.slice(start, most_rows.min(rows - start)))
+    (0..rows)
+        .step_by(most_rows)
+        .map(move |start| batch.slice(start, most_rows.min(rows - start)))
 }

@@ -34,18 +34,31 @@ macro_rules! tables {
 
 const SOURCE: Column = column("source", Text, "The source's name.");
 const REVISION: Column = column("revision", Text, "The revision's full id.");
-const OBSERVED_AT: Column =
-    column("observed_at", Time, "The revision's date, which can be long after a run was timed.");
+const OBSERVED_AT: Column = column(
+    "observed_at",
+    Time,
+    "The revision's date, which can be long after a run was timed.",
+);
 const EVALS_SOURCE: Column = column("source", Text, "The name of the folder of experiments.");
 const EXPERIMENT: Column = column("experiment", Text, "The experiment's path in that folder.");
 const HOST: Column = column("host", Text, "The folder that holds the timing file.");
-const MODE: Column =
-    column("mode", Text, "How PyTorch ran the module, or the file's stem if that is not known.");
+const MODE: Column = column(
+    "mode",
+    Text,
+    "How PyTorch ran the module, or the file's stem if that is not known.",
+);
 const LEVEL: Column = column("level", Text, "Such as `level1`.");
-const PROBLEM_ID: Column = column("problem_id", Integer, "The number that the problem's name starts with.");
+const PROBLEM_ID: Column = column(
+    "problem_id",
+    Integer,
+    "The number that the problem's name starts with.",
+);
 const PROBLEM: Column = column("problem", Text, "The module's file name.");
-const HARDWARE: Column =
-    column("hardware", Text, "As the entry spells it, or as declared where the entry names none.");
+const HARDWARE: Column = column(
+    "hardware",
+    Text,
+    "As the entry spells it, or as declared where the entry names none.",
+);
 const MEAN_MS: Column = column("mean_ms", Float, "The mean, as the file has it.");
 const MODULE_DIGEST: Column = column(
     "module_digest",
@@ -54,21 +67,41 @@ const MODULE_DIGEST: Column = column(
 );
 const WORKLOAD_DIGEST: Column = column("workload_digest", Text, "Of the workload's manifest.");
 const OPERATION_DIGEST: Column = column("operation_digest", Text, "Of the operation's manifest.");
-const IMPLEMENTATION_DIGEST: Column =
-    column("implementation_digest", Text, "Of the implementation's manifest.");
-const ENVIRONMENT_DIGEST: Column = column("environment_digest", Text, "Of the environment's manifest.");
+const IMPLEMENTATION_DIGEST: Column = column(
+    "implementation_digest",
+    Text,
+    "Of the implementation's manifest.",
+);
+const ENVIRONMENT_DIGEST: Column =
+    column("environment_digest", Text, "Of the environment's manifest.");
 const PROTOCOL_DIGEST: Column = column("protocol_digest", Text, "Of the protocol's manifest.");
 const SAMPLES: Column = column("samples", Integer, "How many trials were timed.");
-const DRIFT: Column =
-    column("drift", Text, "How the module has changed since: `none`, `code`, `inputs` or `unknown`.");
+const DRIFT: Column = column(
+    "drift",
+    Text,
+    "How the module has changed since: `none`, `code`, `inputs` or `unknown`.",
+);
 const NOTE_ID: Column = column("note_id", Text, "The note's id.");
-const NOTE_TYPE: Column =
-    column("type", Text, "Such as `environment_note`, `reproduced`, `withdrawn` or `expected`.");
-const INCIDENT_ID: Column =
-    column("incident_id", Text, "The incident's id, which stays as nights are added.");
-const PACK: Column = column("pack", Text, "The file of the dataset that holds the bytes.");
-const FILE_DIGEST: Column =
-    column("digest", Text, "Of the file's bytes. Null for a file over its size limit.");
+const NOTE_TYPE: Column = column(
+    "type",
+    Text,
+    "Such as `environment_note`, `reproduced`, `withdrawn` or `expected`.",
+);
+const INCIDENT_ID: Column = column(
+    "incident_id",
+    Text,
+    "The incident's id, which stays as nights are added.",
+);
+const PACK: Column = column(
+    "pack",
+    Text,
+    "The file of the dataset that holds the bytes.",
+);
+const FILE_DIGEST: Column = column(
+    "digest",
+    Text,
+    "Of the file's bytes. Null for a file over its size limit.",
+);
 
 tables! {
     Runs = Descriptor {

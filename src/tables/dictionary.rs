@@ -32,7 +32,8 @@ impl<'a> TextDictionary<'a> {
     pub fn of(column: &'a dyn Array) -> Option<Self> {
         let column: &DictionaryArray<UInt32Type> = column.as_any().downcast_ref()?;
         let values: &StringArray = column.values().as_any().downcast_ref()?;
-        (values.null_count() == 0 && (1..1 << 24).contains(&values.len())).then_some(Self { column, values })
+        (values.null_count() == 0 && (1..1 << 24).contains(&values.len()))
+            .then_some(Self { column, values })
     }
 
     fn dictionary_page(&self) -> Vec<u8> {
@@ -69,8 +70,15 @@ impl<'a> TextDictionary<'a> {
     }
 
     fn statistics(&self) -> Statistics {
-        let bounds = self.values.iter().flatten().min().zip(self.values.iter().flatten().max());
-        let (min, max) = bounds.filter(|(min, max)| min.len().max(max.len()) <= LONGEST_BOUND).unzip();
+        let bounds = self
+            .values
+            .iter()
+            .flatten()
+            .min()
+            .zip(self.values.iter().flatten().max());
+        let (min, max) = bounds
+            .filter(|(min, max)| min.len().max(max.len()) <= LONGEST_BOUND)
+            .unzip();
         Statistics::byte_array(
             min.map(Into::into),
             max.map(Into::into),
@@ -85,10 +93,16 @@ impl<'a> TextDictionary<'a> {
         descriptor: ColumnDescPtr,
         compressor: &mut Compressor<'_>,
     ) -> Result<(Bytes, ColumnCloseResult)> {
-        let (dictionary, data, rows) = (self.dictionary_page(), self.data_page(), self.column.len());
+        let (dictionary, data, rows) =
+            (self.dictionary_page(), self.data_page(), self.column.len());
         let is_compressed = dictionary.len() + data.len() >= COMPRESSED_FROM_BYTES;
-        let mut stored =
-            |page: &[u8]| if is_compressed { compressor.compress(page) } else { Ok(page.to_vec()) };
+        let mut stored = |page: &[u8]| {
+            if is_compressed {
+                compressor.compress(page)
+            } else {
+                Ok(page.to_vec())
+            }
+        };
         let dictionary_page = Page::DictionaryPage {
             buf: stored(&dictionary)?.into(),
             num_values: self.values.len() as u32,
@@ -113,15 +127,24 @@ impl<'a> TextDictionary<'a> {
             } else {
                 Compression::UNCOMPRESSED
             })
-            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
+            .set_encodings(vec![
+                Encoding::PLAIN,
+                Encoding::RLE,
+                Encoding::RLE_DICTIONARY,
+            ])
             .set_num_values(rows as i64)
             .set_dictionary_page_offset(Some(first.offset as i64))
             .set_data_page_offset(second.offset as i64)
             .set_total_compressed_size((first.compressed_size + second.compressed_size) as i64)
-            .set_total_uncompressed_size((first.uncompressed_size + second.uncompressed_size) as i64)
+            .set_total_uncompressed_size(
+                (first.uncompressed_size + second.uncompressed_size) as i64,
+            )
             .set_statistics(self.statistics())
             .build()?;
-        Ok((chunk.into_inner()?.into(), super::parquet::finished_chunk(metadata, rows as u64)))
+        Ok((
+            chunk.into_inner()?.into(),
+            super::parquet::finished_chunk(metadata, rows as u64),
+        ))
     }
 }
 
@@ -141,9 +164,14 @@ fn repeated(out: &mut Vec<u8>, times: usize, value: &[u8]) {
 /// Keys take whole bytes. That makes packing them a copy, and lets zstd see each host repeat the last.
 fn key_runs<const BYTES: usize>(out: &mut Vec<u8>, keys: &[u32]) {
     out.push(8 * BYTES as u8);
-    let changes = keys.iter().zip(keys.iter().skip(1)).filter(|(a, b)| a != b).count();
+    let changes = keys
+        .iter()
+        .zip(keys.iter().skip(1))
+        .filter(|(a, b)| a != b)
+        .count();
     if changes * 16 <= keys.len() {
-        keys.chunk_by(|a, b| a == b).for_each(|run| repeated(out, run.len(), &run[0].to_le_bytes()[..BYTES]));
+        keys.chunk_by(|a, b| a == b)
+            .for_each(|run| repeated(out, run.len(), &run[0].to_le_bytes()[..BYTES]));
         return;
     }
     // Packed keys come in groups of eight, the last one padded.
@@ -165,11 +193,23 @@ mod tests {
     #[test]
     fn the_parquet_crate_reads_back_every_shape_of_column() {
         let mut random = fastrand::Rng::with_seed(7);
-        for (rows, distinct) in
-            [(0, 1), (1, 1), (9, 3), (1000, 1), (5000, 256), (5000, 257), (100_000, 100_000)]
-        {
+        for (rows, distinct) in [
+            (0, 1),
+            (1, 1),
+            (9, 3),
+            (1000, 1),
+            (5000, 256),
+            (5000, 257),
+            (100_000, 100_000),
+        ] {
             for (run, null_share) in [(1, 0.0), (1, 0.3), (50, 0.0), (50, 0.3), (1, 1.0)] {
-                let key = |row: u32| if random.f32() < null_share { NO_KEY } else { row / run % distinct };
+                let key = |row: u32| {
+                    if random.f32() < null_share {
+                        NO_KEY
+                    } else {
+                        row / run % distinct
+                    }
+                };
                 let keys: Vec<u32> = (0..rows).map(key).collect();
                 let name = |key: u32| (key != NO_KEY).then(|| format!("höst {key}"));
                 let column = spread((0..distinct).map(name), &keys);
@@ -177,7 +217,13 @@ mod tests {
 
                 let mut read = Vec::new();
                 for batch in parquet::decode(Table::Hosts, file, Some(&["host"])).unwrap() {
-                    read.extend(batch.column(0).as_string_view().iter().map(|text| text.map(String::from)));
+                    read.extend(
+                        batch
+                            .column(0)
+                            .as_string_view()
+                            .iter()
+                            .map(|text| text.map(String::from)),
+                    );
                 }
                 assert!(
                     read.into_iter().eq(keys.into_iter().map(name)),

@@ -2,7 +2,9 @@
 
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 
-use self::Kind::{Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Texts, Time};
+use self::Kind::{
+    Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Texts, Time,
+};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Kind {
@@ -22,7 +24,9 @@ impl Kind {
     pub fn data_type(self) -> DataType {
         let list = |item| DataType::List(Field::new("element", item, true).into());
         let records = |fields: &[(&str, DataType)]| {
-            let fields = fields.iter().map(|(name, kind)| Field::new(*name, kind.clone(), true));
+            let fields = fields
+                .iter()
+                .map(|(name, kind)| Field::new(*name, kind.clone(), true));
             list(DataType::Struct(Fields::from_iter(fields)))
         };
         let name = ("name", DataType::Utf8);
@@ -34,7 +38,11 @@ impl Kind {
             Flag => DataType::Boolean,
             Time => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
             Bytes => DataType::BinaryView,
-            Inputs => records(&[name, ("shape", list(DataType::Int64)), ("dtype", DataType::Utf8)]),
+            Inputs => records(&[
+                name,
+                ("shape", list(DataType::Int64)),
+                ("dtype", DataType::Utf8),
+            ]),
             NamedIntegers => records(&[name, ("value", DataType::Int64)]),
             NamedFloats => records(&[name, ("value", DataType::Float64)]),
         }
@@ -49,5 +57,9 @@ pub struct Column {
 }
 
 pub const fn column(name: &'static str, kind: Kind, meaning: &'static str) -> Column {
-    Column { name, kind, meaning }
+    Column {
+        name,
+        kind,
+        meaning,
+    }
 }

@@ -80,7 +80,8 @@ impl Table {
     pub fn schema(self) -> SchemaRef {
         static SCHEMAS: LazyLock<Vec<SchemaRef>> = LazyLock::new(|| {
             let field = |column: &Column| Field::new(column.name, column.kind.data_type(), true);
-            let schema = |table: &Table| Schema::new(table.columns().iter().map(field).collect::<Vec<_>>());
+            let schema =
+                |table: &Table| Schema::new(table.columns().iter().map(field).collect::<Vec<_>>());
             Table::ALL.iter().map(schema).map(Arc::new).collect()
         });
         SCHEMAS[self as usize].clone()
@@ -89,7 +90,10 @@ impl Table {
     /// The schema with only the named columns, in their order.
     pub fn schema_of(self, names: &[&str]) -> Result<SchemaRef, ArrowError> {
         let schema = self.schema();
-        let indices = names.iter().map(|name| schema.index_of(name)).collect::<Result<Vec<_>, _>>()?;
+        let indices = names
+            .iter()
+            .map(|name| schema.index_of(name))
+            .collect::<Result<Vec<_>, _>>()?;
         Ok(Arc::new(schema.project(&indices)?))
     }
 }

@@ -44,7 +44,9 @@ pub fn writer_options(properties: WriterPropertiesBuilder) -> ArrowWriterOptions
 }
 
 fn without_arrow_schema(properties: WriterPropertiesBuilder) -> ArrowWriterOptions {
-    ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
+    ArrowWriterOptions::new()
+        .with_properties(properties.build())
+        .with_skip_arrow_metadata(true)
 }
 
 fn properties() -> WriterPropertiesBuilder {
@@ -57,7 +59,8 @@ fn properties() -> WriterPropertiesBuilder {
         properties = properties.set_column_dictionary_enabled(name.into(), false);
     }
     for name in LOOKED_UP_BY {
-        properties = properties.set_column_statistics_enabled(name.into(), EnabledStatistics::Chunk);
+        properties =
+            properties.set_column_statistics_enabled(name.into(), EnabledStatistics::Chunk);
     }
     properties
 }
@@ -66,19 +69,26 @@ fn properties() -> WriterPropertiesBuilder {
 pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
     let mut properties = properties().set_compression(Compression::SNAPPY);
     for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        if column.get_buffer_memory_size() >= ZSTD_FROM_BYTES && TextDictionary::of(column).is_none() {
+        if column.get_buffer_memory_size() >= ZSTD_FROM_BYTES
+            && TextDictionary::of(column).is_none()
+        {
             properties = properties.set_column_compression(
                 field.name().as_str().into(),
                 Compression::ZSTD(ZstdLevel::default()),
             );
         }
     }
-    let writer =
-        ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), without_arrow_schema(properties))?;
+    let writer = ArrowWriter::try_new_with_options(
+        Vec::new(),
+        batch.schema(),
+        without_arrow_schema(properties),
+    )?;
     let (mut file, factory) = writer.into_serialized_writer()?;
     if batch.num_rows() > 0 {
-        let mut leaf_writers =
-            factory.create_column_writers(0)?.into_iter().zip(file.schema_descr().columns().to_vec());
+        let mut leaf_writers = factory
+            .create_column_writers(0)?
+            .into_iter()
+            .zip(file.schema_descr().columns().to_vec());
         let (mut group, mut compressor) = (file.next_row_group()?, zstd::bulk::Compressor::new(1)?);
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             if let Some(dictionary) = TextDictionary::of(column)
@@ -88,7 +98,9 @@ pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
                 group.append_column(&bytes, chunk)?;
                 continue;
             }
-            for (leaf, (mut writer, _)) in compute_leaves(field, column)?.iter().zip(&mut leaf_writers) {
+            for (leaf, (mut writer, _)) in
+                compute_leaves(field, column)?.iter().zip(&mut leaf_writers)
+            {
                 writer.write(leaf)?;
                 writer.close()?.append_to_row_group(&mut group)?;
             }
@@ -98,7 +110,10 @@ pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
     Ok(file.into_inner()?.into())
 }
 
-pub(super) fn finished_chunk(metadata: ColumnChunkMetaData, rows_written: u64) -> ColumnCloseResult {
+pub(super) fn finished_chunk(
+    metadata: ColumnChunkMetaData,
+    rows_written: u64,
+) -> ColumnCloseResult {
     let bytes_written = metadata.compressed_size() as u64;
     ColumnCloseResult {
         bytes_written,
@@ -119,11 +134,19 @@ pub fn decode(table: Table, bytes: Bytes, columns: Option<&[&str]>) -> Result<Ve
 /// The same file, or for one from before the table gained a column, the same rows with today's columns.
 pub fn with_todays_columns(table: Table, file: Bytes) -> Result<Bytes> {
     let metadata = ParquetMetaDataReader::new().parse_and_finish(&file)?;
-    let found = metadata.file_metadata().schema().get_fields().iter().map(|field| field.name());
+    let found = metadata
+        .file_metadata()
+        .schema()
+        .get_fields()
+        .iter()
+        .map(|field| field.name());
     if found.eq(table.columns().iter().map(|column| column.name)) {
         return Ok(file);
     }
-    encode(&concat_batches(&table.schema(), &decode(table, file, None)?)?)
+    encode(&concat_batches(
+        &table.schema(),
+        &decode(table, file, None)?,
+    )?)
 }
 
 /// Joins files of one table into one, by copying their row groups without decoding them.
@@ -131,17 +154,29 @@ pub struct Joiner(SerializedFileWriter<Vec<u8>>);
 
 impl Joiner {
     pub fn new(table: Table) -> Result<Self> {
-        let schema = ArrowSchemaConverter::new().convert(&table.schema())?.root_schema_ptr();
-        Ok(Self(SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties().build()))?))
+        let schema = ArrowSchemaConverter::new()
+            .convert(&table.schema())?
+            .root_schema_ptr();
+        Ok(Self(SerializedFileWriter::new(
+            Vec::new(),
+            schema,
+            Arc::new(properties().build()),
+        )?))
     }
 
     /// Gives the next bytes of the joined file.
     pub fn append(&mut self, file: &Bytes) -> Result<Vec<u8>> {
         self.0.inner_mut().reserve(file.len());
-        for group in ParquetMetaDataReader::new().parse_and_finish(file)?.row_groups() {
+        for group in ParquetMetaDataReader::new()
+            .parse_and_finish(file)?
+            .row_groups()
+        {
             let mut joined = self.0.next_row_group()?;
             for column in group.columns() {
-                joined.append_column(file, finished_chunk(column.clone(), group.num_rows() as u64))?;
+                joined.append_column(
+                    file,
+                    finished_chunk(column.clone(), group.num_rows() as u64),
+                )?;
             }
             joined.close()?;
         }

@@ -87,7 +87,11 @@ impl<'a> RunRows<'a> {
 
     pub fn new(batch: &'a RecordBatch) -> Result<Self> {
         let observed: &TimestampMicrosecondArray = typed(batch, "observed_at")?;
-        let observed_at = observed.iter().next().flatten().and_then(DateTime::from_timestamp_micros);
+        let observed_at = observed
+            .iter()
+            .next()
+            .flatten()
+            .and_then(DateTime::from_timestamp_micros);
         Ok(Self {
             external_id: typed(batch, "external_id")?,
             host: typed(batch, "host")?,
@@ -109,7 +113,12 @@ impl<'a> RunRows<'a> {
             names: several(batch, ["file", "mode", "level", "problem", "precision"])?,
             digests: several(
                 batch,
-                ["environment_digest", "implementation_digest", "protocol_digest", "workload_digest"],
+                [
+                    "environment_digest",
+                    "implementation_digest",
+                    "protocol_digest",
+                    "workload_digest",
+                ],
             )?,
             milliseconds: several(batch, ["mean_ms", "std_ms", "min_ms", "max_ms"])?,
             nanoseconds: several(batch, ["mean_ns", "std_ns", "min_ns", "max_ns"])?,
@@ -138,7 +147,8 @@ impl<'a> RunRows<'a> {
 
     /// Meaningful only for a row that has a run digest.
     pub fn facts(&self, row: usize) -> RunFacts<'_> {
-        let [environment, implementation, protocol, workload] = self.digests.map(|column| column.value(row));
+        let [environment, implementation, protocol, workload] =
+            self.digests.map(|column| column.value(row));
         RunFacts {
             external_id: self.external_id.value(row),
             host: self.host.value(row),
@@ -162,7 +172,12 @@ impl<'a> RunRows<'a> {
     }
 
     pub fn mode(&self, row: usize) -> Result<Mode> {
-        let impossible = |cause| failed!("the run {} is impossible: {cause}", self.external_id.value(row));
+        let impossible = |cause| {
+            failed!(
+                "the run {} is impossible: {cause}",
+                self.external_id.value(row)
+            )
+        };
         self.names[1].value(row).parse().map_err(impossible)
     }
 }

@@ -7,7 +7,12 @@ use std::{fs, io};
 
 use fastrand::Rng;
 
-const GPUS: [&str; 4] = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", "NVIDIA A100-SXM4-80GB", "NVIDIA B200"];
+const GPUS: [&str; 4] = [
+    "NVIDIA H100 80GB HBM3",
+    "NVIDIA H100 PCIe",
+    "NVIDIA A100-SXM4-80GB",
+    "NVIDIA B200",
+];
 const MODES: [&str; 4] = [
     "torch",
     "torch_compile_inductor_default",
@@ -17,7 +22,8 @@ const MODES: [&str; 4] = [
 const LEVELS: [(&str, u64); 3] = [("level1", 100), ("level2", 100), ("level3", 50)];
 
 fn log_normal(random: &mut Rng, middle: f64, spread: f64) -> f64 {
-    let normal = (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos();
+    let normal =
+        (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos();
     (middle + spread * normal).exp()
 }
 
@@ -54,9 +60,16 @@ pub fn write(tree: &Path, hosts: u64) -> io::Result<()> {
 pub fn time_host(tree: &Path, host: u64, night: u64) -> io::Result<()> {
     let folder = tree.join(format!("results/timing/node{host:05}_fleet"));
     fs::create_dir_all(&folder)?;
-    let (mut noise, gpu) = (Rng::with_seed(night << 32 | (host + 2)), GPUS[host as usize % GPUS.len()]);
+    let (mut noise, gpu) = (
+        Rng::with_seed(night << 32 | (host + 2)),
+        GPUS[host as usize % GPUS.len()],
+    );
     let mut own = Rng::with_seed(host + 1);
-    let slowdown = if host.is_multiple_of(10) && night >= 45 { 1.2 } else { 1.0 };
+    let slowdown = if host.is_multiple_of(10) && night >= 45 {
+        1.2
+    } else {
+        1.0
+    };
     for mode in MODES {
         let (mut typical, mut levels) = (Rng::with_seed(0), Vec::new());
         for (level, problems) in LEVELS {
@@ -65,10 +78,14 @@ pub fn time_host(tree: &Path, host: u64, night: u64) -> io::Result<()> {
                 let usual = log_normal(&mut typical, 1.0, 1.5) * log_normal(&mut own, 0.0, 0.25);
                 let mean = usual * slowdown * log_normal(&mut noise, 0.0, 0.01);
                 let std = mean * log_normal(&mut noise, -4.0, 1.0).min(0.3);
-                let (min, max) =
-                    (mean - std * (0.1 + 1.9 * noise.f64()), mean + std * (2.0 + 7.0 * noise.f64()));
-                let ([mean, std, min, max], name) =
-                    ([mean, std, min, max].map(three_digits), problem_name(level, number));
+                let (min, max) = (
+                    mean - std * (0.1 + 1.9 * noise.f64()),
+                    mean + std * (2.0 + 7.0 * noise.f64()),
+                );
+                let ([mean, std, min, max], name) = (
+                    [mean, std, min, max].map(three_digits),
+                    problem_name(level, number),
+                );
                 let _ = write!(
                     entries,
                     r#", "{name}": {{"mean": {mean:?}, "std": {std:?}, "min": {min:?}, "max": {max:?}, "num_trials": 100, "hardware": "{gpu}", "device": "cuda:0"}}"#
@@ -76,32 +93,57 @@ pub fn time_host(tree: &Path, host: u64, night: u64) -> io::Result<()> {
             }
             levels.push(format!(r#""{level}": {{{}}}"#, &entries[2..]));
         }
-        fs::write(folder.join(format!("baseline_time_{mode}.json")), format!("{{{}}}", levels.join(", ")))?;
+        fs::write(
+            folder.join(format!("baseline_time_{mode}.json")),
+            format!("{{{}}}", levels.join(", ")),
+        )?;
     }
     Ok(())
 }
 
 /// A host of one run, of the first problem.
 pub fn time_small_host(tree: &Path, host: u64, night: u64) -> io::Result<()> {
-    let (folder, name) =
-        (tree.join(format!("results/timing/node{host:05}_fleet")), problem_name("level1", 1));
+    let (folder, name) = (
+        tree.join(format!("results/timing/node{host:05}_fleet")),
+        problem_name("level1", 1),
+    );
     let mean = 2.0 + (night + host) as f64 / 1e5;
     let entry = format!(
         r#"{{"mean": {mean}, "std": 0.1, "min": 1, "max": 9, "num_trials": 100, "hardware": "{}"}}"#,
         GPUS[0]
     );
     fs::create_dir_all(&folder)?;
-    fs::write(folder.join("baseline_time_torch.json"), format!(r#"{{"level1": {{"{name}": {entry}}}}}"#))
+    fs::write(
+        folder.join("baseline_time_torch.json"),
+        format!(r#"{{"level1": {{"{name}": {entry}}}}}"#),
+    )
 }
 
 /// Makes the tree a git clone with a commit for each night.
-pub fn commit_nights(tree: &Path, nights: u64, time: impl Fn(u64) -> io::Result<()>) -> io::Result<()> {
+pub fn commit_nights(
+    tree: &Path,
+    nights: u64,
+    time: impl Fn(u64) -> io::Result<()>,
+) -> io::Result<()> {
     let git = |night: u64, arguments: &[&str]| {
         let date = format!("{} +0000", 1_420_070_400 + night * 86_400);
         let mut git = Command::new("git");
-        git.current_dir(tree).env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date);
-        git.args(["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]);
-        if git.args(arguments).status()?.success() { Ok(()) } else { Err(io::Error::other("git failed")) }
+        git.current_dir(tree)
+            .env("GIT_AUTHOR_DATE", &date)
+            .env("GIT_COMMITTER_DATE", &date);
+        git.args([
+            "-c",
+            "user.name=bench",
+            "-c",
+            "user.email=bench@example.invalid",
+            "-c",
+            "gc.auto=0",
+        ]);
+        if git.args(arguments).status()?.success() {
+            Ok(())
+        } else {
+            Err(io::Error::other("git failed"))
+        }
     };
     git(0, &["init", "-q", "-b", "main"])?;
     for night in 0..nights {

@@ -9,8 +9,10 @@ use crate::{Lake, Options, clear, fleet};
 const NO_MANIFESTS: &[&str] = &["--no-manifests"];
 
 pub fn backfill(options: &Options, scratch: &Path) -> Result<()> {
-    let ([wide, long, small], nights) =
-        (["wide", "long", "small"].map(|name| scratch.join(name)), options.revisions);
+    let ([wide, long, small], nights) = (
+        ["wide", "long", "small"].map(|name| scratch.join(name)),
+        options.revisions,
+    );
     fleet::write(&wide, nights)?;
     fleet::write(&long, 1)?;
     fleet::commit_nights(&long, nights, |night| fleet::time_host(&long, 0, night))?;
@@ -22,14 +24,29 @@ pub fn backfill(options: &Options, scratch: &Path) -> Result<()> {
         }
     }
     series[0].report(&format!("one revision of {nights} hosts"), None);
-    series[1].report(&format!("a backfill of {nights} nights of one host"), Some(&series[0]));
-    beside_the_other(options, (&lake, &long), &["verify"], &format!("`verify`, {nights} revisions"))?;
+    series[1].report(
+        &format!("a backfill of {nights} nights of one host"),
+        Some(&series[0]),
+    );
+    beside_the_other(
+        options,
+        (&lake, &long),
+        &["verify"],
+        &format!("`verify`, {nights} revisions"),
+    )?;
 
     fleet::write(&small, 0)?;
-    fleet::commit_nights(&small, 3000, |night| fleet::time_small_host(&small, 0, night))?;
+    fleet::commit_nights(&small, 3000, |night| {
+        fleet::time_small_host(&small, 0, night)
+    })?;
     clear(&lake.path)?;
     Series::default().measure(&mut lake.ingest(&small, NO_MANIFESTS))?;
-    beside_the_other(options, (&lake, &small), &["show", "level1/1"], "`show` of a problem, 3000 revisions")
+    beside_the_other(
+        options,
+        (&lake, &small),
+        &["show", "level1/1"],
+        "`show` of a problem, 3000 revisions",
+    )
 }
 
 fn beside_the_other(
@@ -38,7 +55,10 @@ fn beside_the_other(
     arguments: &[&str],
     what: &str,
 ) -> Result<()> {
-    let other = options.other.clone().map(|binary| Lake { binary, path: lake.path.with_extension("other") });
+    let other = options.other.clone().map(|binary| Lake {
+        binary,
+        path: lake.path.with_extension("other"),
+    });
     if let Some(other) = &other {
         clear(&other.path)?;
         Series::default().measure(&mut other.ingest(tree, NO_MANIFESTS))?;
@@ -63,7 +83,11 @@ pub fn nights(options: &Options, scratch: &Path) -> Result<()> {
         fleet::time_host(&tree, 0, number)?;
         let to = lake.path.with_extension("export").display().to_string();
         let export = lake.command(&["export", "--new", "--format", "bundle", "--to", &to]);
-        series.measure_together([lake.ingest(&tree, &[]), lake.command(&["changes", "--new"]), export])
+        series.measure_together([
+            lake.ingest(&tree, &[]),
+            lake.command(&["changes", "--new"]),
+            export,
+        ])
     };
     for (lake, length) in lakes.iter().zip(lengths) {
         (0..length).try_for_each(|number| night(lake, number, &mut Series::default()))?;
@@ -72,8 +96,9 @@ pub fn nights(options: &Options, scratch: &Path) -> Result<()> {
     for round in 0..options.rounds {
         for (index, lake) in lakes.iter().enumerate() {
             night(lake, lengths[index] + round, &mut nights[index])?;
-            queries[index]
-                .measure(&mut lake.command(&["sql", "SELECT mode, avg(mean_ms) FROM runs GROUP BY mode"]))?;
+            queries[index].measure(
+                &mut lake.command(&["sql", "SELECT mode, avg(mean_ms) FROM runs GROUP BY mode"]),
+            )?;
         }
     }
     for (what, [short, long]) in [("a night", &nights), ("a query on `runs`", &queries)] {
@@ -86,8 +111,10 @@ pub fn nights(options: &Options, scratch: &Path) -> Result<()> {
 pub fn changes(options: &Options, scratch: &Path) -> Result<()> {
     let (mut series, sizes) = (<[Series; 2]>::default(), [10, 100]);
     for (hosts, series) in sizes.into_iter().zip(&mut series) {
-        let (tree, lake) =
-            (scratch.join(format!("fleet{hosts}")), Lake::new(scratch.join(format!("lake{hosts}"))));
+        let (tree, lake) = (
+            scratch.join(format!("fleet{hosts}")),
+            Lake::new(scratch.join(format!("lake{hosts}"))),
+        );
         fleet::write(&tree, 0)?;
         for night in 0..90 {
             (0..hosts).try_for_each(|host| fleet::time_host(&tree, host, night))?;
@@ -97,7 +124,13 @@ pub fn changes(options: &Options, scratch: &Path) -> Result<()> {
             series.measure(&mut lake.command(&["changes"]))?;
         }
     }
-    series[0].report(&format!("`changes`, {} series of 90 nights", sizes[0] * 1000), None);
-    series[1].report(&format!("`changes`, {} series of 90 nights", sizes[1] * 1000), Some(&series[0]));
+    series[0].report(
+        &format!("`changes`, {} series of 90 nights", sizes[0] * 1000),
+        None,
+    );
+    series[1].report(
+        &format!("`changes`, {} series of 90 nights", sizes[1] * 1000),
+        Some(&series[0]),
+    );
     Ok(())
 }

@@ -28,9 +28,20 @@ pub fn fleets(options: &Options, scratch: &Path) -> Result<()> {
 }
 
 /// The two sides take turns, so that a busy moment of the machine falls on both.
-fn beside_the_peer(options: &Options, scratch: &Path, hosts: u64, has_manifests: bool) -> Result<()> {
-    let (lake, flags) =
-        (Lake::new(scratch.join("lake")), if has_manifests { &[][..] } else { &["--no-manifests"] });
+fn beside_the_peer(
+    options: &Options,
+    scratch: &Path,
+    hosts: u64,
+    has_manifests: bool,
+) -> Result<()> {
+    let (lake, flags) = (
+        Lake::new(scratch.join("lake")),
+        if has_manifests {
+            &[][..]
+        } else {
+            &["--no-manifests"]
+        },
+    );
     let [mut ours, mut peer]: [Series; 2] = Default::default();
     let rounds = match hosts {
         ..=100 => options.rounds * 5,
@@ -49,7 +60,14 @@ fn beside_the_peer(options: &Options, scratch: &Path, hosts: u64, has_manifests:
             clear(&scratch.join("peer.jsonl"))?;
         }
     }
-    ours.report(&format!("`{}`, {} runs", [&["run"], flags].concat().join(" "), hosts * 1000), None);
+    ours.report(
+        &format!(
+            "`{}`, {} runs",
+            [&["run"], flags].concat().join(" "),
+            hosts * 1000
+        ),
+        None,
+    );
     peer.report("DuckDB, writing as much", Some(&ours));
     Ok(())
 }
@@ -59,17 +77,31 @@ fn queries(options: &Options, lake: &Lake) -> Result<()> {
                          duckdb.sql(sys.argv[2]).fetchall()\nprint(time.perf_counter() - start)";
     let [mut ours, mut duckdb, mut show]: [Series; 3] = Default::default();
     for _ in 0..options.rounds * 3 {
-        ours.measure(&mut lake.command(&["sql", "--format", "csv", "SELECT * FROM speedup_summary"]))?;
-        show.measure(&mut lake.command(&["show", "node00500_fleet/torch/level1/5_Gain_ReLU_level1.py"]))?;
+        ours.measure(&mut lake.command(&[
+            "sql",
+            "--format",
+            "csv",
+            "SELECT * FROM speedup_summary",
+        ]))?;
+        show.measure(
+            &mut lake.command(&["show", "node00500_fleet/torch/level1/5_Gain_ReLU_level1.py"]),
+        )?;
         if let Some(python) = &options.python {
             let view = include_str!("../../queries/views/speedup_summary.sql");
-            let printed =
-                duckdb.measure(Command::new(python).args(["-c", TIMED, &duckdb_setup(&lake.path), view]))?;
+            let printed = duckdb.measure(Command::new(python).args([
+                "-c",
+                TIMED,
+                &duckdb_setup(&lake.path),
+                view,
+            ]))?;
             duckdb.replace_last(printed.trim().parse().map_err(io::Error::other)?);
         }
     }
     duckdb.report("`speedup_summary` in DuckDB, the query alone", None);
-    ours.report("`speedup_summary`, the whole command", options.python.as_ref().map(|_| &duckdb));
+    ours.report(
+        "`speedup_summary`, the whole command",
+        options.python.as_ref().map(|_| &duckdb),
+    );
     show.report("`show` by external id", None);
     Ok(())
 }
@@ -78,10 +110,15 @@ fn queries(options: &Options, lake: &Lake) -> Result<()> {
 fn duckdb_setup(lake: &Path) -> String {
     let mut functions = include_str!("../../queries/functions.sql").to_owned();
     for kind in ["DOUBLE", "VARCHAR", "BOOLEAN"] {
-        functions =
-            functions.replace(&format!("RETURNS {kind}\nRETURN"), "AS").replace(&format!(" {kind}"), "");
+        functions = functions
+            .replace(&format!("RETURNS {kind}\nRETURN"), "AS")
+            .replace(&format!(" {kind}"), "");
     }
-    let files = lake.join("data/runs/*.parquet").display().to_string().replace('\'', "''");
+    let files = lake
+        .join("data/runs/*.parquet")
+        .display()
+        .to_string()
+        .replace('\'', "''");
     let functions = functions.replace('$', "");
     let paired = include_str!("../../queries/staging/paired_runs.sql");
     format!(

@@ -24,7 +24,11 @@ enum Part {
 
 #[derive(Parser)]
 struct Options {
-    #[arg(long, value_delimiter = ',', default_value = "ingest,backfill,nights,changes,report")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "ingest,backfill,nights,changes,report"
+    )]
     parts: Vec<Part>,
     /// Fleet sizes for the ingest. Each host has 1,000 runs
     #[arg(long, value_delimiter = ',', default_value = "1,1000")]
@@ -54,7 +58,10 @@ struct Lake {
 
 impl Lake {
     fn new(path: PathBuf) -> Self {
-        Self { binary: env!("CARGO_BIN_EXE_kernlake").into(), path }
+        Self {
+            binary: env!("CARGO_BIN_EXE_kernlake").into(),
+            path,
+        }
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -64,8 +71,18 @@ impl Lake {
     }
 
     fn ingest(&self, tree: &Path, flags: &[&str]) -> Command {
-        let kind = if tree.join(".git").exists() { "git:" } else { "" };
-        self.command(&[&["run", "--source", &format!("{kind}{}", tree.display())], flags].concat())
+        let kind = if tree.join(".git").exists() {
+            "git:"
+        } else {
+            ""
+        };
+        self.command(
+            &[
+                &["run", "--source", &format!("{kind}{}", tree.display())],
+                flags,
+            ]
+            .concat(),
+        )
     }
 }
 

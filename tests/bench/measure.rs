@@ -12,13 +12,23 @@ pub struct Series {
 
 impl Series {
     /// Runs the command once more, and gives what it printed.
-    #[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and also tells its peak memory")]
+    #[expect(
+        clippy::zombie_processes,
+        reason = "wait4 reaps the child, and also tells its peak memory"
+    )]
     pub fn measure(&mut self, command: &mut Command) -> io::Result<String> {
         let started = Instant::now();
-        let mut child =
-            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("the command starts");
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("the command starts");
         let mut printed = String::new();
-        child.stdout.take().map(|mut out| out.read_to_string(&mut printed)).transpose()?;
+        child
+            .stdout
+            .take()
+            .map(|mut out| out.read_to_string(&mut printed))
+            .transpose()?;
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`, and both pointers outlive the call.
         let usage = unsafe {
@@ -32,13 +42,20 @@ impl Series {
             return Err(io::Error::other(format!("{command:?} failed")));
         }
         self.seconds.push(started.elapsed().as_secs_f64());
-        let unit = if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 };
+        let unit = if cfg!(target_os = "macos") {
+            1024.0 * 1024.0
+        } else {
+            1024.0
+        };
         self.peak_mib = self.peak_mib.max(usage.ru_maxrss as f64 / unit);
         Ok(printed)
     }
 
     /// Runs some commands in turn, and counts them as one.
-    pub fn measure_together(&mut self, commands: impl IntoIterator<Item = Command>) -> io::Result<()> {
+    pub fn measure_together(
+        &mut self,
+        commands: impl IntoIterator<Item = Command>,
+    ) -> io::Result<()> {
         let before = self.seconds.len();
         for mut command in commands {
             self.measure(&mut command)?;
@@ -67,8 +84,12 @@ impl Series {
     /// Prints a row, with its time as a multiple of another's.
     pub fn report(&self, what: &str, against: Option<&Self>) {
         let sorted = self.sorted();
-        let (Some(least), Some(most)) = (sorted.first(), sorted.last()) else { return };
-        let ratio = against.map(|other| format!("{:.2}", self.median() / other.median())).unwrap_or_default();
+        let (Some(least), Some(most)) = (sorted.first(), sorted.last()) else {
+            return;
+        };
+        let ratio = against
+            .map(|other| format!("{:.2}", self.median() / other.median()))
+            .unwrap_or_default();
         println!(
             "| {what} | {:.3} | {least:.3} to {most:.3} | {:.0} | {ratio} |",
             self.median(),

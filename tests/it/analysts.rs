@@ -8,8 +8,14 @@ use crate::support::{EAGER, INDUCTOR, Lab, Said, module, required, write};
 fn with_a_retired_host() -> Lab {
     let lab = Lab::new();
     let tree = lab.tree("t");
-    tree.modules(1).means("old", EAGER, &[4.0]).means("old", INDUCTOR, &[2.0]).commit(1);
-    tree.remove("results/timing/old").module(1, &module(9)).means("new", EAGER, &[1.0]).commit(5);
+    tree.modules(1)
+        .means("old", EAGER, &[4.0])
+        .means("old", INDUCTOR, &[2.0])
+        .commit(1);
+    tree.remove("results/timing/old")
+        .module(1, &module(9))
+        .means("new", EAGER, &[1.0])
+        .commit(5);
     tree.means("new", EAGER, &[1.5]).commit(6);
     lab.ingest("git:t", &["--dataset", "lake"]);
     lab
@@ -24,13 +30,34 @@ fn the_views_can_read_each_hosts_latest_or_one_revision() {
     let lab = with_a_retired_host();
     let speedup = "SELECT speedup FROM speedups WHERE host = 'old'";
     csv(&lab, &[], speedup).remarks("only older revisions have old; pass --latest");
-    csv(&lab, &["--latest"], speedup).prints("2.0").remarks("different modules for 1 problem");
-    csv(&lab, &["--latest"], "SELECT count(*), max(module_inputs) FROM drifted_runs")
-        .prints("2,\"fp32[1,3]\"");
-    assert_eq!(csv(&lab, &["--revision", "2025-01-05"], "SELECT mean_ms FROM runs").out, "mean_ms\n1.0\n");
-    lab.refuses(1, &["sql", "--revision", "2024-12-31", "SELECT 1"], "holds no revision");
+    csv(&lab, &["--latest"], speedup)
+        .prints("2.0")
+        .remarks("different modules for 1 problem");
+    csv(
+        &lab,
+        &["--latest"],
+        "SELECT count(*), max(module_inputs) FROM drifted_runs",
+    )
+    .prints("2,\"fp32[1,3]\"");
+    assert_eq!(
+        csv(
+            &lab,
+            &["--revision", "2025-01-05"],
+            "SELECT mean_ms FROM runs"
+        )
+        .out,
+        "mean_ms\n1.0\n"
+    );
+    lab.refuses(
+        1,
+        &["sql", "--revision", "2024-12-31", "SELECT 1"],
+        "holds no revision",
+    );
     lab.ingest("git:t", &["--rev", "2025-01-04", "--dataset", "early"]);
-    assert_eq!(lab.rows_in("early", "SELECT DISTINCT host FROM runs"), ["old"]);
+    assert_eq!(
+        lab.rows_in("early", "SELECT DISTINCT host FROM runs"),
+        ["old"]
+    );
 }
 
 #[test]
@@ -44,10 +71,17 @@ fn a_users_table_joins_however_it_was_saved() {
         ("d.jsonl", "{\"host\": \"new\", \"price\": 2.5}\n"),
     ] {
         write(lab.path(name), content);
-        assert_eq!(csv(&lab, &["--table", &format!("prices={name}")], cost).out, "cost\n3.75\n", "{name}");
+        assert_eq!(
+            csv(&lab, &["--table", &format!("prices={name}")], cost).out,
+            "cost\n3.75\n",
+            "{name}"
+        );
     }
     for (content, cause) in [
-        ("host;price\nnew;2,5", "the number 2,5 with a comma on line 2"),
+        (
+            "host;price\nnew;2,5",
+            "the number 2,5 with a comma on line 2",
+        ),
         ("host,price\nnew,2,5", "3 cells on line 2, but 2"),
         ("host,price;unit\n", "separator is not clear"),
         ("a,a\n1,2", "the column \"a\" twice"),
@@ -55,24 +89,48 @@ fn a_users_table_joins_however_it_was_saved() {
         write(lab.path("bad.csv"), content);
         lab.refuses(1, &["sql", "--table", "prices=bad.csv", cost], cause);
     }
-    lab.refuses(2, &["sql", "--table", "runs=a.csv", cost], "there is a table runs already");
-    lab.exits(3, &["sql", "--fail-if-rows", "SELECT * FROM runs WHERE mean_ms > 1"]).remarks("has 1 row");
+    lab.refuses(
+        2,
+        &["sql", "--table", "runs=a.csv", cost],
+        "there is a table runs already",
+    );
+    lab.exits(
+        3,
+        &[
+            "sql",
+            "--fail-if-rows",
+            "SELECT * FROM runs WHERE mean_ms > 1",
+        ],
+    )
+    .remarks("has 1 row");
 }
 
 #[test]
 fn arrow_output_is_an_ipc_stream() {
     let lab = with_a_retired_host();
-    let bytes =
-        lab.command(&["sql", "--format", "arrow", "SELECT host FROM run_history"]).output().unwrap().stdout;
+    let bytes = lab
+        .command(&["sql", "--format", "arrow", "SELECT host FROM run_history"])
+        .output()
+        .unwrap()
+        .stdout;
     let batches = arrow::ipc::reader::StreamReader::try_new(&bytes[..], None).unwrap();
-    assert_eq!(batches.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 4);
+    assert_eq!(
+        batches
+            .map(|batch| batch.unwrap().num_rows())
+            .sum::<usize>(),
+        4
+    );
     lab.ok(&["completions", "bash"]).prints("--fail-if-rows");
 }
 
 fn duckdb_value(lab: &Lab, query: &str) -> String {
     let script = "import duckdb, sys; duckdb.execute(open('tables.sql').read()); print(duckdb.sql(sys.argv[1]).fetchall()[0][0])";
     let mut python = lab.program(&required("KERNLAKE_PYTHON"));
-    Said::from(python.args(["-c", script, query]).output().unwrap()).with_code(0).out.trim().into()
+    Said::from(python.args(["-c", script, query]).output().unwrap())
+        .with_code(0)
+        .out
+        .trim()
+        .into()
 }
 
 #[test]
@@ -82,14 +140,27 @@ fn duckdb_gets_every_table_with_no_row_repeated() {
     std::fs::rename(lab.path("lake"), lab.path("it's [a] lake*")).unwrap();
     let dataset = ["--dataset", "it's [a] lake*"];
     lab.ok(&[&["note", "new", "A remark."], &dataset[..]].concat());
-    write(lab.path("tables.sql"), lab.ok(&[&["tables", "--duckdb"], &dataset[..]].concat()).out);
-    let joined =
-        "run_history JOIN environments USING (environment_digest) JOIN workloads USING (workload_digest)";
-    for from in
-        [joined, "measurements", "files WHERE bytes IS NOT NULL", "notes", "artifacts", "revisions", "runs"]
-    {
+    write(
+        lab.path("tables.sql"),
+        lab.ok(&[&["tables", "--duckdb"], &dataset[..]].concat())
+            .out,
+    );
+    let joined = "run_history JOIN environments USING (environment_digest) JOIN workloads USING (workload_digest)";
+    for from in [
+        joined,
+        "measurements",
+        "files WHERE bytes IS NOT NULL",
+        "notes",
+        "artifacts",
+        "revisions",
+        "runs",
+    ] {
         let query = format!("SELECT count(*) FROM {from}");
-        assert_eq!([duckdb_value(&lab, &query)], lab.rows_in(dataset[1], &query)[..], "{from}");
+        assert_eq!(
+            [duckdb_value(&lab, &query)],
+            lab.rows_in(dataset[1], &query)[..],
+            "{from}"
+        );
     }
 }
 
@@ -102,9 +173,18 @@ fn duckdb_leaves_out_withdrawn_speedups_and_a_forks_copies() {
     story.run();
     story.git(&["clone", "-q", ".", "../fork"]);
     story.call(0, "run --source git:fork --precision fp32");
-    story.call(0, "note node/torch/level1/1_Add.py Overheated. --type withdrawn");
-    write(story.path("tables.sql"), story.call(0, "tables --duckdb").out);
-    for (from, expected) in [("speedups WHERE source = 'lab'", "3"), ("measurements", "8")] {
+    story.call(
+        0,
+        "note node/torch/level1/1_Add.py Overheated. --type withdrawn",
+    );
+    write(
+        story.path("tables.sql"),
+        story.call(0, "tables --duckdb").out,
+    );
+    for (from, expected) in [
+        ("speedups WHERE source = 'lab'", "3"),
+        ("measurements", "8"),
+    ] {
         let query = format!("SELECT count(*) FROM {from}");
         assert_eq!(story.rows(&query), [expected]);
         assert_eq!(duckdb_value(&story, &query), expected);
@@ -116,9 +196,15 @@ fn a_csv_that_is_not_read_as_its_writer_meant_says_why() {
     let lab = Lab::with_sample();
     let query = ["sql", "--table", "p=p.csv", "SELECT host, price * 2 FROM p"];
     for (csv, cause) in [
-        ("host,price\na,2.5\nb,n/a\n", "the column price is text, since it holds \"n/a\""),
+        (
+            "host,price\na,2.5\nb,n/a\n",
+            "the column price is text, since it holds \"n/a\"",
+        ),
         ("HOST,price\na,2.5\n", "\"HOST\""),
-        ("Prices in March,\nhost,price\na,2.5\n", "if that is a title, remove it"),
+        (
+            "Prices in March,\nhost,price\na,2.5\n",
+            "if that is a title, remove it",
+        ),
     ] {
         write(lab.path("p.csv"), csv);
         lab.exits(1, &query).remarks(cause);

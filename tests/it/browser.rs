@@ -15,14 +15,34 @@ async fn site() -> (Lab, Browser) {
     let lab = Lab::with_sample();
     let tree = lab.tree("t");
     tree.modules(3).means("h_past", EAGER, &[2.0, 4.0, 1.0]);
-    tree.entries("half_precision", EAGER, &[entry(1.0), json!({ "mean": -5 })])
-        .write("results/timing/half_precision/host.toml", "precision = 'bf16'");
+    tree.entries(
+        "half_precision",
+        EAGER,
+        &[entry(1.0), json!({ "mean": -5 })],
+    )
+    .write(
+        "results/timing/half_precision/host.toml",
+        "precision = 'bf16'",
+    );
     tree.each_night(1..=11, |tree, day| {
-        tree.means("h", EAGER, &[if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0, 1.0, 9.0]);
+        tree.means(
+            "h",
+            EAGER,
+            &[
+                if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0,
+                1.0,
+                9.0,
+            ],
+        );
     });
-    tree.remove("results/timing/h_past").module(2, &crate::support::module(9)).commit(12);
+    tree.remove("results/timing/h_past")
+        .module(2, &crate::support::module(9))
+        .commit(12);
     lab.ingest("git:t", &[]);
-    write(lab.path("runs/eval_results.json"), r#"{"1": {"correctness": true, "runtime": 1.0}}"#);
+    write(
+        lab.path("runs/eval_results.json"),
+        r#"{"1": {"correctness": true, "runtime": 1.0}}"#,
+    );
     lab.ok(&["run", "--evals", "runs", "--against", "h", "--level", "1"]);
     lab.ok(&["report", "--to", "site"]);
     let browser = Browser::start(&lab.path("profile")).await;
@@ -61,7 +81,9 @@ async fn a_list_can_be_searched_shared_and_come_back_to() {
     browser.open(shared.as_str().unwrap()).await;
     assert_eq!(browser.texts(SHOWN).await, expected);
 
-    let digest = lab.rows("SELECT substr(run_digest, 8, 12) FROM runs WHERE host = 'h'").remove(0);
+    let digest = lab
+        .rows("SELECT substr(run_digest, 8, 12) FROM runs WHERE host = 'h'")
+        .remove(0);
     for (query, rows) in [
         ("?host=t:h", 3),
         ("?q=eager+rtx", 13),
@@ -76,24 +98,43 @@ async fn a_list_can_be_searched_shared_and_come_back_to() {
         browser.open(&(address(&lab, "runs.html") + query)).await;
         assert_eq!(browser.texts(SHOWN).await.len(), rows, "{query}");
     }
-    browser.open(&(address(&lab, "runs.html") + "?host=t:half_precision&sort=Mean+(ms)")).await;
+    browser
+        .open(&(address(&lab, "runs.html") + "?host=t:half_precision&sort=Mean+(ms)"))
+        .await;
     let saved = browser.run("let saved; save = (...file) => (saved = file[2]); document.querySelector('.below button').click(); return saved").await;
     let lines = Vec::from_iter(saved.as_str().unwrap().lines());
     assert!(
-        lines.len() == 3 && lines[1].starts_with("1_P.py,1.0,") && lines[2].starts_with("2_P.py,invalid,"),
+        lines.len() == 3
+            && lines[1].starts_with("1_P.py,1.0,")
+            && lines[2].starts_with("2_P.py,invalid,"),
         "{saved}"
     );
-    assert_eq!(browser.post("/se/log", json!({ "type": "browser" })).await, json!([]));
+    assert_eq!(
+        browser.post("/se/log", json!({ "type": "browser" })).await,
+        json!([])
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs Chromium and chromedriver; .ci/run installs them"]
 async fn any_two_hosts_compare_as_the_command_compares_them() {
     let (lab, browser) = site().await;
-    let id =
-        |host: &str| address(&lab, &format!("hosts/{host}")).rsplit('/').next().unwrap().replace(".html", "");
+    let id = |host: &str| {
+        address(&lab, &format!("hosts/{host}"))
+            .rsplit('/')
+            .next()
+            .unwrap()
+            .replace(".html", "")
+    };
     let open = async |a: &str, b: &str, mode: &str| {
-        browser.open(&format!("{}?a={}&b={}&mode={mode}", address(&lab, "compare"), id(a), id(b))).await
+        browser
+            .open(&format!(
+                "{}?a={}&b={}&mode={mode}",
+                address(&lab, "compare"),
+                id(a),
+                id(b)
+            ))
+            .await
     };
     for mode in ["torch", "torch-compile-inductor"] {
         open("a100", "h100", mode).await;
@@ -101,7 +142,9 @@ async fn any_two_hosts_compare_as_the_command_compares_them() {
         let ratio = 1.0 / expected["geomean_speedup"].as_f64().unwrap();
         let headline = browser.text_once_there(".headline").await;
         assert!(
-            headline.starts_with(&format!("H100_cloud is faster: {ratio:.2}× as fast as A100_lab")),
+            headline.starts_with(&format!(
+                "H100_cloud is faster: {ratio:.2}× as fast as A100_lab"
+            )),
             "{headline}"
         );
         let counts = format!(
@@ -117,9 +160,21 @@ async fn any_two_hosts_compare_as_the_command_compares_them() {
             .await
             .contains("different precisions, bf16 against fp32")
     );
-    browser.click(&format!("select[name=a] option[value={}]", id("a100"))).await;
-    assert!(browser.run("return location.search").await.as_str().unwrap().contains(&id("a100")));
-    assert_eq!(browser.post("/se/log", json!({ "type": "browser" })).await, json!([]));
+    browser
+        .click(&format!("select[name=a] option[value={}]", id("a100")))
+        .await;
+    assert!(
+        browser
+            .run("return location.search")
+            .await
+            .as_str()
+            .unwrap()
+            .contains(&id("a100"))
+    );
+    assert_eq!(
+        browser.post("/se/log", json!({ "type": "browser" })).await,
+        json!([])
+    );
 }
 
 #[tokio::test]
@@ -128,19 +183,28 @@ async fn the_keyboard_reads_and_follows_a_mark_and_ages_are_worked_out_today() {
     let (lab, browser) = site().await;
     browser.open(&address(&lab, "hosts/a100")).await;
     for _ in 0..40 {
-        if browser.run("return document.activeElement.closest('svg') === null").await == true {
+        if browser
+            .run("return document.activeElement.closest('svg') === null")
+            .await
+            == true
+        {
             browser.press(TAB).await;
         }
     }
     browser.press(RIGHT).await;
-    assert!(browser.texts(".readout").await[0].starts_with("level2/3_Conv1d_AvgPool_Sigmoid.py: 0.8"));
+    assert!(
+        browser.texts(".readout").await[0].starts_with("level2/3_Conv1d_AvgPool_Sigmoid.py: 0.8")
+    );
     browser.press(ENTER).await;
     browser.text_once_there("#versions").await;
     assert_eq!(browser.texts("h1").await, ["Conv1d AvgPool Sigmoid"]);
 
     let clock = json!({ "source": "Date.now = () => Date.parse('2025-07-05T12:00:00Z')" });
     browser
-        .post("/goog/cdp/execute", json!({ "cmd": "Page.addScriptToEvaluateOnNewDocument", "params": clock }))
+        .post(
+            "/goog/cdp/execute",
+            json!({ "cmd": "Page.addScriptToEvaluateOnNewDocument", "params": clock }),
+        )
         .await;
     browser.open(&address(&lab, "index")).await;
     assert!(
@@ -183,9 +247,16 @@ async fn every_kind_of_page_is_accessible_and_fits_a_phone() {
                 browser.text_once_there("#comparison [role=status]").await;
             }
             browser.run(&axe).await;
-            assert_eq!(browser.run(AXE).await, json!([]), "{page}, {scheme}, {width}");
+            assert_eq!(
+                browser.run(AXE).await,
+                json!([]),
+                "{page}, {scheme}, {width}"
+            );
             assert_eq!(browser.run(MISFITS).await, json!([]), "{page}, {width}");
         }
     }
-    assert_eq!(browser.post("/se/log", json!({ "type": "browser" })).await, json!([]));
+    assert_eq!(
+        browser.post("/se/log", json!({ "type": "browser" })).await,
+        json!([])
+    );
 }

@@ -10,12 +10,19 @@ const NEW: [&str; 6] = ["export", "--to", "out", "--format", "bundle", "--new"];
 
 /// Each bundle below a folder, in order.
 pub fn bundles(lab: &Lab, folder: &str) -> Vec<Value> {
-    let files = contents(lab.path(folder)).into_iter().filter(|(name, _)| name.contains("bundle-"));
-    files.map(|(_, bytes)| serde_json::from_slice(&bytes).unwrap()).collect()
+    let files = contents(lab.path(folder))
+        .into_iter()
+        .filter(|(name, _)| name.contains("bundle-"));
+    files
+        .map(|(_, bytes)| serde_json::from_slice(&bytes).unwrap())
+        .collect()
 }
 
 fn listed(lab: &Lab, folder: &str, list: &str) -> Vec<Value> {
-    bundles(lab, folder).iter().flat_map(|bundle| bundle[list].as_array().unwrap().clone()).collect()
+    bundles(lab, folder)
+        .iter()
+        .flat_map(|bundle| bundle[list].as_array().unwrap().clone())
+        .collect()
 }
 
 /// Each run's mean, and the day that it is published under.
@@ -36,19 +43,28 @@ fn an_operation_changes_only_with_its_module() {
     let lab = Lab::new();
     let tree = lab.tree("t");
     for day in 1..=3 {
-        tree.module(1, &module(if day < 3 { 1 } else { 9 })).means("h", EAGER, &[f64::from(day)]).commit(day);
+        tree.module(1, &module(if day < 3 { 1 } else { 9 }))
+            .means("h", EAGER, &[f64::from(day)])
+            .commit(day);
         lab.ingest("git:t", &["--repository", "https://example.org/r"]);
         lab.ok(&NEW);
     }
     let operations = listed(&lab, "out", "operations");
-    let names: Vec<&str> =
-        operations.iter().map(|operation| operation["metadata"]["name"].as_str().unwrap()).collect();
+    let names: Vec<&str> = operations
+        .iter()
+        .map(|operation| operation["metadata"]["name"].as_str().unwrap())
+        .collect();
     assert!(
-        names[0] == names[1] && names[1] != names[2] && names[0].len() == "kernelbench-l1-1-p-".len() + 8
+        names[0] == names[1]
+            && names[1] != names[2]
+            && names[0].len() == "kernelbench-l1-1-p-".len() + 8
     );
     assert_eq!(operations[0]["spec"], operations[1]["spec"]);
     assert!(
-        operations[0]["spec"]["reference"]["artifact"]["uri"].as_str().unwrap().starts_with("urn:sha256:")
+        operations[0]["spec"]["reference"]["artifact"]["uri"]
+            .as_str()
+            .unwrap()
+            .starts_with("urn:sha256:")
     );
     assert!(
         operations[0]["metadata"]["sourceRefs"][0]["url"]
@@ -61,8 +77,14 @@ fn an_operation_changes_only_with_its_module() {
     lab.ok(&["verify", "out"]).prints("all is sound");
 
     let path = lab.path("out/000003/bundle-1.json");
-    write(&path, fs::read_to_string(&path).unwrap().replace(names[2], names[0]));
-    lab.exits(3, &["verify", "out"]).prints("000003/bundle-1.json would be refused");
+    write(
+        &path,
+        fs::read_to_string(&path)
+            .unwrap()
+            .replace(names[2], names[0]),
+    );
+    lab.exits(3, &["verify", "out"])
+        .prints("000003/bundle-1.json would be refused");
 }
 
 #[test]
@@ -80,10 +102,15 @@ fn each_measurement_is_published_once_however_the_nights_fall() {
     assert_eq!(night(&[]), 3);
     tree.write("results/timing/README.md", "words").commit(6);
     assert_eq!(night(&[]), 0);
-    assert_eq!(published(&lab, "out"), ["2@02", "50@02", "60@02", "3@03", "4@04", "5@05"]);
+    assert_eq!(
+        published(&lab, "out"),
+        ["2@02", "50@02", "60@02", "3@03", "4@04", "5@05"]
+    );
 
     // Folders are moved away once submitted, and history is rewritten.
-    fs::remove_dir_all(lab.path("out/000001")).and(fs::remove_dir_all(lab.path("out/000002"))).unwrap();
+    fs::remove_dir_all(lab.path("out/000001"))
+        .and(fs::remove_dir_all(lab.path("out/000002")))
+        .unwrap();
     tree.git(&["reset", "-q", "--hard", "HEAD~2"]);
     tree.means("h", EAGER, &[5.0, 50.0, 60.0]).commit(7);
     tree.nights(8..=8);
@@ -94,7 +121,10 @@ fn each_measurement_is_published_once_however_the_nights_fall() {
     tree.means("g", EAGER, &[7.0]).commit(9);
     tree.means("g", EAGER, &[7.5]).commit(10);
     tree.write("results/timing/README.md", "more").commit(11);
-    assert_eq!([night(&["--latest-only"]), night(&[]), night(&[])], [1, 1, 0]);
+    assert_eq!(
+        [night(&["--latest-only"]), night(&[]), night(&[])],
+        [1, 1, 0]
+    );
     assert_eq!(published(&lab, "out"), ["8@08", "7.5@11", "7@09"]);
 }
 
@@ -115,13 +145,17 @@ fn a_killed_export_neither_loses_nor_repeats() {
         }
     }
     lab.ok(&NEW);
-    let mut means: Vec<String> =
-        published(&lab, "out").iter().map(|run| run.split('@').next().unwrap().into()).collect();
+    let mut means: Vec<String> = published(&lab, "out")
+        .iter()
+        .map(|run| run.split('@').next().unwrap().into())
+        .collect();
     means.retain(|mean| mean.len() == 2 || *mean != "1");
     let distinct: std::collections::BTreeSet<_> = means.iter().collect();
     assert!(
         distinct.len() == means.len()
-            && ["50", "60", "6"].iter().all(|mean| means.contains(&mean.to_string())),
+            && ["50", "60", "6"]
+                .iter()
+                .all(|mean| means.contains(&mean.to_string())),
         "{means:?}"
     );
     lab.ok(&["verify", "out"]);
@@ -143,8 +177,11 @@ fn a_damaged_export_or_report_is_written_again_on_a_quiet_night() {
         ("index.json", None),
     ];
     for (name, content) in damages {
-        for path in [format!("out/all/{name}"), format!("out/new/000001/{name}"), "out/site/runs.html".into()]
-        {
+        for path in [
+            format!("out/all/{name}"),
+            format!("out/new/000001/{name}"),
+            "out/site/runs.html".into(),
+        ] {
             match content {
                 Some(content) => write(lab.path(&path), content),
                 None => fs::remove_file(lab.path(&path)).unwrap(),
@@ -162,8 +199,11 @@ fn overlapping_runs_of_one_pipeline_all_succeed() {
     let pipeline = "sources = [{ from = 'git:t' }]\nreport = { to = 'site' }\n\
                     exports = [{ to = 'all', format = 'files' }, { to = 'out', format = 'bundle', new = true }]";
     write(lab.path("pipeline.toml"), pipeline);
-    let runs: Vec<_> = (0..3).map(|_| lab.command(&["run", "pipeline.toml"]).spawn().unwrap()).collect();
-    runs.into_iter().for_each(|run| drop(Said::from(run.wait_with_output().unwrap()).with_code(0)));
+    let runs: Vec<_> = (0..3)
+        .map(|_| lab.command(&["run", "pipeline.toml"]).spawn().unwrap())
+        .collect();
+    runs.into_iter()
+        .for_each(|run| drop(Said::from(run.wait_with_output().unwrap()).with_code(0)));
     assert_eq!(published(&lab, "out").len(), 3);
     assert_eq!(lab.json(&["verify", "all"])["faults"], json!([]));
 }

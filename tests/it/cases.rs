@@ -11,7 +11,10 @@ fn case(path: &str) -> String {
 /// Copies a state of a case over one folder, and runs that.
 fn night(lab: &Lab, code: i32, state: &str, flags: &[&str]) -> Said {
     copy(case(state), lab.path("t"));
-    lab.exits(code, &[&["run", "--source", "t", "--precision", "fp32"], flags].concat())
+    lab.exits(
+        code,
+        &[&["run", "--source", "t", "--precision", "fp32"], flags].concat(),
+    )
 }
 
 #[test]
@@ -40,11 +43,18 @@ fn a_file_name_may_end_in_a_precision() {
     );
     assert_eq!(lab.rows("SELECT count(*) FROM best_modes"), ["8"]);
     assert_eq!(lab.json(&["compare", "lab", "lab"])["paired"], 8);
-    lab.ok(&["show", "lab/baseline_time_torch_tf32/level1/1_Add.py"]).prints("tf32");
-    lab.tree("").write("eval.json", r#"{"1": {"correctness": true, "runtime": 1.0}}"#);
+    lab.ok(&["show", "lab/baseline_time_torch_tf32/level1/1_Add.py"])
+        .prints("tf32");
+    lab.tree("").write(
+        "eval.json",
+        r#"{"1": {"correctness": true, "runtime": 1.0}}"#,
+    );
     let score = ["score", "eval.json", "--level", "1", "--host", "lab"];
     lab.refuses(1, &score, "--precision");
-    assert_eq!(lab.json(&[&score[..], &["--precision", "tf32"]].concat())["geomean_speedup"], 2.0);
+    assert_eq!(
+        lab.json(&[&score[..], &["--precision", "tf32"]].concat())["geomean_speedup"],
+        2.0
+    );
     lab.ok(&["verify"]);
 }
 
@@ -53,14 +63,23 @@ fn a_comment_does_not_stop_two_runs_from_pairing() {
     let lab = Lab::new();
     lab.ingest(&case("comment-only/plain"), &[]);
     lab.ingest(&case("comment-only/header"), &[]);
-    lab.ok(&["compare", "header", "plain"]).prints("2.00× as fast as B: the geometric mean over 4 identical");
+    lab.ok(&["compare", "header", "plain"])
+        .prints("2.00× as fast as B: the geometric mean over 4 identical");
 }
 
 #[test]
 fn each_level_may_have_its_own_file() {
     let lab = Lab::new();
-    lab.ok(&["run", &case("per-level-files/pipeline.toml"), "--dataset", "lake"]);
-    assert_eq!(lab.rows("SELECT mode, count(rank) FROM runs GROUP BY 1"), ["torch,5"]);
+    lab.ok(&[
+        "run",
+        &case("per-level-files/pipeline.toml"),
+        "--dataset",
+        "lake",
+    ]);
+    assert_eq!(
+        lab.rows("SELECT mode, count(rank) FROM runs GROUP BY 1"),
+        ["torch,5"]
+    );
 }
 
 #[test]
@@ -80,7 +99,10 @@ fn a_checkout_inside_a_repository_has_its_own_modules() {
                 dataset,
             ],
         );
-        assert_eq!(lab.rows_in(dataset, "SELECT count(run_digest) FROM runs"), ["4"]);
+        assert_eq!(
+            lab.rows_in(dataset, "SELECT count(run_digest) FROM runs"),
+            ["4"]
+        );
     }
     let operation = read_lines(lab.path("lake/current/manifests.jsonl")).remove(1);
     assert!(
@@ -94,8 +116,12 @@ fn a_checkout_inside_a_repository_has_its_own_modules() {
 #[test]
 fn counts_of_trials_that_split_a_ranking_are_pointed_out() {
     let lab = Lab::new();
-    lab.ok(&["run", "--source", &case("do-bench")]).remarks("different counts of trials, such as 48, 97");
-    assert_eq!(lab.rows("SELECT max(rank), (SELECT count(*) FROM speedups) AS pairs FROM runs"), ["1,4"]);
+    lab.ok(&["run", "--source", &case("do-bench")])
+        .remarks("different counts of trials, such as 48, 97");
+    assert_eq!(
+        lab.rows("SELECT max(rank), (SELECT count(*) FROM speedups) AS pairs FROM runs"),
+        ["1,4"]
+    );
 }
 
 #[test]
@@ -104,16 +130,34 @@ fn modules_as_people_write_them_are_read() {
     lab.ingest(&case("modules"), &[]);
     assert_eq!(
         lab.rows("SELECT replace(timed_inputs, ',', 'x') FROM runs ORDER BY problem_id"),
-        ["fp32[16x16]", "fp32[2x3]", "fp32[12] int64[3]", "fp32[2x3] fp32[3x3]", "fp32[2x6]"]
+        [
+            "fp32[16x16]",
+            "fp32[2x3]",
+            "fp32[12] int64[3]",
+            "fp32[2x3] fp32[3x3]",
+            "fp32[2x6]"
+        ]
     );
 }
 
 #[test]
 fn a_merge_records_nothing() {
     let lab = Lab::new();
-    Said::from(lab.program("sh").args([&case("merged-branches/make.sh"), "t"]).output().unwrap())
-        .with_code(0);
-    lab.ok(&["run", "--source", "git:t", "--precision", "fp32", "--strict"]);
+    Said::from(
+        lab.program("sh")
+            .args([&case("merged-branches/make.sh"), "t"])
+            .output()
+            .unwrap(),
+    )
+    .with_code(0);
+    lab.ok(&[
+        "run",
+        "--source",
+        "git:t",
+        "--precision",
+        "fp32",
+        "--strict",
+    ]);
     assert_eq!(lab.rows("SELECT count(*) FROM measurements"), ["4"]);
     assert_eq!(
         lab.rows("SELECT host, date_part('day', recorded_at) FROM runs ORDER BY 1"),
@@ -135,9 +179,19 @@ fn a_night_that_stops_early_is_a_warning() {
 #[test]
 fn an_older_state_after_a_newer_one_is_a_warning() {
     let lab = Lab::new();
-    night(&lab, 0, "late-backfill/march", &["--observed-at", "2026-03-01"]);
-    night(&lab, 3, "late-backfill/january", &["--observed-at", "2026-01-01", "--strict"])
-        .remarks("oldest first");
+    night(
+        &lab,
+        0,
+        "late-backfill/march",
+        &["--observed-at", "2026-03-01"],
+    );
+    night(
+        &lab,
+        3,
+        "late-backfill/january",
+        &["--observed-at", "2026-01-01", "--strict"],
+    )
+    .remarks("oldest first");
 }
 
 #[test]
@@ -146,8 +200,10 @@ fn a_failed_night_does_not_hide_a_slowdown() {
     for state in ["night1", "night2", "night3"] {
         night(&lab, 0, &format!("failed-night/{state}"), &[]);
     }
-    let slower =
-        lab.exits(3, &["diff", "--fail-on-regression", "--json"]).json()["sources"][0]["changes"][0].take();
+    let slower = lab
+        .exits(3, &["diff", "--fail-on-regression", "--json"])
+        .json()["sources"][0]["changes"][0]
+        .take();
     assert_eq!(
         (&slower["change"], &slower["old_ms"], &slower["new_ms"]),
         (&json!("slower"), &json!(2.0), &json!(4.0))
@@ -160,7 +216,10 @@ fn one_trial_is_too_few_to_call_slower() {
     night(&lab, 0, "one-trial/night1", &[]);
     night(&lab, 0, "one-trial/night2", &[]);
     lab.ok(&["diff", "--fail-on-regression"]);
-    assert_eq!(lab.rows("SELECT DISTINCT reason FROM noisy_runs"), ["few_trials"]);
+    assert_eq!(
+        lab.rows("SELECT DISTINCT reason FROM noisy_runs"),
+        ["few_trials"]
+    );
 }
 
 #[test]
@@ -168,7 +227,8 @@ fn one_gpu_may_have_two_names() {
     let lab = Lab::new();
     night(&lab, 0, "one-gpu-two-names/night1", &[]);
     night(&lab, 0, "one-gpu-two-names/night2", &[]);
-    lab.ok(&["diff", "--fail-on-regression"]).prints("the hardware changed");
+    lab.ok(&["diff", "--fail-on-regression"])
+        .prints("the hardware changed");
     let names = lab.rows("SELECT DISTINCT hardware FROM run_history");
     let pipeline = format!(
         "sources = [{{ from = 't' }}]\nhardware = [{{ name = ' {} ', same_as = '{}' }}]",

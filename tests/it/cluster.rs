@@ -15,7 +15,12 @@ use crate::support::*;
 
 /// Sums of doubles depend on the order in which partitions finish.
 fn rounded(value: &mut serde_json::Value) {
-    for cell in value.as_object_mut().unwrap().values_mut().filter(|cell| cell.is_f64()) {
+    for cell in value
+        .as_object_mut()
+        .unwrap()
+        .values_mut()
+        .filter(|cell| cell.is_f64())
+    {
         *cell = format!("{:.9e}", cell.as_f64().unwrap()).into();
     }
 }
@@ -25,13 +30,21 @@ fn rounded(value: &mut serde_json::Value) {
 fn each_table_and_view_in_a_bucket_gives_the_local_result() {
     let mut lab = Lab::new();
     lab.variables.extend(
-        ["AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| (name, required(name))),
+        [
+            "AWS_ENDPOINT_URL",
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SECRET_ACCESS_KEY",
+        ]
+        .map(|name| (name, required(name))),
     );
     assert!(
         lab.variables["AWS_ENDPOINT_URL"].starts_with("http://127.0.0.1:")
             && required("AWS_ALLOW_HTTP") == "true"
     );
-    lab.variables.insert("KERNLAKE_DATASET", format!("s3://lake/{}", uuid::Uuid::new_v4()));
+    lab.variables.insert(
+        "KERNLAKE_DATASET",
+        format!("s3://lake/{}", uuid::Uuid::new_v4()),
+    );
     let (_runtime, scheduler) = start_cluster();
     fill(&lab);
 
@@ -61,16 +74,26 @@ fn a_cluster_reads_shared_files_and_an_empty_table_needs_none() {
     on_cluster("EXPLAIN SELECT count(*) FROM runs").prints("distributed_plan");
     on_cluster("SELECT count(*) FROM runs").prints("104");
     on_cluster("SELECT * FROM notes").prints("(0 rows)");
-    lab.refuses(1, &["sql", "--cluster", "df://127.0.0.1:1", "SELECT 1"], "cannot reach the scheduler");
+    lab.refuses(
+        1,
+        &["sql", "--cluster", "df://127.0.0.1:1", "SELECT 1"],
+        "cannot reach the scheduler",
+    );
 }
 
 /// A scheduler and two executors, set up as Ballista's own servers are. They take their credentials from this
 /// process's variables.
 fn start_cluster() -> (tokio::runtime::Runtime, String) {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(64 << 20).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(64 << 20)
+        .build()
+        .unwrap();
     let scheduler = runtime.block_on(async {
-        let (config, codec) = (Arc::new(session_config_with_s3_support), BallistaCodec::default);
+        let (config, codec) = (
+            Arc::new(session_config_with_s3_support),
+            BallistaCodec::default,
+        );
         let address = new_standalone_scheduler_with_builder(
             Arc::new(session_state_with_s3_support),
             config.clone(),
@@ -80,7 +103,9 @@ fn start_cluster() -> (tokio::runtime::Runtime, String) {
         .unwrap();
         assert!(address.ip().is_loopback());
         for _ in 0..2 {
-            let client = SchedulerGrpcClient::connect(format!("http://{address}")).await.unwrap();
+            let client = SchedulerGrpcClient::connect(format!("http://{address}"))
+                .await
+                .unwrap();
             let functions = (&state_with_s3_support().unwrap()).into();
             new_standalone_executor_from_builder(
                 client,
@@ -103,14 +128,32 @@ fn fill(lab: &Lab) {
     lab.ok(&["run", &project("pipelines/sample.toml")]);
     let tree = lab.tree("t");
     tree.each_night(1..=10, |tree, day| {
-        tree.modules(2).means("h", EAGER, &[if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0, 5.0]);
+        tree.modules(2).means(
+            "h",
+            EAGER,
+            &[
+                if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0,
+                5.0,
+            ],
+        );
     });
-    tree.module(2, &module(200)).write("results/timing/README.md", "").commit(11);
+    tree.module(2, &module(200))
+        .write("results/timing/README.md", "")
+        .commit(11);
     lab.ingest("git:t", &[]);
     let kernel = "runs/level_1_problem_1_sample_0_kernel.py";
-    lab.tree("")
-        .write(kernel, "kernel()")
-        .write("runs/eval_results.json", r#"{"1": {"correctness": true, "runtime": 1.0}}"#);
+    lab.tree("").write(kernel, "kernel()").write(
+        "runs/eval_results.json",
+        r#"{"1": {"correctness": true, "runtime": 1.0}}"#,
+    );
     lab.ok(&["run", "--evals", "runs", "--against", "h"]);
-    lab.ok(&["note", "h@2025-01-02", "A bad night.", "--type", "withdrawn", "--attach", kernel]);
+    lab.ok(&[
+        "note",
+        "h@2025-01-02",
+        "A bad night.",
+        "--type",
+        "withdrawn",
+        "--attach",
+        kernel,
+    ]);
 }

@@ -12,11 +12,15 @@ fn the_narrowest_statement_of_each_fact_counts() {
     own["precision"] = json!("torch.float64");
     own["median"] = json!(0.9);
     let file = json!({ "metadata": { "precision": "fp16", "torch_version": "2.1" }, "level1": { "1_P.py": own, "2_P.py": entry(1.0) } });
-    tree.modules(2).write("results/timing/states/baseline_time_torch.json", file.to_string());
+    tree.modules(2).write(
+        "results/timing/states/baseline_time_torch.json",
+        file.to_string(),
+    );
     for host in ["node1", "node2", "other"] {
         tree.means(host, EAGER, &[1.0]);
     }
-    tree.means("node1", INDUCTOR, &[1.0]).means("node1", "baseline_time_torch_tf32.json", &[1.0]);
+    tree.means("node1", INDUCTOR, &[1.0])
+        .means("node1", "baseline_time_torch_tf32.json", &[1.0]);
     tree.write(
         "results/timing/node1/host.toml",
         "\u{feff}label = 'One'\r\nprecision = 'bf16'\r\ndriver = '3'\r\n",
@@ -40,13 +44,19 @@ fn the_narrowest_statement_of_each_fact_counts() {
         lab.rows("SELECT host, precision, driver, warmups, median_ms FROM runs JOIN environments USING (environment_digest) ORDER BY external_id"),
         ["node1,tf32,3,3,", "node1,fp32,3,3,", "node1,bf16,3,3,", "node2,fp16,2,3,", "other,,0,3,", "states,fp64,0,3,0.9", "states,fp16,0,3,"]
     );
-    assert_eq!(lab.rows("SELECT label FROM hosts WHERE host = 'node1'"), ["One"]);
+    assert_eq!(
+        lab.rows("SELECT label FROM hosts WHERE host = 'node1'"),
+        ["One"]
+    );
     assert_eq!(lab.rows("SELECT count(*) FROM speedups"), ["0"]);
 
     tree.write("results/timing/node1/host.toml", "drivr = '3'");
     lab.exits(1, &["run", "pipeline.toml"])
         .remarks("node1/host.toml: line 1, column 1: unknown key `drivr`; did you mean driver?");
-    assert_eq!(lab.rows("SELECT DISTINCT label FROM hosts WHERE host = 'node1'"), ["One"]);
+    assert_eq!(
+        lab.rows("SELECT DISTINCT label FROM hosts WHERE host = 'node1'"),
+        ["One"]
+    );
 }
 
 #[test]
@@ -65,8 +75,18 @@ fn a_later_declaration_leaves_old_timings_alone_until_it_is_reapplied() {
     assert_eq!(drivers(), "550 550 570 550 550 550");
     lab.ok(&["diff"]).prints("driver 550 → 570 on h (1 run)");
 
-    let reapply = ["run", "--reapply", "--driver", "560", "--since", &ids[1], "--until", &ids[1]];
-    lab.ok(&[&reapply[..], &["--dry-run"]].concat()).prints("h: driver 550 → 560, in 1 run");
+    let reapply = [
+        "run",
+        "--reapply",
+        "--driver",
+        "560",
+        "--since",
+        &ids[1],
+        "--until",
+        &ids[1],
+    ];
+    lab.ok(&[&reapply[..], &["--dry-run"]].concat())
+        .prints("h: driver 550 → 560, in 1 run");
     assert_eq!(drivers(), "550 550 570 550 550 550");
     let replaced = lab.json(&reapply)["sources"][0]["replaced"].take();
     assert_eq!(
@@ -74,9 +94,14 @@ fn a_later_declaration_leaves_old_timings_alone_until_it_is_reapplied() {
         (&json!("550"), &json!("560"), &json!(null))
     );
     assert_eq!(drivers(), "550 560 570 550 550 550");
-    lab.ok(&["run", "--reapply", "--driver", "560", "--until", &ids[0]]).prints("in 7 runs");
+    lab.ok(&["run", "--reapply", "--driver", "560", "--until", &ids[0]])
+        .prints("in 7 runs");
     assert_eq!(drivers(), "560 560 570 560 560 560");
-    lab.refuses(2, &["run", "--reapply", "--since", &ids[2], "--until", &ids[0]], "later than --until");
+    lab.refuses(
+        2,
+        &["run", "--reapply", "--since", &ids[2], "--until", &ids[0]],
+        "later than --until",
+    );
 }
 
 #[test]
@@ -96,10 +121,19 @@ fn other_protocols_are_named_and_other_timers_and_precisions_are_not_exported() 
     let tree = lab.tree("t");
     let mut narrow = entry(1.0);
     narrow["precision"] = json!("FP8");
-    tree.modules(2).entries("a", EAGER, &[entry(1.0), narrow]).means("b", EAGER, &[2.0, 2.0]);
-    tree.write("results/timing/a/host.toml", "l2_cache = 'cold'\ntimer = 'cuda_event'");
-    tree.write("results/timing/b/host.toml", "l2_cache = 'warm'\ntimer = 'do_bench'");
-    lab.ok(&["run", "--source", "t"]).remarks("the precision is \"fp8\"");
+    tree.modules(2)
+        .entries("a", EAGER, &[entry(1.0), narrow])
+        .means("b", EAGER, &[2.0, 2.0]);
+    tree.write(
+        "results/timing/a/host.toml",
+        "l2_cache = 'cold'\ntimer = 'cuda_event'",
+    );
+    tree.write(
+        "results/timing/b/host.toml",
+        "l2_cache = 'warm'\ntimer = 'do_bench'",
+    );
+    lab.ok(&["run", "--source", "t"])
+        .remarks("the precision is \"fp8\"");
     lab.ok(&["compare", "a", "b"])
         .prints("1 identical problem")
         .remarks("l2_cache is cold against warm")

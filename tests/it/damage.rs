@@ -23,14 +23,19 @@ const ROWS: &str = "SELECT concat_ws(' ', source, revision, external_id, measure
 
 fn night(lab: &Lab, day: u32) -> Said {
     lab.tree("g").nights(day..=day);
-    lab.tree("d").modules(2).means("desk", EAGER, &[f64::from(day), 7.0]);
+    lab.tree("d")
+        .modules(2)
+        .means("desk", EAGER, &[f64::from(day), 7.0]);
     lab.pipeline(0, &PIPELINE.replace("DRIVER", &day.to_string()), &[])
 }
 
 /// Damages some of the files, which are shuffled and counted from 0.
 fn each_file(is_chosen: impl Fn(usize) -> bool) {
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(15));
-    write(lab.path("runs/one/eval_results.json"), r#"{"2": {"correctness": true, "runtime": 5}}"#);
+    write(
+        lab.path("runs/one/eval_results.json"),
+        r#"{"2": {"correctness": true, "runtime": 5}}"#,
+    );
     night(&lab, 1);
     night(&lab, 2);
     write(lab.path("trace.txt"), "trace");
@@ -40,17 +45,24 @@ fn each_file(is_chosen: impl Fn(usize) -> bool) {
     copy(lab.path(""), saved.path(""));
 
     // The kinds of damage take turns within each folder, so that each table meets them all.
-    let damages = [Damage::Deleted, Damage::Emptied, Damage::Flipped].into_iter().cycle();
+    let damages = [Damage::Deleted, Damage::Emptied, Damage::Flipped]
+        .into_iter()
+        .cycle();
     let mut cases = Vec::from_iter(contents(lab.path("lake")).into_iter().zip(damages));
     assert!(cases.len() > 80);
     random.shuffle(&mut cases);
-    for (_, ((name, mut bytes), damage)) in
-        cases.into_iter().enumerate().filter(|(number, _)| is_chosen(*number))
+    for (_, ((name, mut bytes), damage)) in cases
+        .into_iter()
+        .enumerate()
+        .filter(|(number, _)| is_chosen(*number))
     {
         println!("{name}: {damage:?}");
         fs::remove_dir_all(lab.path("")).unwrap();
         copy(saved.path(""), lab.path(""));
-        let (path, place) = (lab.path("lake").join(&name), random.usize(..bytes.len() - 1));
+        let (path, place) = (
+            lab.path("lake").join(&name),
+            random.usize(..bytes.len() - 1),
+        );
         bytes[place] ^= 1 << random.u8(..8);
         match damage {
             Damage::Deleted => fs::remove_file(path).unwrap(),
@@ -59,15 +71,26 @@ fn each_file(is_chosen: impl Fn(usize) -> bool) {
         }
         // Without `current.json` the dataset is as after a crash of its first run, which is no damage.
         let is_harmless = name == "current.json" && matches!(damage, Damage::Deleted);
-        lab.exits(if is_harmless { 0 } else { 3 }, &["verify"]).remarks(&name);
+        lab.exits(if is_harmless { 0 } else { 3 }, &["verify"])
+            .remarks(&name);
 
         let said = Said::from(lab.command(&["repair", "--json"]).output().unwrap());
         let lost = said.json()["lost"].to_string();
         said.with_code(if lost == "[]" { 0 } else { 3 });
-        assert!(if lost == "[]" { lab.rows(ROWS) == rows } else { lost.contains(&name) }, "{lost}");
+        assert!(
+            if lost == "[]" {
+                lab.rows(ROWS) == rows
+            } else {
+                lost.contains(&name)
+            },
+            "{lost}"
+        );
         lab.ok(&["verify"]);
         night(&lab, 3);
-        assert_eq!(lab.rows("SELECT sum(mean_ms), (SELECT count(*) FROM samples) FROM runs"), ["123.0,1"]);
+        assert_eq!(
+            lab.rows("SELECT sum(mean_ms), (SELECT count(*) FROM samples) FROM runs"),
+            ["123.0,1"]
+        );
         lab.ok(&["verify"]);
     }
 }
@@ -98,9 +121,12 @@ fn no_writer_builds_on_a_lost_snapshot() {
     let lab = two_nights();
     lab.ok(&["gc", "--keep", "1", "--grace", "0s"]);
     fs::remove_file(lab.path("lake/_snapshots/0000000002.json")).unwrap();
-    for command in
-        [&["gc", "--grace", "0s"][..], &["run", "--source", "t"], &["forget", "t"], &["note", "h", "x"]]
-    {
+    for command in [
+        &["gc", "--grace", "0s"][..],
+        &["run", "--source", "t"],
+        &["forget", "t"],
+        &["note", "h", "x"],
+    ] {
         lab.refuses(1, command, "0000000002.json is missing");
     }
     let before = contents(lab.path("lake"));
@@ -122,11 +148,19 @@ fn a_query_fails_on_flipped_bits_and_a_run_mends_what_it_can() {
     lab.ingest("t", &[]);
     lab.ok(&["verify"]);
 
-    let runs = format!("lake/data/runs/{}", contents(lab.path("lake/data/runs")).pop_first().unwrap().0);
+    let runs = format!(
+        "lake/data/runs/{}",
+        contents(lab.path("lake/data/runs")).pop_first().unwrap().0
+    );
     flip(&runs);
-    lab.refuses(1, &["sql", "SELECT sum(mean_ms) FROM run_history"], "`kernlake repair`");
+    lab.refuses(
+        1,
+        &["sql", "SELECT sum(mean_ms) FROM run_history"],
+        "`kernlake repair`",
+    );
     fs::remove_file(lab.path(&runs)).unwrap();
-    lab.ok(&["run", "--source", "t"]).remarks("is derived again");
+    lab.ok(&["run", "--source", "t"])
+        .remarks("is derived again");
     assert_eq!(lab.rows("SELECT sum(mean_ms) FROM run_history"), ["3.0"]);
 }
 
@@ -140,12 +174,18 @@ fn a_query_fails_on_a_flipped_bit_anywhere_in_a_large_file() {
     let query = "SELECT size FROM artifacts";
     assert_eq!(lab.rows(query), ["1200000"]);
 
-    let (name, sound) = contents(lab.path("lake/data/artifacts")).pop_first().unwrap();
+    let (name, sound) = contents(lab.path("lake/data/artifacts"))
+        .pop_first()
+        .unwrap();
     for place in [0, random.usize(..sound.len()), sound.len() - 1] {
         let mut flipped = sound.clone();
         flipped[place] ^= 1;
         write(lab.path("lake/data/artifacts").join(&name), flipped);
-        lab.refuses(1, &["sql", query], &format!("{name} does not match its checksum"));
+        lab.refuses(
+            1,
+            &["sql", query],
+            &format!("{name} does not match its checksum"),
+        );
     }
 }
 
@@ -155,12 +195,31 @@ fn a_new_night_is_committed_once_after_an_old_file_is_mended() {
     let oldest = contents(lab.path("lake/data/runs")).pop_first().unwrap().0;
     write(lab.path("lake/data/runs").join(oldest), "");
     lab.tree("t").means("h", EAGER, &[4.0]);
-    lab.refuses(1, &["run", "--source", "t", "--dry-run"], "has the wrong size");
+    lab.refuses(
+        1,
+        &["run", "--source", "t", "--dry-run"],
+        "has the wrong size",
+    );
 
     let summary = lab.ingest("t", &[]);
-    assert!(summary["repairs"][0].as_str().unwrap().contains("is derived again"), "{summary}");
-    assert_eq!(summary["sources"][0]["revisions_added"].as_array().unwrap().len(), 1);
-    assert_eq!(lab.rows("SELECT mean_ms FROM run_history ORDER BY 1"), ["1.0", "2.0", "4.0"]);
+    assert!(
+        summary["repairs"][0]
+            .as_str()
+            .unwrap()
+            .contains("is derived again"),
+        "{summary}"
+    );
+    assert_eq!(
+        summary["sources"][0]["revisions_added"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    assert_eq!(
+        lab.rows("SELECT mean_ms FROM run_history ORDER BY 1"),
+        ["1.0", "2.0", "4.0"]
+    );
     lab.ok(&["verify"]);
 }
 

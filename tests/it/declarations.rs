@@ -11,8 +11,13 @@ fn without_hardware(mean: f64) -> serde_json::Value {
 #[test]
 fn a_pipeline_declares_hardware_precision_versions_and_modes() {
     let lab = Lab::new();
-    let module = "import torch\ndef get_inputs():\n  return [torch.rand(4), torch.randint(0, 2, (4,))]\n";
-    lab.tree("t").module(1, module).entries("desk", "baseline_time_test.json", &[without_hardware(1.0)]);
+    let module =
+        "import torch\ndef get_inputs():\n  return [torch.rand(4), torch.randint(0, 2, (4,))]\n";
+    lab.tree("t").module(1, module).entries(
+        "desk",
+        "baseline_time_test.json",
+        &[without_hardware(1.0)],
+    );
     let toml = r#"
         [[hardware]]
         name = "Abacus 9"
@@ -40,7 +45,12 @@ fn a_pipeline_declares_hardware_precision_versions_and_modes() {
         panic!()
     };
     assert_eq!(operation["metadata"]["name"], "kernelbench-l1-1-p-bf16");
-    assert!(protocol["spec"]["comparability"]["notes"].as_str().unwrap().starts_with("Mean of 10 timed"));
+    assert!(
+        protocol["spec"]["comparability"]["notes"]
+            .as_str()
+            .unwrap()
+            .starts_with("Mean of 10 timed")
+    );
     assert_eq!(
         environment["spec"],
         json!({
@@ -53,10 +63,16 @@ fn a_pipeline_declares_hardware_precision_versions_and_modes() {
         json!({ "name": "kernelbench-desk-torch-l1-1-p-bf16", "title": "P · PyTorch eager · My desk" })
     );
 
-    lab.pipeline(0, &toml.replace("hosts.desk", "hosts.dsek"), &["--reapply", "--all"])
-        .remarks("there is no host \"dsek\"; did you mean desk?");
-    lab.pipeline(2, &toml.replace("bf16", "int32"), &[]).remarks("is no precision");
-    lab.pipeline(2, &toml.replace("\"torch\"", "\"eager\""), &[]).remarks("is no mode");
+    lab.pipeline(
+        0,
+        &toml.replace("hosts.desk", "hosts.dsek"),
+        &["--reapply", "--all"],
+    )
+    .remarks("there is no host \"dsek\"; did you mean desk?");
+    lab.pipeline(2, &toml.replace("bf16", "int32"), &[])
+        .remarks("is no precision");
+    lab.pipeline(2, &toml.replace("\"torch\"", "\"eager\""), &[])
+        .remarks("is no mode");
 }
 
 #[test]
@@ -86,7 +102,10 @@ fn flags_declare_one_file_and_are_remembered() {
     time(2.0);
     lab.ingest("out/times.json", &[]);
     let declared = "SELECT source, external_id, hardware, precision, count(run_digest) FROM run_history GROUP BY 1, 2, 3, 4";
-    assert_eq!(lab.rows(declared), ["times.json,desk/torch/level1/1_P.py,NVIDIA L4,fp16,2"]);
+    assert_eq!(
+        lab.rows(declared),
+        ["times.json,desk/torch/level1/1_P.py,NVIDIA L4,fp16,2"]
+    );
 }
 
 #[test]
@@ -101,26 +120,44 @@ fn a_change_spares_the_past_until_it_is_reapplied() {
             .replace("2025-01-0", "")
     };
     lab.ingest("git:t", &[]);
-    lab.ok(&["run", "--source", "git:t", "--precision", "bf16"]).remarks("apply to new measurements only");
+    lab.ok(&["run", "--source", "git:t", "--precision", "bf16"])
+        .remarks("apply to new measurements only");
     tree.nights(3..=3);
     lab.ingest("git:t", &[]);
     assert_eq!(precisions(), "1, 2, 3,bf16");
 
-    lab.refuses(1, &["run", "--source", "git:t", "--reapply", "--since", "0000000"], "holds no revision");
+    lab.refuses(
+        1,
+        &[
+            "run",
+            "--source",
+            "git:t",
+            "--reapply",
+            "--since",
+            "0000000",
+        ],
+        "holds no revision",
+    );
     lab.ingest("git:t", &["--reapply", "--since", &ids[1][..7]]);
     assert_eq!(precisions(), "1, 2,bf16 3,bf16");
     // The kept bytes are enough.
     tree.remove("");
-    lab.ok(&["run", "--reapply", "--all", "--precision", "fp16"]).prints("3 rebuilt");
+    lab.ok(&["run", "--reapply", "--all", "--precision", "fp16"])
+        .prints("3 rebuilt");
     assert_eq!(precisions(), "1,fp16 2,fp16 3,fp16");
     assert_eq!(lab.rows("SELECT count(*) FROM measurements"), ["5"]);
-    assert_eq!(lab.json(&["run", "--reapply", "--all", "--precision", "fp16"])["changed"], false);
+    assert_eq!(
+        lab.json(&["run", "--reapply", "--all", "--precision", "fp16"])["changed"],
+        false
+    );
 }
 
 #[test]
 fn two_files_of_a_host_cannot_share_a_mode() {
     let lab = Lab::new();
-    lab.tree("t").means("h", EAGER, &[1.0]).means("h", "baseline_time_again.json", &[1.0]);
+    lab.tree("t")
+        .means("h", EAGER, &[1.0])
+        .means("h", "baseline_time_again.json", &[1.0]);
     lab.refuses(
         2,
         &["run", "--source", "t", "--as-mode", "torch"],

@@ -39,7 +39,8 @@ fn assert_queries(lab: &Lab, page: &str) -> usize {
 fn the_queries_in_the_manual_print_what_it_shows() {
     let lab = Lab::with_sample();
     assert_eq!(
-        ["README.md", "docs/recipes.md", "docs/statistics.md"].map(|page| assert_queries(&lab, page)),
+        ["README.md", "docs/recipes.md", "docs/statistics.md"]
+            .map(|page| assert_queries(&lab, page)),
         [1, 10, 1]
     );
 }
@@ -51,7 +52,11 @@ fn the_table_reference_comes_from_the_schemas() {
     let relations = Lab::new().json(&["tables"]);
     let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
     for relation in relations.as_array().unwrap() {
-        page += &format!("\n## `{}`\n\n{}", text(&relation["name"]), text(&relation["grain"]));
+        page += &format!(
+            "\n## `{}`\n\n{}",
+            text(&relation["name"]),
+            text(&relation["grain"])
+        );
         if relation["name"] != "runs" && relation["columns"] == relations[0]["columns"] {
             page += " It has the columns of `runs`.\n";
             continue;
@@ -76,7 +81,13 @@ fn duckdb_polars_and_pandas_read_the_dataset_as_the_manual_says() {
     lab.tree("t").modules(300).means("h", EAGER, &[1.0; 301]);
     lab.ingest("t", &[]);
     let manual = fs::read_to_string(project("docs/storage.md")).unwrap();
-    let lines = manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap();
+    let lines = manual
+        .split("```python\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
     let columns = "external_id, problem, precision, module_digest, rank, mean_ns";
     let expected = lab.rows(&format!("SELECT {columns} FROM runs ORDER BY 1"));
     assert_eq!(lines.lines().count(), 3);
@@ -85,10 +96,18 @@ fn duckdb_polars_and_pandas_read_the_dataset_as_the_manual_says() {
             "{line}\nimport duckdb, sys\nduckdb.sql('SELECT {columns} FROM runs ORDER BY 1').select('* REPLACE (rank::BIGINT AS rank, mean_ns::BIGINT AS mean_ns)')\
              .write_csv('read.csv', header=False)"
         );
-        Said::from(lab.program(&required("KERNLAKE_PYTHON")).args(["-c", &check]).output().unwrap())
-            .with_code(0);
+        Said::from(
+            lab.program(&required("KERNLAKE_PYTHON"))
+                .args(["-c", &check])
+                .output()
+                .unwrap(),
+        )
+        .with_code(0);
         assert_eq!(
-            fs::read_to_string(lab.path("read.csv")).unwrap().lines().collect::<Vec<_>>(),
+            fs::read_to_string(lab.path("read.csv"))
+                .unwrap()
+                .lines()
+                .collect::<Vec<_>>(),
             expected,
             "{line}"
         );

@@ -24,7 +24,14 @@ fn served(nights: u32) -> (Lab, Arc<GitHub>, Vec<String>) {
 fn assert_same_as_git(lab: &Lab) {
     lab.ingest(
         "git:t",
-        &["--dataset", "from-git", "--name", "o/r", "--repository", "https://github.com/o/r"],
+        &[
+            "--dataset",
+            "from-git",
+            "--name",
+            "o/r",
+            "--repository",
+            "https://github.com/o/r",
+        ],
     );
     let everything = "SELECT * FROM run_history ORDER BY revision, external_id";
     assert_eq!(lab.rows(everything), lab.rows_in("from-git", everything));
@@ -36,13 +43,28 @@ fn pages_are_followed_once_and_later_nights_cost_little() {
     let (lab, server, _) = served(7);
     lab.ok(&RUN);
     let requests = server.take_requests();
-    assert_eq!(requests.iter().filter(|request| !request.is_download).count(), 2 + 3 + 2 * 7);
+    assert_eq!(
+        requests
+            .iter()
+            .filter(|request| !request.is_download)
+            .count(),
+        2 + 3 + 2 * 7
+    );
     for request in requests {
         assert!(request.headers.contains("user-agent: kernlake/"));
-        assert_eq!(request.headers.contains(TOKEN), !request.is_download, "{}", request.target);
-        assert_eq!(request.headers.contains("x-github-api-version"), !request.is_download);
+        assert_eq!(
+            request.headers.contains(TOKEN),
+            !request.is_download,
+            "{}",
+            request.target
+        );
+        assert_eq!(
+            request.headers.contains("x-github-api-version"),
+            !request.is_download
+        );
     }
-    lab.ok(&["run", "--source", "https://github.com/o/r.git"]).prints("Nothing new");
+    lab.ok(&["run", "--source", "https://github.com/o/r.git"])
+        .prints("Nothing new");
     assert_eq!(server.take_api_count(), 1);
     lab.tree("t").nights(8..=8);
     lab.ok(&RUN);
@@ -82,7 +104,9 @@ fn a_refusal_is_final_and_names_its_cause() {
         lab.refuses(1, &RUN, cause);
         assert_eq!(server.take_api_count(), 1);
     }
-    server.meddle(|request, reply| *reply = Reply::new(301, &[("location", &request.target)], json!({})));
+    server.meddle(|request, reply| {
+        *reply = Reply::new(301, &[("location", &request.target)], json!({}))
+    });
     lab.refuses(1, &RUN, "more than 5 redirects");
 }
 
@@ -92,22 +116,48 @@ fn a_passing_fault_is_tried_again() {
     type Fault = fn(&mut Reply);
     let faults: [(&str, Fault, &str); 7] = [
         ("commits", |reply| reply.status = 502, "HTTP 502"),
-        ("commits", |reply| reply.body = b"<html>".to_vec(), "not the JSON expected"),
-        ("trees", |reply| reply.delay = Duration::from_secs(20), "timed out"),
-        ("download", |reply| reply.is_cut_off = true, "the download was cut off"),
-        ("download", |reply| reply.body.truncate(150), "the archive is cut off or damaged"),
-        ("tarball", |reply| *reply = Reply::new(429, &[("retry-after", "1")], json!({})), "rate limit"),
+        (
+            "commits",
+            |reply| reply.body = b"<html>".to_vec(),
+            "not the JSON expected",
+        ),
+        (
+            "trees",
+            |reply| reply.delay = Duration::from_secs(20),
+            "timed out",
+        ),
+        (
+            "download",
+            |reply| reply.is_cut_off = true,
+            "the download was cut off",
+        ),
+        (
+            "download",
+            |reply| reply.body.truncate(150),
+            "the archive is cut off or damaged",
+        ),
+        (
+            "tarball",
+            |reply| *reply = Reply::new(429, &[("retry-after", "1")], json!({})),
+            "rate limit",
+        ),
         (
             "trees",
             |reply| {
-                *reply =
-                    Reply::new(403, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1")], json!({}))
+                *reply = Reply::new(
+                    403,
+                    &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1")],
+                    json!({}),
+                )
             },
             "rate limit",
         ),
     ];
     let (mut lab, server, _) = served(1);
-    lab.variables.extend([("KERNLAKE_HTTP_TIMEOUT", "3".into()), ("KERNLAKE_RETRY_SECONDS", "30".into())]);
+    lab.variables.extend([
+        ("KERNLAKE_HTTP_TIMEOUT", "3".into()),
+        ("KERNLAKE_RETRY_SECONDS", "30".into()),
+    ]);
     for (index, (route, fault, cause)) in faults.into_iter().enumerate() {
         server.meddle_with(route, 1, fault);
         lab.ok(&[&RUN[..], &["--dataset", &index.to_string()]].concat())
@@ -123,7 +173,9 @@ fn an_outage_is_ridden_out_for_as_long_as_it_is_told_to() {
     server.meddle(|_, reply| reply.status = 503);
     lab.refuses(1, &RUN, "HTTP 503 Service Unavailable (tried ");
     lab.variables.remove("KERNLAKE_RETRY_SECONDS");
-    server.meddle_with("commits", 1, |reply| *reply = Reply::new(503, &[("retry-after", "2")], json!({})));
+    server.meddle_with("commits", 1, |reply| {
+        *reply = Reply::new(503, &[("retry-after", "2")], json!({}))
+    });
     lab.ok(&RUN).remarks("trying again in 2.0 s");
 }
 
@@ -155,7 +207,11 @@ fn a_file_that_fails_its_blob_check_is_never_committed() {
             reply.body = other.clone();
         }
     });
-    lab.refuses(1, &RUN, "baseline_time_torch.json fails its check against the blob id");
+    lab.refuses(
+        1,
+        &RUN,
+        "baseline_time_torch.json fails its check against the blob id",
+    );
 }
 
 #[test]
@@ -170,7 +226,11 @@ fn an_archive_that_would_unpack_too_far_is_refused_at_its_header() {
         std::io::Write::write_all(&mut gzip, header.as_bytes()).unwrap();
         reply.body = gzip.finish().unwrap();
     });
-    lab.refuses(1, &RUN, "unpacked, the archive is larger than the limit of 4096 MiB");
+    lab.refuses(
+        1,
+        &RUN,
+        "unpacked, the archive is larger than the limit of 4096 MiB",
+    );
 }
 
 #[test]
@@ -178,13 +238,18 @@ fn a_long_rate_limit_keeps_whole_revisions_and_the_next_run_resumes() {
     let (lab, server, ids) = served(5);
     let limit = [
         ("x-ratelimit-remaining", "0"),
-        ("x-ratelimit-reset", &(chrono::Utc::now().timestamp() + 3000).to_string()),
+        (
+            "x-ratelimit-reset",
+            &(chrono::Utc::now().timestamp() + 3000).to_string(),
+        ),
     ]
     .map(|(name, value)| (name, value.to_owned()));
     server.meddle_with(&format!("tarball/{}", ids[2]), 1, move |reply| {
         (reply.status, reply.headers) = (403, limit.to_vec())
     });
-    lab.exits(1, &RUN).remarks("3 revisions from").remarks("run again after 20");
+    lab.exits(1, &RUN)
+        .remarks("3 revisions from")
+        .remarks("run again after 20");
     assert_eq!(lab.rows("SELECT seq FROM revisions ORDER BY 1"), ["4", "5"]);
     server.take_requests();
     lab.ok(&RUN);
@@ -197,7 +262,9 @@ fn a_truncated_tree_is_listed_a_folder_at_a_time() {
     let (lab, server, _) = served(1);
     let truncate = |reply: &mut Reply| {
         let tree: Value = serde_json::from_slice(&reply.body).unwrap();
-        reply.body = json!({ "tree": [tree["tree"][0]], "truncated": true }).to_string().into_bytes();
+        reply.body = json!({ "tree": [tree["tree"][0]], "truncated": true })
+            .to_string()
+            .into_bytes();
     };
     server.meddle_with("trees", usize::MAX, truncate);
     lab.refuses(1, &RUN, "is truncated");
@@ -209,7 +276,16 @@ fn a_truncated_tree_is_listed_a_folder_at_a_time() {
 #[test]
 fn the_nightly_pipeline_runs_and_keeps_the_token_out_of_the_dataset() {
     let (lab, _server, _) = served(1);
-    lab.ok(&["run", &project("pipelines/nightly.toml"), "--dataset", "lake"])
-        .prints("ScalingIntelligence/KernelBench");
-    assert!(contents(lab.path("lake")).values().all(|bytes| !String::from_utf8_lossy(bytes).contains(TOKEN)));
+    lab.ok(&[
+        "run",
+        &project("pipelines/nightly.toml"),
+        "--dataset",
+        "lake",
+    ])
+    .prints("ScalingIntelligence/KernelBench");
+    assert!(
+        contents(lab.path("lake"))
+            .values()
+            .all(|bytes| !String::from_utf8_lossy(bytes).contains(TOKEN))
+    );
 }

@@ -12,7 +12,10 @@ fn a_note_follows_its_measurement_and_changes_no_number() {
     let lab = Lab::new();
     lab.tree("t").nights(1..=2);
     lab.ingest("git:t", &["--latest-only"]);
-    let (text, before) = ("Same <b>here</b> \u{1b}[2J'; --", lab.rows("SELECT * FROM runs"));
+    let (text, before) = (
+        "Same <b>here</b> \u{1b}[2J'; --",
+        lab.rows("SELECT * FROM runs"),
+    );
     write(lab.path("trace.json"), "{}");
     let flags = [
         "--type",
@@ -25,7 +28,10 @@ fn a_note_follows_its_measurement_and_changes_no_number() {
         "trace.json",
     ];
     let note = lab.json(&[&["note", RUN, &format!(" {text}\n")], &flags[..]].concat());
-    assert_eq!((&note["body"], lab.rows("SELECT * FROM runs")), (&json!(text), before));
+    assert_eq!(
+        (&note["body"], lab.rows("SELECT * FROM runs")),
+        (&json!(text), before)
+    );
 
     lab.tree("t").nights(3..=3);
     lab.ingest("git:t", &[]);
@@ -33,20 +39,34 @@ fn a_note_follows_its_measurement_and_changes_no_number() {
     lab.ok(&["gc", "--keep", "1", "--grace", "0s"]);
     let record = lab.json(&["show", RUN]);
     assert_eq!(
-        (&record["notes"][0]["note_id"], &record["replications"]["reproduced"]),
+        (
+            &record["notes"][0]["note_id"],
+            &record["replications"]["reproduced"]
+        ),
         (&note["note_id"], &json!(1))
     );
     assert_eq!(
         lab.rows("SELECT name, media_type, size, CAST(bytes AS VARCHAR) FROM artifacts"),
         ["trace.json,application/json,2,{}"]
     );
-    assert!(!lab.ok(&["show", RUN]).prints("observed 50.2 ms").prints("trace.json").out.contains('\u{1b}'));
+    assert!(
+        !lab.ok(&["show", RUN])
+            .prints("observed 50.2 ms")
+            .prints("trace.json")
+            .out
+            .contains('\u{1b}')
+    );
     lab.ok(&["report", "--to", "site"]);
     let pages = Vec::from_iter(
-        contents(lab.path("site/runs")).into_iter().filter(|(name, _)| name.ends_with(".html")),
+        contents(lab.path("site/runs"))
+            .into_iter()
+            .filter(|(name, _)| name.ends_with(".html")),
     );
     assert_eq!(
-        pages.iter().filter(|(_, page)| String::from_utf8_lossy(page).contains("Same &lt;b&gt;")).count(),
+        pages
+            .iter()
+            .filter(|(_, page)| String::from_utf8_lossy(page).contains("Same &lt;b&gt;"))
+            .count(),
         1
     );
     lab.ok(&["verify"]);
@@ -75,31 +95,62 @@ fn a_withdrawn_sitting_keeps_its_rows_and_leaves_every_comparison() {
     );
     let note = lab.json(&["note", "h", "The fan had failed.", "--type", "withdrawn"]);
     assert_eq!(
-        (&note["measurements"], lab.rows("SELECT * EXCEPT (withdrawn) FROM runs")),
+        (
+            &note["measurements"],
+            lab.rows("SELECT * EXCEPT (withdrawn) FROM runs")
+        ),
         (&json!(1), before)
     );
     for table in ["runs", "measurements"] {
-        assert_eq!(lab.rows(&format!("SELECT count(*) FROM {table} WHERE withdrawn")), ["1"]);
+        assert_eq!(
+            lab.rows(&format!("SELECT count(*) FROM {table} WHERE withdrawn")),
+            ["1"]
+        );
     }
 
-    assert_eq!(lab.rows("SELECT paired, left_out FROM speedup_summary"), ["0,1"]);
-    let in_current =
-        ["sql", "--table", "s=lake/current/speedups.parquet", "--fail-if-rows", "SELECT * FROM s"];
+    assert_eq!(
+        lab.rows("SELECT paired, left_out FROM speedup_summary"),
+        ["0,1"]
+    );
+    let in_current = [
+        "sql",
+        "--table",
+        "s=lake/current/speedups.parquet",
+        "--fail-if-rows",
+        "SELECT * FROM s",
+    ];
     lab.ok(&in_current);
-    assert_eq!(read_lines(lab.path("lake/current/manifests.jsonl")).len(), manifests - 1);
+    assert_eq!(
+        read_lines(lab.path("lake/current/manifests.jsonl")).len(),
+        manifests - 1
+    );
     lab.ok(&["compare", "h", "g"]).prints("withdrawn by a note");
-    lab.ok(&["diff", "--fail-on-regression"]).prints("Withdrawn");
-    lab.ok(&["show", "h/torch/level1/1_P.py"]).prints("It is withdrawn").prints("The fan had failed.");
+    lab.ok(&["diff", "--fail-on-regression"])
+        .prints("Withdrawn");
+    lab.ok(&["show", "h/torch/level1/1_P.py"])
+        .prints("It is withdrawn")
+        .prints("The fan had failed.");
     lab.ok(&["show", "level1/1"]).prints("9.00 ms, withdrawn");
-    assert_eq!(lab.json(&["export", "--to", "out"])["left_out"], json!({ "withdrawn": 1 }));
-    write(lab.path("eval.json"), r#"{"1": {"correctness": true, "runtime": 1.0}}"#);
-    lab.refuses(1, &["score", "eval.json", "--level", "1", "--host", "h"], "withdrawn");
+    assert_eq!(
+        lab.json(&["export", "--to", "out"])["left_out"],
+        json!({ "withdrawn": 1 })
+    );
+    write(
+        lab.path("eval.json"),
+        r#"{"1": {"correctness": true, "runtime": 1.0}}"#,
+    );
+    lab.refuses(
+        1,
+        &["score", "eval.json", "--level", "1", "--host", "h"],
+        "withdrawn",
+    );
 
     // The next night is judged against the last one that stands.
     tree.means("h", EAGER, &[2.0]).commit(3);
     lab.ingest("git:t", &[]);
     assert_eq!(
-        lab.exits(3, &["diff", "--fail-on-regression", "--json"]).json()["sources"][0]["changes"][0]["old_ms"],
+        lab.exits(3, &["diff", "--fail-on-regression", "--json"])
+            .json()["sources"][0]["changes"][0]["old_ms"],
         1.0
     );
     lab.exits(3, &in_current);
@@ -111,7 +162,10 @@ fn a_wrong_note_is_refused_with_its_cause() {
     let ids = lab.tree("t").nights(1..=1);
     lab.tree("t").entries("g", EAGER, &[json!(null)]).commit(2);
     lab.ingest("git:t", &[]);
-    std::fs::File::create(lab.path("large")).unwrap().set_len((64 << 20) + 1).unwrap();
+    std::fs::File::create(lab.path("large"))
+        .unwrap()
+        .set_len((64 << 20) + 1)
+        .unwrap();
     for (code, arguments, cause) in [
         (2, &["h", " "][..], "from 1 to 2000 characters"),
         (2, &["h", &"x".repeat(2001)], "from 1 to 2000 characters"),
@@ -125,7 +179,10 @@ fn a_wrong_note_is_refused_with_its_cause() {
     ] {
         lab.refuses(code, &[&["note"], arguments].concat(), cause);
     }
-    assert_eq!(lab.json(&["note", "h", "x"])["target"], format!("h@{}", ids[0]));
+    assert_eq!(
+        lab.json(&["note", "h", "x"])["target"],
+        format!("h@{}", ids[0])
+    );
 }
 
 #[test]
@@ -134,16 +191,33 @@ fn a_record_gives_its_true_age_both_ends_and_the_inputs_that_were_timed() {
     let tree = lab.tree("t");
     let skewed = json!({ "mean": 3.73, "std": 2.35, "min": 3.48, "max": 27.0, "num_trials": 100, "hardware": "NVIDIA L4" });
     tree.modules(1).entries("h", EAGER, &[skewed]).commit(1);
-    let id = tree.module(1, &crate::support::module(7)).write("results/timing/README.md", "").commit(21);
-    lab.ingest("git:t", &["--repository", "https://example.org/r", "--torch", "2.9"]);
-    let age = (chrono::Utc::now() - "2025-01-01T10:00:00Z".parse::<chrono::DateTime<chrono::Utc>>().unwrap())
-        .num_days();
+    let id = tree
+        .module(1, &crate::support::module(7))
+        .write("results/timing/README.md", "")
+        .commit(21);
+    lab.ingest(
+        "git:t",
+        &["--repository", "https://example.org/r", "--torch", "2.9"],
+    );
+    let age = (chrono::Utc::now()
+        - "2025-01-01T10:00:00Z"
+            .parse::<chrono::DateTime<chrono::Utc>>()
+            .unwrap())
+    .num_days();
     let said = lab.ok(&["show", "h/torch/level1/1_P.py"]);
     said.prints("3.73 ms (3.48 to 4.19)");
-    said.prints("inputs timed").prints("tensor today").prints("Protocol manifest").prints("not_asserted");
-    said.prints(&format!("https://example.org/r/blob/{id}/results/timing/h/{EAGER} (accessed "));
+    said.prints("inputs timed")
+        .prints("tensor today")
+        .prints("Protocol manifest")
+        .prints("not_asserted");
+    said.prints(&format!(
+        "https://example.org/r/blob/{id}/results/timing/h/{EAGER} (accessed "
+    ));
     let record = lab.json(&["show", "h/torch/level1/1_P.py"]);
-    assert_eq!(record["project"], json!({ "name": "PyTorch", "revision": "2.9" }));
+    assert_eq!(
+        record["project"],
+        json!({ "name": "PyTorch", "revision": "2.9" })
+    );
     assert!(
         record["notices"][1]
             .as_str()

@@ -44,7 +44,10 @@ struct Model {
 }
 
 fn row(host: &str, timing: &Timing) -> String {
-    format!("{host},{}.0,{},\"fp32[{},3]\",{}", timing.mean, timing.day, timing.size, timing.driver)
+    format!(
+        "{host},{}.0,{},\"fp32[{},3]\",{}",
+        timing.mean, timing.day, timing.size, timing.driver
+    )
 }
 
 impl Model {
@@ -72,7 +75,8 @@ impl Model {
     fn commit(&mut self) {
         let _ = std::fs::remove_dir_all(self.tree.0.join("results"));
         for id in 1..=PROBLEMS {
-            self.tree.module(id, &format!("# {}\n{}", self.day, module(self.state.size)));
+            self.tree
+                .module(id, &format!("# {}\n{}", self.day, module(self.state.size)));
         }
         for (name, host) in &self.state.hosts {
             self.tree.means(
@@ -80,8 +84,10 @@ impl Model {
                 EAGER,
                 &Vec::from_iter(host.timings.iter().map(|timing| f64::from(timing.mean))),
             );
-            self.tree
-                .write(&format!("results/timing/{name}/host.toml"), format!("driver = '{}'", host.driver));
+            self.tree.write(
+                &format!("results/timing/{name}/host.toml"),
+                format!("driver = '{}'", host.driver),
+            );
             if host.is_broken {
                 self.tree.write(
                     &format!("results/timing/{name}/{EAGER}"),
@@ -89,7 +95,9 @@ impl Model {
                 );
             }
         }
-        self.tree.write("results/timing/day", self.day.to_string()).commit(self.day);
+        self.tree
+            .write("results/timing/day", self.day.to_string())
+            .commit(self.day);
         self.day += 1;
     }
 
@@ -99,17 +107,25 @@ impl Model {
         self.time(theirs, None);
         self.commit();
         // A commit that is no revision, so that the merge's parent must be looked for.
-        self.tree.write("README.md", self.day.to_string()).commit(self.day - 1);
+        self.tree
+            .write("README.md", self.day.to_string())
+            .commit(self.day - 1);
         let side = std::mem::replace(&mut self.state, base);
         self.tree.git(&["checkout", "-q", "main"]);
         self.time(ours, None);
         self.commit();
-        self.tree.git(&["merge", "-q", "--no-commit", "-s", "ours", "side"]);
-        self.state.hosts.insert(theirs.into(), side.hosts[theirs].clone());
+        self.tree
+            .git(&["merge", "-q", "--no-commit", "-s", "ours", "side"]);
+        self.state
+            .hosts
+            .insert(theirs.into(), side.hosts[theirs].clone());
     }
 
     fn rename(&mut self, name: &str) {
-        let (new_name, mut host) = (format!("host{}", self.day), self.state.hosts.remove(name).unwrap());
+        let (new_name, mut host) = (
+            format!("host{}", self.day),
+            self.state.hosts.remove(name).unwrap(),
+        );
         for timing in &mut host.timings {
             (timing.day, timing.driver) = (self.day, host.driver);
             self.measurements.insert(row(&new_name, timing));
@@ -148,35 +164,62 @@ impl Model {
             rows.sort();
             rows
         };
-        assert_eq!(sorted("measurements"), Vec::from_iter(self.measurements.clone()), "{dataset}");
+        assert_eq!(
+            sorted("measurements"),
+            Vec::from_iter(self.measurements.clone()),
+            "{dataset}"
+        );
         let whole = self.state.hosts.iter().filter(|(_, host)| !host.is_broken);
-        let at_head: BTreeSet<String> =
-            whole.flat_map(|(name, host)| host.timings.iter().map(|timing| row(name, timing))).collect();
+        let at_head: BTreeSet<String> = whole
+            .flat_map(|(name, host)| host.timings.iter().map(|timing| row(name, timing)))
+            .collect();
         assert_eq!(sorted("runs"), Vec::from_iter(at_head), "{dataset}");
         let ids = "SELECT count(DISTINCT measurement_id), count(DISTINCT concat(measurement_id, host, mean_ms)) FROM run_history";
-        assert_eq!(lab.rows_in(dataset, ids), [format!("{0},{0}", self.measurements.len())]);
+        assert_eq!(
+            lab.rows_in(dataset, ids),
+            [format!("{0},{0}", self.measurements.len())]
+        );
     }
 }
 
 fn check(seed: u64) {
     let mut lab = Lab::new();
-    let state = State { size: 1, ..State::default() };
+    let state = State {
+        size: 1,
+        ..State::default()
+    };
     let (random, tree, measurements) = (Rng::with_seed(seed), lab.tree("t"), BTreeSet::new());
-    let mut model = Model { random, tree, day: 1, timings_taken: 0, state, past: Vec::new(), measurements };
+    let mut model = Model {
+        random,
+        tree,
+        day: 1,
+        timings_taken: 0,
+        state,
+        past: Vec::new(),
+        measurements,
+    };
     model.time("a", None);
     model.time("b", None);
     model.commit();
     model.past.push(model.state.clone());
-    lab.variables.insert("GITHUB_API_URL", GitHub::serve(lab.tree("t")).url.clone());
+    lab.variables
+        .insert("GITHUB_API_URL", GitHub::serve(lab.tree("t")).url.clone());
     while model.day < 16 {
         model.step();
-        lab.ingest("github:o/r", &["--dataset", "in-steps", "--keep-going", "--no-manifests"]);
+        lab.ingest(
+            "github:o/r",
+            &["--dataset", "in-steps", "--keep-going", "--no-manifests"],
+        );
     }
     lab.ingest("git:t", &["--dataset", "at-once", "--keep-going"]);
     model.assert_agrees(&lab, "in-steps");
     model.assert_agrees(&lab, "at-once");
-    let graph = "SELECT revision, array_to_string(parent_revisions, ' ') FROM revisions ORDER BY seq";
-    assert_eq!(lab.rows_in("in-steps", graph), lab.rows_in("at-once", graph));
+    let graph =
+        "SELECT revision, array_to_string(parent_revisions, ' ') FROM revisions ORDER BY seq";
+    assert_eq!(
+        lab.rows_in("in-steps", graph),
+        lab.rows_in("at-once", graph)
+    );
 }
 
 #[test]

@@ -40,11 +40,20 @@ const KEYED_BY_DATA: &[&str] = &["files"];
 
 fn flags(lab: &Lab, surface: &mut BTreeSet<String>) {
     let overview = lab.ok(&["--help"]).out;
-    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands = listed.take_while(|line| !line.is_empty()).filter_map(|line| line.split(' ').nth(2));
+    let listed = overview
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1);
+    let commands = listed
+        .take_while(|line| !line.is_empty())
+        .filter_map(|line| line.split(' ').nth(2));
     for command in commands.filter(|command| !["", "help"].contains(command)) {
         let help = lab.ok(&[command, "-h"]).out;
-        for line in help.lines().map(str::trim).filter(|line| line.starts_with('-')) {
+        for line in help
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with('-'))
+        {
             let spellings = line.split([' ', ',']).filter(|word| !word.is_empty());
             for flag in spellings.take_while(|word| word.starts_with('-')) {
                 surface.insert(format!("flag {command} {flag}"));
@@ -57,12 +66,16 @@ fn keys(place: &str, value: &Value, surface: &mut BTreeSet<String>) {
     let kind = match value {
         Value::Object(members) => {
             if !KEYED_BY_DATA.iter().any(|name| place.ends_with(name)) {
-                members.iter().for_each(|(key, member)| keys(&format!("{place}.{key}"), member, surface));
+                members
+                    .iter()
+                    .for_each(|(key, member)| keys(&format!("{place}.{key}"), member, surface));
             }
             "object"
         }
         Value::Array(items) => {
-            items.iter().for_each(|item| keys(&format!("{place}[]"), item, surface));
+            items
+                .iter()
+                .for_each(|item| keys(&format!("{place}[]"), item, surface));
             "list"
         }
         Value::String(_) => "text",
@@ -78,13 +91,24 @@ fn keys(place: &str, value: &Value, surface: &mut BTreeSet<String>) {
 
 fn two_nights(lab: &Lab) {
     let tree = lab.tree("t");
-    tree.modules(3).means("a", EAGER, &[1.0, 2.0, 3.0]).means("a", INDUCTOR, &[0.5, 2.0, 6.0]);
+    tree.modules(3)
+        .means("a", EAGER, &[1.0, 2.0, 3.0])
+        .means("a", INDUCTOR, &[0.5, 2.0, 6.0]);
     tree.means("b", EAGER, &[2.0, 2.0]).commit(1);
-    tree.entries("a", EAGER, &[entry(20.0), entry(4.0), json!({ "mean": 1.0 })]).commit(2);
-    let sample = |id, is_correct| json!({ "sample_id": id, "correctness": is_correct, "runtime": 1.0 });
+    tree.entries(
+        "a",
+        EAGER,
+        &[entry(20.0), entry(4.0), json!({ "mean": 1.0 })],
+    )
+    .commit(2);
+    let sample =
+        |id, is_correct| json!({ "sample_id": id, "correctness": is_correct, "runtime": 1.0 });
     let results = json!({ "1": [sample(0, true), sample(1, false)], "9": [sample(0, true)] });
-    let pipeline = "sources = [{ from = 'git:t' }]\nexports = [{ to = 'nightly' }]\nreport = { to = 'site' }";
-    lab.tree("").write("eval.json", results.to_string()).write("pipeline.toml", pipeline);
+    let pipeline =
+        "sources = [{ from = 'git:t' }]\nexports = [{ to = 'nightly' }]\nreport = { to = 'site' }";
+    lab.tree("")
+        .write("eval.json", results.to_string())
+        .write("pipeline.toml", pipeline);
 }
 
 fn surface(lab: &Lab) -> BTreeSet<String> {
@@ -96,15 +120,28 @@ fn surface(lab: &Lab) -> BTreeSet<String> {
         let said = Said::from(lab.command(&arguments).output().unwrap());
         surface.insert(format!("exit {command}: {}", said.code.unwrap()));
         if !said.out.is_empty() {
-            keys(&format!("json {} $", arguments[0]), &said.json(), &mut surface);
+            keys(
+                &format!("json {} $", arguments[0]),
+                &said.json(),
+                &mut surface,
+            );
         }
     }
     for file in ["lake/current.json", "out/index.json"] {
-        keys(&format!("json {file} $"), &read_json(lab.path(file)), &mut surface);
+        keys(
+            &format!("json {file} $"),
+            &read_json(lab.path(file)),
+            &mut surface,
+        );
     }
     let columns = "SELECT concat('column ', table_name, ' ', ordinal_position, ' ', column_name, ' ', data_type) AS line \
                    FROM information_schema.columns WHERE table_name NOT LIKE 'stored_%' AND table_name NOT LIKE 'head_%'";
-    for row in lab.ok(&["sql", "--format", "json", columns]).json().as_array().unwrap() {
+    for row in lab
+        .ok(&["sql", "--format", "json", columns])
+        .json()
+        .as_array()
+        .unwrap()
+    {
         surface.insert(row["line"].as_str().unwrap().into());
     }
     surface
@@ -115,9 +152,23 @@ fn every_released_flag_column_key_and_exit_code_is_still_there() {
     if let Ok(binary) = std::env::var("PIN_RELEASE") {
         let mut lab = Lab::new();
         lab.binary = binary;
-        fs::write(project(PINNED), Vec::from_iter(surface(&lab)).join("\n") + "\n").unwrap();
+        fs::write(
+            project(PINNED),
+            Vec::from_iter(surface(&lab)).join("\n") + "\n",
+        )
+        .unwrap();
     }
-    let (pinned, offered) = (fs::read_to_string(project(PINNED)).unwrap(), surface(&Lab::new()));
-    let lost: Vec<&str> = pinned.lines().filter(|line| !offered.contains(*line)).collect();
-    assert!(lost.is_empty(), "these were released, and are gone:\n{}", lost.join("\n"));
+    let (pinned, offered) = (
+        fs::read_to_string(project(PINNED)).unwrap(),
+        surface(&Lab::new()),
+    );
+    let lost: Vec<&str> = pinned
+        .lines()
+        .filter(|line| !offered.contains(*line))
+        .collect();
+    assert!(
+        lost.is_empty(),
+        "these were released, and are gone:\n{}",
+        lost.join("\n")
+    );
 }

@@ -7,14 +7,22 @@ use crate::support::*;
 /// Gives how many links there are.
 fn assert_no_dead_link(site: &std::path::Path) -> usize {
     let mut links = 0;
-    for (page, html) in contents(site).iter().filter(|(name, _)| name.ends_with(".html")) {
+    for (page, html) in contents(site)
+        .iter()
+        .filter(|(name, _)| name.ends_with(".html"))
+    {
         let html = String::from_utf8_lossy(html);
-        let targets = [" href=\"", " src=\""].into_iter().flat_map(|attribute| html.split(attribute).skip(1));
+        let targets = [" href=\"", " src=\""]
+            .into_iter()
+            .flat_map(|attribute| html.split(attribute).skip(1));
         for target in targets
             .map(|rest| rest.split(['"', '#', '?']).next().unwrap())
             .filter(|target| !["data:,", ""].contains(target) && !target.starts_with("https:"))
         {
-            assert!(site.join(page).with_file_name(target).is_file(), "{page} links to {target}");
+            assert!(
+                site.join(page).with_file_name(target).is_file(),
+                "{page} links to {target}"
+            );
             links += 1;
         }
     }
@@ -29,10 +37,17 @@ fn the_sample_has_a_page_for_each_host_problem_and_run() {
     assert_eq!(["hosts", "problems", "runs"].map(count), [3, 13, 2 * 104]);
     assert!(assert_no_dead_link(&lab.path("site")) > 1000);
     let host = String::from_utf8(contents(lab.path("site/hosts")).pop_first().unwrap().1).unwrap();
-    assert_eq!((host.matches("<svg").count(), host.matches("class=\"whisker\"").count()), (2, 26));
+    assert_eq!(
+        (
+            host.matches("<svg").count(),
+            host.matches("class=\"whisker\"").count()
+        ),
+        (2, 26)
+    );
 
     write(lab.path("site/mine.html"), "");
-    lab.ok(&["report", "--to", "site", "--host", "RTX4090_desk"]).prints("26 of 104 runs have pages");
+    lab.ok(&["report", "--to", "site", "--host", "RTX4090_desk"])
+        .prints("26 of 104 runs have pages");
     assert_eq!(["hosts", "problems", "runs"].map(count), [1, 13, 2 * 26]);
     assert!(lab.path("site/mine.html").exists() && assert_no_dead_link(&lab.path("site")) > 100);
 }
@@ -56,7 +71,9 @@ fn names_from_files_stay_text_and_stay_inside_the_folder() {
     for (name, bytes) in contents(lab.path("deep")) {
         assert!(
             name.starts_with("site/")
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte)),
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte)),
             "{name}"
         );
         assert!(
@@ -69,28 +86,44 @@ fn names_from_files_stay_text_and_stay_inside_the_folder() {
 #[test]
 fn past_the_limit_only_the_hosts_asked_for_get_pages() {
     let lab = Lab::new();
-    lab.tree("t").entries("large", EAGER, &vec![json!(null); 20_000]).means("small", EAGER, &[1.0]);
+    lab.tree("t")
+        .entries("large", EAGER, &vec![json!(null); 20_000])
+        .means("small", EAGER, &[1.0]);
     lab.ingest("t", &[]);
-    lab.ok(&["report", "--to", "site"]).prints("0 of 20,001 runs have pages");
+    lab.ok(&["report", "--to", "site"])
+        .prints("0 of 20,001 runs have pages");
     assert_no_dead_link(&lab.path("site"));
-    assert_eq!(lab.json(&["report", "--to", "site", "--host", "small"])["run_pages"], 1);
+    assert_eq!(
+        lab.json(&["report", "--to", "site", "--host", "small"])["run_pages"],
+        1
+    );
 }
 
 fn page(lab: &Lab, start: &str) -> String {
     let found = contents(lab.path("site"))
         .into_iter()
         .find(|(name, _)| name.starts_with(start) && name.ends_with(".html"));
-    String::from_utf8(found.unwrap().1).unwrap().replace("<wbr>", "")
+    String::from_utf8(found.unwrap().1)
+        .unwrap()
+        .replace("<wbr>", "")
 }
 
 #[test]
 fn a_problem_keeps_its_history_through_a_rename_and_shows_what_happened() {
     let lab = Lab::new();
     let tree = lab.tree("t");
-    tree.module(1, &module(2048)).means("retired", EAGER, &[3.0]);
+    tree.module(1, &module(2048))
+        .means("retired", EAGER, &[3.0]);
     tree.each_night(1..=11, |tree, day| {
-        tree.means("h", EAGER, &[if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0]);
-        tree.write("results/timing/h/host.toml", format!("driver = '{}'", if day < 7 { 550 } else { 570 }));
+        tree.means(
+            "h",
+            EAGER,
+            &[if day < 7 { 1.0 } else { 2.0 } + f64::from(day) / 1000.0],
+        );
+        tree.write(
+            "results/timing/h/host.toml",
+            format!("driver = '{}'", if day < 7 { 550 } else { 570 }),
+        );
     });
     tree.remove("results/timing/retired")
         .remove("KernelBench/level1/1_P.py")
@@ -116,13 +149,20 @@ fn a_problem_keeps_its_history_through_a_rename_and_shows_what_happened() {
         assert!(problem.contains(text), "{text} in {problem}");
     }
     assert_eq!(
-        (problem.matches("<tr id=\"timing-").count(), problem.matches("class=\"curve\"").count()),
+        (
+            problem.matches("<tr id=\"timing-").count(),
+            problem.matches("class=\"curve\"").count()
+        ),
         (13, 1)
     );
     assert!(
-        page(&lab, "index").contains("driver 550 → 570") && page(&lab, "index").contains("hosts/retired-")
+        page(&lab, "index").contains("driver 550 → 570")
+            && page(&lab, "index").contains("hosts/retired-")
     );
     assert!(page(&lab, "hosts/retired").contains("timings as of 2025-01-11"));
-    assert_eq!(lab.json(&["report", "--to", "site", "--host", "retired"])["run_pages"], 1);
+    assert_eq!(
+        lab.json(&["report", "--to", "site", "--host", "retired"])["run_pages"],
+        1
+    );
     assert_no_dead_link(&lab.path("site"));
 }

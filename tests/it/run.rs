@@ -14,26 +14,58 @@ fn the_sample_is_ranked_with_its_tie_and_its_failure() {
     let tied = lab.rows("SELECT count(*) FROM runs WHERE host = 'A100_lab' AND problem = '1_Square_matmul.py' GROUP BY rank ORDER BY rank");
     assert_eq!(tied, ["1", "2"]);
     let by_definition = "SELECT rank, dense_rank() OVER (PARTITION BY host, comparison_key ORDER BY mean_ns) AS r FROM runs WHERE status = 'passed'";
-    assert_eq!(lab.rows(&format!("SELECT count(*) FROM ({by_definition}) WHERE rank = r")), ["103"]);
-    let tables = ["workloads", "environments", "implementations", "protocols", "hosts", "revisions", "files"];
-    let counts = tables.map(|table| format!("(SELECT count(*) FROM {table}) AS {table}")).join(", ");
+    assert_eq!(
+        lab.rows(&format!(
+            "SELECT count(*) FROM ({by_definition}) WHERE rank = r"
+        )),
+        ["103"]
+    );
+    let tables = [
+        "workloads",
+        "environments",
+        "implementations",
+        "protocols",
+        "hosts",
+        "revisions",
+        "files",
+    ];
+    let counts = tables
+        .map(|table| format!("(SELECT count(*) FROM {table}) AS {table}"))
+        .join(", ");
     assert_eq!(lab.rows(&format!("SELECT {counts}")), ["13,3,52,1,3,1,21"]);
 
     let current: Vec<String> = contents(lab.path("lake/current")).into_keys().collect();
-    let expected =
-        "environments findings hosts implementations manifests protocols revisions runs speedups workloads";
+    let expected = "environments findings hosts implementations manifests protocols revisions runs speedups workloads";
     assert_eq!(
-        current.iter().map(|name| name.split('.').next().unwrap()).collect::<Vec<_>>().join(" "),
+        current
+            .iter()
+            .map(|name| name.split('.').next().unwrap())
+            .collect::<Vec<_>>()
+            .join(" "),
         expected
     );
-    assert_eq!(read_json(lab.path("lake/_snapshots/0000000001.json"))["format_version"], 2);
-    assert_eq!(read_lines(lab.path("lake/current/manifests.jsonl")).len(), 1 + 13 + 13 + 52 + 1 + 3 + 103);
+    assert_eq!(
+        read_json(lab.path("lake/_snapshots/0000000001.json"))["format_version"],
+        2
+    );
+    assert_eq!(
+        read_lines(lab.path("lake/current/manifests.jsonl")).len(),
+        1 + 13 + 13 + 52 + 1 + 3 + 103
+    );
 }
 
 #[test]
 fn nanoseconds_and_intervals_are_the_published_ones() {
-    let (lab, records) = (Lab::new(), read_json(project("fixtures/expected/published_records.json")));
-    let specs: Vec<_> = records.as_array().unwrap().iter().map(|record| &record["run"]["spec"]).collect();
+    let (lab, records) = (
+        Lab::new(),
+        read_json(project("fixtures/expected/published_records.json")),
+    );
+    let specs: Vec<_> = records
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|record| &record["run"]["spec"])
+        .collect();
     let mut entries: Vec<_> = specs.iter().map(|spec| &spec["sourceNative"]["metrics"]).map(|ms| {
         json!({ "mean": ms["mean_ms"], "std": ms["std_ms"], "min": ms["min_ms"], "max": ms["max_ms"], "num_trials": 100 })
     }).collect();
@@ -43,8 +75,11 @@ fn nanoseconds_and_intervals_are_the_published_ones() {
     lab.ingest("t", &[]);
 
     let ours = read_lines(lab.path("lake/current/manifests.jsonl"));
-    let ours: Vec<_> =
-        ours.iter().filter(|manifest| manifest["kind"] == "BenchmarkRun").map(|run| &run["spec"]).collect();
+    let ours: Vec<_> = ours
+        .iter()
+        .filter(|manifest| manifest["kind"] == "BenchmarkRun")
+        .map(|run| &run["spec"])
+        .collect();
     for (ours, published) in ours.iter().zip(specs) {
         assert_eq!(
             (&ours["timing"], &ours["measurements"]),
@@ -86,28 +121,52 @@ fn manifests_cite_a_commit_only_when_there_is_one_and_a_repository() {
     let id = tree.modules(1).means("h", EAGER, &[1.0]).commit(1);
     let uri = |dataset: &str, source: &str, flags: &[&str]| {
         lab.ingest(source, &[&["--dataset", dataset], flags].concat());
-        let operation = read_lines(lab.path(&format!("{dataset}/current/manifests.jsonl"))).remove(1);
-        let uri = operation["spec"]["reference"]["artifact"]["uri"].as_str().unwrap().to_owned();
-        assert_eq!(operation["metadata"].get("sourceRefs").is_some(), uri.starts_with("https:"));
+        let operation =
+            read_lines(lab.path(&format!("{dataset}/current/manifests.jsonl"))).remove(1);
+        let uri = operation["spec"]["reference"]["artifact"]["uri"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        assert_eq!(
+            operation["metadata"].get("sourceRefs").is_some(),
+            uri.starts_with("https:")
+        );
         uri
     };
     assert!(uri("a", "git:t", &[]).starts_with("urn:sha256:"));
     assert!(uri("b", "t", &["--repository", "https://example.org/r"]).starts_with("urn:sha256:"));
     tree.git(&["remote", "add", "origin", "git@github.com:o/r.git"]);
-    assert_eq!(uri("c", "git:t", &[]), format!("https://github.com/o/r/blob/{id}/KernelBench/level1/1_P.py"));
+    assert_eq!(
+        uri("c", "git:t", &[]),
+        format!("https://github.com/o/r/blob/{id}/KernelBench/level1/1_P.py")
+    );
     assert!(
-        uri("d", "git:t", &["--repository", "https://example.org/r.git/"])
-            .starts_with("https://example.org/r/blob/")
+        uri(
+            "d",
+            "git:t",
+            &["--repository", "https://example.org/r.git/"]
+        )
+        .starts_with("https://example.org/r/blob/")
     );
 }
 
 #[test]
 fn bad_input_is_named_and_leaves_the_dataset_untouched() {
     for lab in [Lab::new(), Lab::with_sample()] {
-        lab.tree("cut").write("results/timing/h/baseline_time_torch.json", "{\"level1\": {\n\"1_P.py\": {");
+        lab.tree("cut").write(
+            "results/timing/h/baseline_time_torch.json",
+            "{\"level1\": {\n\"1_P.py\": {",
+        );
         lab.tree("empty").write("notes.txt", "");
-        write(lab.path("typo.toml"), "[[sources]]\nfrom = \"cut\"\nprecison = \"bf16\"\n");
-        lab.refuses(1, &["run", "--source", "nowhere"], "cannot read nowhere: No such file");
+        write(
+            lab.path("typo.toml"),
+            "[[sources]]\nfrom = \"cut\"\nprecison = \"bf16\"\n",
+        );
+        lab.refuses(
+            1,
+            &["run", "--source", "nowhere"],
+            "cannot read nowhere: No such file",
+        );
         lab.refuses(1, &["run", "--source", "empty"], "holds no timing file");
         lab.refuses(1, &["run", "--source", "git:empty"], "git cannot read");
         lab.refuses(
@@ -115,7 +174,11 @@ fn bad_input_is_named_and_leaves_the_dataset_untouched() {
             &["run", "--source", "cut"],
             "h/baseline_time_torch.json: the file is cut off: its JSON ends early at line 2",
         );
-        lab.refuses(1, &["run", "--source", "cut", "--problems", "empty"], "holds no problems");
+        lab.refuses(
+            1,
+            &["run", "--source", "cut", "--problems", "empty"],
+            "holds no problems",
+        );
         lab.refuses(
             2,
             &["run", "typo.toml"],
@@ -124,9 +187,21 @@ fn bad_input_is_named_and_leaves_the_dataset_untouched() {
         lab.refuses(2, &["run", "absent.toml"], "absent.toml cannot be read");
         lab.refuses(2, &["run", "cut"], "did you mean --source cut?");
         lab.refuses(2, &["run"], "name a pipeline file or a --source");
-        lab.refuses(2, &["run", "typo.toml", "--precision", "bf16"], "cannot be used with");
-        lab.refuses(2, &["run", "--source", "cut", "--rev", "abc"], "--rev needs a source with commits");
-        lab.refuses(2, &["run", "--source", "github:only-owner"], "github:OWNER/REPO");
+        lab.refuses(
+            2,
+            &["run", "typo.toml", "--precision", "bf16"],
+            "cannot be used with",
+        );
+        lab.refuses(
+            2,
+            &["run", "--source", "cut", "--rev", "abc"],
+            "--rev needs a source with commits",
+        );
+        lab.refuses(
+            2,
+            &["run", "--source", "github:only-owner"],
+            "github:OWNER/REPO",
+        );
     }
 }
 
@@ -139,7 +214,10 @@ fn a_default_name_belongs_to_one_place() {
     assert_eq!(lab.ingest("./b/../a/t/", &[])["changed"], false);
     lab.refuses(1, &["run", "--source", "b/t"], "Pass --name");
     lab.ingest("b/t", &["--name", "other"]);
-    assert_eq!(lab.rows("SELECT source, mean_ms FROM runs ORDER BY 2"), ["t,1.0", "other,2.0"]);
+    assert_eq!(
+        lab.rows("SELECT source, mean_ms FROM runs ORDER BY 2"),
+        ["t,1.0", "other,2.0"]
+    );
 }
 
 #[test]
@@ -147,25 +225,41 @@ fn a_source_that_fails_does_not_stop_the_others() {
     let lab = Lab::new();
     lab.tree("good").means("h", EAGER, &[1.0]);
     let summary = lab
-        .pipeline(1, "[[sources]]\nfrom = \"gone\"\n[[sources]]\nfrom = \"good\"\n", &["--json"])
+        .pipeline(
+            1,
+            "[[sources]]\nfrom = \"gone\"\n[[sources]]\nfrom = \"good\"\n",
+            &["--json"],
+        )
         .remarks("cannot read gone")
         .json();
-    assert_eq!((&summary["snapshot"], &summary["changed"]), (&json!(1), &json!(true)));
+    assert_eq!(
+        (&summary["snapshot"], &summary["changed"]),
+        (&json!(1), &json!(true))
+    );
     assert_eq!(lab.rows("SELECT source FROM runs"), ["good"]);
     lab.ok(&["log"]).prints("These sources failed then: gone.");
-    lab.pipeline(2, "[[sources]]\nfrom = \"good\"\n[[sources]]\nfrom = \"./good\"\n", &[])
-        .remarks("two sources are named");
+    lab.pipeline(
+        2,
+        "[[sources]]\nfrom = \"good\"\n[[sources]]\nfrom = \"./good\"\n",
+        &[],
+    )
+    .remarks("two sources are named");
 }
 
 #[test]
 fn the_flag_comes_before_the_variable_and_that_before_the_pipeline() {
     let mut lab = Lab::new();
     lab.tree("t").means("h", EAGER, &[1.0]);
-    write(lab.path("jobs/p.toml"), "dataset = \"from-file\"\n[[sources]]\nfrom = \"../t\"\n");
+    write(
+        lab.path("jobs/p.toml"),
+        "dataset = \"from-file\"\n[[sources]]\nfrom = \"../t\"\n",
+    );
     lab.ok(&["run", "jobs/p.toml"]).prints("to jobs/from-file ");
-    lab.variables.insert("KERNLAKE_DATASET", "from-variable".into());
+    lab.variables
+        .insert("KERNLAKE_DATASET", "from-variable".into());
     lab.ok(&["run", "jobs/p.toml"]).prints("to from-variable ");
-    lab.ok(&["--dataset", "from-flag", "run", "jobs/p.toml"]).prints("to from-flag ");
+    lab.ok(&["--dataset", "from-flag", "run", "jobs/p.toml"])
+        .prints("to from-flag ");
     assert!(lab.path("jobs/from-file/current.json").exists());
 }
 
@@ -174,12 +268,20 @@ fn a_dry_run_says_what_would_change_and_writes_nothing() {
     let lab = Lab::new();
     let tree = lab.tree("t");
     tree.nights(1..=2);
-    lab.ok(&["run", "--source", "git:t", "--dry-run"]).prints("2 held, 2 new").prints("Nothing was written");
+    lab.ok(&["run", "--source", "git:t", "--dry-run"])
+        .prints("2 held, 2 new")
+        .prints("Nothing was written");
     assert!(!lab.path("lake").exists());
     lab.ingest("git:t", &[]);
     let (id, before) = (tree.nights(3..=3), contents(lab.path("lake")));
     let summary = lab.ingest("git:t", &["--dry-run"]);
-    assert_eq!((&summary["changed"], &summary["sources"][0]["revisions_added"]), (&json!(true), &json!(id)));
+    assert_eq!(
+        (
+            &summary["changed"],
+            &summary["sources"][0]["revisions_added"]
+        ),
+        (&json!(true), &json!(id))
+    );
     assert!(contents(lab.path("lake")) == before);
 }
 
@@ -195,7 +297,10 @@ fn strict_stops_at_a_vanished_host_or_a_file_gone_null() {
     lab.ingest("t", &["--strict"]);
     let before = contents(lab.path("lake/data"));
     let stops = |finding| {
-        lab.exits(3, &["run", "--source", "t", "--strict"]).remarks(finding).remarks("is not committed").code
+        lab.exits(3, &["run", "--source", "t", "--strict"])
+            .remarks(finding)
+            .remarks("is not committed")
+            .code
     };
 
     tree.entries("b", EAGER, &[entry(1.0), json!(null), json!(null)]);
@@ -217,7 +322,10 @@ fn manifests_are_never_left_stale() {
     lab.ingest("t", &["--no-manifests"]);
     assert!(!manifests.exists());
     assert_eq!(lab.ingest("t", &[])["changed"], false);
-    assert_eq!(read_lines(manifests).pop().unwrap()["spec"]["timing"]["latencyNs"]["mean"], 7_000_000);
+    assert_eq!(
+        read_lines(manifests).pop().unwrap()["spec"]["timing"]["latencyNs"]["mean"],
+        7_000_000
+    );
 }
 
 #[test]
@@ -227,10 +335,21 @@ fn several_groups_give_one_table_and_follow_their_parent() {
     // White space makes a host fill a group, without many rows to work through.
     let pad = |host: &str| {
         let path = format!("results/timing/{host}/{EAGER}");
-        tree.write(&path, [std::fs::read(tree.0.join(&path)).unwrap(), vec![b' '; 10 << 20]].concat());
+        tree.write(
+            &path,
+            [
+                std::fs::read(tree.0.join(&path)).unwrap(),
+                vec![b' '; 10 << 20],
+            ]
+            .concat(),
+        );
     };
     for host in ["b", "c", "d"] {
-        tree.modules(3).means(host, EAGER, &[2.0, 2.0, 2.0]).means(host, INDUCTOR, &[1.0, 2.0, 3.0]);
+        tree.modules(3).means(host, EAGER, &[2.0, 2.0, 2.0]).means(
+            host,
+            INDUCTOR,
+            &[1.0, 2.0, 3.0],
+        );
     }
     pad("b");
     lab.ingest("t", &[]);
@@ -240,7 +359,13 @@ fn several_groups_give_one_table_and_follow_their_parent() {
     }
     lab.ingest("t", &[]);
 
-    assert_eq!(read_json(lab.path("lake/current.json"))["tables"]["runs"].as_array().unwrap().len(), 4);
+    assert_eq!(
+        read_json(lab.path("lake/current.json"))["tables"]["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        4
+    );
     assert_eq!(
         lab.rows("SELECT carried_over, count(*), sum(rank) FROM runs GROUP BY 1 ORDER BY 1"),
         ["false,1,1", "true,18,24"]
@@ -250,7 +375,10 @@ fn several_groups_give_one_table_and_follow_their_parent() {
         100,
     );
     let joined = joined.unwrap().next().unwrap().unwrap();
-    let hosts: String = arrow::array::AsArray::as_string::<i32>(&joined["host"]).iter().flatten().collect();
+    let hosts: String = arrow::array::AsArray::as_string::<i32>(&joined["host"])
+        .iter()
+        .flatten()
+        .collect();
     assert_eq!(hosts, "abbbbbbccccccdddddd");
     lab.ok(&["verify"]);
 }

@@ -7,14 +7,16 @@ use serde_json::json;
 
 use crate::support::*;
 
-const ODD: &str =
-    "SELECT * FROM (VALUES ('=1+1', -1.5), ('a,\"b\"|<i>', NULL), ('', 2.0), (NULL, 3.0)) AS t(text, number)";
+const ODD: &str = "SELECT * FROM (VALUES ('=1+1', -1.5), ('a,\"b\"|<i>', NULL), ('', 2.0), (NULL, 3.0)) AS t(text, number)";
 
 #[test]
 fn each_format_keeps_text_as_text_and_nulls_as_nulls() {
     let lab = Lab::with_sample();
     let printed = |format| lab.ok(&["sql", "--format", format, ODD]).out;
-    assert_eq!(printed("csv"), "text,number\n'=1+1,-1.5\n\"a,\"\"b\"\"|<i>\",\n\"\",2.0\n,3.0\n");
+    assert_eq!(
+        printed("csv"),
+        "text,number\n'=1+1,-1.5\n\"a,\"\"b\"\"|<i>\",\n\"\",2.0\n,3.0\n"
+    );
     assert_eq!(
         printed("markdown"),
         "| text | number |\n| --- | ---: |\n| =1+1 | -1.5 |\n| a,\"b\"\\|\\<i\\> |  |\n|  | 2.0 |\n|  | 3.0 |\n"
@@ -23,11 +25,18 @@ fn each_format_keeps_text_as_text_and_nulls_as_nulls() {
     let rows = lab.ok(&["sql", "--format", "json", ODD]).json();
     assert_eq!(
         (&rows[1], &rows[3]),
-        (&json!({ "text": "a,\"b\"|<i>", "number": null }), &json!({ "text": null, "number": 3.0 }))
+        (
+            &json!({ "text": "a,\"b\"|<i>", "number": null }),
+            &json!({ "text": null, "number": 3.0 })
+        )
     );
     lab.ok(&["sql", "--output", "rows.jsonl", ODD]);
     assert_eq!(json!(read_lines(lab.path("rows.jsonl"))), rows);
-    assert_eq!(lab.ok(&["sql", "--format", "json", "SELECT * FROM runs WHERE false"]).json(), json!([]));
+    assert_eq!(
+        lab.ok(&["sql", "--format", "json", "SELECT * FROM runs WHERE false"])
+            .json(),
+        json!([])
+    );
     lab.ok(&[
         "sql",
         "--format",
@@ -36,23 +45,50 @@ fn each_format_keeps_text_as_text_and_nulls_as_nulls() {
     ])
     .prints(r#"{"rank":1,"rank_2":1}"#);
 
-    lab.ok(&["sql", "--format", "parquet", "--output", "w.bin", "SELECT * FROM workloads"]);
+    lab.ok(&[
+        "sql",
+        "--format",
+        "parquet",
+        "--output",
+        "w.bin",
+        "SELECT * FROM workloads",
+    ]);
     let reader = parquet::arrow::arrow_reader::ParquetRecordBatchReader::try_new(
         std::fs::File::open(lab.path("w.bin")).unwrap(),
         100,
     );
     let batch = reader.unwrap().next().unwrap().unwrap();
-    assert_eq!((batch.num_rows(), batch["title"].data_type()), (13, &arrow::datatypes::DataType::Utf8));
+    assert_eq!(
+        (batch.num_rows(), batch["title"].data_type()),
+        (13, &arrow::datatypes::DataType::Utf8)
+    );
 }
 
 #[test]
 fn a_query_may_come_from_a_file_or_a_pipe() {
     let lab = Lab::with_sample();
-    write(lab.path("q.sql"), "\u{feff}-- how many\r\nSELECT count(*) AS n FROM runs;\r\n");
+    write(
+        lab.path("q.sql"),
+        "\u{feff}-- how many\r\nSELECT count(*) AS n FROM runs;\r\n",
+    );
     lab.ok(&["sql", "--file", "q.sql"]).prints("104");
-    let mut child = lab.command(&["sql", "--format", "jsonl"]).stdin(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(b"SELECT 1 AS a; SELECT 2 AS b").unwrap();
-    assert_eq!(Said::from(child.wait_with_output().unwrap()).with_code(0).out, "{\"a\":1}\n{\"b\":2}\n");
+    let mut child = lab
+        .command(&["sql", "--format", "jsonl"])
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"SELECT 1 AS a; SELECT 2 AS b")
+        .unwrap();
+    assert_eq!(
+        Said::from(child.wait_with_output().unwrap())
+            .with_code(0)
+            .out,
+        "{\"a\":1}\n{\"b\":2}\n"
+    );
 }
 
 #[test]
@@ -63,12 +99,32 @@ fn mistakes_get_a_short_message_and_nothing_can_write() {
         &["sql", "SELECT mean_msec FROM runs"],
         "there is no column mean_msec; did you mean mean_ms?",
     );
-    lab.refuses(1, &["sql", "SELECT * FROM speedup"], "there is no table speedup; did you mean speedups?");
+    lab.refuses(
+        1,
+        &["sql", "SELECT * FROM speedup"],
+        "there is no table speedup; did you mean speedups?",
+    );
     lab.refuses(1, &["sql", "SELEC 1"], "the SQL is not valid");
-    lab.refuses(1, &["sql", &format!("SELECT {}1", "(".repeat(5000))], "the SQL is not valid");
-    lab.refuses(1, &["sql", "--snapshot", "9", "SELECT 1"], "there is no snapshot 9");
-    lab.refuses(1, &["sql", "--dataset", "nowhere", "SELECT 1"], "there is no dataset at nowhere");
-    lab.refuses(1, &["sql", "--output", "lake/current/runs.parquet", "SELECT 1"], "is inside the dataset");
+    lab.refuses(
+        1,
+        &["sql", &format!("SELECT {}1", "(".repeat(5000))],
+        "the SQL is not valid",
+    );
+    lab.refuses(
+        1,
+        &["sql", "--snapshot", "9", "SELECT 1"],
+        "there is no snapshot 9",
+    );
+    lab.refuses(
+        1,
+        &["sql", "--dataset", "nowhere", "SELECT 1"],
+        "there is no dataset at nowhere",
+    );
+    lab.refuses(
+        1,
+        &["sql", "--output", "lake/current/runs.parquet", "SELECT 1"],
+        "is inside the dataset",
+    );
     for statement in [
         "DELETE FROM runs",
         "INSERT INTO hosts SELECT * FROM hosts",
@@ -81,7 +137,15 @@ fn mistakes_get_a_short_message_and_nothing_can_write() {
         lab.refuses(1, &["sql", statement], "only reads");
     }
     write(lab.path("old.csv"), "kept");
-    lab.exits(1, &["sql", "--output", "old.csv", "SELECT 1 / (rank - rank) FROM runs"]);
+    lab.exits(
+        1,
+        &[
+            "sql",
+            "--output",
+            "old.csv",
+            "SELECT 1 / (rank - rank) FROM runs",
+        ],
+    );
     assert_eq!(std::fs::read(lab.path("old.csv")).unwrap(), b"kept");
 }
 
@@ -89,22 +153,53 @@ fn mistakes_get_a_short_message_and_nothing_can_write() {
 fn an_endless_result_streams_and_a_closed_pipe_is_no_error() {
     let lab = Lab::with_sample();
     for format in ["table", "csv", "json"] {
-        let mut child =
-            lab.command(&["sql", "--format", format, "SELECT * FROM range(1000000000000)"]).spawn().unwrap();
-        assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().take(5).count(), 5);
-        assert_eq!(Said::from(child.wait_with_output().unwrap()).with_code(0).err, "");
+        let mut child = lab
+            .command(&[
+                "sql",
+                "--format",
+                format,
+                "SELECT * FROM range(1000000000000)",
+            ])
+            .spawn()
+            .unwrap();
+        assert_eq!(
+            BufReader::new(child.stdout.take().unwrap())
+                .lines()
+                .take(5)
+                .count(),
+            5
+        );
+        assert_eq!(
+            Said::from(child.wait_with_output().unwrap())
+                .with_code(0)
+                .err,
+            ""
+        );
     }
 }
 
 #[test]
 fn sorts_and_joins_spill_within_the_memory_limit() {
     let lab = Lab::with_sample();
-    let sorted = "SELECT value FROM range(1500000) ORDER BY value * 7919 % 1500000 DESC OFFSET 1499999";
-    lab.ok(&["sql", "--memory-limit", "16MiB", "--format", "jsonl", sorted]).prints(r#"{"value":0}"#);
-    let joined =
-        "SELECT count(*) AS n FROM range(1500000) a JOIN range(1500000) b ON a.value * 1000 = b.value * 1000";
-    lab.ok(&["sql", "--memory-limit", "24MiB", joined]).prints("1500000");
-    lab.refuses(1, &["sql", "--memory-limit", "1k", sorted], "raise --memory-limit");
+    let sorted =
+        "SELECT value FROM range(1500000) ORDER BY value * 7919 % 1500000 DESC OFFSET 1499999";
+    lab.ok(&[
+        "sql",
+        "--memory-limit",
+        "16MiB",
+        "--format",
+        "jsonl",
+        sorted,
+    ])
+    .prints(r#"{"value":0}"#);
+    let joined = "SELECT count(*) AS n FROM range(1500000) a JOIN range(1500000) b ON a.value * 1000 = b.value * 1000";
+    lab.ok(&["sql", "--memory-limit", "24MiB", joined])
+        .prints("1500000");
+    lab.refuses(
+        1,
+        &["sql", "--memory-limit", "1k", sorted],
+        "raise --memory-limit",
+    );
 }
 
 /// With so little memory no file is held, as with the files of a large fleet.
@@ -118,7 +213,10 @@ fn rows_from_disk(lab: &Lab, query: &str) -> Vec<String> {
 #[test]
 fn a_scan_from_disk_filters_early_with_the_same_rows_and_the_same_errors() {
     let format_1 = Lab::new();
-    copy(project("fixtures/format-1-aged/lake"), format_1.path("lake"));
+    copy(
+        project("fixtures/format-1-aged/lake"),
+        format_1.path("lake"),
+    );
     for lab in [Lab::with_sample(), format_1] {
         for filter in [
             "mode = 'torch'",
@@ -126,18 +224,29 @@ fn a_scan_from_disk_filters_early_with_the_same_rows_and_the_same_errors() {
             "rank IS NULL OR mean_ms <= std_ms OR problem_id = 2",
             "timed_code_digest IS NULL OR mode <> 'torch'",
         ] {
-            let query = format!("SELECT revision, external_id, mean_ms FROM run_history WHERE {filter}");
+            let query =
+                format!("SELECT revision, external_id, mean_ms FROM run_history WHERE {filter}");
             let (mut found, mut expected) = (rows_from_disk(&lab, &query), lab.rows(&query));
             found.sort();
             expected.sort();
             assert!(!expected.is_empty(), "{filter}");
             assert_eq!(found, expected, "{filter}");
         }
-        let plan = rows_from_disk(&lab, "EXPLAIN ANALYZE SELECT host FROM run_history WHERE problem_id = 2");
+        let plan = rows_from_disk(
+            &lab,
+            "EXPLAIN ANALYZE SELECT host FROM run_history WHERE problem_id = 2",
+        );
         let plan = plan.concat();
-        assert!(plan.contains("pushdown_rows_pruned=") && !plan.contains("pushdown_rows_pruned=0"), "{plan}");
+        assert!(
+            plan.contains("pushdown_rows_pruned=") && !plan.contains("pushdown_rows_pruned=0"),
+            "{plan}"
+        );
         let failing = "SELECT host FROM runs WHERE mode = 'torch' AND CAST(host AS INT) = 1";
-        lab.refuses(1, &["sql", "--memory-limit", NO_ROOM, failing], "Cast error: Cannot cast string");
+        lab.refuses(
+            1,
+            &["sql", "--memory-limit", NO_ROOM, failing],
+            "Cast error: Cannot cast string",
+        );
     }
 }
 
@@ -151,12 +260,21 @@ fn results_can_be_ordered_by_any_expression_and_summaries_come_in_order() {
         "round(speedup) > 1",
         "exp(power(speedup, 2))",
     ] {
-        let mut expected =
-            lab.rows(&format!("SELECT problem, {key} AS key FROM speedups ORDER BY key DESC, problem"));
-        expected.iter_mut().for_each(|row| row.truncate(row.find(',').unwrap()));
-        assert_eq!(lab.rows(&format!("SELECT problem FROM speedups ORDER BY {key} DESC, problem")), expected);
-        let numbered =
-            format!("SELECT problem FROM speedups ORDER BY row_number() OVER (ORDER BY {key} DESC, problem)");
+        let mut expected = lab.rows(&format!(
+            "SELECT problem, {key} AS key FROM speedups ORDER BY key DESC, problem"
+        ));
+        expected
+            .iter_mut()
+            .for_each(|row| row.truncate(row.find(',').unwrap()));
+        assert_eq!(
+            lab.rows(&format!(
+                "SELECT problem FROM speedups ORDER BY {key} DESC, problem"
+            )),
+            expected
+        );
+        let numbered = format!(
+            "SELECT problem FROM speedups ORDER BY row_number() OVER (ORDER BY {key} DESC, problem)"
+        );
         assert_eq!(lab.rows(&numbered), expected);
     }
     let summary = lab.rows("SELECT * FROM speedup_summary");
@@ -167,9 +285,19 @@ fn results_can_be_ordered_by_any_expression_and_summaries_come_in_order() {
 fn tables_explains_every_column_without_a_dataset() {
     let lab = Lab::new();
     for relation in lab.json(&["tables"]).as_array().unwrap() {
-        assert!(relation["grain"].as_str().unwrap().starts_with("One row per"), "{relation}");
         assert!(
-            relation["columns"].as_array().unwrap().iter().all(|column| column["meaning"] != ""),
+            relation["grain"]
+                .as_str()
+                .unwrap()
+                .starts_with("One row per"),
+            "{relation}"
+        );
+        assert!(
+            relation["columns"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|column| column["meaning"] != ""),
             "{relation}"
         );
     }

@@ -18,9 +18,14 @@ fn with_defaults() -> Lab {
 }
 
 fn ingest(lab: &Lab, flags: &[&str]) {
-    let (source, repository) =
-        (format!("git:{}", required("KERNELBENCH_CLONE")), format!("https://github.com/{NAME}"));
-    lab.ingest(&source, &[&["--name", NAME, "--repository", &repository], flags].concat());
+    let (source, repository) = (
+        format!("git:{}", required("KERNELBENCH_CLONE")),
+        format!("https://github.com/{NAME}"),
+    );
+    lab.ingest(
+        &source,
+        &[&["--name", NAME, "--repository", &repository], flags].concat(),
+    );
 }
 
 fn expected_rows(name: &str) -> Vec<String> {
@@ -46,9 +51,11 @@ fn the_newest_revision_equals_what_kernelindex_publishes() {
     ours.retain(|row| !published.contains(row));
     assert!(
         ours.len() == 12
-            && ours.iter().all(|row| ["level1/93_", "level2/8_", "level2/13_"]
+            && ours
                 .iter()
-                .any(|dropped| row.contains(dropped)))
+                .all(|row| ["level1/93_", "level2/8_", "level2/13_"]
+                    .iter()
+                    .any(|dropped| row.contains(dropped)))
     );
 
     lab.ok(&["export", "--to", "out", "--format", "files"]);
@@ -75,7 +82,10 @@ fn the_newest_revision_equals_what_kernelindex_publishes() {
         .json();
     assert_eq!(workloads.as_array().unwrap().len(), 250);
     for workload in workloads.as_array().unwrap() {
-        let module = modules.iter().find(|module| module["path"] == workload["path"]).unwrap();
+        let module = modules
+            .iter()
+            .find(|module| module["path"] == workload["path"])
+            .unwrap();
         let inputs = workload["inputs"]
             .as_array()
             .unwrap()
@@ -111,21 +121,39 @@ fn the_whole_history_gives_true_dates_drift_and_speedups() {
         ["181539e,250"]
     );
     let speedups = "SELECT sum(faster), sum(same), sum(slower), round(exp(sum(paired * ln(geomean_speedup)) / sum(paired)), 6) FROM speedup_summary GROUP BY host ORDER BY host";
-    assert_eq!(lab.rows(speedups), ["120,105,25,1.262478", "120,102,28,1.284408"]);
+    assert_eq!(
+        lab.rows(speedups),
+        ["120,105,25,1.262478", "120,102,28,1.284408"]
+    );
     assert_eq!(
         lab.rows("SELECT count(*), (SELECT count(*) FROM incidents) AS incidents FROM latest_runs"),
         ["11240,0"]
     );
     // Each of its two files has one null among its 250 entries.
-    lab.ok(&["sql", "--latest", "SELECT count(*) FROM speedups WHERE host = 'T4_modal'"]).prints(" 248\n");
+    lab.ok(&[
+        "sql",
+        "--latest",
+        "SELECT count(*) FROM speedups WHERE host = 'T4_modal'",
+    ])
+    .prints(" 248\n");
     lab.ok(&["compare", "T4_modal", "H100_Modal"])
         .prints("Nothing can be paired")
         .prints("the problems differ");
-    assert_eq!(lab.json(&["export", "--to", "out", "--revision", "7dd9cfa"])["runs"], 7486);
+    assert_eq!(
+        lab.json(&["export", "--to", "out", "--revision", "7dd9cfa"])["runs"],
+        7486
+    );
 
-    for step in [&["--rev", HEAD, "--latest-only"][..], &["--rev", "7dd9cfa"], &["--rev", HEAD]] {
+    for step in [
+        &["--rev", HEAD, "--latest-only"][..],
+        &["--rev", "7dd9cfa"],
+        &["--rev", HEAD],
+    ] {
         ingest(&lab, &[step, &["--dataset", "in-steps"]].concat());
-        assert_eq!(lab.rows_in("in-steps", "SELECT DISTINCT revision FROM runs"), [HEAD]);
+        assert_eq!(
+            lab.rows_in("in-steps", "SELECT DISTINCT revision FROM runs"),
+            [HEAD]
+        );
     }
     let everything = "SELECT * FROM run_history ORDER BY revision, external_id";
     assert!(lab.rows(everything) == lab.rows_in("in-steps", everything));
@@ -148,12 +176,25 @@ fn a_users_runs_join_upstreams_in_bundles() {
     ingest(&lab, &["--rev", HEAD, "--latest-only"]);
     let clone = Tree(required("KERNELBENCH_CLONE").into());
     let timings = clone.git(&["show", &format!("{HEAD}:results/timing/H100_Modal/{EAGER}")]);
-    lab.tree("mine").write(EAGER, timings.replace("NVIDIA H100 80GB HBM3", "NVIDIA L40S"));
+    lab.tree("mine").write(
+        EAGER,
+        timings.replace("NVIDIA H100 80GB HBM3", "NVIDIA L40S"),
+    );
     let problems = lab.path("problems");
     clone.git(&["clone", "-q", ".", problems.to_str().unwrap()]);
     Tree(problems).git(&["checkout", "-q", HEAD]);
     for precision in ["fp32", "bf16"] {
-        lab.ingest("mine", &["--problems", "problems", "--name", precision, "--precision", precision]);
+        lab.ingest(
+            "mine",
+            &[
+                "--problems",
+                "problems",
+                "--name",
+                precision,
+                "--precision",
+                precision,
+            ],
+        );
     }
 
     let mut names: BTreeSet<String> = expected_rows("published_operations.tsv")
@@ -162,7 +203,9 @@ fn a_users_runs_join_upstreams_in_bundles() {
         .collect();
     for (number, source, new_operations) in [(1, NAME, 3), (2, "fp32", 0), (3, "bf16", 250)] {
         let (to, known) = (format!("out/00000{number}"), names.len());
-        lab.ok(&["export", "--to", &to, "--format", "bundle", "--source", source]);
+        lab.ok(&[
+            "export", "--to", &to, "--format", "bundle", "--source", source,
+        ]);
         for bundle in crate::bundles::bundles(&lab, &to) {
             names.extend(
                 bundle["operations"]
@@ -174,7 +217,10 @@ fn a_users_runs_join_upstreams_in_bundles() {
         }
         assert_eq!(names.len() - known, new_operations, "{source}");
     }
-    assert_eq!(read_json(lab.path("out/000001/index.json"))["run_digests"], json!({}));
+    assert_eq!(
+        read_json(lab.path("out/000001/index.json"))["run_digests"],
+        json!({})
+    );
     lab.ok(&["verify", "out"]);
 }
 
@@ -182,26 +228,57 @@ fn a_users_runs_join_upstreams_in_bundles() {
 #[ignore = "needs KERNELBENCH_CLONE"]
 fn upstreams_files_are_known_by_their_bytes_whatever_a_fork_declares() {
     let lab = with_defaults();
-    ingest(&lab, &["--rev", HEAD, "--precision", "bf16", "--warmups", "5"]);
+    ingest(
+        &lab,
+        &["--rev", HEAD, "--precision", "bf16", "--warmups", "5"],
+    );
     assert_eq!(
         lab.rows("SELECT DISTINCT timed_as_written, precision, warmups FROM run_history"),
         ["true,,3"]
     );
     let digests = lab.rows("SELECT run_digest FROM runs");
     let published = expected_rows("published_runs.tsv");
-    assert!(published.iter().all(|row| digests.iter().any(|digest| row.contains(digest))));
-    lab.ok(&["compare", "H100_Modal", "H100_PCIe_LambdaLabs"]).prints("l2_cache is cold against warm");
+    assert!(
+        published
+            .iter()
+            .all(|row| digests.iter().any(|digest| row.contains(digest)))
+    );
+    lab.ok(&["compare", "H100_Modal", "H100_PCIe_LambdaLabs"])
+        .prints("l2_cache is cold against warm");
 
     let results = project("fixtures/eval/level1.json");
-    let score = |host| ["score", &results, "--level", "1", "--allow-other-hardware", "--host", host];
+    let score = |host| {
+        [
+            "score",
+            &results,
+            "--level",
+            "1",
+            "--allow-other-hardware",
+            "--host",
+            host,
+        ]
+    };
     lab.ok(&score("H100_Modal"));
     lab.refuses(1, &score("T4_modal"), "--allow-other-inputs");
 
-    assert_eq!(lab.json(&["export", "--to", "out", "--format", "bundle"])["runs"], 1000);
-    assert_eq!(read_json(lab.path("out/index.json"))["run_digests"].as_object().unwrap().len(), 10);
+    assert_eq!(
+        lab.json(&["export", "--to", "out", "--format", "bundle"])["runs"],
+        1000
+    );
+    assert_eq!(
+        read_json(lab.path("out/index.json"))["run_digests"]
+            .as_object()
+            .unwrap()
+            .len(),
+        10
+    );
     for bundle in crate::bundles::bundles(&lab, "out") {
         let implementations = bundle["implementations"].as_array().unwrap();
-        assert!(implementations.iter().all(|one| one["manifest"]["spec"]["licensing"]["declared"] == "MIT"));
+        assert!(
+            implementations
+                .iter()
+                .all(|one| one["manifest"]["spec"]["licensing"]["declared"] == "MIT")
+        );
     }
     lab.ok(&["verify", "out"]);
 }

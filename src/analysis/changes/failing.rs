@@ -44,7 +44,12 @@ impl Versions<'_> {
         if let Entry::Vacant(place) = self.read.entry(sitting) {
             let revision = self.measured.sittings[sitting].revision;
             let files: Vec<FileRow> = self.dataset.rows_at(revision, Table::Files).await?;
-            place.insert(files.into_iter().map(|row| (row.file, row.digest)).collect());
+            place.insert(
+                files
+                    .into_iter()
+                    .map(|row| (row.file, row.digest))
+                    .collect(),
+            );
         }
         Ok(self.read[&sitting].get(file).copied())
     }
@@ -76,21 +81,38 @@ pub async fn failing(
         .iter()
         .filter(|one| one.is_measured && !failed_at(&one.entry).contains(&measured.head));
     let living_files: HashSet<&String> = passing.map(|subject| &subject.entry[0]).collect();
-    let mut versions = Versions { dataset, measured, read: HashMap::new() };
+    let mut versions = Versions {
+        dataset,
+        measured,
+        read: HashMap::new(),
+    };
 
     let mut failing = Vec::new();
-    for (series, subject) in
-        measured.series.iter().zip(&measured.subjects).filter(|(_, subject)| subject.is_latest)
+    for (series, subject) in measured
+        .series
+        .iter()
+        .zip(&measured.subjects)
+        .filter(|(_, subject)| subject.is_latest)
     {
         let [file, level, problem] = &subject.entry;
-        let Some(last_pass) = series.points.last().map(|point| point.sitting) else { continue };
+        let Some(last_pass) = series.points.last().map(|point| point.sitting) else {
+            continue;
+        };
         let since = BTreeSet::from_iter(
-            failed_at(&subject.entry).iter().copied().filter(|sitting| *sitting > last_pass),
+            failed_at(&subject.entry)
+                .iter()
+                .copied()
+                .filter(|sitting| *sitting > last_pass),
         );
-        let Some(first) = since.first().filter(|_| since.contains(&measured.head)) else { continue };
+        let Some(first) = since.first().filter(|_| since.contains(&measured.head)) else {
+            continue;
+        };
         let third_morning = measured.sittings[*first].at + THIRD_MORNING;
         let confirming = if !living_files.contains(file) && now >= third_morning {
-            measured.sittings.iter().find(|sitting| sitting.at >= third_morning)
+            measured
+                .sittings
+                .iter()
+                .find(|sitting| sitting.at >= third_morning)
         } else if let Some(third) = versions.third(&since, file).await? {
             Some(&measured.sittings[third])
         } else {

@@ -53,7 +53,9 @@ pub struct Morning {
 
 pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
     let source = wanted.source.as_deref();
-    source.map(|source| engine.snapshot.source(source)).transpose()?;
+    source
+        .map(|source| engine.snapshot.source(source))
+        .transpose()?;
     let mut hosts = HashSet::new();
     for argument in &wanted.hosts {
         let (at, host) =
@@ -66,25 +68,47 @@ pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
         BTreeMap::new()
     };
 
-    let mut all = Morning { withdrawn: engine.withdrawn.len(), ..Morning::default() };
+    let mut all = Morning {
+        withdrawn: engine.withdrawn.len(),
+        ..Morning::default()
+    };
     let mut heads = Vec::from_iter(
-        select::heads(&engine.snapshot).filter(|at| source.is_none_or(|source| source == at.source)),
+        select::heads(&engine.snapshot)
+            .filter(|at| source.is_none_or(|source| source == at.source)),
     );
     heads.sort_by_key(|at| at.state.first_ingested_at());
     let mut of_earlier_sources: Vec<IncidentRow> = Vec::new();
     for at in heads {
         let last_run = last_runs.get(at.source);
         // Going by the last run's time, asking twice gives the same answer.
-        let mut found = of_source(engine, at, last_run.map_or_else(time::now, |run| run.after.at)).await?;
+        let mut found = of_source(
+            engine,
+            at,
+            last_run.map_or_else(time::now, |run| run.after.at),
+        )
+        .await?;
         let old = shown_before_the_record(engine, at, last_run, &found);
-        found.keep_only(wanted.since, |host| hosts.is_empty() || hosts.contains(&(at.source, host.clone())));
-        found
-            .incidents
-            .retain(|listed| !of_earlier_sources.iter().any(|earlier| listed.incident.is_copy_of(earlier)));
+        found.keep_only(wanted.since, |host| {
+            hosts.is_empty() || hosts.contains(&(at.source, host.clone()))
+        });
+        found.incidents.retain(|listed| {
+            !of_earlier_sources
+                .iter()
+                .any(|earlier| listed.incident.is_copy_of(earlier))
+        });
         of_earlier_sources.extend(found.incidents.iter().map(|listed| listed.incident.clone()));
         if wanted.only_new {
-            let mut telling = Telling { run: last_run.map(|run| run.after.at), news: Vec::new(), old };
-            let mut shown = engine.snapshot.shown.get(at.source).cloned().unwrap_or_default();
+            let mut telling = Telling {
+                run: last_run.map(|run| run.after.at),
+                news: Vec::new(),
+                old,
+            };
+            let mut shown = engine
+                .snapshot
+                .shown
+                .get(at.source)
+                .cloned()
+                .unwrap_or_default();
             telling.add_to(&mut shown);
             found.keep_items(|item| shown.is_news(item, telling.run));
             telling.news = found.items().cloned().collect();
@@ -99,8 +123,12 @@ pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
         all.series_judged += found.series_judged;
     }
 
-    all.incidents.sort_by(|a, b| a.incident.by_urgency(&b.incident));
-    let slowdowns = all.incidents.iter().filter(|listed| listed.incident.is_open_slowdown());
+    all.incidents
+        .sort_by(|a, b| a.incident.by_urgency(&b.incident));
+    let slowdowns = all
+        .incidents
+        .iter()
+        .filter(|listed| listed.incident.is_open_slowdown());
     all.regressions = slowdowns.count() + all.failing.len();
     Ok(all)
 }
@@ -108,11 +136,15 @@ pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
 async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Result<Morning> {
     let measured = series::read(engine, at).await?;
     // The source's own time: its head's date, and the time since that was ingested. So old history can be replayed.
-    let now = measured.sittings[measured.head].at + (now - at.revision.ingested_at).max(TimeDelta::zero());
+    let now = measured.sittings[measured.head].at
+        + (now - at.revision.ingested_at).max(TimeDelta::zero());
     let found = trends::detect(at.source, &measured, engine.min_effect);
     let mut changes: HashMap<String, Vec<ChangeRow>> = HashMap::new();
     for change in found.changes {
-        changes.entry(change.incident_id.clone()).or_default().push(change);
+        changes
+            .entry(change.incident_id.clone())
+            .or_default()
+            .push(change);
     }
     let listed = |incident: IncidentRow| Listed {
         changes: changes.remove(&incident.incident_id).unwrap_or_default(),
@@ -123,7 +155,11 @@ async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Res
         failing: failing::failing(&engine.dataset, at.source, &measured, now).await?,
         silent: silence::silent_hosts(at.source, &measured, now),
         series: measured.series.len(),
-        series_judged: measured.series.iter().filter(|series| series.points.len() >= FEWEST_POINTS).count(),
+        series_judged: measured
+            .series
+            .iter()
+            .filter(|series| series.points.len() >= FEWEST_POINTS)
+            .count(),
         ..Morning::default()
     })
 }
@@ -139,8 +175,18 @@ fn shown_before_the_record(
         return None;
     }
     let is_upgraded = at.state.rules_version >= RECORDS_NEWS_SINCE;
-    let until = if is_upgraded { at.state.shown_until? } else { last_run?.before.ingested_until? };
-    Some(found.items().filter(|item| item.known_since.is_some_and(|since| since <= until)).cloned().collect())
+    let until = if is_upgraded {
+        at.state.shown_until?
+    } else {
+        last_run?.before.ingested_until?
+    };
+    Some(
+        found
+            .items()
+            .filter(|item| item.known_since.is_some_and(|since| since <= until))
+            .cloned()
+            .collect(),
+    )
 }
 
 impl Morning {
@@ -152,7 +198,8 @@ impl Morning {
     }
 
     fn keep_items(&mut self, is_kept: impl Fn(&Item) -> bool) {
-        self.incidents.retain(|listed| is_kept(&listed.incident.item));
+        self.incidents
+            .retain(|listed| is_kept(&listed.incident.item));
         self.failing.retain(|one| is_kept(&one.item));
         self.silent.retain(|one| is_kept(&one.item));
     }
@@ -161,7 +208,8 @@ impl Morning {
         self.incidents.retain(|Listed { incident, .. }| {
             Some(incident.started_at) >= since && incident.hosts.iter().any(&is_wanted)
         });
-        self.failing.retain(|series| Some(series.failing_since) >= since && is_wanted(&series.host));
+        self.failing
+            .retain(|series| Some(series.failing_since) >= since && is_wanted(&series.host));
         self.silent.retain(|silent| is_wanted(&silent.host));
     }
 }

@@ -32,32 +32,52 @@ pub fn silent_hosts(source: &str, measured: &Measurements<'_>, now: DateTime<Utc
     let mut dates: BTreeMap<(&str, &str), BTreeSet<DateTime<Utc>>> = BTreeMap::new();
     let mut first_names = BTreeMap::new();
     for (series, subject) in measured.series.iter().zip(&measured.subjects) {
-        let recent =
-            series.points.iter().rev().take(RECENT_POINTS).map(|point| measured.sittings[point.sitting].at);
-        dates.entry((&series.host, &series.mode)).or_default().extend(recent);
+        let recent = series
+            .points
+            .iter()
+            .rev()
+            .take(RECENT_POINTS)
+            .map(|point| measured.sittings[point.sitting].at);
+        dates
+            .entry((&series.host, &series.mode))
+            .or_default()
+            .extend(recent);
         if subject.is_measured {
-            first_names.entry((&*series.host, &*series.mode)).or_insert(measured.first_host(series));
+            first_names
+                .entry((&*series.host, &*series.mode))
+                .or_insert(measured.first_host(series));
         }
     }
 
     let mut hosts: BTreeMap<&str, Silent> = BTreeMap::new();
     for ((host, mode), first_name) in first_names {
         let dates = Vec::from_iter(dates[&(host, mode)].iter().rev().copied());
-        let Some(usual) = usual_gap(&dates).filter(|usual| is_silent(&dates, *usual, now)) else { continue };
+        let Some(usual) = usual_gap(&dates).filter(|usual| is_silent(&dates, *usual, now)) else {
+            continue;
+        };
         let silent = hosts.entry(host).or_insert_with(|| Silent {
             source: source.into(),
             host: host.into(),
             modes: Vec::new(),
             last_measured_at: dates[0],
             usual_gap_hours: usual.as_seconds_f64() / 3600.0,
-            item: Item { key: format!("{first_name} is silent"), ..Item::default() },
+            item: Item {
+                key: format!("{first_name} is silent"),
+                ..Item::default()
+            },
         });
         silent.modes.push(mode.into());
-        silent.item.extent.insert(format!("{mode} since {}", dates[0]), Slowdown::default());
+        silent
+            .item
+            .extent
+            .insert(format!("{mode} since {}", dates[0]), Slowdown::default());
         if dates[0] >= silent.last_measured_at {
             silent.last_measured_at = dates[0];
             silent.usual_gap_hours = usual.as_seconds_f64() / 3600.0;
-            let first_missed = measured.sittings.iter().find(|sitting| is_silent(&dates, usual, sitting.at));
+            let first_missed = measured
+                .sittings
+                .iter()
+                .find(|sitting| is_silent(&dates, usual, sitting.at));
             silent.item.known_since = first_missed.map(|sitting| sitting.revision.ingested_at);
         }
     }
@@ -66,10 +86,15 @@ pub fn silent_hosts(source: &str, measured: &Measurements<'_>, now: DateTime<Utc
 
 /// `dates` has the newest first.
 fn usual_gap(dates: &[DateTime<Utc>]) -> Option<TimeDelta> {
-    let gaps = dates.windows(2).map(|pair| pair[0] - pair[1]).filter(|gap| *gap >= SHORTEST_GAP);
+    let gaps = dates
+        .windows(2)
+        .map(|pair| pair[0] - pair[1])
+        .filter(|gap| *gap >= SHORTEST_GAP);
     let mut gaps: Vec<TimeDelta> = gaps.take(RECENT_GAPS).collect();
     gaps.sort();
-    gaps.get(gaps.len() / 2).copied().filter(|_| gaps.len() >= 2)
+    gaps.get(gaps.len() / 2)
+        .copied()
+        .filter(|_| gaps.len() >= 2)
 }
 
 /// A host that rests at weekends is not silent then, so the same hours of the week before must have had timings.
@@ -79,6 +104,14 @@ fn is_silent(dates: &[DateTime<Utc>], usual: TimeDelta, now: DateTime<Utc>) -> b
         return false;
     }
     let week_before = dates[0] - WEEK + usual / 2..now - WEEK - usual / 2;
-    let shows_a_rhythm = quiet < WEEK && dates.last().is_some_and(|oldest| *oldest <= week_before.start);
-    !shows_a_rhythm || dates.iter().filter(|date| week_before.contains(date)).count() >= 2
+    let shows_a_rhythm = quiet < WEEK
+        && dates
+            .last()
+            .is_some_and(|oldest| *oldest <= week_before.start);
+    !shows_a_rhythm
+        || dates
+            .iter()
+            .filter(|date| week_before.contains(date))
+            .count()
+            >= 2
 }

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Comparison, Implementation, Project, Record, Replications, Run, WorkloadFacts, wording};
+use super::{
+    Comparison, Implementation, Project, Record, Replications, Run, WorkloadFacts, wording,
+};
 use crate::base::error::Result;
 use crate::base::secrets::redact_json;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
 use crate::manifest::{
-    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, ProblemNames, RunMetadata, SYMBOL,
-    UPSTREAM, file_url, protocol,
+    COMPARABILITY_FAMILY, COMPARATOR, Environment, PROTOCOL_FACTS, ProblemNames, RunMetadata,
+    SYMBOL, UPSTREAM, file_url, protocol,
 };
 use crate::model::mode::Mode;
 use crate::model::names;
@@ -40,29 +42,53 @@ impl Lookups {
     pub async fn load(engine: &Engine, revisions: &[Selected<'_>]) -> Result<Self> {
         let (dataset, mut lookups) = (&engine.dataset, Self::default());
         for at in revisions {
-            for row in dataset.rows_at::<WorkloadFacts>(at.revision, Table::Workloads).await? {
+            for row in dataset
+                .rows_at::<WorkloadFacts>(at.revision, Table::Workloads)
+                .await?
+            {
                 lookups.workloads.insert(row.workload_digest.clone(), row);
             }
-            for row in dataset.rows_at::<EnvironmentRow>(at.revision, Table::Environments).await? {
-                lookups.environments.insert(row.environment_digest, row.environment);
+            for row in dataset
+                .rows_at::<EnvironmentRow>(at.revision, Table::Environments)
+                .await?
+            {
+                lookups
+                    .environments
+                    .insert(row.environment_digest, row.environment);
             }
-            for row in dataset.rows_at::<HostRow>(at.revision, Table::Hosts).await? {
-                lookups.labels.insert((at.source.to_owned(), row.host), row.label);
+            for row in dataset
+                .rows_at::<HostRow>(at.revision, Table::Hosts)
+                .await?
+            {
+                lookups
+                    .labels
+                    .insert((at.source.to_owned(), row.host), row.label);
             }
             let partition = dataset.partition(&at.revision.partition).await?;
-            if let Some(repository) =
-                partition.declarations.repository.clone().filter(|_| at.revision.is_in_git)
+            if let Some(repository) = partition
+                .declarations
+                .repository
+                .clone()
+                .filter(|_| at.revision.is_in_git)
             {
-                lookups.repositories.insert(at.source.to_owned(), repository);
+                lookups
+                    .repositories
+                    .insert(at.source.to_owned(), repository);
             }
         }
-        lookups.notes = dataset.rows_of_sources(&engine.snapshot, Table::Notes).await?;
+        lookups.notes = dataset
+            .rows_of_sources(&engine.snapshot, Table::Notes)
+            .await?;
         if !lookups.notes.is_empty() {
             for row in dataset
                 .rows_of_sources::<NotedMeasurement>(&engine.snapshot, Table::NotedMeasurements)
                 .await?
             {
-                lookups.noted.entry(row.anchor.measurement_id).or_default().push(row.note_id);
+                lookups
+                    .noted
+                    .entry(row.anchor.measurement_id)
+                    .or_default()
+                    .push(row.note_id);
             }
             lookups.artifacts = engine.query(&ARTIFACTS).rows().await?;
         }
@@ -77,7 +103,11 @@ impl Lookups {
             .filter_map(|id| self.noted.get(id))
             .flatten()
             .collect();
-        self.notes.iter().filter(|note| ids.contains(&&note.note_id)).cloned().collect()
+        self.notes
+            .iter()
+            .filter(|note| ids.contains(&&note.note_id))
+            .cloned()
+            .collect()
     }
 
     /// `stored` is the run's one row.
@@ -85,7 +115,10 @@ impl Lookups {
         if let Some(extra) = &mut run.extra {
             *extra = redact_json(parsed(&extra)?).to_string();
         }
-        let label = self.labels.get(&(run.source.clone(), run.host.clone())).unwrap_or(&run.host);
+        let label = self
+            .labels
+            .get(&(run.source.clone(), run.host.clone()))
+            .unwrap_or(&run.host);
         let mode = run.mode.parse::<Mode>().ok();
         let subject = format!(
             "{} · {}",
@@ -93,20 +126,37 @@ impl Lookups {
             mode.map_or(&*run.mode, |mode| mode.title())
         );
         let title = format!("{subject} · {label}");
-        let workload = run.workload_digest.as_ref().and_then(|digest| self.workloads.get(digest));
-        let environment = run.environment_digest.as_ref().and_then(|digest| self.environments.get(digest));
+        let workload = run
+            .workload_digest
+            .as_ref()
+            .and_then(|digest| self.workloads.get(digest));
+        let environment = run
+            .environment_digest
+            .as_ref()
+            .and_then(|digest| self.environments.get(digest));
         let protocol_manifest = run
             .samples
             .filter(|_| run.protocol_digest.is_some())
             .map(|samples| parsed(protocol(samples).text))
             .transpose()?;
-        let environment_manifest = environment
-            .map(|environment| parsed(environment.manifest(&run.host, label, run.hardware.as_deref()).text));
+        let environment_manifest = environment.map(|environment| {
+            parsed(
+                environment
+                    .manifest(&run.host, label, run.hardware.as_deref())
+                    .text,
+            )
+        });
         let repository = self.repositories.get(&run.source);
         let permalink = repository.map(|repository| file_url(repository, &run.revision, &run.file));
         let notes = self.notes_on(&run);
-        let count = |kind: NoteType| notes.iter().filter(|note| note.statement.kind == kind).count();
-        let is_attached = |artifact: &&Artifact| notes.iter().any(|note| note.note_id == artifact.note_id);
+        let count = |kind: NoteType| {
+            notes
+                .iter()
+                .filter(|note| note.statement.kind == kind)
+                .count()
+        };
+        let is_attached =
+            |artifact: &&Artifact| notes.iter().any(|note| note.note_id == artifact.note_id);
         let [_, _, primary_statistic] = PROTOCOL_FACTS;
         let mut record = Record {
             manifest: manifest(stored, label)?,
@@ -126,14 +176,18 @@ impl Lookups {
                 primary_statistic,
                 family: COMPARABILITY_FAMILY,
             },
-            licence: repository.is_some_and(|repository| repository == UPSTREAM).then_some("MIT"),
+            licence: repository
+                .is_some_and(|repository| repository == UPSTREAM)
+                .then_some("MIT"),
             is_withdrawn: count(NoteType::Withdrawn) > 0,
             replications: Replications {
                 reproduced: count(NoteType::Reproduced),
                 could_not_reproduce: count(NoteType::CouldNotReproduce),
             },
             artifacts: self.artifacts.iter().filter(is_attached).cloned().collect(),
-            protocol: protocol_manifest.as_ref().map(|manifest| manifest["spec"].clone()),
+            protocol: protocol_manifest
+                .as_ref()
+                .map(|manifest| manifest["spec"].clone()),
             environment_manifest: environment_manifest.transpose()?,
             environment: environment.cloned(),
             workload: workload.cloned(),
@@ -162,7 +216,12 @@ fn manifest(only_row: &RunRows<'_>, host_label: &str) -> Result<Option<Value>> {
     }
     let (level, problem, precision) = only_row.problem(0);
     let problem = &ProblemNames::new(level, problem, precision);
-    let metadata = RunMetadata { problem, mode: only_row.mode(0)?, host_label, drift: only_row.drift(0) };
+    let metadata = RunMetadata {
+        problem,
+        mode: only_row.mode(0)?,
+        host_label,
+        drift: only_row.drift(0),
+    };
     let mut text = Vec::new();
     only_row.facts(0).write(&metadata, &mut text);
     parsed(text).map(Some)

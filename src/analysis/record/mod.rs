@@ -110,7 +110,9 @@ pub struct Named {
 
 /// An axis is an integer, and a scalar a double.
 fn any_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    Ok(serde_json::Number::deserialize(deserializer)?.as_f64().unwrap_or_default())
+    Ok(serde_json::Number::deserialize(deserializer)?
+        .as_f64()
+        .unwrap_or_default())
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -210,8 +212,14 @@ pub async fn of_subjects(
     let lookups = Lookups::load(engine, revisions).await?;
     let subjects = engine.paired(inputs.subjects).await?;
     let peers = engine.paired(inputs.peers).await?;
-    let mut rivals =
-        by_subject(engine.query(&RIVALS).with("subjects", &subjects).with("peers", &peers).rows().await?);
+    let mut rivals = by_subject(
+        engine
+            .query(&RIVALS)
+            .with("subjects", &subjects)
+            .with("peers", &peers)
+            .rows()
+            .await?,
+    );
     let mut elsewhere = by_subject(
         engine
             .query(&ELSEWHERE)
@@ -222,8 +230,11 @@ pub async fn of_subjects(
     );
 
     let mut records = Vec::new();
-    for batch in
-        engine.query(&RECORDS).with("subjects", &engine.at_tip(inputs.subjects).await?).batches().await?
+    for batch in engine
+        .query(&RECORDS)
+        .with("subjects", &engine.at_tip(inputs.subjects).await?)
+        .batches()
+        .await?
     {
         for (row, run) in rows::from_batch::<Run>(&batch)?.into_iter().enumerate() {
             let key = (run.source.clone(), run.external_id.clone());
@@ -240,7 +251,10 @@ pub async fn of_subjects(
 fn by_subject(related: Vec<Related>) -> HashMap<(String, String), Vec<Related>> {
     let mut by_subject: HashMap<_, Vec<Related>> = HashMap::new();
     for row in related {
-        by_subject.entry((row.subject_source.clone(), row.subject.clone())).or_default().push(row);
+        by_subject
+            .entry((row.subject_source.clone(), row.subject.clone()))
+            .or_default()
+            .push(row);
     }
     by_subject
 }

@@ -20,10 +20,14 @@ fn section<'a>(
     title: &'static str,
     facts: impl IntoIterator<Item = (&'a str, Option<String>)>,
 ) -> Option<Section> {
-    let known = facts
-        .into_iter()
-        .filter_map(|(label, value)| Some((label.to_owned(), value.filter(|value| !value.is_empty())?)));
-    Some(Section { title, facts: known.collect() }).filter(|section| !section.facts.is_empty())
+    let known = facts.into_iter().filter_map(|(label, value)| {
+        Some((label.to_owned(), value.filter(|value| !value.is_empty())?))
+    });
+    Some(Section {
+        title,
+        facts: known.collect(),
+    })
+    .filter(|section| !section.facts.is_empty())
 }
 
 fn said(text: impl ToString) -> Option<String> {
@@ -33,14 +37,26 @@ fn said(text: impl ToString) -> Option<String> {
 fn note_words(note: &Note) -> String {
     let statement = &note.statement;
     let details = [
-        statement.observed_ms.map(|time| format!("observed {time} ms")),
-        statement.environment.as_ref().map(|environment| format!("on {environment}")),
+        statement
+            .observed_ms
+            .map(|time| format!("observed {time} ms")),
+        statement
+            .environment
+            .as_ref()
+            .map(|environment| format!("on {environment}")),
         statement.url.clone(),
-        statement.author.as_ref().map(|author| format!("by {author}")),
+        statement
+            .author
+            .as_ref()
+            .map(|author| format!("by {author}")),
         said(words::day(note.created_at)),
         said(format!("note {}", note.note_id)),
     ];
-    format!("{} ({})", statement.body, Vec::from_iter(details.into_iter().flatten()).join(", "))
+    format!(
+        "{} ({})",
+        statement.body,
+        Vec::from_iter(details.into_iter().flatten()).join(", ")
+    )
 }
 
 impl Record {
@@ -67,7 +83,10 @@ impl Record {
         ];
         all.into_iter()
             .filter_map(|(title, manifest)| {
-                Some((title, manifest.as_ref().filter(|_| self.manifest.is_some())?))
+                Some((
+                    title,
+                    manifest.as_ref().filter(|_| self.manifest.is_some())?,
+                ))
             })
             .collect()
     }
@@ -90,7 +109,9 @@ impl Record {
                 ("mean", ms(run.mean_ms)),
                 (
                     "95% interval",
-                    ends.map(|(low, high)| format!("{} to {} ns", words::grouped(low), words::grouped(high))),
+                    ends.map(|(low, high)| {
+                        format!("{} to {} ns", words::grouped(low), words::grouped(high))
+                    }),
                 ),
                 ("median", ms(run.median_ms)),
                 ("std", ms(run.std_ms)),
@@ -102,24 +123,41 @@ impl Record {
     }
 
     fn notes_and_artifacts(&self) -> Option<Section> {
-        let replications = match (self.replications.reproduced, self.replications.could_not_reproduce) {
+        let replications = match (
+            self.replications.reproduced,
+            self.replications.could_not_reproduce,
+        ) {
             (0, 0) => "none".into(),
             (agreed, disagreed) => format!("{agreed} reproduced it, and {disagreed} could not"),
         };
         let mut facts = vec![("replications".to_owned(), replications)];
+        facts.extend(self.notes.iter().map(|note| {
+            (
+                note.statement.kind.to_string().replace('_', " "),
+                note_words(note),
+            )
+        }));
         facts.extend(
-            self.notes
-                .iter()
-                .map(|note| (note.statement.kind.to_string().replace('_', " "), note_words(note))),
+            self.artifacts
+                .is_empty()
+                .then(|| ("artifacts".into(), "none".into())),
         );
-        facts.extend(self.artifacts.is_empty().then(|| ("artifacts".into(), "none".into())));
         facts.extend(self.artifacts.iter().map(|file| {
             (
                 "artifact".into(),
-                format!("{} ({}, {}, {})", file.name, file.media_type, words::bytes(file.size), file.digest),
+                format!(
+                    "{} ({}, {}, {})",
+                    file.name,
+                    file.media_type,
+                    words::bytes(file.size),
+                    file.digest
+                ),
             )
         }));
-        Some(Section { title: "Replications, notes and artifacts", facts })
+        Some(Section {
+            title: "Replications, notes and artifacts",
+            facts,
+        })
     }
 
     fn provenance(&self) -> Option<Section> {
@@ -138,7 +176,10 @@ impl Record {
                 ("recorded", recorded.or(said("not known"))),
                 ("observed", said(dated(run.observed_at, &run.revision))),
                 ("drift", said(run.drift)),
-                ("drift at the tip", (run.tip_drift != run.drift).then(|| run.tip_drift.to_string())),
+                (
+                    "drift at the tip",
+                    (run.tip_drift != run.drift).then(|| run.tip_drift.to_string()),
+                ),
             ],
         )
     }
@@ -151,10 +192,16 @@ impl Record {
                 ("name", said(&implementation.title)),
                 (
                     "callable",
-                    said(format!("{}, through {}", implementation.symbol, implementation.interface)),
+                    said(format!(
+                        "{}, through {}",
+                        implementation.symbol, implementation.interface
+                    )),
                 ),
                 ("project", said(self.project.name)),
-                ("project revision", self.project.revision.clone().or(said("not recorded"))),
+                (
+                    "project revision",
+                    self.project.revision.clone().or(said("not recorded")),
+                ),
             ],
         )
     }
@@ -162,11 +209,30 @@ impl Record {
     fn workload(&self) -> Option<Section> {
         let workload = self.workload.as_ref()?;
         let named = |items: &[Named]| {
-            said(Vec::from_iter(items.iter().map(|item| format!("{}={}", item.name, item.value))).join(", "))
+            said(
+                Vec::from_iter(
+                    items
+                        .iter()
+                        .map(|item| format!("{}={}", item.name, item.value)),
+                )
+                .join(", "),
+            )
         };
-        let label = |as_timed, as_today| if self.run.drift == Drift::Inputs { as_today } else { as_timed };
+        let label = |as_timed, as_today| {
+            if self.run.drift == Drift::Inputs {
+                as_today
+            } else {
+                as_timed
+            }
+        };
         let mut facts = vec![
-            ("inputs timed", self.run.timed_inputs.clone().filter(|_| self.run.drift == Drift::Inputs)),
+            (
+                "inputs timed",
+                self.run
+                    .timed_inputs
+                    .clone()
+                    .filter(|_| self.run.drift == Drift::Inputs),
+            ),
             ("family", said(&workload.family)),
             (label("axes", "axes today"), named(&workload.axes)),
         ];
@@ -176,20 +242,37 @@ impl Record {
             .map(|input| said(format!("{}: {} {:?}", input.name, input.dtype, input.shape)));
         facts.extend(tensors.map(|tensor| (label("tensor", "tensor today"), tensor)));
         facts.push((label("scalars", "scalars today"), named(&workload.scalars)));
-        facts.push((label("input size", "size today"), said(words::bytes(workload.input_bytes))));
+        facts.push((
+            label("input size", "size today"),
+            said(words::bytes(workload.input_bytes)),
+        ));
         section("Workload", facts)
     }
 
     fn environment(&self) -> Option<Section> {
-        let Environment { hardware, torch, cuda, driver } = self.environment.clone()?;
-        let unstated =
-            if self.run.timed_as_written == Some(true) { "as the module is written" } else { "not stated" };
+        let Environment {
+            hardware,
+            torch,
+            cuda,
+            driver,
+        } = self.environment.clone()?;
+        let unstated = if self.run.timed_as_written == Some(true) {
+            "as the module is written"
+        } else {
+            "not stated"
+        };
         let is_undeclared = torch.is_none() && cuda.is_none() && driver.is_none();
         section(
             "Environment",
             [
-                ("hardware", self.run.hardware.clone().or(Some(hardware.product))),
-                ("architecture", said(format!("{} {}", hardware.vendor, hardware.architecture))),
+                (
+                    "hardware",
+                    self.run.hardware.clone().or(Some(hardware.product)),
+                ),
+                (
+                    "architecture",
+                    said(format!("{} {}", hardware.vendor, hardware.architecture)),
+                ),
                 ("precision", self.run.precision.clone().or(said(unstated))),
                 ("software", is_undeclared.then(|| "not recorded".into())),
                 ("PyTorch", torch),
@@ -206,15 +289,27 @@ impl Record {
             "Protocol",
             [
                 ("harness", stated("/harness/name")),
-                ("timer", run.timer.clone().or_else(|| stated("/measurement/timer"))),
+                (
+                    "timer",
+                    run.timer.clone().or_else(|| stated("/measurement/timer")),
+                ),
                 ("L2 cache", run.l2_cache.clone()),
                 ("warm-ups", run.warmups.map(|count| count.to_string())),
                 ("primary statistic", said(comparison.primary_statistic)),
                 (
                     "comparison",
-                    said(format!("{}: only with runs of the same source, host and problem", comparison.kind)),
+                    said(format!(
+                        "{}: only with runs of the same source, host and problem",
+                        comparison.kind
+                    )),
                 ),
-                ("comparator", said(format!("{}: the output was not checked", comparison.comparator))),
+                (
+                    "comparator",
+                    said(format!(
+                        "{}: the output was not checked",
+                        comparison.comparator
+                    )),
+                ),
                 ("comparability", said(comparison.family)),
                 ("notes", stated("/comparability/notes")),
             ],
@@ -229,7 +324,12 @@ impl Record {
                 ("run", run.run_digest.clone()),
                 ("measurement", run.measurement_id.clone()),
                 ("workload", run.workload_digest.clone()),
-                ("operation", self.workload.as_ref().map(|workload| workload.operation_digest.clone())),
+                (
+                    "operation",
+                    self.workload
+                        .as_ref()
+                        .map(|workload| workload.operation_digest.clone()),
+                ),
                 ("implementation", run.implementation_digest.clone()),
                 ("environment", run.environment_digest.clone()),
                 ("protocol", run.protocol_digest.clone()),

@@ -9,10 +9,12 @@ use crate::model::states::{Drift, Status};
 
 /// After this many days a timing may no longer hold for today's software.
 pub const STALE_DAYS: i64 = 180;
-const WITHDRAWN: &str = "It is withdrawn by a note, so nothing is compared with it and it is not exported.";
+const WITHDRAWN: &str =
+    "It is withdrawn by a note, so nothing is compared with it and it is not exported.";
 
 pub(super) fn notices(record: &Record) -> Vec<String> {
-    let evidence = "The evidence is only reported, not reproduced, and the source checks no correctness.";
+    let evidence =
+        "The evidence is only reported, not reproduced, and the source checks no correctness.";
 
     let mut notices = vec![evidence.to_owned()];
     notices.extend(record.is_withdrawn.then(|| WITHDRAWN.into()));
@@ -24,7 +26,11 @@ pub(super) fn notices(record: &Record) -> Vec<String> {
 /// From the recording. Where that is not known, the revision's date still bounds it.
 fn age(run: &Run) -> Option<String> {
     let days = (Utc::now() - run.recorded_at.unwrap_or(run.observed_at)).num_days();
-    let bound = if run.recorded_at.is_some() { "" } else { "at least " };
+    let bound = if run.recorded_at.is_some() {
+        ""
+    } else {
+        "at least "
+    };
     (days >= STALE_DAYS).then(|| {
         format!(
             "Recorded {bound}{} ago, over {STALE_DAYS} days: it may not hold for today's software.",
@@ -34,9 +40,19 @@ fn age(run: &Run) -> Option<String> {
 }
 
 pub(super) fn citation(run: &Run, title: &str, permalink: Option<&str>) -> String {
-    let place = permalink.map_or_else(|| format!("{} at {}", run.source, short(&run.revision)), String::from);
-    let recorded = run.recorded_at.map(|at| format!("recorded {}, ", day(at))).unwrap_or_default();
-    let digest = run.run_digest.as_ref().map(|digest| format!(" Run {digest}.")).unwrap_or_default();
+    let place = permalink.map_or_else(
+        || format!("{} at {}", run.source, short(&run.revision)),
+        String::from,
+    );
+    let recorded = run
+        .recorded_at
+        .map(|at| format!("recorded {}, ", day(at)))
+        .unwrap_or_default();
+    let digest = run
+        .run_digest
+        .as_ref()
+        .map(|digest| format!(" Run {digest}."))
+        .unwrap_or_default();
     let (observed, accessed) = (day(run.observed_at), day(Utc::now()));
     format!(
         "{title}. KernelBench baseline timing, {recorded}observed {observed}, {place} (accessed {accessed}).{digest}"
@@ -61,11 +77,25 @@ pub fn time_words(status: Status, mean_ms: Option<f64>, ends_ns: [Option<i64>; 2
 impl Record {
     /// The notices that stay true as days pass, each with whether it warns.
     pub fn lasting_notices(&self) -> Vec<(&String, bool)> {
-        let (age, has_drifted) =
-            (age(&self.run), self.run.drift.has_changed() || self.run.tip_drift.has_changed());
-        let warning = self.caveat().filter(|_| has_drifted || self.run.status != Status::Passed);
-        let lasting = self.notices.iter().filter(|notice| Some(*notice) != age.as_ref());
-        lasting.map(|notice| (notice, Some(notice) == warning.as_ref() || notice == WITHDRAWN)).collect()
+        let (age, has_drifted) = (
+            age(&self.run),
+            self.run.drift.has_changed() || self.run.tip_drift.has_changed(),
+        );
+        let warning = self
+            .caveat()
+            .filter(|_| has_drifted || self.run.status != Status::Passed);
+        let lasting = self
+            .notices
+            .iter()
+            .filter(|notice| Some(*notice) != age.as_ref());
+        lasting
+            .map(|notice| {
+                (
+                    notice,
+                    Some(notice) == warning.as_ref() || notice == WITHDRAWN,
+                )
+            })
+            .collect()
     }
 
     /// The one thing that most limits what the run says, if anything does.
@@ -75,7 +105,10 @@ impl Record {
         let at_tip = "At the branch's newest commit the module's";
         Some(match (run.drift, run.tip_drift, &self.workload) {
             _ if run.status != Status::Passed => {
-                format!("The entry is {}, so it is neither ranked nor exported.", run.status)
+                format!(
+                    "The entry is {}, so it is neither ranked nor exported.",
+                    run.status
+                )
             }
             _ if run.rank.is_none() => {
                 "Its file states no known mode, so it is neither ranked nor exported.".into()
@@ -90,7 +123,9 @@ impl Record {
             ),
             (Drift::Code, ..) => "The module's code has changed since it was timed.".into(),
             (_, Drift::Code, _) => format!("{at_tip} code has changed."),
-            (.., None) => "It has no readable module, or no known precision, and so no manifest.".into(),
+            (.., None) => {
+                "It has no readable module, or no known precision, and so no manifest.".into()
+            }
             (Drift::Unknown, ..) => {
                 "Drift is unknown: the module is only assumed to be the one that was timed.".into()
             }
@@ -106,7 +141,12 @@ impl Record {
             .filter(|_| run.status == Status::Passed)
             .map(|samples| format!("mean of {}", count(samples, "sample")));
         // Runs of other code are listed, but are not ranked against it.
-        let ranked = self.rivals.iter().filter(|rival| rival.verdict.is_some()).count() + 1;
+        let ranked = self
+            .rivals
+            .iter()
+            .filter(|rival| rival.verdict.is_some())
+            .count()
+            + 1;
         let rank = run.rank.map(|rank| match usize::try_from(rank) {
             // A withdrawn rival keeps its rank, but is not listed.
             Ok(place) if place <= ranked && !self.is_withdrawn => {
@@ -114,13 +154,22 @@ impl Record {
             }
             _ => format!("rank {rank}"),
         });
-        [Some(time), samples, rank].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+        [Some(time), samples, rank]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" · ")
     }
 
     /// Set when `elsewhere` shows only some.
     pub fn elsewhere_note(&self) -> Option<String> {
         let others = self.elsewhere.first()?.measurements? - 1;
-        (others > self.elsewhere.len() as i64)
-            .then(|| format!("The newest {} of {}.", self.elsewhere.len(), words::grouped(others)))
+        (others > self.elsewhere.len() as i64).then(|| {
+            format!(
+                "The newest {} of {}.",
+                self.elsewhere.len(),
+                words::grouped(others)
+            )
+        })
     }
 }

@@ -83,7 +83,9 @@ pub struct Baseline {
 
 impl Baseline {
     pub async fn of_host(engine: &Engine, at: Selected<'_>, host: &str) -> Result<Self> {
-        let runs = engine.query(&HOST_RUNS).with("runs", &engine.runs_at(&[at.revision]).await?);
+        let runs = engine
+            .query(&HOST_RUNS)
+            .with("runs", &engine.runs_at(&[at.revision]).await?);
         let runs = runs.set("host", host).set("mode", None).view().await?;
         let runs = engine.at_tip(&engine.paired(&runs).await?).await?;
         Ok(Self {
@@ -101,20 +103,28 @@ impl Baseline {
     /// Its conditions are found as `run` would find them.
     pub fn of_file(path: &Path, mode: &str, assume_fp32: bool) -> Result<Self> {
         let name = path.display().to_string();
-        let bytes =
-            text::read_bytes(path, limits::TIMING_FILE_BYTES).map_err(|cause| failed!("{name} {cause}"))?;
+        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES)
+            .map_err(|cause| failed!("{name} {cause}"))?;
         let source = text::decode(&bytes).map_err(|cause| failed!("{name} {cause}"))?;
-        let file =
-            timing::parse(&source, &mut FileFindings::new("")).map_err(|cause| failed!("{name} {cause}"))?;
+        let file = timing::parse(&source, &mut FileFindings::new(""))
+            .map_err(|cause| failed!("{name} {cause}"))?;
         let in_name = Precision::ending(&path.file_stem().unwrap_or_default().to_string_lossy())
             .map(|(_, ending)| ending);
         let of_file = upstream::conditions(Digest::of(&bytes))
             .unwrap_or(file.conditions)
-            .or(&Conditions { precision: in_name, ..Conditions::default() })
+            .or(&Conditions {
+                precision: in_name,
+                ..Conditions::default()
+            })
             .or(&host_file_beside(path)?);
         let mut timings = Vec::new();
         for (level, problems) in file.levels {
-            for timing::Timed { problem, problem_id, entry } in problems {
+            for timing::Timed {
+                problem,
+                problem_id,
+                entry,
+            } in problems
+            {
                 let conditions = entry.stated.unwrap_or_default().or(&of_file);
                 let is_precision_assumed = assume_fp32 && !conditions.has_precision();
                 let fp32 = (conditions.as_written || assume_fp32).then_some(Precision::Fp32);
@@ -151,16 +161,29 @@ impl Baseline {
              {ASSUME_HINT}",
             path.with_file_name(HOST_FILE).display()
         );
-        Ok(Self { name, declarations: Declarations::default(), timings, unknown_precision })
+        Ok(Self {
+            name,
+            declarations: Declarations::default(),
+            timings,
+            unknown_precision,
+        })
     }
 
     /// The modes that have a level.
     pub fn modes(&self, level: &str) -> Result<BTreeSet<&str>> {
-        let modes: BTreeSet<&str> =
-            self.timings.iter().filter(|row| row.level == level).map(|row| &*row.mode).collect();
+        let modes: BTreeSet<&str> = self
+            .timings
+            .iter()
+            .filter(|row| row.level == level)
+            .map(|row| &*row.mode)
+            .collect();
         if modes.is_empty() {
             let levels: BTreeSet<&String> = self.timings.iter().map(|row| &row.level).collect();
-            return Err(failed!("{} has no {level}; it has {}", self.name, some_of(levels, 8)));
+            return Err(failed!(
+                "{} has no {level}; it has {}",
+                self.name,
+                some_of(levels, 8)
+            ));
         }
         Ok(modes)
     }
@@ -176,9 +199,15 @@ impl Baseline {
             ));
         }
         let wanted = Some(precision.name());
-        let all = || self.timings.iter().filter(|row| row.level == level && row.mode == mode);
-        let in_wanted: BTreeSet<&String> =
-            all().filter(|row| row.precision.as_deref() == wanted).map(|row| &row.problem).collect();
+        let all = || {
+            self.timings
+                .iter()
+                .filter(|row| row.level == level && row.mode == mode)
+        };
+        let in_wanted: BTreeSet<&String> = all()
+            .filter(|row| row.precision.as_deref() == wanted)
+            .map(|row| &row.problem)
+            .collect();
         let chosen: Vec<Timing> = all()
             .filter(|row| row.precision.as_deref() == wanted || !in_wanted.contains(&row.problem))
             .cloned()
@@ -205,6 +234,7 @@ fn host_file_beside(timing_file: &Path) -> Result<Conditions> {
         return Ok(Conditions::default());
     }
     let name = path.display();
-    let bytes = text::read_bytes(&path, FileKind::Host.limit()).map_err(|cause| failed!("{name} {cause}"))?;
+    let bytes = text::read_bytes(&path, FileKind::Host.limit())
+        .map_err(|cause| failed!("{name} {cause}"))?;
     host_file::parse(&bytes).map_err(|cause| failed!("{name}: {cause}"))
 }

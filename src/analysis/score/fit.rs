@@ -51,18 +51,32 @@ pub struct Fit<'a> {
 
 impl Fit<'_> {
     fn is_withdrawn(&self, timing: &Timing) -> bool {
-        timing.measurement_id.iter().chain(&timing.moved_from).any(|id| self.withdrawn.contains(id))
+        timing
+            .measurement_id
+            .iter()
+            .chain(&timing.moved_from)
+            .any(|id| self.withdrawn.contains(id))
     }
 
     fn usable(&self) -> impl Iterator<Item = &Timing> {
-        self.timings.iter().filter(|timing| timing.is_usable() && !self.is_withdrawn(timing))
+        self.timings
+            .iter()
+            .filter(|timing| timing.is_usable() && !self.is_withdrawn(timing))
     }
 
     /// The samples that get a speedup, each with its baseline.
     fn pairs(&self) -> Vec<(&Sample, &Timing)> {
-        let by_id: HashMap<_, _> = self.usable().map(|timing| (timing.problem_id, timing)).collect();
-        let timed = self.samples.iter().filter(|sample| sample.correct && sample.runtime_ms.is_some());
-        timed.filter_map(|sample| Some((sample, *by_id.get(&Some(sample.problem_id))?))).collect()
+        let by_id: HashMap<_, _> = self
+            .usable()
+            .map(|timing| (timing.problem_id, timing))
+            .collect();
+        let timed = self
+            .samples
+            .iter()
+            .filter(|sample| sample.correct && sample.runtime_ms.is_some());
+        timed
+            .filter_map(|sample| Some((sample, *by_id.get(&Some(sample.problem_id))?)))
+            .collect()
     }
 
     /// Refuses a baseline of something else. Gives a warning for each difference that is allowed.
@@ -74,14 +88,20 @@ impl Fit<'_> {
         }
         self.check_problems()?;
         self.check_inputs(allowed)?;
-        let warnings = [self.check_hardware(allowed)?, self.check_precision(allowed)?];
+        let warnings = [
+            self.check_hardware(allowed)?,
+            self.check_precision(allowed)?,
+        ];
         Ok(warnings.into_iter().flatten().collect())
     }
 
     /// Samples are joined by number, and KernelBench has given some numbers to other problems since.
     fn check_problems(&self) -> Result<()> {
         let letters = |name: &str| names::slug(&names::problem_title(name)).replace('-', "");
-        let by_id: HashMap<_, _> = self.usable().map(|timing| (timing.problem_id, timing)).collect();
+        let by_id: HashMap<_, _> = self
+            .usable()
+            .map(|timing| (timing.problem_id, timing))
+            .collect();
         for sample in self.samples {
             if let Some(name) = &sample.problem_name
                 && let Some(timing) = by_id.get(&Some(sample.problem_id))
@@ -102,7 +122,10 @@ impl Fit<'_> {
 
     fn check_inputs(&self, allowed: Allowed) -> Result<()> {
         let all = self.usable().count();
-        let resized = self.usable().filter(|timing| timing.drift == Drift::Inputs).count();
+        let resized = self
+            .usable()
+            .filter(|timing| timing.drift == Drift::Inputs)
+            .count();
         if 2 * resized > all && !allowed.other_inputs {
             return Err(failed!(
                 "{} timed other inputs than the modules have now, in {resized} of {}; \
@@ -121,10 +144,9 @@ impl Fit<'_> {
     }
 
     fn check_hardware(&self, allowed: Allowed) -> Result<Option<String>> {
-        let mut gpus = self
-            .pairs()
-            .into_iter()
-            .filter_map(|(sample, timing)| sample.hardware.as_deref().zip(timing.hardware.as_deref()));
+        let mut gpus = self.pairs().into_iter().filter_map(|(sample, timing)| {
+            sample.hardware.as_deref().zip(timing.hardware.as_deref())
+        });
         let Some((own, other)) = gpus.find(|(own, other)| !self.is_same_gpu(own, other)) else {
             return Ok(None);
         };
@@ -134,13 +156,20 @@ impl Fit<'_> {
                 "{difference}; time a baseline on the same GPU, or pass --allow-other-hardware"
             ));
         }
-        Ok(Some(format!("{difference}, so speedups mix kernel and hardware")))
+        Ok(Some(format!(
+            "{difference}, so speedups mix kernel and hardware"
+        )))
     }
 
     fn check_precision(&self, allowed: Allowed) -> Result<Option<String>> {
         let own = self.precision.name();
-        let mut others = self.pairs().into_iter().filter_map(|(_, timing)| timing.precision.as_deref());
-        let Some(other) = others.find(|other| *other != own) else { return Ok(None) };
+        let mut others = self
+            .pairs()
+            .into_iter()
+            .filter_map(|(_, timing)| timing.precision.as_deref());
+        let Some(other) = others.find(|other| *other != own) else {
+            return Ok(None);
+        };
         let difference = format!("the samples are {own} but the baseline is {other}");
         if !allowed.other_precision {
             return Err(failed!(
@@ -148,7 +177,9 @@ impl Fit<'_> {
                  or pass --allow-other-precision"
             ));
         }
-        Ok(Some(format!("{difference}, so speedups mix kernel and precision")))
+        Ok(Some(format!(
+            "{difference}, so speedups mix kernel and precision"
+        )))
     }
 
     /// Samples that state nothing are taken to be timed as KernelBench evaluates them.
@@ -161,13 +192,29 @@ impl Fit<'_> {
         let mut warnings = BTreeSet::new();
         for (sample, timing) in self.pairs() {
             let (own, other) = (sample.conditions.clone().or(&usual), timing.protocol());
-            for difference in own.differences_to(&other).into_iter().filter(Difference::is_of_protocol) {
-                let (fact, own, other) =
-                    (difference.fact, difference.old.unwrap_or_default(), difference.new.unwrap_or_default());
-                let is_stated =
-                    sample.conditions.facts().iter().any(|(name, value)| *name == fact && value.is_some());
-                let whose = if is_stated { "the samples have" } else { "KernelBench's evaluation has" };
-                warnings.insert(format!("the baseline was timed with {fact} {other}, but {whose} {own}"));
+            for difference in own
+                .differences_to(&other)
+                .into_iter()
+                .filter(Difference::is_of_protocol)
+            {
+                let (fact, own, other) = (
+                    difference.fact,
+                    difference.old.unwrap_or_default(),
+                    difference.new.unwrap_or_default(),
+                );
+                let is_stated = sample
+                    .conditions
+                    .facts()
+                    .iter()
+                    .any(|(name, value)| *name == fact && value.is_some());
+                let whose = if is_stated {
+                    "the samples have"
+                } else {
+                    "KernelBench's evaluation has"
+                };
+                warnings.insert(format!(
+                    "the baseline was timed with {fact} {other}, but {whose} {own}"
+                ));
             }
         }
         warnings
@@ -175,16 +222,32 @@ impl Fit<'_> {
 
     /// The user asked for this, so it is no warning, but a reader of the score should know it.
     pub fn assumption(&self) -> Option<String> {
-        let assumed = self.usable().filter(|timing| timing.is_precision_assumed).count();
-        (assumed > 0)
-            .then(|| format!("{} with no stated precision, taken as fp32", count(assumed, "baseline")))
+        let assumed = self
+            .usable()
+            .filter(|timing| timing.is_precision_assumed)
+            .count();
+        (assumed > 0).then(|| {
+            format!(
+                "{} with no stated precision, taken as fp32",
+                count(assumed, "baseline")
+            )
+        })
     }
 
     pub fn doubts(&self) -> Doubts {
-        let ids: BTreeSet<i64> = self.usable().filter_map(|timing| timing.problem_id).collect();
+        let ids: BTreeSet<i64> = self
+            .usable()
+            .filter_map(|timing| timing.problem_id)
+            .collect();
         Doubts {
-            drifted_baselines: self.usable().filter(|timing| timing.drift.has_changed()).count(),
-            assumed_baselines: self.usable().filter(|timing| timing.drift == Drift::Unknown).count(),
+            drifted_baselines: self
+                .usable()
+                .filter(|timing| timing.drift.has_changed())
+                .count(),
+            assumed_baselines: self
+                .usable()
+                .filter(|timing| timing.drift == Drift::Unknown)
+                .count(),
             samples_without_hardware: self
                 .pairs()
                 .iter()
@@ -206,18 +269,31 @@ impl Fit<'_> {
     /// `scored` has this level and mode.
     pub fn warnings(&self, scored: &[&Scored]) -> Vec<String> {
         let doubts = self.doubts();
-        let unusable = self.timings.iter().filter_map(|timing| match self.is_withdrawn(timing) {
-            true => Some(format!("{} (withdrawn)", timing.problem)),
-            false if timing.lacks_only_precision() => {
-                Some(format!("{} (no stated precision)", timing.problem))
-            }
-            false => (!timing.is_usable()).then(|| timing.problem.clone()),
-        });
+        let unusable = self
+            .timings
+            .iter()
+            .filter_map(|timing| match self.is_withdrawn(timing) {
+                true => Some(format!("{} (withdrawn)", timing.problem)),
+                false if timing.lacks_only_precision() => {
+                    Some(format!("{} (no stated precision)", timing.problem))
+                }
+                false => (!timing.is_usable()).then(|| timing.problem.clone()),
+            });
         let unusable: Vec<String> = unusable.collect();
-        let resized = self.usable().filter(|timing| timing.drift == Drift::Inputs).count();
-        let stalled = self.pairs().into_iter().map(|(_, timing)| timing).filter(|timing| has_stalled(timing));
+        let resized = self
+            .usable()
+            .filter(|timing| timing.drift == Drift::Inputs)
+            .count();
+        let stalled = self
+            .pairs()
+            .into_iter()
+            .map(|(_, timing)| timing)
+            .filter(|timing| has_stalled(timing));
         let stalled: BTreeSet<&String> = stalled.map(|timing| &timing.problem).collect();
-        let late_starts = scored.iter().filter(|row| row.is_first && row.sample_id > Some(0)).count();
+        let late_starts = scored
+            .iter()
+            .filter(|row| row.is_first && row.sample_id > Some(0))
+            .count();
         let unchecked = "without a hardware string, so the GPUs could not be checked";
         let caveats: [(usize, &str, &str); 9] = [
             (
@@ -248,12 +324,18 @@ impl Fit<'_> {
             (
                 unusable.len(),
                 "problem",
-                &format!("left out for want of a passed, numbered baseline: {}", some_of(&unusable, 3)),
+                &format!(
+                    "left out for want of a passed, numbered baseline: {}",
+                    some_of(&unusable, 3)
+                ),
             ),
             (
                 doubts.without_baseline.len(),
                 "result",
-                &format!("not scored, having no baseline: problem {}", some_of(&doubts.without_baseline, 8)),
+                &format!(
+                    "not scored, having no baseline: problem {}",
+                    some_of(&doubts.without_baseline, 8)
+                ),
             ),
             (
                 doubts.assumed_baselines,
@@ -274,7 +356,9 @@ impl Fit<'_> {
 
 /// Whether the mean would be notably lower without the slowest trial.
 fn has_stalled(timing: &Timing) -> bool {
-    let (Some(mean), Some(max), Some(trials @ 2..)) = (timing.mean_ms, timing.max_ms, timing.samples) else {
+    let (Some(mean), Some(max), Some(trials @ 2..)) =
+        (timing.mean_ms, timing.max_ms, timing.samples)
+    else {
         return false;
     };
     let rest = (mean * trials as f64 - max) / (trials - 1) as f64;
@@ -284,7 +368,9 @@ fn has_stalled(timing: &Timing) -> bool {
 fn implausible(scored: &[&Scored]) -> Option<String> {
     let mut speedups: Vec<f64> = scored.iter().filter_map(|row| row.speedup).collect();
     speedups.sort_by(f64::total_cmp);
-    let median = *speedups.get(speedups.len() / 2).filter(|_| speedups.len() >= 3)?;
+    let median = *speedups
+        .get(speedups.len() / 2)
+        .filter(|_| speedups.len() >= 3)?;
     (!PLAUSIBLE_SPEEDUPS.contains(&median)).then(|| {
         format!("the median speedup is {}×, which is implausible: check that the baseline has the same level, inputs and units", three_digits(median))
     })
@@ -293,8 +379,9 @@ fn implausible(scored: &[&Scored]) -> Option<String> {
 /// The evaluation may have timed the eager module itself.
 fn own_reference(scored: &[&Scored]) -> Option<String> {
     let eager = scored.iter().filter(|row| row.mode == Mode::EAGER.name());
-    let both: Vec<(f64, f64)> =
-        eager.filter_map(|row| Some((row.speedup?, row.ref_runtime_ms? / row.runtime_ms?))).collect();
+    let both: Vec<(f64, f64)> = eager
+        .filter_map(|row| Some((row.speedup?, row.ref_runtime_ms? / row.runtime_ms?)))
+        .collect();
     let ours = geometric_mean(both.iter().map(|(ours, _)| *ours))?;
     let theirs = geometric_mean(both.iter().map(|(_, theirs)| *theirs))?;
     (ours.max(theirs) / ours.min(theirs) > NOTABLE_RATIO).then(|| {

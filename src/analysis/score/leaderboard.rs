@@ -42,7 +42,8 @@ pub struct Leaderboard {
 impl Leaderboard {
     /// Those of one level and mode, which compete.
     pub fn contests(&self) -> impl Iterator<Item = &[Standing]> {
-        self.rows.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode))
+        self.rows
+            .chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode))
     }
 
     /// What to write beside an experiment's curve.
@@ -56,7 +57,8 @@ impl Leaderboard {
             Some(row) => format!(
                 "{name} ({}): {}",
                 row.level,
-                row.sides.caption(&row.baseline_host, row.caveats.as_deref())
+                row.sides
+                    .caption(&row.baseline_host, row.caveats.as_deref())
             ),
             None => name,
         }
@@ -64,8 +66,15 @@ impl Leaderboard {
 
     /// With its source, if another source has an experiment of that name.
     pub fn name(&self, source: &str, experiment: &str) -> String {
-        let is_shared = self.rows.iter().any(|row| row.experiment == experiment && row.source != source);
-        if is_shared { format!("{source}:{experiment}") } else { experiment.into() }
+        let is_shared = self
+            .rows
+            .iter()
+            .any(|row| row.experiment == experiment && row.source != source);
+        if is_shared {
+            format!("{source}:{experiment}")
+        } else {
+            experiment.into()
+        }
     }
 }
 
@@ -76,19 +85,36 @@ async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
             "the dataset has no experiment; `kernlake run --evals PATH --against HOST` adds them"
         ));
     }
-    let names: BTreeSet<String> =
-        listed.iter().map(|row| format!("{}:{} ({})", row.source, row.experiment, row.level)).collect();
+    let names: BTreeSet<String> = listed
+        .iter()
+        .map(|row| format!("{}:{} ({})", row.source, row.experiment, row.level))
+        .collect();
     let matches = |pattern: &String, row: &Listed| WildMatch::new(pattern).matches(&row.experiment);
     listed.retain(|row| {
-        choice.source.as_ref().is_none_or(|source| *source == row.source)
-            && choice.level.as_ref().is_none_or(|level| *level == row.level)
+        choice
+            .source
+            .as_ref()
+            .is_none_or(|source| *source == row.source)
+            && choice
+                .level
+                .as_ref()
+                .is_none_or(|level| *level == row.level)
             && (choice.experiments.is_empty()
-                || choice.experiments.iter().any(|pattern| matches(pattern, row)))
+                || choice
+                    .experiments
+                    .iter()
+                    .any(|pattern| matches(pattern, row)))
     });
-    let unmatched = choice.experiments.iter().find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
+    let unmatched = choice
+        .experiments
+        .iter()
+        .find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
     if listed.is_empty() || unmatched.is_some() {
         let what = unmatched.map_or("those flags".into(), |pattern| format!("{pattern:?}"));
-        return Err(failed!("no experiment matches {what}; there are {}", some_of(names, 6)));
+        return Err(failed!(
+            "no experiment matches {what}; there are {}",
+            some_of(names, 6)
+        ));
     }
     Ok(listed)
 }
@@ -105,9 +131,19 @@ pub async fn leaderboard<'a>(
         })
     };
     let mut experiments = Vec::new();
-    for experiment in engine.snapshot.evals.values().flat_map(|source| source.experiments.values()) {
+    for experiment in engine
+        .snapshot
+        .evals
+        .values()
+        .flat_map(|source| source.experiments.values())
+    {
         experiments.extend(
-            engine.dataset.rows(&experiment.tables, Table::Experiments).await?.into_iter().filter(is_listed),
+            engine
+                .dataset
+                .rows(&experiment.tables, Table::Experiments)
+                .await?
+                .into_iter()
+                .filter(is_listed),
         );
     }
     let entered = Entered {
@@ -127,7 +163,10 @@ pub async fn leaderboard<'a>(
         }
         rows.retain(|row| row.mode == *mode);
     }
-    let mut board = Leaderboard { rows, warnings: Vec::new() };
+    let mut board = Leaderboard {
+        rows,
+        warnings: Vec::new(),
+    };
     board.warnings = warnings(&board, &listed);
     Ok((board, scoring))
 }
@@ -140,16 +179,26 @@ fn warnings(board: &Leaderboard, listed: &[Listed]) -> Vec<String> {
     };
     let about = |what: &str, applies: &dyn Fn(&Listed) -> bool| {
         let names = Vec::from_iter(
-            listed.iter().filter(|one| applies(one)).map(|one| format!("{} ({})", one.experiment, one.level)),
+            listed
+                .iter()
+                .filter(|one| applies(one))
+                .map(|one| format!("{} ({})", one.experiment, one.level)),
         );
         (!names.is_empty()).then(|| format!("{what}: {}", some_of(names, 6)))
     };
     let mut warnings: Vec<String> = [
-        about("not listed, since no problem that counts has a baseline", &|one| !is_shown(one)),
-        about("scored against baselines that timed other inputs than the modules had", &|one| {
-            one.resized > 0
-        }),
-        about("scored without the problems whose baselines are withdrawn", &|one| one.withdrawn > 0),
+        about(
+            "not listed, since no problem that counts has a baseline",
+            &|one| !is_shown(one),
+        ),
+        about(
+            "scored against baselines that timed other inputs than the modules had",
+            &|one| one.resized > 0,
+        ),
+        about(
+            "scored without the problems whose baselines are withdrawn",
+            &|one| one.withdrawn > 0,
+        ),
     ]
     .into_iter()
     .flatten()

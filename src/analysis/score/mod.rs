@@ -70,12 +70,22 @@ pub struct Score {
 fn read_results(request: &Request<'_>) -> Result<Results> {
     let path = request.results;
     // A file of another name need not belong to the folder that it lies in.
-    let folder = path.parent().filter(|_| path.ends_with(RESULTS_FILE) && path.is_file());
-    let surroundings = folder
-        .map(|folder| Surroundings::read(if folder == Path::new("") { Path::new(".") } else { folder }));
+    let folder = path
+        .parent()
+        .filter(|_| path.ends_with(RESULTS_FILE) && path.is_file());
+    let surroundings = folder.map(|folder| {
+        Surroundings::read(if folder == Path::new("") {
+            Path::new(".")
+        } else {
+            folder
+        })
+    });
     let (surroundings, unread) = match surroundings.transpose() {
         Ok(surroundings) => (surroundings.unwrap_or_default(), None),
-        Err(error) => (Surroundings::default(), Some(format!("{error}, so the folder was not checked"))),
+        Err(error) => (
+            Surroundings::default(),
+            Some(format!("{error}, so the folder was not checked")),
+        ),
     };
     let mut results = Results::read(path, &surroundings, &request.stated)?;
     results.warnings.extend(unread);
@@ -83,17 +93,32 @@ fn read_results(request: &Request<'_>) -> Result<Results> {
 }
 
 pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Score, Scoring<'a>)> {
-    let (Results { mut levels, precision, precision_from, mut warnings, .. }, mode) =
-        (read_results(request)?, request.mode);
+    let (
+        Results {
+            mut levels,
+            precision,
+            precision_from,
+            mut warnings,
+            ..
+        },
+        mode,
+    ) = (read_results(request)?, request.mode);
     let (file, precision) = (request.results.display(), &precision);
     if levels.len() > 1 {
-        return Err(usage!("{file} has {}; choose one with --level", some_of(levels.keys(), 8)));
+        return Err(usage!(
+            "{file} has {}; choose one with --level",
+            some_of(levels.keys(), 8)
+        ));
     }
-    let (level, samples) = levels.pop_first().ok_or_else(|| failed!("{file} holds no sample"))?;
+    let (level, samples) = levels
+        .pop_first()
+        .ok_or_else(|| failed!("{file} holds no sample"))?;
     let (name, baseline_host, baseline) = match request.against {
-        Against::File(path) => {
-            (path.display().to_string(), None, Baseline::of_file(path, mode, engine.assume_fp32)?)
-        }
+        Against::File(path) => (
+            path.display().to_string(),
+            None,
+            Baseline::of_file(path, mode, engine.assume_fp32)?,
+        ),
         Against::Host(host) => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
             (
@@ -104,17 +129,34 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         }
     };
     let mut timings = baseline.timings(&level, mode, precision)?;
-    let eager =
-        baseline.timings(&level, Mode::EAGER.name(), precision).ok().filter(|_| mode != Mode::EAGER.name());
+    let eager = baseline
+        .timings(&level, Mode::EAGER.name(), precision)
+        .ok()
+        .filter(|_| mode != Mode::EAGER.name());
     let own = timings.len();
     timings.extend(eager.unwrap_or_default());
     let (own, eager) = timings.split_at(own);
-    let fit =
-        Fit { baseline: &baseline, timings: own, samples: &samples, precision, withdrawn: &engine.withdrawn };
+    let fit = Fit {
+        baseline: &baseline,
+        timings: own,
+        samples: &samples,
+        precision,
+        withdrawn: &engine.withdrawn,
+    };
     warnings.extend(fit.check(request.allowed)?);
 
     // Flags go by the speedup over eager, where that fits too.
-    let entered = if (Fit { timings: eager, ..fit }).check(request.allowed).is_ok() { &timings } else { own };
+    let entered = if (Fit {
+        timings: eager,
+        ..fit
+    })
+    .check(request.allowed)
+    .is_ok()
+    {
+        &timings
+    } else {
+        own
+    };
     let experiment = ExperimentRow {
         level: level.clone(),
         precision: Some(precision.to_string()),
@@ -124,7 +166,12 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     let scoring = Entered::new(&[(experiment, &samples)], entered, |_, _| None)?
         .score(engine, &request.counting)
         .await?;
-    let Some(standing) = scoring.standings().await?.into_iter().find(|standing| standing.mode == mode) else {
+    let Some(standing) = scoring
+        .standings()
+        .await?
+        .into_iter()
+        .find(|standing| standing.mode == mode)
+    else {
         return Err(failed!(
             "{name} has no passed baseline in {level} that is not withdrawn, among the problems that count"
         ));
@@ -136,9 +183,17 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         Vec::from_iter(scored.iter().copied().filter(|row| is_wanted(row)).cloned())
     };
     let mut speedups_over_10 = those(|row| row.speedup > Some(10.0));
-    speedups_over_10.sort_by(|a, b| b.speedup.partial_cmp(&a.speedup).unwrap_or(std::cmp::Ordering::Equal));
+    speedups_over_10.sort_by(|a, b| {
+        b.speedup
+            .partial_cmp(&a.speedup)
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
 
-    let shares = scoring.fast_p(&THRESHOLDS).await?.into_iter().filter(|share| share.mode == mode);
+    let shares = scoring
+        .fast_p(&THRESHOLDS)
+        .await?
+        .into_iter()
+        .filter(|share| share.mode == mode);
     let mut chances = scoring.pass_at_k(mode).await?;
     chances.retain(|chance| chance.most_samples > 1);
     let score = Score {
@@ -148,11 +203,18 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         sides: standing.sides,
         caveats: warnings.iter().cloned().chain(fit.assumption()).collect(),
         figures: standing.figures,
-        geomean_speedup_all_samples: fit::geometric_mean(scored.iter().filter_map(|row| row.speedup)),
+        geomean_speedup_all_samples: fit::geometric_mean(
+            scored.iter().filter_map(|row| row.speedup),
+        ),
         doubts: fit.doubts(),
-        fast_p: shares.map(|share| (share.p.to_string(), json!(share.share))).collect(),
+        fast_p: shares
+            .map(|share| (share.p.to_string(), json!(share.share)))
+            .collect(),
         samples_per_problem: chances.first().map_or(1, |chance| chance.most_samples),
-        pass_at_k: chances.iter().map(|chance| (chance.k.to_string(), json!(chance.chance))).collect(),
+        pass_at_k: chances
+            .iter()
+            .map(|chance| (chance.k.to_string(), json!(chance.chance)))
+            .collect(),
         pass_at_k_problems: chances
             .iter()
             .map(|chance| (chance.k.to_string(), json!(chance.problems)))

@@ -39,8 +39,8 @@ impl Surroundings {
         }
         let path = folder.join(CONFIG_FILE);
         if path.is_file() {
-            let config =
-                text::read(&path, limits::GENERATION_CONFIG_BYTES).and_then(|text| Config::parse(&text));
+            let config = text::read(&path, limits::GENERATION_CONFIG_BYTES)
+                .and_then(|text| Config::parse(&text));
             found.config = config.map_err(|cause| failed!("{} {cause}", path.display()))?;
         }
         Ok(found)
@@ -59,26 +59,42 @@ impl Surroundings {
         let listed = some_of(&stated, 4);
         if let Some(in_name) = in_name {
             let level = asked.or(configured).unwrap_or(in_name);
-            if !has_number_of(level, in_name) || stated.iter().any(|other| !has_number_of(other, in_name)) {
-                let others = some_of(asked.into_iter().chain(stated).filter(|other| *other != in_name), 4);
-                return Err(format!("has {in_name} in its name, not {others}; rename it if that is wrong"));
+            if !has_number_of(level, in_name)
+                || stated.iter().any(|other| !has_number_of(other, in_name))
+            {
+                let others = some_of(
+                    asked
+                        .into_iter()
+                        .chain(stated)
+                        .filter(|other| *other != in_name),
+                    4,
+                );
+                return Err(format!(
+                    "has {in_name} in its name, not {others}; rename it if that is wrong"
+                ));
             }
             return Ok(level.into());
         }
         let level = match (asked, configured, stated.first()) {
             (Some(asked), ..) if stated.is_empty() || stated.contains(asked) => asked,
-            (Some(asked), ..) => return Err(format!("lies in a folder that says {listed}, not {asked}")),
+            (Some(asked), ..) => {
+                return Err(format!("lies in a folder that says {listed}, not {asked}"));
+            }
             (None, _, Some(only)) if stated.len() == 1 => only,
             (None, Some(configured), _) if of_kernels.contains(configured) => configured,
             (None, _, Some(_)) => {
-                return Err(format!("lies in a folder that names {listed}; say which it is with --level"));
+                return Err(format!(
+                    "lies in a folder that names {listed}; say which it is with --level"
+                ));
             }
             (None, _, None) => {
                 return Err("does not say its level, and nor does its folder; pass --level".into());
             }
         };
         if stated.len() > 1 {
-            warnings.push(format!("the folder names {listed}, and its results are taken as {level}"));
+            warnings.push(format!(
+                "the folder names {listed}, and its results are taken as {level}"
+            ));
         }
         Ok(level.into())
     }
@@ -87,7 +103,9 @@ impl Surroundings {
 /// A hyphen in a file's name need not start a level's suffix, so only the numbers must agree.
 fn has_number_of(level: &str, in_name: &str) -> bool {
     let plain = in_name.split('-').next().unwrap_or(in_name);
-    level.strip_prefix(plain).is_some_and(|suffix| !suffix.starts_with(char::is_numeric))
+    level
+        .strip_prefix(plain)
+        .is_some_and(|suffix| !suffix.starts_with(char::is_numeric))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, strum::Display)]
@@ -130,18 +148,28 @@ pub struct Results {
 
 impl Results {
     pub fn read(path: &Path, surroundings: &Surroundings, stated: &Stated) -> Result<Self> {
-        Self::from_file(path, surroundings, stated).map_err(|cause| failed!("{} {cause}", path.display()))
+        Self::from_file(path, surroundings, stated)
+            .map_err(|cause| failed!("{} {cause}", path.display()))
     }
 
-    fn from_file(path: &Path, surroundings: &Surroundings, stated: &Stated) -> Result<Self, String> {
+    fn from_file(
+        path: &Path,
+        surroundings: &Surroundings,
+        stated: &Stated,
+    ) -> Result<Self, String> {
         let source = text::read(path, limits::EVAL_FILE_BYTES)?;
-        let (labelled, bare): (Vec<Sample>, Vec<Sample>) =
-            eval::parse(&source)?.into_iter().partition(|sample| sample.level.is_some());
+        let (labelled, bare): (Vec<Sample>, Vec<Sample>) = eval::parse(&source)?
+            .into_iter()
+            .partition(|sample| sample.level.is_some());
         let (mut levels, mut warnings) = (BTreeMap::<String, Vec<Sample>>::new(), Vec::new());
         if let (Some(_), Some(bare)) = (labelled.first(), bare.first()) {
-            return Err(format!("states the level of some samples, but not for problem {}", bare.problem_id));
+            return Err(format!(
+                "states the level of some samples, but not for problem {}",
+                bare.problem_id
+            ));
         }
-        let in_name = eval::level_in_file_name(&path.file_name().unwrap_or_default().to_string_lossy());
+        let in_name =
+            eval::level_in_file_name(&path.file_name().unwrap_or_default().to_string_lossy());
         if !bare.is_empty() {
             levels.insert(
                 surroundings.level(stated.level.as_deref(), in_name.as_deref(), &mut warnings)?,
@@ -149,16 +177,25 @@ impl Results {
             );
         }
         for sample in labelled {
-            levels.entry(sample.level.clone().unwrap_or_default()).or_default().push(sample);
+            levels
+                .entry(sample.level.clone().unwrap_or_default())
+                .or_default()
+                .push(sample);
         }
         if let Some(in_name) = in_name.filter(|_| !levels.is_empty())
             && !levels.keys().any(|level| has_number_of(level, &in_name))
         {
-            return Err(format!("has {in_name} in its name, but holds {}", some_of(levels.keys(), 8)));
+            return Err(format!(
+                "has {in_name} in its name, but holds {}",
+                some_of(levels.keys(), 8)
+            ));
         }
         if let Some(asked) = stated.level.as_ref().filter(|_| !levels.is_empty()) {
             if !levels.contains_key(asked) {
-                return Err(format!("has no {asked}; it has {}", some_of(levels.keys(), 8)));
+                return Err(format!(
+                    "has no {asked}; it has {}",
+                    some_of(levels.keys(), 8)
+                ));
             }
             levels.retain(|level, _| level == asked);
         }
@@ -172,7 +209,13 @@ impl Results {
             surroundings.config.precision.as_ref(),
             &mut warnings,
         )?;
-        Ok(Self { digest: Digest::of(&source), levels, precision, precision_from, warnings })
+        Ok(Self {
+            digest: Digest::of(&source),
+            levels,
+            precision,
+            precision_from,
+            warnings,
+        })
     }
 }
 
@@ -183,15 +226,21 @@ fn precision(
     configured: Option<&Precision>,
     warnings: &mut Vec<String>,
 ) -> Result<(Precision, PrecisionFrom), String> {
-    let mut own: Vec<&Precision> =
-        samples.iter().filter_map(|sample| sample.conditions.precision.as_ref()).collect();
+    let mut own: Vec<&Precision> = samples
+        .iter()
+        .filter_map(|sample| sample.conditions.precision.as_ref())
+        .collect();
     own.sort_by_key(|precision| precision.name());
     own.dedup();
     if let Some(given) = given {
         if let Some(other) = own.iter().find(|other| **other != given) {
-            warnings.push(format!("the samples are taken as {given}, though some say {other}"));
+            warnings.push(format!(
+                "the samples are taken as {given}, though some say {other}"
+            ));
         } else if let Some(other) = configured.filter(|other| *other != given && own.is_empty()) {
-            warnings.push(format!("the samples are taken as {given}, though {CONFIG_FILE} says {other}"));
+            warnings.push(format!(
+                "the samples are taken as {given}, though {CONFIG_FILE} says {other}"
+            ));
         }
         return Ok((given.clone(), PrecisionFrom::Flag));
     }

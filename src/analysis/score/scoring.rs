@@ -80,18 +80,35 @@ pub struct Sides {
 impl Sides {
     /// `Tesla T4, fp32 (by default)`.
     pub fn of_samples(&self) -> String {
-        let from = self.precision_from.map(|from| format!(" ({})", from.words())).unwrap_or_default();
-        format!("{}, {}{from}", self.hardware.as_deref().unwrap_or("unknown GPU"), self.precision)
+        let from = self
+            .precision_from
+            .map(|from| format!(" ({})", from.words()))
+            .unwrap_or_default();
+        format!(
+            "{}, {}{from}",
+            self.hardware.as_deref().unwrap_or("unknown GPU"),
+            self.precision
+        )
     }
 
     pub fn of_baseline(&self) -> String {
-        format!("{}, {}", self.baseline_hardware.as_deref().unwrap_or("unknown GPU"), self.baseline_precision)
+        format!(
+            "{}, {}",
+            self.baseline_hardware.as_deref().unwrap_or("unknown GPU"),
+            self.baseline_precision
+        )
     }
 
     /// A curve's key, since a picture travels without its table.
     pub fn caption(&self, baseline: &str, caveats: Option<&str>) -> String {
-        let caveats = caveats.map(|caveats| format!(". Caveats: {caveats}")).unwrap_or_default();
-        format!("{} against {baseline}: {}{caveats}", self.of_samples(), self.of_baseline())
+        let caveats = caveats
+            .map(|caveats| format!(". Caveats: {caveats}"))
+            .unwrap_or_default();
+        format!(
+            "{} against {baseline}: {}{caveats}",
+            self.of_samples(),
+            self.of_baseline()
+        )
     }
 }
 
@@ -154,7 +171,16 @@ impl Entered {
         kernel_digest: impl Fn(&str, &Sample) -> Option<Digest>,
     ) -> Result<Self> {
         let (mut samples, mut baselines) = (Vec::new(), Vec::new());
-        for (ExperimentRow { source, experiment, level, .. }, of_level) in levels {
+        for (
+            ExperimentRow {
+                source,
+                experiment,
+                level,
+                ..
+            },
+            of_level,
+        ) in levels
+        {
             for of_problem in of_level.chunk_by(|a, b| a.problem_id == b.problem_id) {
                 for (index, sample) in of_problem.iter().enumerate() {
                     let row = SampleRow {
@@ -163,11 +189,19 @@ impl Entered {
                         kernel_digest: kernel_digest(level, sample),
                         sample,
                     };
-                    samples.push(InExperiment { source, experiment, row });
+                    samples.push(InExperiment {
+                        source,
+                        experiment,
+                        row,
+                    });
                 }
             }
             let timings = timings.iter().filter(|timing| timing.level == *level);
-            baselines.extend(timings.map(|row| InExperiment { source, experiment, row }));
+            baselines.extend(timings.map(|row| InExperiment {
+                source,
+                experiment,
+                row,
+            }));
         }
         Ok(Self {
             experiments: Relation::of_rows(
@@ -186,12 +220,20 @@ impl Entered {
             .with("stored_samples", &self.samples)
             .result()
             .await?;
-        let ranges = if counting.only.is_empty() { &[i64::MIN..=i64::MAX][..] } else { &counting.only };
-        let ends = |end: fn(&RangeInclusive<i64>) -> &i64| {
-            Arc::new(Int64Array::from_iter_values(ranges.iter().map(end).copied())) as ArrayRef
+        let ranges = if counting.only.is_empty() {
+            &[i64::MIN..=i64::MAX][..]
+        } else {
+            &counting.only
         };
-        let ranges =
-            columns::batch([("low", ends(RangeInclusive::start)), ("high", ends(RangeInclusive::end))])?;
+        let ends = |end: fn(&RangeInclusive<i64>) -> &i64| {
+            Arc::new(Int64Array::from_iter_values(
+                ranges.iter().map(end).copied(),
+            )) as ArrayRef
+        };
+        let ranges = columns::batch([
+            ("low", ends(RangeInclusive::start)),
+            ("high", ends(RangeInclusive::end)),
+        ])?;
         let counted = engine
             .query(&COUNTED)
             .with("scored_samples", &scored)
@@ -228,19 +270,36 @@ impl Scoring<'_> {
     }
 
     pub async fn samples(&self) -> Result<Vec<Scored>> {
-        self.engine.query(&SAMPLES).with("scored_samples", &self.counted).rows().await
+        self.engine
+            .query(&SAMPLES)
+            .with("scored_samples", &self.counted)
+            .rows()
+            .await
     }
 
     /// By level, mode and experiment, and then by threshold.
     pub async fn fast_p(&self, thresholds: &[f64]) -> Result<Vec<Share>> {
-        let thresholds =
-            columns::batch([("p", Arc::new(Float64Array::from(thresholds.to_vec())) as ArrayRef)])?;
-        let query = self.engine.query(&FAST_P).with("scored_samples", &self.counted);
-        query.with("thresholds", &Relation::of_batch(thresholds)?).rows().await
+        let thresholds = columns::batch([(
+            "p",
+            Arc::new(Float64Array::from(thresholds.to_vec())) as ArrayRef,
+        )])?;
+        let query = self
+            .engine
+            .query(&FAST_P)
+            .with("scored_samples", &self.counted);
+        query
+            .with("thresholds", &Relation::of_batch(thresholds)?)
+            .rows()
+            .await
     }
 
     /// For one experiment and level.
     pub async fn pass_at_k(&self, mode: &str) -> Result<Vec<Chance>> {
-        self.engine.query(&PASS_AT_K).with("scored_samples", &self.counted).set("mode", mode).rows().await
+        self.engine
+            .query(&PASS_AT_K)
+            .with("scored_samples", &self.counted)
+            .set("mode", mode)
+            .rows()
+            .await
     }
 }

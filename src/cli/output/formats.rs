@@ -51,7 +51,13 @@ pub enum Destination {
 
 impl Destination {
     pub fn of(out: &impl IsTerminal) -> Self {
-        if out.is_terminal() { Self::Terminal { width: terminal::stdout_width() } } else { Self::Data }
+        if out.is_terminal() {
+            Self::Terminal {
+                width: terminal::stdout_width(),
+            }
+        } else {
+            Self::Data
+        }
     }
 
     fn width(self) -> usize {
@@ -69,8 +75,16 @@ pub async fn write(
     out: &mut impl Write,
     to: Destination,
 ) -> Result<usize> {
-    if matches!((format, to), (Format::Parquet | Format::Arrow, Destination::Terminal { .. })) {
-        return Err(usage!("that format is not for a terminal; pass --output FILE"));
+    if matches!(
+        (format, to),
+        (
+            Format::Parquet | Format::Arrow,
+            Destination::Terminal { .. }
+        )
+    ) {
+        return Err(usage!(
+            "that format is not for a terminal; pass --output FILE"
+        ));
     }
     let width = to.width();
     let mut schema = with_unique_names(&batches.schema());
@@ -78,7 +92,12 @@ pub async fn write(
         schema = without_dictionaries(&schema);
     }
     let names = || schema.fields().iter().map(|field| field.name().as_str());
-    let is_number = || schema.fields().iter().map(|field| field.data_type().is_numeric());
+    let is_number = || {
+        schema
+            .fields()
+            .iter()
+            .map(|field| field.data_type().is_numeric())
+    };
     let mut grid = Grid::with_columns(names().zip(is_number()));
     let (mut parquet, mut stream, mut arrow_file) = (None, None, None);
     match format {
@@ -92,9 +111,14 @@ pub async fn write(
             )?;
         }
         Format::Parquet => {
-            let options =
-                writer_options(WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17)));
-            parquet = Some(ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?);
+            let options = writer_options(
+                WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17)),
+            );
+            parquet = Some(ArrowWriter::try_new_with_options(
+                Vec::new(),
+                schema.clone(),
+                options,
+            )?);
         }
         Format::Arrow => stream = Some(StreamWriter::try_new(Vec::new(), &schema)?),
         Format::ArrowFile => arrow_file = Some(FileWriter::try_new(Vec::new(), &schema)?),
@@ -106,7 +130,9 @@ pub async fn write(
         let columns = batch.columns().iter().zip(schema.fields());
         let batch = RecordBatch::try_new_with_options(
             schema.clone(),
-            columns.map(|(column, field)| cast(column, field.data_type())).collect::<Result<_, _>>()?,
+            columns
+                .map(|(column, field)| cast(column, field.data_type()))
+                .collect::<Result<_, _>>()?,
             &arrow::array::RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
         )?;
         match (format, &mut parquet) {
@@ -130,14 +156,20 @@ pub async fn write(
                 json_rows(out, &batch, (format == Format::Json).then_some(rows))?
             }
             (Format::Csv, _) => each_row(&batch, |cells| csv_line(out, to, cells.iter().copied()))?,
-            (Format::Markdown, _) => each_row(&batch, |cells| markdown_line(out, cells.iter().copied()))?,
+            (Format::Markdown, _) => {
+                each_row(&batch, |cells| markdown_line(out, cells.iter().copied()))?
+            }
             _ => each_row(&batch, |cells| {
                 if grid.len() == PAGE_ROWS {
                     grid.write(out, width)?;
                     writeln!(out)?;
                     grid.clear();
                 }
-                grid.row(cells.iter().map(|cell| cell.map_or("NULL", |(text, _)| text)));
+                grid.row(
+                    cells
+                        .iter()
+                        .map(|cell| cell.map_or("NULL", |(text, _)| text)),
+                );
                 Ok(())
             })?,
         }
@@ -168,7 +200,10 @@ pub async fn write(
 /// An Arrow file holds one dictionary for a column, but each batch may bring its own.
 fn without_dictionaries(schema: &Schema) -> SchemaRef {
     let plain = schema.fields().iter().map(|field| match field.data_type() {
-        DataType::Dictionary(_, values) => field.as_ref().clone().with_data_type(values.as_ref().clone()),
+        DataType::Dictionary(_, values) => field
+            .as_ref()
+            .clone()
+            .with_data_type(values.as_ref().clone()),
         _ => field.as_ref().clone(),
     });
     Schema::new(Vec::from_iter(plain)).into()
@@ -176,14 +211,22 @@ fn without_dictionaries(schema: &Schema) -> SchemaRef {
 
 /// A join can give two columns one name, and then a JSON or Parquet reader would lose one.
 fn with_unique_names(schema: &Schema) -> SchemaRef {
-    let mut taken: HashSet<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    let mut taken: HashSet<String> = schema
+        .fields()
+        .iter()
+        .map(|field| field.name().clone())
+        .collect();
     let mut seen = HashSet::new();
     let fields = schema.fields().iter().map(|field| {
         let numbered = || {
-            (2..).map(|number| format!("{}_{number}", field.name())).find(|name| taken.insert(name.clone()))
+            (2..)
+                .map(|number| format!("{}_{number}", field.name()))
+                .find(|name| taken.insert(name.clone()))
         };
-        let name =
-            (!seen.insert(field.name())).then(numbered).flatten().unwrap_or_else(|| field.name().clone());
+        let name = (!seen.insert(field.name()))
+            .then(numbered)
+            .flatten()
+            .unwrap_or_else(|| field.name().clone());
         field.as_ref().clone().with_name(name).with_nullable(true)
     });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
@@ -194,7 +237,10 @@ type Cell<'a> = Option<(&'a str, bool)>;
 
 fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>) -> Result<()> {
     let options = FormatOptions::new().with_null("NULL");
-    let formatters = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
+    let formatters = batch
+        .columns()
+        .iter()
+        .map(|column| ArrayFormatter::try_new(column, &options));
     let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
     let nulls: Vec<_> = batch.columns().iter().map(Array::logical_nulls).collect();
     let is_number = |column: usize| batch.column(column).data_type().is_numeric();
@@ -204,7 +250,11 @@ fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>
             text.clear();
             formatter.value(row).write(text)?;
         }
-        let is_present = |column: usize| nulls[column].as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        let is_present = |column: usize| {
+            nulls[column]
+                .as_ref()
+                .is_none_or(|nulls| nulls.is_valid(row))
+        };
         let cells = texts
             .iter()
             .enumerate()
@@ -215,11 +265,21 @@ fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>
 }
 
 /// A null is an empty cell, and empty text is `""`. The csv crate cannot write that difference.
-fn csv_line<'a>(out: &mut impl Write, to: Destination, cells: impl Iterator<Item = Cell<'a>>) -> Result<()> {
+fn csv_line<'a>(
+    out: &mut impl Write,
+    to: Destination,
+    cells: impl Iterator<Item = Cell<'a>>,
+) -> Result<()> {
     for (index, cell) in cells.enumerate() {
         out.write_all(if index == 0 { b"" } else { b"," })?;
-        let Some((text, is_number)) = cell else { continue };
-        let guard = if is_number { "" } else { markup::formula_guard(text) };
+        let Some((text, is_number)) = cell else {
+            continue;
+        };
+        let guard = if is_number {
+            ""
+        } else {
+            markup::formula_guard(text)
+        };
         let text = match to {
             Destination::Terminal { .. } => printable(text),
             Destination::Data => text.into(),
@@ -245,13 +305,25 @@ fn markdown_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>
 
 /// With `rows_before`, the rows are items of an array.
 fn json_rows(out: &mut impl Write, batch: &RecordBatch, rows_before: Option<usize>) -> Result<()> {
-    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(Vec::new());
+    let mut writer = WriterBuilder::new()
+        .with_explicit_nulls(true)
+        .build::<_, LineDelimited>(Vec::new());
     writer.write(batch)?;
     let lines = writer.into_inner();
     let lines = markup::json(&String::from_utf8_lossy(&lines)).into_bytes();
-    let Some(rows_before) = rows_before else { return Ok(out.write_all(&lines)?) };
-    for (index, line) in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).enumerate() {
-        out.write_all(if rows_before + index == 0 { b"\n" } else { b",\n" })?;
+    let Some(rows_before) = rows_before else {
+        return Ok(out.write_all(&lines)?);
+    };
+    for (index, line) in lines
+        .split(|byte| *byte == b'\n')
+        .filter(|line| !line.is_empty())
+        .enumerate()
+    {
+        out.write_all(if rows_before + index == 0 {
+            b"\n"
+        } else {
+            b",\n"
+        })?;
         out.write_all(line)?;
     }
     Ok(())

@@ -26,18 +26,30 @@ impl Grid {
     /// A heading that starts with `>` marks a column of numbers.
     pub fn new(headings: &[&str]) -> Self {
         Self::with_columns(
-            headings.iter().map(|heading| (heading.trim_start_matches('>'), heading.starts_with('>'))),
+            headings
+                .iter()
+                .map(|heading| (heading.trim_start_matches('>'), heading.starts_with('>'))),
         )
     }
 
     pub fn with_columns<'a>(columns: impl Iterator<Item = (&'a str, bool)>) -> Self {
-        let (headings, is_number) =
-            columns.map(|(heading, is_number)| (printable(heading).into_owned(), is_number)).unzip();
-        Self { headings, is_number, rows: Vec::new() }
+        let (headings, is_number) = columns
+            .map(|(heading, is_number)| (printable(heading).into_owned(), is_number))
+            .unzip();
+        Self {
+            headings,
+            is_number,
+            rows: Vec::new(),
+        }
     }
 
     pub fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) {
-        self.rows.push(cells.into_iter().map(|cell| printable(cell.as_ref()).into_owned()).collect());
+        self.rows.push(
+            cells
+                .into_iter()
+                .map(|cell| printable(cell.as_ref()).into_owned())
+                .collect(),
+        );
     }
 
     pub fn len(&self) -> usize {
@@ -50,7 +62,11 @@ impl Grid {
 
     fn widths_within(&self, room: usize) -> Option<Vec<usize>> {
         let natural = |column: usize| {
-            let cells = self.rows.iter().chain([&self.headings]).map(|row| measure_text_width(&row[column]));
+            let cells = self
+                .rows
+                .iter()
+                .chain([&self.headings])
+                .map(|row| measure_text_width(&row[column]));
             cells.max().unwrap_or_default().min(room)
         };
         let mut widths: Vec<usize> = (0..self.headings.len()).map(natural).collect();
@@ -59,13 +75,17 @@ impl Grid {
                 .iter_mut()
                 .zip(&self.is_number)
                 .filter(|(width, is_number)| !**is_number && **width > NARROWEST);
-            *wrappable.map(|(width, _)| width).max_by_key(|width| **width)? -= 1;
+            *wrappable
+                .map(|(width, _)| width)
+                .max_by_key(|width| **width)? -= 1;
         }
         Some(widths)
     }
 
     pub fn write(&self, out: &mut impl Write, room: usize) -> io::Result<()> {
-        let Some(widths) = self.widths_within(room.min(WIDEST)) else { return self.write_records(out, room) };
+        let Some(widths) = self.widths_within(room.min(WIDEST)) else {
+            return self.write_records(out, room);
+        };
         let rule: Vec<String> = widths.iter().map(|width| "─".repeat(*width)).collect();
         let mut table = comfy_table::Table::new();
         table.load_style(comfy_table::presets::NOTHING);
@@ -75,7 +95,11 @@ impl Grid {
         }
         for (column, is_number) in table.column_iter_mut().zip(&self.is_number) {
             column.set_padding((0, GAP.len() as u16));
-            column.set_cell_alignment(if *is_number { CellAlignment::Right } else { CellAlignment::Left });
+            column.set_cell_alignment(if *is_number {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
         }
         writeln!(out, "{}", table.trim_fmt())
     }
@@ -91,8 +115,14 @@ impl Grid {
         for row in &self.rows {
             writeln!(out, "{}", "─".repeat(room.min(40)))?;
             for (heading, cell) in self.headings.iter().zip(row) {
-                for (index, text) in wrap(cell, room - widest - GAP.len()).into_iter().enumerate() {
-                    let line = format!("{:widest$}{GAP}{text}", if index == 0 { heading } else { "" });
+                for (index, text) in wrap(cell, room - widest - GAP.len())
+                    .into_iter()
+                    .enumerate()
+                {
+                    let line = format!(
+                        "{:widest$}{GAP}{text}",
+                        if index == 0 { heading } else { "" }
+                    );
                     writeln!(out, "{}", line.trim_end())?;
                 }
             }
@@ -103,7 +133,11 @@ impl Grid {
 
 /// In the first column later lines are indented, so that they do not look like rows of their own.
 fn wrapped(cell: &str, width: usize, is_first_column: bool) -> String {
-    let indent = if is_first_column && measure_text_width(cell) > width { GAP } else { "" };
+    let indent = if is_first_column && measure_text_width(cell) > width {
+        GAP
+    } else {
+        ""
+    };
     wrap(cell, width - indent.len()).join(&format!("\n{indent}"))
 }
 

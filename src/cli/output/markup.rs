@@ -5,7 +5,9 @@ use crate::base::words::{is_unsafe, printable};
 pub fn markdown(text: &str) -> String {
     let characters: Vec<char> = printable(text).chars().collect();
     let is_letter = |index: Option<usize>| {
-        index.and_then(|index| characters.get(index)).is_some_and(|c| c.is_alphanumeric())
+        index
+            .and_then(|index| characters.get(index))
+            .is_some_and(|c| c.is_alphanumeric())
     };
     let mut escaped = String::new();
     for (index, character) in characters.iter().enumerate() {
@@ -37,7 +39,8 @@ pub fn latex(text: &str) -> String {
 
 /// What must stand in front of a text that a spreadsheet would run as a formula.
 pub fn formula_guard(text: &str) -> &'static str {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+    let is_formula =
+        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
     if is_formula { "'" } else { "" }
 }
 

@@ -46,7 +46,10 @@ fn cells(board: &Leaderboard, row: &Standing) -> Vec<String> {
         format!("{:.2}", figures.fast_1),
         format!("{:.2} to {:.2}", figures.fast_1_low, figures.fast_1_high),
         format!("{:.2}", figures.fast_2),
-        figures.geomean_speedup.map(three_digits).unwrap_or_default(),
+        figures
+            .geomean_speedup
+            .map(three_digits)
+            .unwrap_or_default(),
         figures.timed.to_string(),
         figures.flagged.to_string(),
         format!("{:.2}", figures.fast_1_unflagged),
@@ -54,7 +57,10 @@ fn cells(board: &Leaderboard, row: &Standing) -> Vec<String> {
 }
 
 fn headings() -> Vec<String> {
-    HEADINGS.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect()
+    HEADINGS
+        .iter()
+        .map(|heading| heading.trim_start_matches('>').to_owned())
+        .collect()
 }
 
 fn baseline(row: &Standing) -> String {
@@ -87,14 +93,22 @@ pub fn write_plain(page: &mut Page, board: &Leaderboard) -> Result<()> {
 pub fn write_csv(page: &mut Page, board: &Leaderboard) -> Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for (index, row) in board.rows.iter().enumerate() {
-        let Value::Object(row) = serde_json::to_value(row)? else { continue };
+        let Value::Object(row) = serde_json::to_value(row)? else {
+            continue;
+        };
         if index == 0 {
-            writer.write_record(row.keys()).context("cannot write CSV")?;
+            writer
+                .write_record(row.keys())
+                .context("cannot write CSV")?;
         }
-        writer.write_record(row.values().map(csv_cell)).context("cannot write CSV")?;
+        writer
+            .write_record(row.values().map(csv_cell))
+            .context("cannot write CSV")?;
     }
     writer.flush()?;
-    String::from_utf8_lossy(writer.get_ref()).lines().try_for_each(|line| page.unbroken(line))
+    String::from_utf8_lossy(writer.get_ref())
+        .lines()
+        .try_for_each(|line| page.unbroken(line))
 }
 
 fn csv_cell(value: &Value) -> String {
@@ -107,16 +121,30 @@ fn csv_cell(value: &Value) -> String {
 
 pub fn write_markdown(page: &mut Page, board: &Leaderboard) -> Result<()> {
     let line = |figures: Vec<String>, words: [&str; 3]| {
-        let cells: Vec<String> =
-            figures.iter().map(String::as_str).chain(words).map(markup::markdown).collect();
+        let cells: Vec<String> = figures
+            .iter()
+            .map(String::as_str)
+            .chain(words)
+            .map(markup::markdown)
+            .collect();
         format!("| {} |", cells.join(" | "))
     };
     page.unbroken(&line(headings(), ["samples", "baseline", "caveats"]))?;
-    let rules = HEADINGS.map(|heading| if heading.starts_with('>') { "---:" } else { "---" });
+    let rules = HEADINGS.map(|heading| {
+        if heading.starts_with('>') {
+            "---:"
+        } else {
+            "---"
+        }
+    });
     page.unbroken(&format!("|{}|---|---|---|", rules.join("|")))?;
     for row in &board.rows {
         let against = format!("{}: {}", baseline(row), row.sides.of_baseline());
-        let words = [&row.sides.of_samples(), &against, row.caveats.as_deref().unwrap_or_default()];
+        let words = [
+            &row.sides.of_samples(),
+            &against,
+            row.caveats.as_deref().unwrap_or_default(),
+        ];
         page.unbroken(&line(cells(board, row), words))?;
     }
     page.unbroken("")?;
@@ -136,9 +164,14 @@ pub fn write_latex(page: &mut Page, board: &Leaderboard) -> Result<()> {
             markup::latex(text)
         )
     };
-    let alignment = HEADINGS.map(|heading| if heading.starts_with('>') { "r" } else { "l" }).concat();
-    let mut lines =
-        vec![format!(r"\begin{{tabular}}{{{alignment}l}}"), r"\toprule".into(), line(headings(), "note")];
+    let alignment = HEADINGS
+        .map(|heading| if heading.starts_with('>') { "r" } else { "l" })
+        .concat();
+    let mut lines = vec![
+        format!(r"\begin{{tabular}}{{{alignment}l}}"),
+        r"\toprule".into(),
+        line(headings(), "note"),
+    ];
     let mut notes = indexmap::IndexSet::new();
     for contest in board.contests() {
         lines.push(r"\midrule".into());

@@ -15,11 +15,17 @@ use crate::base::progress::say;
 use crate::base::words::printable;
 
 fn width_of(terminal: &Term) -> usize {
-    terminal.size_checked().map_or(80, |(_, columns)| usize::from(columns).max(20))
+    terminal
+        .size_checked()
+        .map_or(80, |(_, columns)| usize::from(columns).max(20))
 }
 
 pub fn stdout_width() -> usize {
-    if std::io::stdout().is_terminal() { width_of(&Term::stdout()) } else { usize::MAX }
+    if std::io::stdout().is_terminal() {
+        width_of(&Term::stdout())
+    } else {
+        usize::MAX
+    }
 }
 
 /// Breaks at spaces, else after punctuation, else anywhere.
@@ -29,14 +35,22 @@ pub fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
     }
     // Names and flags are easier to copy whole, so they are split only when one is longer than a line.
     let has_long_word = text.split(' ').any(|word| measure_text_width(word) > width);
-    let words = if has_long_word { WordSeparator::Custom(parts_of_names) } else { WordSeparator::AsciiSpace };
-    let options =
-        textwrap::Options::new(width).word_separator(words).word_splitter(WordSplitter::NoHyphenation);
+    let words = if has_long_word {
+        WordSeparator::Custom(parts_of_names)
+    } else {
+        WordSeparator::AsciiSpace
+    };
+    let options = textwrap::Options::new(width)
+        .word_separator(words)
+        .word_splitter(WordSplitter::NoHyphenation);
     textwrap::wrap(text, options)
 }
 
 fn parts_of_names(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    Box::new(text.split_inclusive([' ', '/', '_', '-', ',']).map(Word::from))
+    Box::new(
+        text.split_inclusive([' ', '/', '_', '-', ','])
+            .map(Word::from),
+    )
 }
 
 /// Lines after the first are indented as far as `lead` is long.
@@ -49,8 +63,14 @@ fn hanging(lead: &str, text: &str, width: usize) -> String {
 
 /// A line on standard error, after `lead`.
 pub fn aside(lead: &str, text: &str) {
-    let width = if std::io::stderr().is_terminal() { width_of(&Term::stderr()) } else { usize::MAX };
-    hanging(lead, &crate::base::secrets::redact(text), width).lines().for_each(say);
+    let width = if std::io::stderr().is_terminal() {
+        width_of(&Term::stderr())
+    } else {
+        usize::MAX
+    };
+    hanging(lead, &crate::base::secrets::redact(text), width)
+        .lines()
+        .for_each(say);
 }
 
 pub fn remark(severity: &str, text: &str) {
@@ -59,9 +79,14 @@ pub fn remark(severity: &str, text: &str) {
 
 pub fn error(error: &Error) {
     // Only a library's own message has lines of its own. Elsewhere a line break is part of some name.
-    let Error::Reworded { message, .. } = error else { return remark("error", &error.to_string()) };
+    let Error::Reworded { message, .. } = error else {
+        return remark("error", &error.to_string());
+    };
     for (index, line) in crate::base::secrets::redact(message).lines().enumerate() {
-        aside(if index == 0 { "error: " } else { "  | " }, line.trim_start());
+        aside(
+            if index == 0 { "error: " } else { "  | " },
+            line.trim_start(),
+        );
     }
 }
 
@@ -73,7 +98,10 @@ pub struct Page {
 
 impl Page {
     pub fn new() -> Self {
-        Self { out: BufWriter::new(std::io::stdout()), width: stdout_width() }
+        Self {
+            out: BufWriter::new(std::io::stdout()),
+            width: stdout_width(),
+        }
     }
 
     pub fn line(&mut self, text: impl AsRef<str>) -> Result<()> {
@@ -81,7 +109,11 @@ impl Page {
     }
 
     pub fn after(&mut self, lead: &str, text: impl AsRef<str>) -> Result<()> {
-        Ok(writeln!(self.out, "{}", hanging(lead, text.as_ref(), self.width))?)
+        Ok(writeln!(
+            self.out,
+            "{}",
+            hanging(lead, text.as_ref(), self.width)
+        )?)
     }
 
     /// For text that must survive being copied.
@@ -90,7 +122,11 @@ impl Page {
     }
 
     pub fn title(&mut self, text: impl AsRef<str>) -> Result<()> {
-        Ok(writeln!(self.out, "{}", style(hanging("", text.as_ref(), self.width)).bold())?)
+        Ok(writeln!(
+            self.out,
+            "{}",
+            style(hanging("", text.as_ref(), self.width)).bold()
+        )?)
     }
 
     pub fn heading(&mut self, text: impl AsRef<str>) -> Result<()> {
@@ -100,11 +136,19 @@ impl Page {
 
     /// Labels in one column and their values in the next. A digest is never cut in two if it fits a line.
     pub fn facts<L: AsRef<str>, V: AsRef<str>>(&mut self, facts: &[(L, V)]) -> Result<()> {
-        let widest =
-            facts.iter().map(|(label, _)| measure_text_width(label.as_ref())).max().unwrap_or_default();
+        let widest = facts
+            .iter()
+            .map(|(label, _)| measure_text_width(label.as_ref()))
+            .max()
+            .unwrap_or_default();
         for (label, value) in facts {
-            let (lead, value) = (format!("  {:widest$}  ", printable(label.as_ref())), value.as_ref());
-            if !value.contains(' ') && lead.len() + value.len() > self.width && value.len() + 4 <= self.width
+            let (lead, value) = (
+                format!("  {:widest$}  ", printable(label.as_ref())),
+                value.as_ref(),
+            );
+            if !value.contains(' ')
+                && lead.len() + value.len() > self.width
+                && value.len() + 4 <= self.width
             {
                 self.line(lead.trim_end())?;
                 self.after("    ", value)?;
@@ -136,7 +180,11 @@ pub fn present<T: Serialize>(
     write: impl FnOnce(&mut Page, &T) -> Result<()>,
 ) -> Result<()> {
     let mut page = Page::new();
-    let printed = if as_json { json(result) } else { write(&mut page, result).and_then(|()| page.finish()) };
+    let printed = if as_json {
+        json(result)
+    } else {
+        write(&mut page, result).and_then(|()| page.finish())
+    };
     match printed {
         Err(Error::ClosedPipe) => Ok(()),
         outcome => outcome,
@@ -151,13 +199,18 @@ pub fn present_commit<T: Serialize>(
     write: impl FnOnce(&mut Page, &T) -> Result<()>,
 ) {
     if let Err(error) = present(result, as_json, write) {
-        remark("warning", &format!("snapshot {snapshot} is committed, but {error}"));
+        remark(
+            "warning",
+            &format!("snapshot {snapshot} is committed, but {error}"),
+        );
     }
 }
 
 /// `1.26×`, or a dash.
 pub fn times(ratio: Option<f64>) -> String {
-    ratio.map_or("–".into(), |ratio| format!("{}×", crate::base::words::three_digits(ratio)))
+    ratio.map_or("–".into(), |ratio| {
+        format!("{}×", crate::base::words::three_digits(ratio))
+    })
 }
 
 /// Three digits, or a dash.

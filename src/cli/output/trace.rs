@@ -32,5 +32,8 @@ pub fn start() {
     // Libraries would trace their requests' headers.
     let only_ours = Targets::new().with_target("kernlake", Level::DEBUG);
     // A program that calls `kernlake::main` may have a subscriber of its own.
-    let _ = tracing_subscriber::registry().with(lines).with(only_ours).try_init();
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(only_ours)
+        .try_init();
 }

@@ -48,7 +48,10 @@ pub fn join(
 ) -> Vec<Joined> {
     let (mut series, mut last_seen) = (Points::new(), BTreeMap::new());
     for (stretch, points) in stretches.iter().zip(points) {
-        series.entry(stretch.key.clone()).or_default().extend(points);
+        series
+            .entry(stretch.key.clone())
+            .or_default()
+            .extend(points);
         let seen = last_seen.entry(&stretch.key).or_insert(stretch);
         if (stretch.last_seen, &stretch.file) > (seen.last_seen, &seen.file) {
             *seen = stretch;
@@ -65,7 +68,11 @@ pub fn join(
     series.retain(|_, points| !points.is_empty());
     let joined = |(key, points): (Key, Vec<Point>)| {
         let seen = last_seen[&key];
-        Joined { key, points, last_seen: (seen.last_seen, seen.entry()) }
+        Joined {
+            key,
+            points,
+            last_seen: (seen.last_seen, seen.entry()),
+        }
     };
     series.into_iter().map(joined).collect()
 }
@@ -74,10 +81,15 @@ fn follow_moves(series: &mut Points, sitting: usize, moves: &[Move]) {
     let mut moving = Vec::new();
     for one in moves {
         let is_moved = |key: &&Key| {
-            (&key.host, &key.mode, &key.precision) == (&one.old_host, &one.old_mode, &one.old_precision)
+            (&key.host, &key.mode, &key.precision)
+                == (&one.old_host, &one.old_mode, &one.old_precision)
         };
         for old in series.keys().filter(is_moved) {
-            let new = Key { host: one.host.clone(), mode: one.mode.clone(), ..old.clone() };
+            let new = Key {
+                host: one.host.clone(),
+                mode: one.mode.clone(),
+                ..old.clone()
+            };
             if series.contains_key(&new) {
                 moving.push((old.clone(), new));
             }
@@ -102,14 +114,28 @@ fn follow_moves(series: &mut Points, sitting: usize, moves: &[Move]) {
 fn follow_renamed_problems(series: &mut Points, stretches: &[Stretch]) {
     let unnamed = |key: &Key, point: &Point| {
         let code = stretches[point.stretch as usize].code.as_ref()?;
-        Some((code, Key { problem: String::new(), ..key.clone() }))
+        Some((
+            code,
+            Key {
+                problem: String::new(),
+                ..key.clone()
+            },
+        ))
     };
-    let Some(start) = series.values().filter_map(|points| Some(points.first()?.sitting)).min() else {
+    let Some(start) = series
+        .values()
+        .filter_map(|points| Some(points.first()?.sitting))
+        .min()
+    else {
         return;
     };
-    let starts = series.iter().filter_map(|(key, points)| Some((points.first()?.clone(), key)));
-    let mut latecomers: Vec<(Point, Key)> =
-        starts.filter(|(first, _)| first.sitting > start).map(|(first, key)| (first, key.clone())).collect();
+    let starts = series
+        .iter()
+        .filter_map(|(key, points)| Some((points.first()?.clone(), key)));
+    let mut latecomers: Vec<(Point, Key)> = starts
+        .filter(|(first, _)| first.sitting > start)
+        .map(|(first, key)| (first, key.clone()))
+        .collect();
     if latecomers.is_empty() {
         return;
     }
@@ -122,7 +148,11 @@ fn follow_renamed_problems(series: &mut Points, stretches: &[Stretch]) {
     }
     for (first, new) in latecomers {
         let alike = unnamed(&new, &first).and_then(|alike| by_last_code.get(&alike));
-        let has_ended = |key: &&Key| series[*key].last().is_some_and(|last| last.sitting < first.sitting);
+        let has_ended = |key: &&Key| {
+            series[*key]
+                .last()
+                .is_some_and(|last| last.sitting < first.sitting)
+        };
         if let [old] = Vec::from_iter(alike.into_iter().flatten().filter(has_ended))[..] {
             let earlier = std::mem::take(series.entry(old.clone()).or_default());
             series.entry(new).or_default().splice(..0, earlier);

@@ -72,9 +72,17 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
     let sittings = sittings::in_order(at.state);
     let revisions = Vec::from_iter(sittings.iter().map(|sitting| sitting.revision));
     let environments = engine.table_at(Table::Environments, &revisions).await?;
-    let environments = engine.query(&ENVIRONMENTS).with("environments", &environments).rows().await?;
+    let environments = engine
+        .query(&ENVIRONMENTS)
+        .with("environments", &environments)
+        .rows()
+        .await?;
     let mut reader = Reader {
-        sitting_of: revisions.iter().enumerate().map(|(index, revision)| (&*revision.id, index)).collect(),
+        sitting_of: revisions
+            .iter()
+            .enumerate()
+            .map(|(index, revision)| (&*revision.id, index))
+            .collect(),
         versions: environments
             .into_iter()
             .map(|row| (row.environment_digest, row.environment.versions()))
@@ -82,8 +90,12 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
         ..Reader::default()
     };
     let runs = engine.paired(&engine.runs_at(&revisions).await?).await?;
-    let mut batches =
-        engine.query(&POINTS).with("runs", &runs).set("head", &*at.revision.id).stream().await?;
+    let mut batches = engine
+        .query(&POINTS)
+        .with("runs", &runs)
+        .set("head", &*at.revision.id)
+        .stream()
+        .await?;
     while let Some(batch) = batches.try_next().await? {
         reader.add(&batch)?;
     }
@@ -91,7 +103,10 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
     let mut moves: BTreeMap<usize, Vec<Move>> = BTreeMap::new();
     if reader.has_moves {
         for one in engine.query(&MOVES).with("runs", &runs).rows().await? {
-            moves.entry(sitting_of(&one.revision)).or_default().push(one);
+            moves
+                .entry(sitting_of(&one.revision))
+                .or_default()
+                .push(one);
         }
     }
 
@@ -116,15 +131,25 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
     })
 }
 
-fn subjects(joined: &[Joined], head: usize, failures: &HashMap<EntryName, Vec<usize>>) -> Vec<Subject> {
+fn subjects(
+    joined: &[Joined],
+    head: usize,
+    failures: &HashMap<EntryName, Vec<usize>>,
+) -> Vec<Subject> {
     let mut newest: HashMap<&EntryName, usize> = HashMap::new();
     for (sitting, entry) in joined.iter().map(|one| &one.last_seen) {
         let newest = newest.entry(entry).or_default();
         *newest = *sitting.max(newest);
     }
-    let subject = |Joined { key, last_seen: (sitting, entry), .. }: &Joined| {
+    let subject = |Joined {
+                       key,
+                       last_seen: (sitting, entry),
+                       ..
+                   }: &Joined| {
         let is_latest = newest[entry] == *sitting;
-        let fails_at_head = failures.get(entry).is_some_and(|sittings| sittings.contains(&head));
+        let fails_at_head = failures
+            .get(entry)
+            .is_some_and(|sittings| sittings.contains(&head));
         Subject {
             entry: entry.clone(),
             precision: key.precision.clone(),
@@ -136,18 +161,29 @@ fn subjects(joined: &[Joined], head: usize, failures: &HashMap<EntryName, Vec<us
 }
 
 /// A note that names no ratio accepts any.
-async fn accepted(engine: &Engine, ids: HashMap<(u32, usize), String>) -> Result<HashMap<(u32, usize), f64>> {
+async fn accepted(
+    engine: &Engine,
+    ids: HashMap<(u32, usize), String>,
+) -> Result<HashMap<(u32, usize), f64>> {
     if ids.is_empty() {
         return Ok(HashMap::new());
     }
-    let noted: Vec<NotedMeasurement> =
-        engine.dataset.rows_of_sources(&engine.snapshot, Table::NotedMeasurements).await?;
+    let noted: Vec<NotedMeasurement> = engine
+        .dataset
+        .rows_of_sources(&engine.snapshot, Table::NotedMeasurements)
+        .await?;
     let mut ratios: HashMap<String, f64> = HashMap::new();
-    for row in noted.into_iter().filter(|row| row.kind == NoteType::Expected) {
+    for row in noted
+        .into_iter()
+        .filter(|row| row.kind == NoteType::Expected)
+    {
         let ratio = ratios.entry(row.anchor.measurement_id).or_default();
         *ratio = ratio.max(row.anchor.ratio.unwrap_or(f64::INFINITY));
     }
-    Ok(ids.into_iter().filter_map(|(place, id)| Some((place, *ratios.get(&id)?))).collect())
+    Ok(ids
+        .into_iter()
+        .filter_map(|(place, id)| Some((place, *ratios.get(&id)?)))
+        .collect())
 }
 
 impl Measurements<'_> {
@@ -162,7 +198,10 @@ impl Measurements<'_> {
 
     /// A name for a series' host that no rename changes.
     pub fn first_host(&self, series: &Series) -> &str {
-        series.points.first().map_or("", |first| &self.stretch(first).key.host)
+        series
+            .points
+            .first()
+            .map_or("", |first| &self.stretch(first).key.host)
     }
 
     pub fn accepted_ratio(&self, point: &Point) -> Option<f64> {
@@ -174,7 +213,10 @@ impl Measurements<'_> {
         let [old_conditions, new_conditions] =
             [old, new].map(|point| &self.conditions[point.conditions as usize]);
         let mut causes = BTreeSet::from_iter(
-            old_conditions.differences_to(new_conditions).into_iter().map(Cause::Condition),
+            old_conditions
+                .differences_to(new_conditions)
+                .into_iter()
+                .map(Cause::Condition),
         );
         let (old, new) = (self.stretch(old), self.stretch(new));
         if old.code != new.code {

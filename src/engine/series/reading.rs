@@ -31,16 +31,29 @@ pub struct Reader<'a> {
 }
 
 fn text(batch: &RecordBatch, name: &str) -> Result<StringViewArray> {
-    Ok(cast(columns::any(batch, name)?, &DataType::Utf8View)?.as_string_view().clone())
+    Ok(cast(columns::any(batch, name)?, &DataType::Utf8View)?
+        .as_string_view()
+        .clone())
 }
 
 impl Reader<'_> {
     pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
-        let names = ["revision", "host", "mode", "level", "problem", "file", "timed_inputs"];
+        let names = [
+            "revision",
+            "host",
+            "mode",
+            "level",
+            "problem",
+            "file",
+            "timed_inputs",
+        ];
         let [revision, host, mode, level, problem, file, inputs] =
             several::<StringViewArray, 7>(batch, names)?;
-        let [code, precision, gpu] =
-            [text(batch, "code_key")?, text(batch, "precision_key")?, text(batch, "gpu_key")?];
+        let [code, precision, gpu] = [
+            text(batch, "code_key")?,
+            text(batch, "precision_key")?,
+            text(batch, "gpu_key")?,
+        ];
         let recorded: &StringViewArray = typed(batch, "recorded_revision")?;
         let expected_id = text(batch, "expected_id")?;
         let [environment, l2_cache, timer] =
@@ -54,10 +67,17 @@ impl Reader<'_> {
 
         let (mut key, mut next_stretch, mut last_conditions) = (Vec::new(), 0, None);
         for row in 0..batch.num_rows() {
-            let sitting = self.sitting_of.get(revision.value(row)).copied().unwrap_or_default();
+            let sitting = self
+                .sitting_of
+                .get(revision.value(row))
+                .copied()
+                .unwrap_or_default();
             let owned = |column: &StringViewArray| cell(column, row).unwrap_or_default().to_owned();
             if !has_passed.value(row) {
-                self.failures.entry([file, level, problem].map(owned)).or_default().push(sitting);
+                self.failures
+                    .entry([file, level, problem].map(owned))
+                    .or_default()
+                    .push(sitting);
                 continue;
             }
 
@@ -69,7 +89,11 @@ impl Reader<'_> {
             }
             // Most nights list their entries in the same order.
             let is_next = self.stretch_keys.get_index(next_stretch) == Some(&key);
-            let known = if is_next { Some(next_stretch) } else { self.stretch_keys.get_index_of(&key) };
+            let known = if is_next {
+                Some(next_stretch)
+            } else {
+                self.stretch_keys.get_index_of(&key)
+            };
             let index = known.unwrap_or_else(|| {
                 self.stretches.push(Stretch {
                     key: Key {
@@ -78,7 +102,11 @@ impl Reader<'_> {
                         precision: owned(&precision),
                         gpu: owned(&gpu),
                         level: owned(level),
-                        inputs: owned(if cell(inputs, row).is_some() { inputs } else { &code }),
+                        inputs: owned(if cell(inputs, row).is_some() {
+                            inputs
+                        } else {
+                            &code
+                        }),
                         problem: owned(problem),
                     },
                     file: owned(file),
@@ -97,7 +125,10 @@ impl Reader<'_> {
                 continue;
             }
 
-            let stated = ([environment, l2_cache, timer].map(|column| cell(column, row)), cell(warmups, row));
+            let stated = (
+                [environment, l2_cache, timer].map(|column| cell(column, row)),
+                cell(warmups, row),
+            );
             let conditions = match last_conditions {
                 Some((last_stated, conditions)) if last_stated == stated => conditions,
                 _ => self.conditions_key(stated),
@@ -108,7 +139,12 @@ impl Reader<'_> {
                 None => value_of(times.map(|column| column.value(row)), samples.value(row)),
             };
             let stretch = index as u32;
-            self.points[index].push(Point { sitting, value, conditions, stretch });
+            self.points[index].push(Point {
+                sitting,
+                value,
+                conditions,
+                stretch,
+            });
             if let Some(id) = cell(&expected_id, row) {
                 self.expected.insert((stretch, sitting), id.into());
             }
@@ -124,7 +160,9 @@ impl Reader<'_> {
             l2_cache: l2_cache.and_then(|state| state.parse().ok()),
             warmups: warmups.and_then(|count| count.try_into().ok()),
             timer: timer.map(Into::into),
-            ..environment.and_then(|digest| self.versions.get(digest).cloned()).unwrap_or_default()
+            ..environment
+                .and_then(|digest| self.versions.get(digest).cloned())
+                .unwrap_or_default()
         };
         self.conditions.insert_full(conditions).0 as u32
     }

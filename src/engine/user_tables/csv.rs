@@ -38,7 +38,10 @@ struct Rows<R> {
 
 impl<R: BufRead> Rows<R> {
     fn new(input: R, separator: u8) -> Self {
-        Self { input, parser: csv_core::ReaderBuilder::new().delimiter(separator).build() }
+        Self {
+            input,
+            parser: csv_core::ReaderBuilder::new().delimiter(separator).build(),
+        }
     }
 
     /// The next row that is not empty.
@@ -64,13 +67,19 @@ impl<R: BufRead> Rows<R> {
                 ReadFieldResult::Field { record_end } => record_end,
                 ReadFieldResult::End => return Ok(None),
             };
-            let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-            let text = text.ok_or_else(|| format!("is not UTF-8 at line {line}; save it as UTF-8"))?;
+            let text = str::from_utf8(&bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'));
+            let text =
+                text.ok_or_else(|| format!("is not UTF-8 at line {line}; save it as UTF-8"))?;
             let is_quoted = first_byte.take() == Some(b'"');
             if is_quoted && quotes % 2 == 1 {
                 return Err(format!("has a quote on line {line} that is never closed"));
             }
-            cells.push(Cell { text: text.trim().to_owned(), is_quoted });
+            cells.push(Cell {
+                text: text.trim().to_owned(),
+                is_quoted,
+            });
             bytes.clear();
             quotes = 0;
             if record_end && cells.iter().any(|cell| !cell.text.is_empty()) {
@@ -127,7 +136,11 @@ fn type_of(cell: &Cell) -> DataType {
     if cell.is_quoted || has_leading_zero {
         DataType::Utf8
     } else if is_digits(unsigned) {
-        if text.parse::<i64>().is_ok() { DataType::Int64 } else { DataType::Utf8 }
+        if text.parse::<i64>().is_ok() {
+            DataType::Int64
+        } else {
+            DataType::Utf8
+        }
     } else if text.parse::<f64>().is_ok() {
         DataType::Float64
     } else if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
@@ -169,7 +182,11 @@ impl Column {
 
     fn add(&mut self, cell: &Cell) {
         use DataType::{Date32, Float64, Int64, Null, Timestamp, Utf8};
-        let own = if self.is_one_of_our_texts { Utf8 } else { type_of(cell) };
+        let own = if self.is_one_of_our_texts {
+            Utf8
+        } else {
+            type_of(cell)
+        };
         if own.is_numeric() {
             self.numbers += 1;
         } else if cell.is_quoted && !self.is_one_of_our_texts && cell.text.parse::<f64>().is_ok() {
@@ -200,26 +217,43 @@ impl Layout {
         let separator = separator(path)?;
         let mut rows = Rows::new(open_text(path)?, separator);
         let heading = rows.next()?.ok_or("is empty")?;
-        let mut columns: Vec<Column> = heading.cells.into_iter().map(|cell| Column::new(cell.text)).collect();
+        let mut columns: Vec<Column> = heading
+            .cells
+            .into_iter()
+            .map(|cell| Column::new(cell.text))
+            .collect();
         while columns.pop_if(|column| column.name.is_empty()).is_some() {}
         for (index, column) in columns.iter().enumerate() {
-            if columns[..index].iter().any(|earlier| earlier.name == column.name) {
+            if columns[..index]
+                .iter()
+                .any(|earlier| earlier.name == column.name)
+            {
                 return Err(format!("has the column {:?} twice", column.name));
             }
         }
         let mut is_first = true;
         while let Some(Row { line, cells }) = rows.next()? {
-            if cells.len() < columns.len() || cells[columns.len()..].iter().any(|cell| !cell.text.is_empty())
+            if cells.len() < columns.len()
+                || cells[columns.len()..]
+                    .iter()
+                    .any(|cell| !cell.text.is_empty())
             {
-                let hint =
-                    if is_first { format!(" on line {}; {TITLE_HINT}", heading.line) } else { String::new() };
+                let hint = if is_first {
+                    format!(" on line {}; {TITLE_HINT}", heading.line)
+                } else {
+                    String::new()
+                };
                 return Err(format!(
                     "has {} cells on line {line}, but {} in its heading{hint}",
                     cells.len(),
                     columns.len()
                 ));
             }
-            for (column, cell) in columns.iter_mut().zip(&cells).filter(|(_, cell)| !cell.text.is_empty()) {
+            for (column, cell) in columns
+                .iter_mut()
+                .zip(&cells)
+                .filter(|(_, cell)| !cell.text.is_empty())
+            {
                 if separator != b',' && !cell.is_quoted && is_number_with_comma(&cell.text) {
                     return Err(format!(
                         "has the number {} with a comma on line {line}; write it with a decimal point",
@@ -235,13 +269,17 @@ impl Layout {
 
     pub fn schema(&self) -> SchemaRef {
         let field = |column: &Column| Field::new(&column.name, column.data_type.clone(), true);
-        Arc::new(Schema::new(self.columns.iter().map(field).collect::<Vec<_>>()))
+        Arc::new(Schema::new(
+            self.columns.iter().map(field).collect::<Vec<_>>(),
+        ))
     }
 
     /// One for each text column in which half of the cells or more are numbers.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let mostly_numbers =
-            self.columns.iter().filter(|column| column.numbers + column.quoted_numbers >= column.others);
+        let mostly_numbers = self
+            .columns
+            .iter()
+            .filter(|column| column.numbers + column.quoted_numbers >= column.others);
         mostly_numbers.filter_map(|Column { name, first_other, quoted_numbers, .. }| match first_other {
             Some(other) => Some(format!("the column {name} is text, since it holds {other:?}")),
             None => (*quoted_numbers > 0).then(|| {
@@ -253,12 +291,21 @@ impl Layout {
     pub fn batches(&self, path: &Path) -> Result<Batches, String> {
         let (mut rows, schema) = (Rows::new(open_text(path)?, self.separator), self.schema());
         rows.next()?;
-        Ok(Box::new(std::iter::from_fn(move || next_batch(&mut rows, &schema).transpose())))
+        Ok(Box::new(std::iter::from_fn(move || {
+            next_batch(&mut rows, &schema).transpose()
+        })))
     }
 }
 
-fn next_batch(rows: &mut Rows<impl BufRead>, schema: &SchemaRef) -> Result<Option<RecordBatch>, String> {
-    let mut texts: Vec<StringBuilder> = schema.fields().iter().map(|_| StringBuilder::new()).collect();
+fn next_batch(
+    rows: &mut Rows<impl BufRead>,
+    schema: &SchemaRef,
+) -> Result<Option<RecordBatch>, String> {
+    let mut texts: Vec<StringBuilder> = schema
+        .fields()
+        .iter()
+        .map(|_| StringBuilder::new())
+        .collect();
     let mut count = 0;
     while count < BATCH_ROWS
         && let Some(row) = rows.next()?
@@ -271,12 +318,22 @@ fn next_batch(rows: &mut Rows<impl BufRead>, schema: &SchemaRef) -> Result<Optio
     if count == 0 {
         return Ok(None);
     }
-    let strictly = CastOptions { safe: false, ..CastOptions::default() };
-    let columns = texts.iter_mut().zip(schema.fields()).map(|(text, field)| match field.data_type() {
-        DataType::Null => Ok(arrow::array::new_null_array(&DataType::Null, count)),
-        data_type => cast_with_options(&text.finish(), data_type, &strictly),
-    });
-    let batch =
-        columns.collect::<Result<_, _>>().and_then(|columns| RecordBatch::try_new(schema.clone(), columns));
-    batch.map(Some).map_err(|error| format!("is not CSV: {error}"))
+    let strictly = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    let columns =
+        texts
+            .iter_mut()
+            .zip(schema.fields())
+            .map(|(text, field)| match field.data_type() {
+                DataType::Null => Ok(arrow::array::new_null_array(&DataType::Null, count)),
+                data_type => cast_with_options(&text.finish(), data_type, &strictly),
+            });
+    let batch = columns
+        .collect::<Result<_, _>>()
+        .and_then(|columns| RecordBatch::try_new(schema.clone(), columns));
+    batch
+        .map(Some)
+        .map_err(|error| format!("is not CSV: {error}"))
 }

@@ -52,13 +52,16 @@ impl Engine {
             ));
         }
         if catalog::definition(&name).is_some() || self.context.table_exist(&name)? {
-            return Err(usage!("there is a table {name} already; choose another name"));
+            return Err(usage!(
+                "there is a table {name} already; choose another name"
+            ));
         }
         let table = UserTable::open(path).map_err(|cause| failed!("{} {cause}", path.display()))?;
         let warnings = match &table.form {
-            Form::Csv(layout) => {
-                layout.warnings().map(|warning| format!("{}: {warning}", path.display())).collect()
-            }
+            Form::Csv(layout) => layout
+                .warnings()
+                .map(|warning| format!("{}: {warning}", path.display()))
+                .collect(),
             Form::JsonLines | Form::Parquet => Vec::new(),
         };
         let provider = StreamingTable::try_new(table.schema.clone(), vec![Arc::new(table)])?;
@@ -72,7 +75,9 @@ fn holds_text(name: &str) -> bool {
     let name = name.to_lowercase();
     let mut ours = Table::ALL.iter().flat_map(|table| table.columns());
     ours.any(|column| matches!(column.kind, Kind::Text) && column.name == name)
-        || ["version", "commit", "pytorch"].iter().any(|ending| name.ends_with(ending))
+        || ["version", "commit", "pytorch"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
 }
 
 fn unreadable(error: std::io::Error) -> String {
@@ -90,14 +95,21 @@ fn not_parquet(error: impl std::fmt::Display) -> String {
 /// A file's text as UTF-8, also where a byte order mark says UTF-16.
 fn open_text(path: &Path) -> Result<impl BufRead + Send + use<>, String> {
     let file = File::open(path).map_err(unreadable)?;
-    let mut reader =
-        BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file));
-    text::refuse_stand_ins(String::from_utf8_lossy(reader.fill_buf().map_err(unreadable)?))?;
+    let mut reader = BufReader::new(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(file),
+    );
+    text::refuse_stand_ins(String::from_utf8_lossy(
+        reader.fill_buf().map_err(unreadable)?,
+    ))?;
     Ok(reader)
 }
 
 fn open_parquet(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, String> {
-    ParquetRecordBatchReaderBuilder::try_new(File::open(path).map_err(unreadable)?).map_err(not_parquet)
+    ParquetRecordBatchReaderBuilder::try_new(File::open(path).map_err(unreadable)?)
+        .map_err(not_parquet)
 }
 
 impl UserTable {
@@ -109,34 +121,52 @@ impl UserTable {
         if metadata.len() > limits::USER_TABLE_BYTES {
             return Err(limits::too_large(limits::USER_TABLE_BYTES));
         }
-        let (schema, form) = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        let (schema, form) = match path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .to_str()
+        {
             Some("csv" | "tsv" | "txt") => {
                 let layout = csv::Layout::survey(path)?;
                 (layout.schema(), Form::Csv(layout))
             }
             Some("jsonl" | "ndjson" | "json") => {
-                let (schema, _) = infer_json_schema(open_text(path)?, None).map_err(not_json_lines)?;
-                let fields = schema.fields().iter().map(|field| match field.as_ref().clone() {
-                    field if field.data_type().is_numeric() && holds_text(field.name()) => {
-                        field.with_data_type(DataType::Utf8)
-                    }
-                    field => field,
-                });
-                (Arc::new(Schema::new(Vec::from_iter(fields))), Form::JsonLines)
+                let (schema, _) =
+                    infer_json_schema(open_text(path)?, None).map_err(not_json_lines)?;
+                let fields = schema
+                    .fields()
+                    .iter()
+                    .map(|field| match field.as_ref().clone() {
+                        field if field.data_type().is_numeric() && holds_text(field.name()) => {
+                            field.with_data_type(DataType::Utf8)
+                        }
+                        field => field,
+                    });
+                (
+                    Arc::new(Schema::new(Vec::from_iter(fields))),
+                    Form::JsonLines,
+                )
             }
             Some("parquet") => (open_parquet(path)?.schema().clone(), Form::Parquet),
             _ => return Err("must end in .csv, .tsv, .jsonl or .parquet".into()),
         };
-        Ok(Self { path: path.to_owned(), schema, form })
+        Ok(Self {
+            path: path.to_owned(),
+            schema,
+            form,
+        })
     }
 
     fn batches(&self) -> Result<Batches, String> {
         Ok(match &self.form {
             Form::Csv(layout) => layout.batches(&self.path)?,
             Form::JsonLines => {
-                let builder =
-                    arrow::json::ReaderBuilder::new(self.schema.clone()).with_coerce_primitive(true);
-                let reader = builder.build(open_text(&self.path)?).map_err(not_json_lines)?;
+                let builder = arrow::json::ReaderBuilder::new(self.schema.clone())
+                    .with_coerce_primitive(true);
+                let reader = builder
+                    .build(open_text(&self.path)?)
+                    .map_err(not_json_lines)?;
                 Box::new(reader.map(|batch| batch.map_err(not_json_lines)))
             }
             Form::Parquet => {
@@ -153,10 +183,13 @@ impl PartitionStream for UserTable {
     }
 
     fn execute(&self, _task: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches = self.batches().unwrap_or_else(|cause| Box::new(std::iter::once(Err(cause))));
+        let batches = self
+            .batches()
+            .unwrap_or_else(|cause| Box::new(std::iter::once(Err(cause))));
         let name = self.path.display().to_string();
-        let batches = stream::iter(batches)
-            .map(move |batch| batch.map_err(|cause| DataFusionError::Plan(format!("{name} {cause}"))));
+        let batches = stream::iter(batches).map(move |batch| {
+            batch.map_err(|cause| DataFusionError::Plan(format!("{name} {cause}")))
+        });
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
 }

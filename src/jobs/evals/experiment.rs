@@ -40,9 +40,19 @@ struct SampleFacts {
 }
 
 fn sizes(samples: &[SampleFacts]) -> [(&'static str, usize); 3] {
-    let problems: BTreeSet<_> = samples.iter().map(|sample| (&sample.level, sample.problem_id)).collect();
-    let kernels = samples.iter().filter(|sample| sample.kernel_digest.is_some()).count();
-    [("sample", samples.len()), ("problem", problems.len()), ("kernel file", kernels)]
+    let problems: BTreeSet<_> = samples
+        .iter()
+        .map(|sample| (&sample.level, sample.problem_id))
+        .collect();
+    let kernels = samples
+        .iter()
+        .filter(|sample| sample.kernel_digest.is_some())
+        .count();
+    [
+        ("sample", samples.len()),
+        ("problem", problems.len()),
+        ("kernel file", kernels),
+    ]
 }
 
 /// One folder of experiments, on its way into one snapshot.
@@ -78,17 +88,32 @@ impl<'a> Ingest<'a> {
             return Ok(None);
         }
         let (kernels, config) = (Kernels::read(&surroundings.kernels)?, surroundings.config);
-        let model = job.model.clone().or(config.model).map(|model| redact_for_publishing(&model));
+        let model = job
+            .model
+            .clone()
+            .or(config.model)
+            .map(|model| redact_for_publishing(&model));
         let host = self.against.1.clone();
         let files = (results.digest, Vec::from_iter(&kernels.digests));
-        let pinned = job.against.contains('@').then_some(&self.against.0.revision.id);
+        let pinned = job
+            .against
+            .contains('@')
+            .then_some(&self.against.0.revision.id);
         let against = (self.against.0.source, &host, pinned, job.allowed);
         let stated_precision =
             (results.precision_from != PrecisionFrom::Default).then_some(&results.precision);
-        let input =
-            Digest::of_value(&(files, &report.levels, &model, stated_precision, &config.backend, against));
+        let input = Digest::of_value(&(
+            files,
+            &report.levels,
+            &model,
+            stated_precision,
+            &config.backend,
+            against,
+        ));
         let same = stored.filter(|stored| stored.input == input);
-        let Some(at) = self.revision_to_score_at(same) else { return Ok(None) };
+        let Some(at) = self.revision_to_score_at(same) else {
+            return Ok(None);
+        };
         if let Some(stored) = stored.filter(|_| !self.may_shrink) {
             self.refuse_if_shorter(stored, &results, &kernels).await?;
         }
@@ -116,18 +141,29 @@ impl<'a> Ingest<'a> {
             baseline_revision: at.revision.id.clone(),
             ingested_at: time::now(),
         };
-        let levels = Vec::from_iter(results.levels.iter().map(|(level, samples)| (row(level), &samples[..])));
+        let levels = Vec::from_iter(
+            results
+                .levels
+                .iter()
+                .map(|(level, samples)| (row(level), &samples[..])),
+        );
         let kernel_digest = |level: &str, sample: &Sample| {
-            kernels.digests.get(&(level.into(), sample.problem_id, sample.sample_id)).copied()
+            kernels
+                .digests
+                .get(&(level.into(), sample.problem_id, sample.sample_id))
+                .copied()
         };
-        let scoring =
-            Entered::new(&levels, &timings, kernel_digest)?.score(engine, &Counting::default()).await?;
+        let scoring = Entered::new(&levels, &timings, kernel_digest)?
+            .score(engine, &Counting::default())
+            .await?;
         let scored = scoring.samples().await?;
         let mut reported_level = None;
         for of_mode in timings.chunk_by_mut(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode)) {
             let (level, mode) = (of_mode[0].level.clone(), &of_mode[0].mode);
-            let scored: Vec<_> =
-                scored.iter().filter(|row| row.level == level && row.mode == *mode).collect();
+            let scored: Vec<_> = scored
+                .iter()
+                .filter(|row| row.level == level && row.mode == *mode)
+                .collect();
             let samples = &results.levels[&level];
             let fit = Fit {
                 baseline,
@@ -141,9 +177,16 @@ impl<'a> Ingest<'a> {
                 warnings.extend(fit.warnings(&scored));
             }
             // A note can be taken back, so the `leaderboard` view tells of withdrawals itself.
-            let lasting = Fit { withdrawn: &BTreeSet::new(), ..fit };
-            let mut caveats =
-                [results.warnings.clone(), fit.check(job.allowed)?, lasting.warnings(&scored)].concat();
+            let lasting = Fit {
+                withdrawn: &BTreeSet::new(),
+                ..fit
+            };
+            let mut caveats = [
+                results.warnings.clone(),
+                fit.check(job.allowed)?,
+                lasting.warnings(&scored),
+            ]
+            .concat();
             caveats.extend(fit.assumption());
             for timing in of_mode {
                 timing.caveats = (!caveats.is_empty()).then(|| caveats.join(". "));
@@ -168,7 +211,10 @@ impl<'a> Ingest<'a> {
         let code = kernels.code.iter().map(|(digest, code)| InExperiment {
             source,
             experiment,
-            row: KernelRow { kernel_digest: *digest, code },
+            row: KernelRow {
+                kernel_digest: *digest,
+                code,
+            },
         });
         let code = Relation::of_rows(Table::Kernels, &Vec::from_iter(code))?;
         let tables = self
@@ -179,7 +225,11 @@ impl<'a> Ingest<'a> {
                 (Table::Kernels, &code),
             ])
             .await?;
-        report.outcome = if stored.is_some() { Outcome::Replaced } else { Outcome::Added };
+        report.outcome = if stored.is_some() {
+            Outcome::Replaced
+        } else {
+            Outcome::Added
+        };
         Ok(Some(Experiment {
             input,
             baseline: FixedBaseline {
@@ -203,14 +253,22 @@ impl<'a> Ingest<'a> {
         results: &Results,
         kernels: &Kernels,
     ) -> Result<()> {
-        let had: Vec<SampleFacts> = self.engine.dataset.rows(&stored.tables, Table::Samples).await?;
+        let had: Vec<SampleFacts> = self
+            .engine
+            .dataset
+            .rows(&stored.tables, Table::Samples)
+            .await?;
         let mut has = Vec::new();
         for (level, samples) in &results.levels {
-            has.extend(samples.iter().map(|sample| SampleFacts {
-                level: level.clone(),
-                problem_id: sample.problem_id,
-                kernel_digest:
-                    kernels.digests.get(&(level.clone(), sample.problem_id, sample.sample_id)).copied(),
+            has.extend(samples.iter().map(|sample| {
+                SampleFacts {
+                    level: level.clone(),
+                    problem_id: sample.problem_id,
+                    kernel_digest: kernels
+                        .digests
+                        .get(&(level.clone(), sample.problem_id, sample.sample_id))
+                        .copied(),
+                }
             }));
         }
         for ((noun, has), (_, had)) in sizes(&has).into_iter().zip(sizes(&had)) {
@@ -227,7 +285,9 @@ impl<'a> Ingest<'a> {
     /// An unchanged experiment keeps its revision, and is scored again only if that was corrected.
     fn revision_to_score_at(&self, unchanged: Option<&Experiment>) -> Option<Selected<'a>> {
         let newest = self.against.0;
-        let Some(stored) = unchanged.filter(|stored| !stored.lacks_baseline) else { return Some(newest) };
+        let Some(stored) = unchanged.filter(|stored| !stored.lacks_baseline) else {
+            return Some(newest);
+        };
         let revision = newest.state.revision(&stored.baseline.revision)?;
         (revision.recipe != stored.baseline.recipe).then_some(Selected { revision, ..newest })
     }
@@ -237,7 +297,11 @@ impl<'a> Ingest<'a> {
         for (table, rows) in tables {
             files.set(
                 table,
-                vec![self.draft.write(table, &stem, 0, &self.engine.batch_of(table, rows).await?).await?],
+                vec![
+                    self.draft
+                        .write(table, &stem, 0, &self.engine.batch_of(table, rows).await?)
+                        .await?,
+                ],
             );
         }
         Ok(files)
@@ -255,16 +319,25 @@ fn fitting_timings(
     let (mut fitting, precision) = (Vec::new(), &results.precision);
     for (level, samples) in &results.levels {
         let modes = baseline.modes(level).unwrap_or_else(|absence| {
-            warnings.push(format!("its samples of {level} are kept but not scored: {absence}"));
+            warnings.push(format!(
+                "its samples of {level} are kept but not scored: {absence}"
+            ));
             Default::default()
         });
         let mut refusals = Vec::new();
         for mode in &modes {
-            let checked = baseline.timings(level, mode, precision).and_then(|timings| {
-                let fit =
-                    Fit { baseline, timings: &timings, samples, precision, withdrawn: &engine.withdrawn };
-                Ok((fit.check(job.allowed)?, timings))
-            });
+            let checked = baseline
+                .timings(level, mode, precision)
+                .and_then(|timings| {
+                    let fit = Fit {
+                        baseline,
+                        timings: &timings,
+                        samples,
+                        precision,
+                        withdrawn: &engine.withdrawn,
+                    };
+                    Ok((fit.check(job.allowed)?, timings))
+                });
             match checked {
                 Ok((mut allowed, timings)) => {
                     allowed.retain(|warning| !warnings.contains(warning));
@@ -278,7 +351,9 @@ fn fitting_timings(
             return Err(refusals.remove(0).1);
         }
         warnings.extend(
-            refusals.iter().map(|(mode, refusal)| format!("it is not scored against {mode}: {refusal}")),
+            refusals
+                .iter()
+                .map(|(mode, refusal)| format!("it is not scored against {mode}: {refusal}")),
         );
     }
     Ok(fitting)

@@ -25,24 +25,36 @@ pub struct Found {
 
 /// A results file stands for its folder.
 pub fn root(path: &Path) -> Result<PathBuf> {
-    let absolute = std::path::absolute(path).context(format_args!("cannot read {}", path.display()))?;
-    let folder = absolute.parent().filter(|_| path.ends_with(RESULTS_FILE)).unwrap_or(&absolute);
-    let root = folder.canonicalize().context(format_args!("cannot read {}", path.display()))?;
+    let absolute =
+        std::path::absolute(path).context(format_args!("cannot read {}", path.display()))?;
+    let folder = absolute
+        .parent()
+        .filter(|_| path.ends_with(RESULTS_FILE))
+        .unwrap_or(&absolute);
+    let root = folder
+        .canonicalize()
+        .context(format_args!("cannot read {}", path.display()))?;
     if !root.is_dir() {
-        return Err(failed!("{} is neither a folder nor an {RESULTS_FILE}", path.display()));
+        return Err(failed!(
+            "{} is neither a folder nor an {RESULTS_FILE}",
+            path.display()
+        ));
     }
     Ok(root)
 }
 
 pub fn own_name(root: &Path) -> String {
-    root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned()
+    root.file_name()
+        .unwrap_or(root.as_os_str())
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn find(root: &Path) -> Found {
     let name_of = |folder: &Path| match folder.strip_prefix(root) {
-        Ok(below) if below != Path::new("") => {
-            below.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-        }
+        Ok(below) if below != Path::new("") => below
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/"),
         _ => own_name(root),
     };
     let mut found = Found::default();
@@ -54,8 +66,11 @@ pub fn find(root: &Path) -> Found {
         }
         !is_hidden
     };
-    for entry in
-        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+    for entry in WalkDir::new(root)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_visible)
     {
         let entry = match entry {
             Ok(entry) => entry,
@@ -67,7 +82,10 @@ pub fn find(root: &Path) -> Found {
                 continue;
             }
         };
-        let (file, folder) = (entry.file_name().to_string_lossy(), entry.path().parent().unwrap_or(root));
+        let (file, folder) = (
+            entry.file_name().to_string_lossy(),
+            entry.path().parent().unwrap_or(root),
+        );
         if !entry.file_type().is_file() {
             continue;
         }
@@ -75,7 +93,11 @@ pub fn find(root: &Path) -> Found {
             if let Some(twin) = found.experiments.insert(name_of(folder), folder.into()) {
                 found.unreadable.push((
                     name_of(folder),
-                    failed!("{} has the same name as {}", twin.display(), folder.display()),
+                    failed!(
+                        "{} has the same name as {}",
+                        twin.display(),
+                        folder.display()
+                    ),
                 ));
             }
         } else if may_be_results(&file, folder) {
@@ -89,17 +111,21 @@ pub fn find(root: &Path) -> Found {
     begun.dedup();
     found.has_begun = !begun.is_empty();
     if !hidden.is_empty() {
-        found
-            .notices
-            .push(format!("names that start with a dot are not read, and so not {}", some_of(hidden, 8)));
+        found.notices.push(format!(
+            "names that start with a dot are not read, and so not {}",
+            some_of(hidden, 8)
+        ));
     }
     if found.has_begun {
-        found.notices.push(format!("no {RESULTS_FILE} yet in {}", some_of(begun, 8)));
-    }
-    if !lookalikes.is_empty() {
         found
             .notices
-            .push(format!("only files named {RESULTS_FILE} are read, and so not {}", some_of(lookalikes, 8)));
+            .push(format!("no {RESULTS_FILE} yet in {}", some_of(begun, 8)));
+    }
+    if !lookalikes.is_empty() {
+        found.notices.push(format!(
+            "only files named {RESULTS_FILE} are read, and so not {}",
+            some_of(lookalikes, 8)
+        ));
     }
     found
 }
@@ -107,7 +133,9 @@ pub fn find(root: &Path) -> Found {
 /// Whether a file that is not read looks like results: by its name, or as data in a folder that is no experiment.
 fn may_be_results(file: &str, folder: &Path) -> bool {
     let name = file.to_lowercase();
-    let is_data = [".json", ".jsonl", ".csv", ".json.gz", ".pkl"].iter().any(|ending| name.ends_with(ending));
+    let is_data = [".json", ".jsonl", ".csv", ".json.gz", ".pkl"]
+        .iter()
+        .any(|ending| name.ends_with(ending));
     name.starts_with("eval_results")
         || (is_data && (name.contains("result") || !folder.join(RESULTS_FILE).exists()))
 }
@@ -142,11 +170,16 @@ impl Kernels {
             };
             total += bytes.len() as u64;
             if total > limits::KERNELS_BYTES {
-                return Err(failed!("the sum of its kernels {}", limits::too_large(limits::KERNELS_BYTES)));
+                return Err(failed!(
+                    "the sum of its kernels {}",
+                    limits::too_large(limits::KERNELS_BYTES)
+                ));
             }
             let (digest, (code, is_malformed)) = (Digest::of(&bytes), text::decode_lossy(&bytes));
             if is_malformed {
-                kernels.warnings.push(format!("{name} is not UTF-8, so some of its characters are replaced"));
+                kernels.warnings.push(format!(
+                    "{name} is not UTF-8, so some of its characters are replaced"
+                ));
             }
             kernels.digests.insert(sample.clone(), digest);
             kernels.code.insert(digest, code.into_owned());

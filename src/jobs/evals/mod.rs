@@ -79,19 +79,36 @@ impl EvalJob {
                 "the name {name:?} belongs to {}. Pass --name OTHER to add {origin} beside it, or --name {name} if it has moved there",
                 stored.origin
             )),
-            stored => Ok(EvalSource { origin, ..stored.cloned().unwrap_or_default() }),
+            stored => Ok(EvalSource {
+                origin,
+                ..stored.cloned().unwrap_or_default()
+            }),
         }
     }
 }
 
 pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> Result<EvalsReport> {
     let root = folders::root(&job.path)?;
-    let (name, found) = (job.name.clone().unwrap_or_else(|| folders::own_name(&root)), folders::find(&root));
+    let (name, found) = (
+        job.name.clone().unwrap_or_else(|| folders::own_name(&root)),
+        folders::find(&root),
+    );
     if found.experiments.is_empty() && !found.has_begun && found.unreadable.is_empty() {
-        let skipped: String = found.notices.iter().map(|notice| format!("; {notice}")).collect();
-        return Err(failed!("there is no {RESULTS_FILE} in or below {}{skipped}", job.path.display()));
+        let skipped: String = found
+            .notices
+            .iter()
+            .map(|notice| format!("; {notice}"))
+            .collect();
+        return Err(failed!(
+            "there is no {RESULTS_FILE} in or below {}{skipped}",
+            job.path.display()
+        ));
     }
-    let target = if options.dry_run { dataset.rehearsal()? } else { dataset.clone() };
+    let target = if options.dry_run {
+        dataset.rehearsal()?
+    } else {
+        dataset.clone()
+    };
     let mut last_draft: Option<Draft> = None;
     let outcome = commit_and_refresh(&target, async |transaction| {
         let draft = transaction.draft();
@@ -114,12 +131,21 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
         };
         let (mut reports, mut written) = (Vec::new(), 0);
         options.progress.step(
-            format!("{name}: scoring {}", count(found.experiments.len(), "experiment")),
+            format!(
+                "{name}: scoring {}",
+                count(found.experiments.len(), "experiment")
+            ),
             found.experiments.len(),
         );
         for (experiment, folder) in &found.experiments {
-            let mut report = ExperimentReport { experiment: experiment.clone(), ..Default::default() };
-            match ingest.experiment(folder, state.experiments.get(experiment), &mut report).await {
+            let mut report = ExperimentReport {
+                experiment: experiment.clone(),
+                ..Default::default()
+            };
+            match ingest
+                .experiment(folder, state.experiments.get(experiment), &mut report)
+                .await
+            {
                 Ok(None) => {}
                 Ok(Some(stored)) => {
                     state.experiments.insert(experiment.clone(), stored);
@@ -135,7 +161,8 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
             draft.discard().await;
             return Ok((Staged::Nothing, (reports, is_changed)));
         }
-        let mut change = transaction.change(format!("{name}: scored {}", count(written, "experiment")));
+        let mut change =
+            transaction.change(format!("{name}: scored {}", count(written, "experiment")));
         change.next.evals.insert(name.clone(), state);
         change.drafts.push(draft);
         Ok((Staged::Commit(change), (reports, true)))
@@ -149,5 +176,11 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
         ..Default::default()
     };
     experiments.extend(found.unreadable.into_iter().map(unreadable));
-    Ok(EvalsReport { name, changed, snapshot: outcome.snapshot, experiments, notices: found.notices })
+    Ok(EvalsReport {
+        name,
+        changed,
+        snapshot: outcome.snapshot,
+        experiments,
+        notices: found.notices,
+    })
 }

@@ -8,8 +8,9 @@ use futures::stream;
 use futures::stream::{BoxStream, StreamExt};
 use object_store::path::Path;
 use object_store::{
-    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta,
+    ObjectStore, ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    Result,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,7 +41,12 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(fault: Fault, at: usize) -> Arc<Self> {
-        Arc::new(Self { fault, at, calls: AtomicUsize::new(0), has_struck: AtomicBool::new(false) })
+        Arc::new(Self {
+            fault,
+            at,
+            calls: AtomicUsize::new(0),
+            has_struck: AtomicBool::new(false),
+        })
     }
 }
 
@@ -48,7 +54,10 @@ impl Plan {
 pub struct Faulty(pub Arc<dyn ObjectStore>, pub Arc<Plan>);
 
 fn injected() -> Error {
-    Error::Generic { store: "test", source: "injected fault".into() }
+    Error::Generic {
+        store: "test",
+        source: "injected fault".into(),
+    }
 }
 
 impl Faulty {
@@ -74,17 +83,30 @@ impl std::fmt::Display for Faulty {
 
 #[async_trait]
 impl ObjectStore for Faulty {
-    async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
+    async fn put_opts(
+        &self,
+        location: &Path,
+        payload: PutPayload,
+        options: PutOptions,
+    ) -> Result<PutResult> {
         let is_commit = options.mode == PutMode::Create && location.as_ref().contains("_snapshots");
-        let taken = || Error::AlreadyExists { path: location.to_string(), source: "injected".into() };
+        let taken = || Error::AlreadyExists {
+            path: location.to_string(),
+            source: "injected".into(),
+        };
         let strikes = || is_commit && !self.1.has_struck.swap(true, Ordering::SeqCst);
         match self.1.fault {
             Fault::IgnoresConditions => self.0.put(location, payload).await,
-            Fault::RetriedPut if strikes() => {
-                self.0.put_opts(location, payload, options).await.and(Err(taken()))
-            }
+            Fault::RetriedPut if strikes() => self
+                .0
+                .put_opts(location, payload, options)
+                .await
+                .and(Err(taken())),
             Fault::FalseConflict if strikes() => Err(taken()),
-            _ => self.call(true, self.0.put_opts(location, payload, options)).await,
+            _ => {
+                self.call(true, self.0.put_opts(location, payload, options))
+                    .await
+            }
         }
     }
 
@@ -93,20 +115,26 @@ impl ObjectStore for Faulty {
         location: &Path,
         options: PutMultipartOptions,
     ) -> Result<Box<dyn MultipartUpload>> {
-        self.call(true, self.0.put_multipart_opts(location, options)).await
+        self.call(true, self.0.put_multipart_opts(location, options))
+            .await
     }
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
         self.call(false, self.0.get_opts(location, options)).await
     }
 
-    fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
+    fn delete_stream(
+        &self,
+        locations: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
         let this = self.clone();
         let delete = move |location: Result<Path>| {
             let this = this.clone();
             async move {
                 let location = location?;
-                this.call(false, this.0.delete(&location)).await.map(|()| location)
+                this.call(false, this.0.delete(&location))
+                    .await
+                    .map(|()| location)
             }
         };
         locations.then(delete).boxed()

@@ -27,23 +27,36 @@ use crate::tables::{Table, parquet};
 type NewStore = fn(&TempDir) -> Store;
 
 fn on_disk(scratch: &TempDir) -> Store {
-    Store::open(&Location::Local(scratch.path().join(uuid::Uuid::new_v4().to_string()))).unwrap()
+    Store::open(&Location::Local(
+        scratch.path().join(uuid::Uuid::new_v4().to_string()),
+    ))
+    .unwrap()
 }
 
 fn in_minio(_: &TempDir) -> Store {
-    let endpoint =
-        std::env::var("AWS_ENDPOINT_URL").expect("AWS_ENDPOINT_URL names a MinIO with the bucket `lake`");
-    assert!(endpoint.starts_with("http://127.0.0.1:"), "these tests talk only to loopback");
-    Store::open(&Location::parse(&format!("s3://lake/{}", uuid::Uuid::new_v4()), "".as_ref()).unwrap())
-        .unwrap()
+    let endpoint = std::env::var("AWS_ENDPOINT_URL")
+        .expect("AWS_ENDPOINT_URL names a MinIO with the bucket `lake`");
+    assert!(
+        endpoint.starts_with("http://127.0.0.1:"),
+        "these tests talk only to loopback"
+    );
+    Store::open(
+        &Location::parse(&format!("s3://lake/{}", uuid::Uuid::new_v4()), "".as_ref()).unwrap(),
+    )
+    .unwrap()
 }
 
 fn in_azurite(_: &TempDir) -> Store {
     let endpoint = std::env::var("AZURE_STORAGE_ENDPOINT")
         .expect("AZURE_STORAGE_ENDPOINT names an Azurite with the container `lake`");
-    assert!(endpoint.starts_with("http://127.0.0.1:"), "these tests talk only to loopback");
-    Store::open(&Location::parse(&format!("az://lake/{}", uuid::Uuid::new_v4()), "".as_ref()).unwrap())
-        .unwrap()
+    assert!(
+        endpoint.starts_with("http://127.0.0.1:"),
+        "these tests talk only to loopback"
+    );
+    Store::open(
+        &Location::parse(&format!("az://lake/{}", uuid::Uuid::new_v4()), "".as_ref()).unwrap(),
+    )
+    .unwrap()
 }
 
 macro_rules! suite {
@@ -71,7 +84,11 @@ suite!(memory, |_| Store::in_memory(), [], at_every_call: [ignore = "slow; .ci/r
 suite!(disk, on_disk, [], at_every_call: [ignore = "slow; .ci/run starts it"]);
 suite!(minio, in_minio, [ignore = "needs a MinIO on loopback"], at_every_call: [ignore = "needs a MinIO on loopback"]);
 // Azurite goes through all of its blobs for each listing, which is too slow for thousands of them.
-suite!(azurite, in_azurite, [ignore = "needs an Azurite on loopback"]);
+suite!(
+    azurite,
+    in_azurite,
+    [ignore = "needs an Azurite on loopback"]
+);
 
 struct Bench {
     scratch: TempDir,
@@ -81,11 +98,22 @@ struct Bench {
 /// With stacks as deep as the command's, which an unoptimised build needs.
 fn on_bench(new_store: NewStore, test: impl AsyncFnOnce(&Bench) + Send + 'static) {
     const STACK_BYTES: usize = 64 << 20;
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
-    let work =
-        move || runtime.unwrap().block_on(test(&Bench { scratch: TempDir::new().unwrap(), new_store }));
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).unwrap().join().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build();
+    let work = move || {
+        runtime.unwrap().block_on(test(&Bench {
+            scratch: TempDir::new().unwrap(),
+            new_store,
+        }))
+    };
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work)
+        .unwrap()
+        .join()
+        .unwrap();
 }
 
 impl Bench {
@@ -101,21 +129,34 @@ impl Bench {
             std::fs::write(tree.join(path), text).unwrap();
         };
         let entry = |id| {
-            format!(r#""{id}_P.py": {{"mean": {id}, "std": 0.1, "min": 0.5, "max": 99, "num_trials": 9}}"#)
+            format!(
+                r#""{id}_P.py": {{"mean": {id}, "std": 0.1, "min": 0.5, "max": 99, "num_trials": 9}}"#
+            )
         };
         let entries: Vec<String> = (1..=runs).map(entry).collect();
         write(
             "results/timing/h/baseline_time_torch.json",
             &format!(r#"{{"level1": {{{}}}}}"#, entries.join(",")),
         );
-        write("KernelBench/level1/1_P.py", "import torch\ndef get_inputs():\n  return [torch.rand(2)]\n");
-        SourceJob { name: Some(name.into()), address: Some(Address::Directory(tree)), ..Default::default() }
+        write(
+            "KernelBench/level1/1_P.py",
+            "import torch\ndef get_inputs():\n  return [torch.rand(2)]\n",
+        );
+        SourceJob {
+            name: Some(name.into()),
+            address: Some(Address::Directory(tree)),
+            ..Default::default()
+        }
     }
 }
 
 async fn ingest(store: &Store, job: &SourceJob) -> Result<Summary> {
-    let summary =
-        run(&Dataset::new(store.clone()), std::slice::from_ref(job), &RunOptions::default()).await?;
+    let summary = run(
+        &Dataset::new(store.clone()),
+        std::slice::from_ref(job),
+        &RunOptions::default(),
+    )
+    .await?;
     summary.sources[0].error.clone().map_or(Ok(summary), Err)
 }
 
@@ -128,24 +169,47 @@ async fn runs_seen(store: &Store) -> Result<usize> {
         for (_, file) in partition.tables.all() {
             dataset.read(file).await?;
         }
-        runs += dataset.table(&partition.tables, Table::Runs).await?.num_rows();
+        runs += dataset
+            .table(&partition.tables, Table::Runs)
+            .await?
+            .num_rows();
     }
     Ok(runs)
 }
 
 async fn runs_in_current(store: &Store) -> usize {
     let bytes = store.get("current/runs.parquet").await.unwrap().unwrap();
-    parquet::decode(Table::Runs, bytes, Some(&["host"])).unwrap().iter().map(|batch| batch.num_rows()).sum()
+    parquet::decode(Table::Runs, bytes, Some(&["host"]))
+        .unwrap()
+        .iter()
+        .map(|batch| batch.num_rows())
+        .sum()
 }
 
 async fn assert_sound(store: &Store, runs: usize) {
-    let found = verify::dataset(&Dataset::new(store.clone()), None, &Default::default()).await.unwrap();
-    assert!(found.faults.is_empty() && found.notices.is_empty(), "{found:?}");
-    assert_eq!((runs_seen(store).await.unwrap(), runs_in_current(store).await), (runs, runs));
+    let found = verify::dataset(&Dataset::new(store.clone()), None, &Default::default())
+        .await
+        .unwrap();
+    assert!(
+        found.faults.is_empty() && found.notices.is_empty(),
+        "{found:?}"
+    );
+    assert_eq!(
+        (
+            runs_seen(store).await.unwrap(),
+            runs_in_current(store).await
+        ),
+        (runs, runs)
+    );
 }
 
 fn eager(grace_seconds: i64) -> Policy {
-    Policy { keep: 1, grace: TimeDelta::seconds(grace_seconds), dry_run: false, spares_orphans: false }
+    Policy {
+        keep: 1,
+        grace: TimeDelta::seconds(grace_seconds),
+        dry_run: false,
+        spares_orphans: false,
+    }
 }
 
 /// Strikes each store call of a commit in turn.
@@ -157,17 +221,34 @@ async fn at_every_call(bench: &Bench, fault: Fault) {
     for at in 0.. {
         let (store, plan) = (bench.store(), Plan::new(fault, at));
         for file in &files {
-            store.put(&file.path, pristine.get(&file.path).await.unwrap().unwrap()).await.unwrap();
+            store
+                .put(&file.path, pristine.get(&file.path).await.unwrap().unwrap())
+                .await
+                .unwrap();
         }
-        let outcome = ingest(&store.through(|inner| Arc::new(Faulty(inner, plan.clone()))), &new).await;
+        let outcome = ingest(
+            &store.through(|inner| Arc::new(Faulty(inner, plan.clone()))),
+            &new,
+        )
+        .await;
         let seen = runs_seen(&store).await.unwrap();
-        assert!(seen == 3 || (seen == 2 && outcome.is_err()), "call {at}: {seen} runs after {outcome:?}");
-        assert!([2, seen].contains(&runs_in_current(&store).await), "call {at}");
+        assert!(
+            seen == 3 || (seen == 2 && outcome.is_err()),
+            "call {at}: {seen} runs after {outcome:?}"
+        );
+        assert!(
+            [2, seen].contains(&runs_in_current(&store).await),
+            "call {at}"
+        );
         states_left.insert(seen);
 
         let again = ingest(&store, &new).await.unwrap();
         assert_eq!(
-            (again.snapshot, again.changed, again.sources[0].revisions_held),
+            (
+                again.snapshot,
+                again.changed,
+                again.sources[0].revisions_held
+            ),
             (2, seen == 2, 2),
             "call {at}"
         );
@@ -199,10 +280,12 @@ async fn a_full_disk_tears_nothing(bench: &Bench) {
 async fn a_doubtful_commit_lands_once(bench: &Bench) {
     for fault in [Fault::RetriedPut, Fault::FalseConflict] {
         let (store, plan) = (bench.store(), Plan::new(fault, 0));
-        let summary =
-            ingest(&store.through(|inner| Arc::new(Faulty(inner, plan.clone()))), &bench.job("lab", 2))
-                .await
-                .unwrap();
+        let summary = ingest(
+            &store.through(|inner| Arc::new(Faulty(inner, plan.clone()))),
+            &bench.job("lab", 2),
+        )
+        .await
+        .unwrap();
         assert!(plan.has_struck.load(Ordering::SeqCst) && summary.changed);
         assert_eq!(Dataset::new(store.clone()).numbers().await.unwrap(), [1]);
         assert_sound(&store, 2).await;
@@ -215,8 +298,9 @@ fn a_bucket_that_ignores_conditional_puts_is_refused() {
 }
 
 async fn ignored_conditions_are_refused(bench: &Bench) {
-    let store =
-        bench.store().through(|inner| Arc::new(Faulty(inner, Plan::new(Fault::IgnoresConditions, 0))));
+    let store = bench
+        .store()
+        .through(|inner| Arc::new(Faulty(inner, Plan::new(Fault::IgnoresConditions, 0))));
     assert!(
         ingest(&store, &bench.job("lab", 2))
             .await
@@ -252,23 +336,49 @@ async fn eight_writers_a_reader_and_gc_lose_nothing(bench: &Bench) {
     let collector = async {
         for round in (0..).take_while(|_| !is_done.load(Ordering::SeqCst)) {
             pause(150).await;
-            gc(&Dataset::new(store.clone()), &eager(if round < 4 { 0 } else { 3600 })).await.unwrap();
+            gc(
+                &Dataset::new(store.clone()),
+                &eager(if round < 4 { 0 } else { 3600 }),
+            )
+            .await
+            .unwrap();
         }
     };
     tokio::join!(writers, reader, collector);
 
     gc(&Dataset::new(store.clone()), &eager(0)).await.unwrap();
-    assert!(!ingest(&store, &bench.job("first", 1)).await.unwrap().changed);
+    assert!(
+        !ingest(&store, &bench.job("first", 1))
+            .await
+            .unwrap()
+            .changed
+    );
     assert_sound(&store, 17).await;
-    assert_eq!(Dataset::new(store.clone()).snapshot(None).await.unwrap().all_revisions().len(), 17);
+    assert_eq!(
+        Dataset::new(store.clone())
+            .snapshot(None)
+            .await
+            .unwrap()
+            .all_revisions()
+            .len(),
+        17
+    );
 }
 
 async fn writers_of_one_source_land_it_once(bench: &Bench) {
     let (store, job) = (bench.store(), bench.job("lab", 2));
-    let summaries = futures::future::try_join_all((0..4).map(|_| ingest(&store, &job))).await.unwrap();
-    assert_eq!(summaries.iter().filter(|summary| summary.changed).count(), 1);
+    let summaries = futures::future::try_join_all((0..4).map(|_| ingest(&store, &job)))
+        .await
+        .unwrap();
+    assert_eq!(
+        summaries.iter().filter(|summary| summary.changed).count(),
+        1
+    );
     assert_sound(&store, 2).await;
-    let spare = gc(&Dataset::new(store.clone()), &eager(0)).await.unwrap().files_deleted;
+    let spare = gc(&Dataset::new(store.clone()), &eager(0))
+        .await
+        .unwrap()
+        .files_deleted;
     assert!(spare.is_empty(), "the losers left {spare:?}");
 }
 
@@ -282,7 +392,11 @@ async fn gc_fences_off_a_slow_writer(bench: &Bench) {
         if attempts.len() > 1 {
             return Ok((Staged::Nothing, ()));
         }
-        let written = transaction.draft().write_rows::<HostRow>(Table::Hosts, &[]).await?.remove(0);
+        let written = transaction
+            .draft()
+            .write_rows::<HostRow>(Table::Hosts, &[])
+            .await?
+            .remove(0);
         tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         assert!(gc(&dataset, &eager(3600)).await?.files_deleted.is_empty());
         assert_eq!(gc(&dataset, &eager(0)).await?.files_deleted, [written.path]);
@@ -299,7 +413,13 @@ async fn gc_fences_off_a_slow_writer(bench: &Bench) {
 
 async fn an_overwritten_current_file_is_mended(bench: &Bench) {
     let store = bench.store();
-    let files = async || Current::load(&Dataset::new(store.clone())).await.unwrap().unwrap().files;
+    let files = async || {
+        Current::load(&Dataset::new(store.clone()))
+            .await
+            .unwrap()
+            .unwrap()
+            .files
+    };
     ingest(&store, &bench.job("lab", 2)).await.unwrap();
     let older = store.get("current/runs.parquet").await.unwrap().unwrap();
     ingest(&store, &bench.job("lab", 3)).await.unwrap();
@@ -324,18 +444,34 @@ async fn a_large_file_goes_in_parts(bench: &Bench) {
     }
     assert_eq!(store.size("large").await.unwrap(), None);
     let (uploaded, digest) = (upload.finish().await.unwrap(), Digest::of(bytes.repeat(5)));
-    assert_eq!((uploaded.digest, store.scan("large", |_| Ok(())).await.unwrap()), (digest, Some(digest)));
+    assert_eq!(
+        (
+            uploaded.digest,
+            store.scan("large", |_| Ok(())).await.unwrap()
+        ),
+        (digest, Some(digest))
+    );
     // Azure quotes an ETag in the reply to a put but not in a listing.
     let bare = |e_tag: Option<String>| e_tag.unwrap().replace('"', "");
     assert_eq!(
-        Vec::from_iter(store.list_all("").await.unwrap().into_iter().map(|file| bare(file.e_tag))),
+        Vec::from_iter(
+            store
+                .list_all("")
+                .await
+                .unwrap()
+                .into_iter()
+                .map(|file| bare(file.e_tag))
+        ),
         [bare(uploaded.e_tag)]
     );
 }
 
 async fn a_foreign_folder_is_left_alone(bench: &Bench) {
     let store = bench.store();
-    store.put("data/runs/mine.parquet", "mine".into()).await.unwrap();
+    store
+        .put("data/runs/mine.parquet", "mine".into())
+        .await
+        .unwrap();
     assert!(
         ingest(&store, &bench.job("lab", 2))
             .await
@@ -348,7 +484,10 @@ async fn a_foreign_folder_is_left_alone(bench: &Bench) {
 
     let store = bench.store();
     ingest(&store, &bench.job("lab", 2)).await.unwrap();
-    store.put("data/runs/mine.parquet", "mine".into()).await.unwrap();
+    store
+        .put("data/runs/mine.parquet", "mine".into())
+        .await
+        .unwrap();
     gc(&Dataset::new(store.clone()), &eager(0)).await.unwrap();
     assert_eq!(store.size("data/runs/mine.parquet").await.unwrap(), Some(4));
 }

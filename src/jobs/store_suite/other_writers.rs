@@ -28,27 +28,43 @@ enum Command {
 
 impl Command {
     async fn run(self, bench: &Bench, store: &Store) -> Result<()> {
-        let (dataset, results) =
-            (&Dataset::new(store.clone()), bench.scratch.path().join("runs/eval_results.json"));
+        let (dataset, results) = (
+            &Dataset::new(store.clone()),
+            bench.scratch.path().join("runs/eval_results.json"),
+        );
         match self {
             Self::AddNote => {
-                let statement = serde_json::from_str(r#"{"type": "reproduced", "body": "Again."}"#)?;
-                note::add(dataset, "h", &statement, &[Attachment::read(&results)?], &Default::default())
-                    .await
-                    .map(drop)
+                let statement =
+                    serde_json::from_str(r#"{"type": "reproduced", "body": "Again."}"#)?;
+                note::add(
+                    dataset,
+                    "h",
+                    &statement,
+                    &[Attachment::read(&results)?],
+                    &Default::default(),
+                )
+                .await
+                .map(drop)
             }
             Self::RemoveNote => {
-                let notes: Vec<Note> =
-                    dataset.rows_of_sources(&dataset.snapshot(None).await?, Table::Notes).await?;
+                let notes: Vec<Note> = dataset
+                    .rows_of_sources(&dataset.snapshot(None).await?, Table::Notes)
+                    .await?;
                 note::remove(dataset, &notes[0].note_id).await.map(drop)
             }
             Self::Evals => {
-                let job = EvalJob { path: results, against: "h".into(), ..Default::default() };
+                let job = EvalJob {
+                    path: results,
+                    against: "h".into(),
+                    ..Default::default()
+                };
                 let report = evals::ingest(dataset, &job, &RunOptions::default()).await?;
                 report.experiments[0].error.clone().map_or(Ok(()), Err)
             }
             Self::Forget => forget(dataset, "lab").await.map(drop),
-            Self::ForgetBefore => forget_before(dataset, "lab", chrono::Utc::now()).await.map(drop),
+            Self::ForgetBefore => forget_before(dataset, "lab", chrono::Utc::now())
+                .await
+                .map(drop),
             Self::Gc => gc(dataset, &eager(0)).await.map(drop),
             Self::Repair => repair(dataset, false, &Progress::Silent).await.map(drop),
         }
@@ -57,9 +73,18 @@ impl Command {
 
 /// What the commands change: the revisions, notes, attachments and folders of experiments that there are.
 fn outline(head: &Snapshot) -> [u64; 4] {
-    let rows =
-        |table| head.tables_of_no_revision().flat_map(|tables| tables.of(table)).map(|file| file.rows).sum();
-    [head.all_revisions().len() as u64, rows(Table::Notes), rows(Table::Artifacts), head.evals.len() as u64]
+    let rows = |table| {
+        head.tables_of_no_revision()
+            .flat_map(|tables| tables.of(table))
+            .map(|file| file.rows)
+            .sum()
+    };
+    [
+        head.all_revisions().len() as u64,
+        rows(Table::Notes),
+        rows(Table::Artifacts),
+        head.evals.len() as u64,
+    ]
 }
 
 async fn prepared(bench: &Bench, command: Command) -> Store {
@@ -71,13 +96,22 @@ async fn prepared(bench: &Bench, command: Command) -> Store {
     )
     .unwrap();
     for (runs, date) in [(2, "2025-01-01T00:00:00Z"), (3, "2025-01-02T00:00:00Z")] {
-        ingest(&store, &SourceJob { observed_at: date.parse().ok(), ..bench.job("lab", runs) })
-            .await
-            .unwrap();
+        ingest(
+            &store,
+            &SourceJob {
+                observed_at: date.parse().ok(),
+                ..bench.job("lab", runs)
+            },
+        )
+        .await
+        .unwrap();
     }
     Command::AddNote.run(bench, &store).await.unwrap();
     if command == Command::Repair {
-        store.delete(&store.list_all("data/speedups").await.unwrap()[0].path).await.unwrap();
+        store
+            .delete(&store.list_all("data/speedups").await.unwrap()[0].path)
+            .await
+            .unwrap();
     }
     store
 }
@@ -85,15 +119,28 @@ async fn prepared(bench: &Bench, command: Command) -> Store {
 async fn at_every_call(bench: &Bench, command: Command, after: [u64; 4]) {
     let (pristine, before) = (prepared(bench, command).await, [2, 1, 1, 0]);
     let files = pristine.list_all("").await.unwrap();
-    let seen = async |store: &Store| outline(&Dataset::new(store.clone()).snapshot(None).await.unwrap());
-    for fault in [Fault::Refused, Fault::ReplyLost, Fault::Outage, Fault::FullDisk] {
+    let seen =
+        async |store: &Store| outline(&Dataset::new(store.clone()).snapshot(None).await.unwrap());
+    for fault in [
+        Fault::Refused,
+        Fault::ReplyLost,
+        Fault::Outage,
+        Fault::FullDisk,
+    ] {
         for at in 0.. {
             let (store, plan) = (bench.store(), Plan::new(fault, at));
             for file in &files {
-                store.put(&file.path, pristine.get(&file.path).await.unwrap().unwrap()).await.unwrap();
+                store
+                    .put(&file.path, pristine.get(&file.path).await.unwrap().unwrap())
+                    .await
+                    .unwrap();
             }
-            let outcome =
-                command.run(bench, &store.through(|inner| Arc::new(Faulty(inner, plan.clone())))).await;
+            let outcome = command
+                .run(
+                    bench,
+                    &store.through(|inner| Arc::new(Faulty(inner, plan.clone()))),
+                )
+                .await;
             let left = seen(&store).await;
             assert!(
                 left == after || (left == before && outcome.is_err()),

@@ -12,7 +12,8 @@ use crate::base::error::{Error, Result};
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::dataset::{
-    CURRENT_INDEX, Current, DataFile, Dataset, Partition, Revision, Slot, Snapshot, TableFiles, snapshot_path,
+    CURRENT_INDEX, Current, DataFile, Dataset, Partition, Revision, Slot, Snapshot, TableFiles,
+    snapshot_path,
 };
 use crate::engine::checks;
 use crate::engine::checks::References;
@@ -29,17 +30,29 @@ struct Verifier {
 }
 
 /// Checks one snapshot, or else every snapshot that is kept and `current/`.
-pub async fn dataset(dataset: &Dataset, only: Option<u64>, progress: &Progress) -> Result<Verified> {
+pub async fn dataset(
+    dataset: &Dataset,
+    only: Option<u64>,
+    progress: &Progress,
+) -> Result<Verified> {
     let newest = dataset.numbers().await?.pop();
-    let mut verifier =
-        Verifier { dataset: dataset.clone(), checked: Arc::default(), found: Verified::default() };
-    let current = verifier.unless_damaged(Current::load(dataset).await)?.flatten();
+    let mut verifier = Verifier {
+        dataset: dataset.clone(),
+        checked: Arc::default(),
+        found: Verified::default(),
+    };
+    let current = verifier
+        .unless_damaged(Current::load(dataset).await)?
+        .flatten();
     // `current.json` remembers a newest snapshot whose file was lost.
     let newest = newest
         .max(current.as_ref().map(|current| current.snapshot))
         .ok_or_else(|| dataset.not_found_error())?;
     let numbers = only.map_or(1..=newest, |only| only..=only);
-    progress.step(format!("verifying {}", dataset.location()), numbers.clone().count());
+    progress.step(
+        format!("verifying {}", dataset.location()),
+        numbers.clone().count(),
+    );
     for number in numbers.rev() {
         let faults_before = verifier.found.faults.len();
         match verifier.unless_damaged(dataset.slot(number).await)? {
@@ -47,7 +60,9 @@ pub async fn dataset(dataset: &Dataset, only: Option<u64>, progress: &Progress) 
             Some(Slot::Absent) if (1..=newest).contains(&number) => {
                 verifier.found.fault(&snapshot_path(number), "is missing")
             }
-            Some(Slot::Absent | Slot::Dropped) if only.is_some() => drop(dataset.snapshot(only).await?),
+            Some(Slot::Absent | Slot::Dropped) if only.is_some() => {
+                drop(dataset.snapshot(only).await?)
+            }
             _ => {}
         }
         if verifier.found.faults.len() > faults_before
@@ -77,7 +92,10 @@ impl Verifier {
     }
 
     fn is_first_sight(&self, key: String) -> bool {
-        self.checked.lock().unwrap_or_else(PoisonError::into_inner).insert(key)
+        self.checked
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(key)
     }
 
     fn is_unchecked(&mut self, file: &DataFile) -> bool {
@@ -136,14 +154,20 @@ impl Verifier {
     async fn partition(&mut self, revision: &Revision, partition: &Partition) -> Result<()> {
         let faults_before = self.found.faults.len();
         let mut small = BTreeMap::new();
-        for (table, files) in partition.tables.0.iter().filter(|(table, _)| **table != Table::Runs) {
+        for (table, files) in partition
+            .tables
+            .0
+            .iter()
+            .filter(|(table, _)| **table != Table::Runs)
+        {
             for file in files {
                 self.copy_of(file).await?;
                 // The checks below need the rows of a table that another revision shares, but not those of a pack.
                 if !self.is_unchecked(file) && *table == Table::Packs {
                     continue;
                 }
-                let Some(batch) = self.unless_damaged(read(&self.dataset, *table, file).await)? else {
+                let Some(batch) = self.unless_damaged(read(&self.dataset, *table, file).await)?
+                else {
                     continue;
                 };
                 self.digests_in(*table, file, &batch)?;
@@ -157,7 +181,8 @@ impl Verifier {
             small.get(&Table::Files).map(rows::from_batch).transpose()?;
         let timing_files = Arc::new(timing_files);
         let jobs = partition.tables.of(Table::Runs).iter().map(|file| {
-            let (dataset, file, timing_files) = (self.dataset.clone(), file.clone(), timing_files.clone());
+            let (dataset, file, timing_files) =
+                (self.dataset.clone(), file.clone(), timing_files.clone());
             async move { Ok(runs(&dataset, &file, timing_files.as_deref()).await) }
         });
         let mut references = References::default();
@@ -172,10 +197,20 @@ impl Verifier {
         // With a file already known to be bad, these would only repeat it.
         if self.found.faults.len() == faults_before {
             let path = &revision.partition.path;
-            let rows: u64 = partition.tables.of(Table::Runs).iter().map(|file| file.rows).sum();
-            let entries: i64 = timing_files.iter().flatten().filter_map(|file| file.entries).sum();
+            let rows: u64 = partition
+                .tables
+                .of(Table::Runs)
+                .iter()
+                .map(|file| file.rows)
+                .sum();
+            let entries: i64 = timing_files
+                .iter()
+                .flatten()
+                .filter_map(|file| file.entries)
+                .sum();
             if rows != revision.counts.runs || rows != entries as u64 {
-                self.found.fault(path, format!("lists {rows} runs for {entries} entries"));
+                self.found
+                    .fault(path, format!("lists {rows} runs for {entries} entries"));
             }
             for failure in checks::of_revision(&small, &references).await? {
                 self.found.fault(path, format!("fails a check: {failure}"));
@@ -193,13 +228,21 @@ impl Verifier {
                 let objects: Vec<ObjectRow> = rows::from_batch(batch)?;
                 objects
                     .iter()
-                    .map(|row| (row.digest.to_string(), manifest::digest_of_own(&row.manifest)))
+                    .map(|row| {
+                        (
+                            row.digest.to_string(),
+                            manifest::digest_of_own(&row.manifest),
+                        )
+                    })
                     .collect()
             }
             Table::Environments => {
                 let environments: Vec<EnvironmentRow> = rows::from_batch(batch)?;
                 let pair = |row: EnvironmentRow| {
-                    (row.environment_digest, Some(row.environment.manifest("", "", None).digest))
+                    (
+                        row.environment_digest,
+                        Some(row.environment.manifest("", "", None).digest),
+                    )
                 };
                 environments.into_iter().map(pair).collect()
             }
@@ -208,16 +251,28 @@ impl Verifier {
                     .iter()
                     .map(|digest| digest.unwrap_or_default().into());
                 stated
-                    .zip(typed::<BinaryViewArray>(batch, "bytes")?.iter().map(|bytes| bytes.map(Digest::of)))
+                    .zip(
+                        typed::<BinaryViewArray>(batch, "bytes")?
+                            .iter()
+                            .map(|bytes| bytes.map(Digest::of)),
+                    )
                     .collect()
             }
             _ => Vec::new(),
         };
-        self.found.manifests += if table == Table::Packs { 0 } else { pairs.len() as u64 };
-        if let Some((stated, _)) =
-            pairs.iter().find(|(stated, found)| stated.parse().ok() != *found || found.is_none())
+        self.found.manifests += if table == Table::Packs {
+            0
+        } else {
+            pairs.len() as u64
+        };
+        if let Some((stated, _)) = pairs
+            .iter()
+            .find(|(stated, found)| stated.parse().ok() != *found || found.is_none())
         {
-            self.found.fault(&file.path, format!("holds a row that does not match its digest, {stated}"));
+            self.found.fault(
+                &file.path,
+                format!("holds a row that does not match its digest, {stated}"),
+            );
         }
         Ok(())
     }
@@ -232,9 +287,9 @@ impl Verifier {
             self.found.files += 1;
             match self.dataset.store().scan(path, |_| Ok(())).await? {
                 Some(digest) if digest == file.digest => {}
-                Some(_) => {
-                    faults.push(format!("{path} does not match its digest; the next run writes it again"))
-                }
+                Some(_) => faults.push(format!(
+                    "{path} does not match its digest; the next run writes it again"
+                )),
                 None => faults.push(format!("{path} is missing; the next run writes it again")),
             }
         }
@@ -249,7 +304,10 @@ impl Verifier {
 async fn read(dataset: &Dataset, table: Table, file: &DataFile) -> Result<RecordBatch> {
     let batch = concat_batches(&table.schema(), &dataset.batches(table, file, None).await?)?;
     if batch.num_rows() as u64 != file.rows {
-        return Err(Error::damaged(&file.path, format!("has {} rows, not {}", batch.num_rows(), file.rows)));
+        return Err(Error::damaged(
+            &file.path,
+            format!("has {} rows, not {}", batch.num_rows(), file.rows),
+        ));
     }
     Ok(batch)
 }
@@ -263,7 +321,9 @@ async fn runs(
     let batch = read(dataset, Table::Runs, file).await?;
     let (rows, mut manifests) = (RunRows::new(&batch)?, 0);
     for row in 0..batch.num_rows() {
-        let Some(stated) = cell(rows.run_digest, row) else { continue };
+        let Some(stated) = cell(rows.run_digest, row) else {
+            continue;
+        };
         manifests += 1;
         if rows.facts(row).digest().text() != stated.as_bytes() {
             return Err(Error::damaged(
@@ -276,11 +336,19 @@ async fn runs(
         let hosts: HashSet<&str> = rows.host.iter().flatten().collect();
         let own: Vec<_> = timing_files
             .iter()
-            .filter(|file| file.host.as_deref().is_some_and(|host| hosts.contains(host)))
+            .filter(|file| {
+                file.host
+                    .as_deref()
+                    .is_some_and(|host| hosts.contains(host))
+            })
             .collect();
-        let failures = checks::of_group(&batch, &rows::to_batch(Table::Files.schema(), &own)?).await?;
+        let failures =
+            checks::of_group(&batch, &rows::to_batch(Table::Files.schema(), &own)?).await?;
         if !failures.is_empty() {
-            return Err(Error::damaged(&file.path, format!("fails a check: {}", failures.join("; "))));
+            return Err(Error::damaged(
+                &file.path,
+                format!("fails a check: {}", failures.join("; ")),
+            ));
         }
     }
     Ok((manifests, References::of_runs(&batch)?))

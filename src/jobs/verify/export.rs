@@ -11,7 +11,9 @@ use crate::base::words;
 use crate::manifest::bundled::{LONGEST_BUNDLE, published_operations};
 use crate::manifest::{canonical, digest_of};
 use crate::model::names;
-use crate::publish::export::{INDEX_FILE, MANIFESTS_FILE, TRIALS_FOLDER, is_export_name, numbered_folder};
+use crate::publish::export::{
+    INDEX_FILE, MANIFESTS_FILE, TRIALS_FOLDER, is_export_name, numbered_folder,
+};
 use crate::publish::folder::{Index, JOURNAL_FILE};
 use crate::store::{Location, Store};
 
@@ -38,13 +40,19 @@ struct Verifier {
 
 /// Takes an export's folder, or one file of lines or one bundle.
 pub async fn export(location: &Location) -> Result<Verified> {
-    let mut verifier = Verifier { operations: published_operations(), ..Verifier::default() };
+    let mut verifier = Verifier {
+        operations: published_operations(),
+        ..Verifier::default()
+    };
     if let Some(path) = location.local().filter(|path| !path.is_dir()) {
-        let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), path.exists()) else {
+        let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), path.exists())
+        else {
             return Err(failed!("there is no export at {location}"));
         };
         let store = Store::open_unsynced(&Location::Local(std::path::Path::new(".").join(folder)))?;
-        verifier.without_index(&store, &name.to_string_lossy()).await?;
+        verifier
+            .without_index(&store, &name.to_string_lossy())
+            .await?;
         return Ok(verifier.found);
     }
 
@@ -70,22 +78,42 @@ pub async fn export(location: &Location) -> Result<Verified> {
 
 async fn one_folder(verifier: &mut Verifier, location: &Location) -> Result<()> {
     let store = Store::open_unsynced(location)?;
-    let present: Vec<String> = store.list_all("").await?.into_iter().map(|file| file.path).collect();
+    let present: Vec<String> = store
+        .list_all("")
+        .await?
+        .into_iter()
+        .map(|file| file.path)
+        .collect();
     let has = |name: &str| present.iter().any(|path| path == name);
-    if let Some(journal) = present.iter().find(|path| **path == format!("{JOURNAL_FILE}-{INDEX_FILE}")) {
-        verifier.found.fault(journal, "shows that an export was cut short; export again");
+    if let Some(journal) = present
+        .iter()
+        .find(|path| **path == format!("{JOURNAL_FILE}-{INDEX_FILE}"))
+    {
+        verifier
+            .found
+            .fault(journal, "shows that an export was cut short; export again");
     }
-    match store.get(INDEX_FILE).await?.map(|bytes| serde_json::from_slice::<Index>(&bytes)) {
+    match store
+        .get(INDEX_FILE)
+        .await?
+        .map(|bytes| serde_json::from_slice::<Index>(&bytes))
+    {
         Some(Ok(index)) => verifier.with_index(&store, &index, &present).await?,
-        Some(Err(error)) => verifier.found.fault(INDEX_FILE, format!("cannot be read: {error}")),
+        Some(Err(error)) => verifier
+            .found
+            .fault(INDEX_FILE, format!("cannot be read: {error}")),
         None if has(MANIFESTS_FILE) => verifier.without_index(&store, MANIFESTS_FILE).await?,
         None if present.iter().any(|path| is_export_name(path)) => {
             verifier.found.fault(INDEX_FILE, "is missing")
         }
         None if has(crate::dataset::CURRENT_INDEX) => {
-            return Err(failed!("{location} is a dataset; check it with `verify --dataset`"));
+            return Err(failed!(
+                "{location} is a dataset; check it with `verify --dataset`"
+            ));
         }
-        None if verifier.found.faults.is_empty() => return Err(failed!("there is no export at {location}")),
+        None if verifier.found.faults.is_empty() => {
+            return Err(failed!("there is no export at {location}"));
+        }
         None => {}
     }
     Ok(())
@@ -104,7 +132,10 @@ impl Verifier {
         let mut objects = BTreeMap::new();
         for (path, stated) in &index.files {
             if store.url(path).is_err() {
-                self.found.fault(INDEX_FILE, format!("lists {path:?}, which is outside the export"));
+                self.found.fault(
+                    INDEX_FILE,
+                    format!("lists {path:?}, which is outside the export"),
+                );
                 continue;
             }
             if !path.starts_with("objects/") {
@@ -116,19 +147,29 @@ impl Verifier {
             objects.extend(object.map(|object| (path.as_str(), object)));
             match digest {
                 None => self.found.fault(path, "is missing"),
-                Some(digest) if digest != *stated => {
-                    self.found.fault(path, format!("does not match its digest in {INDEX_FILE}"))
-                }
+                Some(digest) if digest != *stated => self
+                    .found
+                    .fault(path, format!("does not match its digest in {INDEX_FILE}")),
                 Some(_) => {}
             }
         }
-        objects.iter().for_each(|(path, manifest)| self.check_references(path, manifest));
-        if self.found.faults.is_empty() && index.about.get("runs").and_then(Value::as_u64) != Some(self.runs)
+        objects
+            .iter()
+            .for_each(|(path, manifest)| self.check_references(path, manifest));
+        if self.found.faults.is_empty()
+            && index.about.get("runs").and_then(Value::as_u64) != Some(self.runs)
         {
-            self.found.fault(INDEX_FILE, format!("does not state the {} runs that are there", self.runs));
+            self.found.fault(
+                INDEX_FILE,
+                format!("does not state the {} runs that are there", self.runs),
+            );
         }
-        for path in present.iter().filter(|path| is_export_name(path) && !index.files.contains_key(*path)) {
-            self.found.fault(path, format!("is not listed in {INDEX_FILE}"));
+        for path in present
+            .iter()
+            .filter(|path| is_export_name(path) && !index.files.contains_key(*path))
+        {
+            self.found
+                .fault(path, format!("is not listed in {INDEX_FILE}"));
         }
         Ok(())
     }
@@ -139,11 +180,20 @@ impl Verifier {
         if path.ends_with(".jsonl") {
             return Ok((self.lines(store, path).await?, None));
         }
-        let Some(bytes) = store.get(path).await? else { return Ok((None, None)) };
+        let Some(bytes) = store.get(path).await? else {
+            return Ok((None, None));
+        };
         let mut object = None;
-        if let Some(document) = self.document(path, &bytes).filter(|_| !path.starts_with(TRIALS_FOLDER)) {
+        if let Some(document) = self
+            .document(path, &bytes)
+            .filter(|_| !path.starts_with(TRIALS_FOLDER))
+        {
             let named = if document.get("projects").is_some() {
-                self.bundle(path, &document, names::schema_length(&String::from_utf8_lossy(&bytes)));
+                self.bundle(
+                    path,
+                    &document,
+                    names::schema_length(&String::from_utf8_lossy(&bytes)),
+                );
                 None
             } else if document.get("run").is_some() {
                 Some(self.record(path, &document))
@@ -153,7 +203,8 @@ impl Verifier {
             if named.is_some_and(|digest| {
                 is_export_name(path) && !path.ends_with(&format!("/{}.json", digest.hex()))
             }) {
-                self.found.fault(path, "holds a manifest with another digest than its name");
+                self.found
+                    .fault(path, "holds a manifest with another digest than its name");
             }
         }
         Ok((Some(Digest::of(&bytes)), object))
@@ -171,8 +222,13 @@ impl Verifier {
         };
         let take_piece = |piece: &[u8]| {
             pending.extend_from_slice(piece);
-            let whole = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-            pending[..whole].split_inclusive(|byte| *byte == b'\n').for_each(|bytes| line(self, bytes));
+            let whole = pending
+                .iter()
+                .rposition(|byte| *byte == b'\n')
+                .map_or(0, |end| end + 1);
+            pending[..whole]
+                .split_inclusive(|byte| *byte == b'\n')
+                .for_each(|bytes| line(self, bytes));
             pending.drain(..whole);
             Ok(())
         };
@@ -199,7 +255,10 @@ impl Verifier {
     }
 
     fn add(&mut self, manifest: &Value) -> Digest {
-        let (digest, kind) = (digest_of(manifest), manifest["kind"].as_str().unwrap_or_default());
+        let (digest, kind) = (
+            digest_of(manifest),
+            manifest["kind"].as_str().unwrap_or_default(),
+        );
         self.found.manifests += 1;
         if kind == RUN {
             self.runs += 1;
@@ -211,21 +270,30 @@ impl Verifier {
 
     fn check_references(&mut self, place: &str, manifest: &Value) {
         if !manifest["kind"].is_string() || !manifest["spec"].is_object() {
-            self.found.fault(place, "holds something that is no manifest");
+            self.found
+                .fault(place, "holds something that is no manifest");
         }
         for (pointer, kind) in REFERENCES {
-            let Some(digest) = manifest.pointer(pointer).and_then(Value::as_str) else { continue };
+            let Some(digest) = manifest.pointer(pointer).and_then(Value::as_str) else {
+                continue;
+            };
             if self.kinds.get(digest).is_none_or(|found| found != kind) {
-                self.found.fault(place, format!("refers to the {kind} {digest}, which is not there"));
+                self.found.fault(
+                    place,
+                    format!("refers to the {kind} {digest}, which is not there"),
+                );
             }
         }
     }
 
     /// A record's run must refer to the protocol and the environment that stand beside it.
     fn record(&mut self, place: &str, record: &Value) -> Digest {
-        let beside = [&record["protocol"], &record["environment"]].map(|manifest| self.add(manifest));
+        let beside =
+            [&record["protocol"], &record["environment"]].map(|manifest| self.add(manifest));
         self.check_references(place, &record["run"]);
-        beside.iter().for_each(|digest| drop(self.kinds.remove(&digest.to_string())));
+        beside
+            .iter()
+            .for_each(|digest| drop(self.kinds.remove(&digest.to_string())));
         self.add(&record["run"])
     }
 
@@ -241,21 +309,27 @@ impl Verifier {
         }
         self.kinds.clear();
         let list = |name: &str| bundle[name].as_array().into_iter().flatten();
-        let implementations = list("implementations").map(|implementation| &implementation["manifest"]);
-        for manifest in
-            list("projects").chain(list("operations")).chain(list("workloads")).chain(implementations)
+        let implementations =
+            list("implementations").map(|implementation| &implementation["manifest"]);
+        for manifest in list("projects")
+            .chain(list("operations"))
+            .chain(list("workloads"))
+            .chain(implementations)
         {
             self.check_references(place, manifest);
             self.add(manifest);
         }
-        let slug = |manifest: &Value| names::slug(manifest["metadata"]["name"].as_str().unwrap_or_default());
+        let slug = |manifest: &Value| {
+            names::slug(manifest["metadata"]["name"].as_str().unwrap_or_default())
+        };
         for operation in list("operations") {
             let (name, digest) = (slug(operation), digest_of(operation));
             let is_held = || self.operations.values().any(|held| *held == digest);
             match self.operations.get(&name) {
-                Some(held) if *held != digest && !is_held() => self
-                    .found
-                    .fault(place, format!("would be refused: the name {name} belongs to another operation")),
+                Some(held) if *held != digest && !is_held() => self.found.fault(
+                    place,
+                    format!("would be refused: the name {name} belongs to another operation"),
+                ),
                 Some(_) => {}
                 None => self.operations.extend([(name, digest)]),
             }
@@ -263,7 +337,8 @@ impl Verifier {
         if list("implementations")
             .any(|entry| !list("projects").any(|project| entry["projectSlug"] == slug(project)))
         {
-            self.found.fault(place, "names a project that it does not hold");
+            self.found
+                .fault(place, "names a project that it does not hold");
         }
         for record in list("runs") {
             self.record(place, record);

@@ -40,8 +40,18 @@ struct Story<'a> {
 }
 
 pub fn courses(steps: &[Step], values: &[f64], least: f64) -> Vec<Course> {
-    let course = |step: &Step| Course { before: step.before, undoes: None, back_at: None, undone_by: None };
-    let mut story = Story { steps, values, least, courses: steps.iter().map(course).collect() };
+    let course = |step: &Step| Course {
+        before: step.before,
+        undoes: None,
+        back_at: None,
+        undone_by: None,
+    };
+    let mut story = Story {
+        steps,
+        values,
+        least,
+        courses: steps.iter().map(course).collect(),
+    };
     let mut standing = Vec::new();
     for index in 0..steps.len() {
         story.place(index, &mut standing);
@@ -67,10 +77,16 @@ impl Story<'_> {
         let step = self.steps[index];
         let is_slower = self.direction(index) == Direction::Slower;
         let can_be_undone = |earlier: &usize| {
-            let is_lasting_gain = is_slower && step.onset - self.steps[*earlier].onset >= LASTING_GAIN;
+            let is_lasting_gain =
+                is_slower && step.onset - self.steps[*earlier].onset >= LASTING_GAIN;
             self.direction(*earlier) != self.direction(index) && !is_lasting_gain
         };
-        let opposed: Vec<usize> = standing.iter().rev().copied().take_while(can_be_undone).collect();
+        let opposed: Vec<usize> = standing
+            .iter()
+            .rev()
+            .copied()
+            .take_while(can_be_undone)
+            .collect();
         let (Some(&newest), Some(&oldest)) = (opposed.first(), opposed.last()) else {
             standing.push(index);
             return;
@@ -114,9 +130,16 @@ impl Story<'_> {
                 return Some(step.onset);
             }
             has_turned |= is_opposite;
-            let end = self.steps.get(later + 1).map_or(self.values.len(), |next| next.onset);
+            let end = self
+                .steps
+                .get(later + 1)
+                .map_or(self.values.len(), |next| next.onset);
             let level = &self.values[step.settled..end];
-            let near_enough = if has_turned { self.least } else { self.least.min(size / 2.0) };
+            let near_enough = if has_turned {
+                self.least
+            } else {
+                self.least.min(size / 2.0)
+            };
             if self.left(index, median(last(level, LATEST))) < near_enough {
                 return Some(step.settled + self.first_back(index, level, size));
             }
@@ -128,7 +151,11 @@ impl Story<'_> {
     fn first_back(&self, index: usize, level: &[f64], size: f64) -> usize {
         let (mut votes, mut most, mut best) = (0, 0, level.len() - 1);
         for (place, value) in level.iter().enumerate().rev() {
-            votes += if self.left(index, *value) < size / 2.0 { 1 } else { -1 };
+            votes += if self.left(index, *value) < size / 2.0 {
+                1
+            } else {
+                -1
+            };
             if votes > most {
                 (most, best) = (votes, place);
             }

@@ -69,27 +69,49 @@ pub fn incidents(
 ) -> Vec<Incident> {
     let time = |sitting: usize| times.get(sitting).copied().unwrap_or_default();
     // Within a sitting, the changes that know their onset best go first, and so found the incidents.
-    let mut ordered: Vec<(usize, &Change)> =
-        changes.iter().enumerate().filter(|(_, one)| one.undoes.is_none()).collect();
-    ordered.sort_by_key(|(_, one)| (one.confirmed, !one.pooled, one.onset.by.abs_diff(one.onset.after)));
+    let mut ordered: Vec<(usize, &Change)> = changes
+        .iter()
+        .enumerate()
+        .filter(|(_, one)| one.undoes.is_none())
+        .collect();
+    ordered.sort_by_key(|(_, one)| {
+        (
+            one.confirmed,
+            !one.pooled,
+            one.onset.by.abs_diff(one.onset.after),
+        )
+    });
 
     let mut groups: Vec<Group> = Vec::new();
     for (index, change) in ordered {
         let cause = cause_of(change);
-        let fitting = groups.iter_mut().filter(|group| group.admits(change, &cause));
+        let fitting = groups
+            .iter_mut()
+            .filter(|group| group.admits(change, &cause));
         match fitting.max_by_key(|group| group.members.len()) {
             Some(group) => group.add(index, change, cause),
             None => {
                 let series = BTreeSet::from([change.series]);
-                groups.push(Group { founder: change, members: vec![index], series, cause });
+                groups.push(Group {
+                    founder: change,
+                    members: vec![index],
+                    series,
+                    cause,
+                });
             }
         }
     }
 
     let mut keys = BTreeSet::new();
     let finish = |group: Group| {
-        let stem = format!("{} {:?}", time(group.founder.onset.likeliest), group.founder.direction());
-        let key = (1..).map(|count| format!("{stem} {count}")).find(|key| keys.insert(key.clone()));
+        let stem = format!(
+            "{} {:?}",
+            time(group.founder.onset.likeliest),
+            group.founder.direction()
+        );
+        let key = (1..)
+            .map(|count| format!("{stem} {count}"))
+            .find(|key| keys.insert(key.clone()));
         group.into_incident(key.unwrap_or(stem), changes)
     };
     let mut incidents: Vec<Incident> = groups.into_iter().map(finish).collect();
@@ -105,7 +127,10 @@ fn add_returns(incidents: &mut [Incident], changes: &[Change]) {
         }
     }
     for (index, change) in changes.iter().enumerate() {
-        if let Some(number) = change.undoes.and_then(|point| incident_of.get(&(change.series, point))) {
+        if let Some(number) = change
+            .undoes
+            .and_then(|point| incident_of.get(&(change.series, point)))
+        {
             incidents[*number].returns.push(index);
         }
     }
@@ -115,15 +140,22 @@ impl Group<'_> {
     fn admits(&self, change: &Change, cause: &BTreeSet<Cause>) -> bool {
         let founder = self.founder;
         // Sittings are in time order, so this compares times, whichever hosts the sittings belong to.
-        let overlaps = change.onset.after < founder.onset.by && founder.onset.after < change.onset.by;
-        let same_kind = change.direction() == founder.direction() && change.gradual == founder.gradual;
+        let overlaps =
+            change.onset.after < founder.onset.by && founder.onset.after < change.onset.by;
+        let same_kind =
+            change.direction() == founder.direction() && change.gradual == founder.gradual;
         // A whole pool must sound its own alarm, and not slip into the incident of some lone series.
         let would_hide = change.pooled && !founder.pooled;
-        overlaps && same_kind && !would_hide && self.shares(cause) && !self.series.contains(&change.series)
+        overlaps
+            && same_kind
+            && !would_hide
+            && self.shares(cause)
+            && !self.series.contains(&change.series)
     }
 
     fn shares(&self, cause: &BTreeSet<Cause>) -> bool {
-        self.cause.is_empty() && cause.is_empty() || cause.iter().any(|fact| names(&self.cause, fact))
+        self.cause.is_empty() && cause.is_empty()
+            || cause.iter().any(|fact| names(&self.cause, fact))
     }
 
     fn add(&mut self, index: usize, change: &Change, mut cause: BTreeSet<Cause>) {

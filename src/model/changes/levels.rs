@@ -62,7 +62,9 @@ impl Shift {
     /// Whether this is more of the creep that last moved in `previous`, and no news.
     pub fn continues(&self, previous: &Shift) -> bool {
         let is_creep = self.gradual || !self.abrupt && !previous.abrupt;
-        is_creep && self.direction() == previous.direction() && self.onset <= previous.onset + CREEP_PAUSE
+        is_creep
+            && self.direction() == previous.direction()
+            && self.onset <= previous.onset + CREEP_PAUSE
     }
 
     fn is_past_halfway(&self, value: f64) -> bool {
@@ -73,7 +75,9 @@ impl Shift {
 impl Track<'_> {
     /// A shift that these values confirm with no help: from the recent level, or else from where it began.
     pub fn shift_alone(&self) -> Option<Shift> {
-        let settled = self.values.get(self.start()..self.values.len().checked_sub(CONFIRMING)?)?;
+        let settled = self
+            .values
+            .get(self.start()..self.values.len().checked_sub(CONFIRMING)?)?;
         let from_recent = self.shift_from(|before| last(before, WINDOW), settled);
         if from_recent.is_some() || settled.len() <= ANCHOR {
             return from_recent;
@@ -86,11 +90,26 @@ impl Track<'_> {
         if !self.can_begin_at(onset) || self.values.len() > onset + WINDOW {
             return None;
         }
-        let (old, new) = (last(&self.values[self.start()..onset], WINDOW), &self.values[onset..]);
+        let (old, new) = (
+            last(&self.values[self.start()..onset], WINDOW),
+            &self.values[onset..],
+        );
         let (before, after) = (median(old), median(new));
-        let shift = Shift { onset, earliest: onset, latest: onset, before, after, gradual, abrupt: !gradual };
-        let confirming = new.iter().filter(|value| shift.is_past_halfway(**value)).count();
-        let agrees = shift.direction() == direction && shift.size() > self.least && confirming >= CONFIRMING;
+        let shift = Shift {
+            onset,
+            earliest: onset,
+            latest: onset,
+            before,
+            after,
+            gradual,
+            abrupt: !gradual,
+        };
+        let confirming = new
+            .iter()
+            .filter(|value| shift.is_past_halfway(**value))
+            .count();
+        let agrees =
+            shift.direction() == direction && shift.size() > self.least && confirming >= CONFIRMING;
         if !agrees {
             return None;
         }
@@ -100,7 +119,11 @@ impl Track<'_> {
             return None;
         }
         let gradual = gradual && !self.jumps(old, new, error);
-        (shift.size() > WITH_POOL * error).then_some(Shift { gradual, abrupt: !gradual, ..shift })
+        (shift.size() > WITH_POOL * error).then_some(Shift {
+            gradual,
+            abrupt: !gradual,
+            ..shift
+        })
     }
 
     fn start(&self) -> usize {
@@ -122,7 +145,9 @@ impl Track<'_> {
             && self.can_begin_at(shift.latest)
             && newest.iter().all(|value| shift.is_past_halfway(*value));
         // The median of a good night and a bad one is a level at which the series has never been.
-        let at_old_level = old.iter().filter(|value| (**value - shift.before).abs() < shift.size() / 2.0);
+        let at_old_level = old
+            .iter()
+            .filter(|value| (**value - shift.before).abs() < shift.size() / 2.0);
         if !is_confirmed || at_old_level.count() < CONFIRMING - 1 || shift.size() <= self.least {
             return None;
         }
@@ -130,13 +155,16 @@ impl Track<'_> {
             return None;
         }
         let error = self.standard_error(&shift, old.len());
-        (shift.size() > (ALONE * error).max(self.least + error)).then(|| self.with_shape(shift, error))
+        (shift.size() > (ALONE * error).max(self.least + error))
+            .then(|| self.with_shape(shift, error))
     }
 
     /// Some series flip between two levels, and then a few values in a row at one of them mean little.
     fn may_flip_back(&self, shift: &Shift) -> bool {
         let lately = last(&self.values[self.start()..shift.onset], WINDOW);
-        let visits = lately.iter().filter(|value| (**value - shift.after).abs() < shift.size() / 2.0);
+        let visits = lately
+            .iter()
+            .filter(|value| (**value - shift.after).abs() < shift.size() / 2.0);
         let newest = last(&self.values[shift.onset..], CONFIRMING_A_FLIP);
         let staying = newest.iter().filter(|value| shift.is_past_halfway(**value));
         visits.count() >= 2 && staying.count() < CONFIRMING_A_FLIP
@@ -150,7 +178,11 @@ impl Track<'_> {
 
     /// A level needs three values, so that a bad night is never one. The very first may do with two.
     fn can_begin_at(&self, onset: usize) -> bool {
-        let needed = if self.start() == 0 { CONFIRMING - 1 } else { CONFIRMING };
+        let needed = if self.start() == 0 {
+            CONFIRMING - 1
+        } else {
+            CONFIRMING
+        };
         onset >= self.start() + needed && onset + CONFIRMING <= self.values.len()
     }
 
@@ -164,12 +196,28 @@ impl Track<'_> {
             votes += distance(self.values[onset], before) - distance(self.values[onset], after);
             tallies.push((onset, votes));
         }
-        let best = tallies.iter().copied().reduce(|best, next| if next.1 > best.1 { next } else { best });
+        let best = tallies
+            .iter()
+            .copied()
+            .reduce(|best, next| if next.1 > best.1 { next } else { best });
         let (onset, most) = best.unwrap_or((end - 1, 0.0));
-        let possible =
-            tallies.iter().filter(|(_, votes)| *votes >= most - CLOSE_VOTE).map(|(onset, _)| *onset);
-        let (earliest, latest) = (possible.clone().min().unwrap_or(onset), possible.max().unwrap_or(onset));
-        Shift { onset, earliest, latest, before, after, gradual: false, abrupt: false }
+        let possible = tallies
+            .iter()
+            .filter(|(_, votes)| *votes >= most - CLOSE_VOTE)
+            .map(|(onset, _)| *onset);
+        let (earliest, latest) = (
+            possible.clone().min().unwrap_or(onset),
+            possible.max().unwrap_or(onset),
+        );
+        Shift {
+            onset,
+            earliest,
+            latest,
+            before,
+            after,
+            gradual: false,
+            abrupt: false,
+        }
     }
 
     fn standard_error(&self, shift: &Shift, old_count: usize) -> f64 {
@@ -187,15 +235,26 @@ impl Track<'_> {
         let misfit = |side: &[f64], level: f64, slope: f64| -> f64 {
             let middle = (side.len() as f64 - 1.0) / 2.0;
             let expected = |index: usize| level + slope * (index as f64 - middle);
-            side.iter().enumerate().map(|(index, value)| (value - expected(index)).abs()).sum()
+            side.iter()
+                .enumerate()
+                .map(|(index, value)| (value - expected(index)).abs())
+                .sum()
         };
         let misfit_with = |slope: f64| misfit(old, low, slope) + misfit(new, high, slope);
         if misfit_with(slope) >= misfit_with(0.0) && (high - low).abs() > shift.size() / 2.0 {
-            return Shift { abrupt: self.jumps(old, new, error), ..shift };
+            return Shift {
+                abrupt: self.jumps(old, new, error),
+                ..shift
+            };
         }
         // A creep has no one night, so it may share an incident with any that overlaps it.
         let earliest = shift.earliest.min(shift.onset - old.len() + 1);
-        Shift { earliest, latest: self.values.len() - 1, gradual: true, ..shift }
+        Shift {
+            earliest,
+            latest: self.values.len() - 1,
+            gradual: true,
+            ..shift
+        }
     }
 }
 

@@ -82,7 +82,11 @@ struct Onset {
 
 impl Direction {
     fn of(shift: f64) -> Self {
-        if shift > 0.0 { Self::Slower } else { Self::Faster }
+        if shift > 0.0 {
+            Self::Slower
+        } else {
+            Self::Faster
+        }
     }
 
     fn sign(self) -> f64 {
@@ -109,21 +113,33 @@ impl Change {
 pub fn changes(series: &[Series], min_effect: f64) -> Vec<Change> {
     let least = min_effect.max(0.0).ln_1p();
     let everything: Vec<usize> = (0..series.len()).collect();
-    let modes = split(&everything, |index| (&series[index].host, &series[index].mode));
-    let mut found = parallel::map(&modes, |in_mode| changes_in_mode(series, in_mode, least)).concat();
+    let modes = split(&everything, |index| {
+        (&series[index].host, &series[index].mode)
+    });
+    let mut found =
+        parallel::map(&modes, |in_mode| changes_in_mode(series, in_mode, least)).concat();
     found.sort_by_key(|change| (change.series, change.point));
     found
 }
 
 /// Of one host's series in one mode.
 fn changes_in_mode(series: &[Series], in_mode: &[usize], least: f64) -> Vec<Change> {
-    let pool_of =
-        |members: &[usize]| Pool::new(&Vec::from_iter(members.iter().map(|index| &series[*index])), least);
+    let pool_of = |members: &[usize]| {
+        Pool::new(
+            &Vec::from_iter(members.iter().map(|index| &series[*index])),
+            least,
+        )
+    };
     let (mode_pool, mut found) = (pool_of(in_mode), Vec::new());
     for in_family in split(in_mode, |index| &series[index].family) {
         let family_pool = pool_of(&in_family);
         for index in in_family {
-            found.extend(series::changes(index, &series[index], &[&family_pool, &mode_pool], least));
+            found.extend(series::changes(
+                index,
+                &series[index],
+                &[&family_pool, &mode_pool],
+                least,
+            ));
         }
     }
     found

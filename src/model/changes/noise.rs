@@ -30,20 +30,33 @@ pub fn value_of([mean, std, min, max]: [f64; 4], samples: i64) -> f64 {
 /// No move counts that crosses `onset` or one of the earlier `onsets`, and none counts for more than `cap`:
 /// what matters is how often the series moves as far as the shift in question, and not how much further.
 pub fn noise(values: &[f64], onsets: &[usize], onset: usize, cap: f64) -> f64 {
-    let start = onsets.last().copied().filter(|start| start + SETTLED <= onset).unwrap_or(0);
+    let start = onsets
+        .last()
+        .copied()
+        .filter(|start| start + SETTLED <= onset)
+        .unwrap_or(0);
     let oldest = start.max(values.len().saturating_sub(REMEMBERED));
     let moves = |lag: usize, end: usize| -> Vec<f64> {
         let crosses = |to: usize, at: usize| to - lag < at && at <= to;
         (oldest + lag..end)
             .filter(|to| {
-                !crosses(*to, onset) && !onsets.iter().rev().take(REMEMBERED).any(|at| crosses(*to, *at))
+                !crosses(*to, onset)
+                    && !onsets
+                        .iter()
+                        .rev()
+                        .take(REMEMBERED)
+                        .any(|at| crosses(*to, *at))
             })
             .map(|to| (values[to] - values[to - lag]).abs().min(cap))
             .collect()
     };
     let (near, far) = (moves(1, values.len()), moves(WANDER_LAG, onset));
     let doubt = 1.0 + DOUBT / near.len().max(1) as f64;
-    let wander = if far.len() >= FEWEST_WANDERS { deviation(far) } else { 0.0 };
+    let wander = if far.len() >= FEWEST_WANDERS {
+        deviation(far)
+    } else {
+        0.0
+    };
     deviation(near).max(wander).max(LEAST_NOISE) * doubt
 }
 
@@ -63,7 +76,11 @@ pub fn median(values: &[f64]) -> f64 {
     let mut values = values.to_vec();
     let (count, half) = (values.len(), values.len() / 2);
     let (lower, middle, _) = values.select_nth_unstable_by(half, f64::total_cmp);
-    if count % 2 == 1 { *middle } else { (lower.iter().copied().fold(f64::MIN, f64::max) + *middle) / 2.0 }
+    if count % 2 == 1 {
+        *middle
+    } else {
+        (lower.iter().copied().fold(f64::MIN, f64::max) + *middle) / 2.0
+    }
 }
 
 pub fn last(values: &[f64], count: usize) -> &[f64] {

@@ -32,7 +32,11 @@ impl Pool {
         let mut offsets = vec![None; members.len()];
         let mut unread: Vec<&[Point]> = members.iter().map(|series| &series.points[..]).collect();
         let mut readings = Vec::new();
-        while let Some(sitting) = unread.iter().filter_map(|points| Some(points.first()?.sitting)).min() {
+        while let Some(sitting) = unread
+            .iter()
+            .filter_map(|points| Some(points.first()?.sitting))
+            .min()
+        {
             readings.clear();
             for (member, points) in unread.iter_mut().enumerate() {
                 while let Some((point, later)) = points.split_first()
@@ -57,17 +61,29 @@ impl Pool {
 
     /// Whether the pool went this way at this sitting or the one before: too lately to be confirmed.
     pub fn is_stirring(&self, sitting: usize, direction: Direction, least: f64) -> bool {
-        let Ok(index @ 1..) = self.sittings.binary_search(&sitting) else { return false };
+        let Ok(index @ 1..) = self.sittings.binary_search(&sitting) else {
+            return false;
+        };
         let moved = self.values[index] - median(last(&self.values[..index], CONFIRMING));
         moved * direction.sign() > STIRRING * least
     }
 
     /// Each member is measured from its own offset, so that a gap or a newcomer does not move the median.
-    fn add_sitting(&mut self, sitting: usize, readings: &[(usize, f64)], offsets: &mut [Option<f64>]) {
-        let known: Vec<f64> =
-            readings.iter().filter_map(|(member, value)| Some(value - offsets[*member]?)).collect();
-        let pooled =
-            if known.len() >= FEWEST_MEMBERS { median(&known) } else { median(last(&self.values, 1)) };
+    fn add_sitting(
+        &mut self,
+        sitting: usize,
+        readings: &[(usize, f64)],
+        offsets: &mut [Option<f64>],
+    ) {
+        let known: Vec<f64> = readings
+            .iter()
+            .filter_map(|(member, value)| Some(value - offsets[*member]?))
+            .collect();
+        let pooled = if known.len() >= FEWEST_MEMBERS {
+            median(&known)
+        } else {
+            median(last(&self.values, 1))
+        };
         for (member, value) in readings {
             let offset = offsets[*member].get_or_insert(value - pooled);
             *offset += CATCH_UP * (value - pooled - *offset);
@@ -80,14 +96,24 @@ impl Pool {
         let mut previous: Option<Shift> = None;
         let mut onsets = Vec::new();
         for end in 1..=self.values.len() {
-            let Some(shift) = (Track { values: &self.values[..end], onsets: &onsets, least }).shift_alone()
-            else {
+            let Some(shift) = (Track {
+                values: &self.values[..end],
+                onsets: &onsets,
+                least,
+            })
+            .shift_alone() else {
                 continue;
             };
             let onset = Onset::of(&shift, |index| self.sittings[index]);
-            let gradual = shift.gradual || previous.is_some_and(|previous| shift.continues(&previous));
+            let gradual =
+                shift.gradual || previous.is_some_and(|previous| shift.continues(&previous));
             let confirmed = self.sittings[end - 1];
-            self.moves.push(Move { onset, direction: shift.direction(), gradual, confirmed });
+            self.moves.push(Move {
+                onset,
+                direction: shift.direction(),
+                gradual,
+                confirmed,
+            });
             onsets.push(shift.onset);
             previous = Some(shift);
         }

@@ -23,7 +23,9 @@ pub fn changes(index: usize, series: &Series, pools: &[&Pool], least: f64) -> Ve
     let values: Vec<f64> = points.iter().map(|point| point.value).collect();
     let found = walk(points, &values, pools, least);
     let step = |(number, one): (usize, &Confirmed)| {
-        let end = found.get(number + 1).map_or(values.len(), |next| next.shift.onset);
+        let end = found
+            .get(number + 1)
+            .map_or(values.len(), |next| next.shift.onset);
         Step {
             onset: one.shift.onset,
             settled: one.newest.onset,
@@ -41,7 +43,12 @@ pub fn changes(index: usize, series: &Series, pools: &[&Pool], least: f64) -> Ve
             series: index,
             point: step.onset,
             before_ms: course.before.exp(),
-            after_ms: if has_turned { step.first_after } else { step.after }.exp(),
+            after_ms: if has_turned {
+                step.first_after
+            } else {
+                step.after
+            }
+            .exp(),
             gradual: one.shift.gradual,
             back_at: course.back_at,
             undoes: course.undoes.map(|earlier| steps[earlier].onset),
@@ -50,19 +57,36 @@ pub fn changes(index: usize, series: &Series, pools: &[&Pool], least: f64) -> Ve
             confirmed: one.sitting,
         }
     };
-    courses(&steps, &values, least).into_iter().enumerate().map(describe).collect()
+    courses(&steps, &values, least)
+        .into_iter()
+        .enumerate()
+        .map(describe)
+        .collect()
 }
 
 fn walk(points: &[Point], values: &[f64], pools: &[&Pool], least: f64) -> Vec<Confirmed> {
     let mut found: Vec<Confirmed> = Vec::new();
     let mut onsets = Vec::new();
     for end in 1..=points.len() {
-        let (track, points) = (Track { values: &values[..end], onsets: &onsets, least }, &points[..end]);
-        let with_pool = pools.iter().find_map(|pool| with_pool(&track, points, pool));
-        let Some(next) = with_pool.or_else(|| alone(&track, points, pools)) else { continue };
+        let (track, points) = (
+            Track {
+                values: &values[..end],
+                onsets: &onsets,
+                least,
+            },
+            &points[..end],
+        );
+        let with_pool = pools
+            .iter()
+            .find_map(|pool| with_pool(&track, points, pool));
+        let Some(next) = with_pool.or_else(|| alone(&track, points, pools)) else {
+            continue;
+        };
         onsets.push(next.shift.onset);
         match found.last_mut() {
-            Some(previous) if next.shift.continues(&previous.newest) => previous.newest = next.shift,
+            Some(previous) if next.shift.continues(&previous.newest) => {
+                previous.newest = next.shift
+            }
             _ => found.push(next),
         }
     }
@@ -75,10 +99,20 @@ fn with_pool(track: &Track, points: &[Point], pool: &Pool) -> Option<Confirmed> 
     let first_from = |sitting: usize| points.partition_point(|point| point.sitting < sitting);
     let mut point = first_from(shared.onset.likeliest);
     if !shared.gradual {
-        point = likeliest(point, first_from(shared.onset.after + 1)..=first_from(shared.onset.by), points);
+        point = likeliest(
+            point,
+            first_from(shared.onset.after + 1)..=first_from(shared.onset.by),
+            points,
+        );
     }
     let shift = track.shift_at(point, shared.direction, shared.gradual)?;
-    Some(Confirmed { shift, newest: shift, onset: shared.onset, pooled: true, sitting })
+    Some(Confirmed {
+        shift,
+        newest: shift,
+        onset: shared.onset,
+        pooled: true,
+        sitting,
+    })
 }
 
 fn alone(track: &Track, points: &[Point], pools: &[&Pool]) -> Option<Confirmed> {
@@ -88,11 +122,20 @@ fn alone(track: &Track, points: &[Point], pools: &[&Pool]) -> Option<Confirmed> 
         shift.onset = likeliest(shift.onset, shift.earliest..=shift.latest, points);
     }
     // The host is having a bad night, or is changing as a whole. The next sittings will tell which.
-    if pools.iter().any(|pool| pool.is_stirring(sitting, shift.direction(), track.least)) {
+    if pools
+        .iter()
+        .any(|pool| pool.is_stirring(sitting, shift.direction(), track.least))
+    {
         return None;
     }
     let onset = Onset::of(&shift, |index| points[index].sitting);
-    Some(Confirmed { shift, newest: shift, onset, pooled: false, sitting })
+    Some(Confirmed {
+        shift,
+        newest: shift,
+        onset,
+        pooled: false,
+        sitting,
+    })
 }
 
 /// Of the onsets that fit, one at which the conditions or the module changed is the likeliest. Failing that, `best` is.
@@ -106,6 +149,14 @@ fn likeliest(best: usize, possible: RangeInclusive<usize>, points: &[Point]) -> 
 /// Later values sharpen the size of a change, but never take it back under the minimum effect.
 fn level_reached(one: &Confirmed, values: &[f64], least: f64) -> f64 {
     let since = first(&values[one.newest.onset..], WINDOW);
-    let level = median(if one.newest.gradual { last(since, CONFIRMING) } else { since });
-    if (level - one.shift.before) * one.shift.direction().sign() > least { level } else { one.shift.after }
+    let level = median(if one.newest.gradual {
+        last(since, CONFIRMING)
+    } else {
+        since
+    });
+    if (level - one.shift.before) * one.shift.direction().sign() > least {
+        level
+    } else {
+        one.shift.after
+    }
 }

@@ -24,14 +24,16 @@ struct File {
 
 /// KernelBench writes Python's `None` as a word.
 fn given(value: Option<String>) -> Option<String> {
-    value.map(|text| text.trim().to_owned()).filter(|text| !["", "None"].contains(&text.as_str()))
+    value
+        .map(|text| text.trim().to_owned())
+        .filter(|text| !["", "None"].contains(&text.as_str()))
 }
 
 impl Config {
     /// The error is a phrase that follows the file's name.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let file: File =
-            serde_norway::from_str(text).map_err(|error| format!("cannot be read as YAML: {error}"))?;
+        let file: File = serde_norway::from_str(text)
+            .map_err(|error| format!("cannot be read as YAML: {error}"))?;
         let level = given(file.level).map(|level| match keys::level_in(&level) {
             Some((number, suffix)) => Ok(keys::level_name(number, suffix.as_deref())),
             None => Err(format!(
@@ -55,10 +57,21 @@ mod tests {
     #[test]
     fn a_config_is_read_as_python_writes_it() {
         let text = "level: 2\r\nmodel_name: None\r\nprecision: BF16\r\nbackend: null\r\nsubset: !!python/tuple\r\n- 1\r\n- 5\r\n";
-        let expected =
-            Config { level: Some("level2".into()), precision: Some(Precision::Bf16), ..Config::default() };
+        let expected = Config {
+            level: Some("level2".into()),
+            precision: Some(Precision::Bf16),
+            ..Config::default()
+        };
         assert_eq!(Config::parse(text), Ok(expected));
-        assert!(Config::parse("level: easy").unwrap_err().contains("`level` \"easy\""));
-        assert!(Config::parse("a: 1\nlevel: [1").unwrap_err().contains("line 2"));
+        assert!(
+            Config::parse("level: easy")
+                .unwrap_err()
+                .contains("`level` \"easy\"")
+        );
+        assert!(
+            Config::parse("a: 1\nlevel: [1")
+                .unwrap_err()
+                .contains("line 2")
+        );
     }
 }

@@ -51,7 +51,9 @@ impl Ids {
     /// With the numbers read as these parts. `None` if that cannot be, or leaves no problem.
     pub fn with(mut self, parts: &[Part], numbers: &[Number]) -> Option<Self> {
         for (part, number) in parts.iter().zip(numbers) {
-            if (*part, number.part) == (Part::Level, None) && !(1..=HIGHEST_LEVEL).contains(&number.value) {
+            if (*part, number.part) == (Part::Level, None)
+                && !(1..=HIGHEST_LEVEL).contains(&number.value)
+            {
                 return None;
             }
             self = self.and(*part, number.value)?;
@@ -61,8 +63,9 @@ impl Ids {
 }
 
 /// Words after an id that name neither a problem nor a level.
-const FILLERS: [&str; 10] =
-    ["kernel", "py", "json", "result", "results", "eval", "attempt", "run", "try", "trial"];
+const FILLERS: [&str; 10] = [
+    "kernel", "py", "json", "result", "results", "eval", "attempt", "run", "try", "trial",
+];
 
 /// What a key names in words.
 #[derive(Clone, Default)]
@@ -94,7 +97,9 @@ impl Key {
         let mut key = Self::default();
         match text.trim().parse() {
             Ok(value) => key.numbers.push(Number { part: None, value }),
-            Err(_) => text.split(['/', '\\']).try_for_each(|component| key.add(component))?,
+            Err(_) => text
+                .split(['/', '\\'])
+                .try_for_each(|component| key.add(component))?,
         }
         (!key.numbers.is_empty()).then_some(key)
     }
@@ -111,10 +116,16 @@ impl Key {
                     .starts_with(char::is_numeric)
             };
             // `39_L2Norm_.py` is no problem of level 2.
-            let has_problem = self.numbers.iter().any(|number| number.part != Some(Part::Level));
+            let has_problem = self
+                .numbers
+                .iter()
+                .any(|number| number.part != Some(Part::Level));
             let is_name = has_problem && word == "l" && is_before_number();
             if let Ok(value) = word.parse() {
-                self.numbers.push(Number { part: label.take(), value });
+                self.numbers.push(Number {
+                    part: label.take(),
+                    value,
+                });
                 after_number = &component[found.end()..];
             } else if let Some(part) = Part::named(&word).filter(|_| !is_name) {
                 label = Some(part);
@@ -131,7 +142,9 @@ impl Key {
         match part {
             _ if FILLERS.contains(&first_word) => {}
             Part::Level => self.names.level_suffix = Some(name.to_owned()),
-            Part::Problem => self.names.problem = Some(name.trim_start_matches(['_', '-', ' ']).to_owned()),
+            Part::Problem => {
+                self.names.problem = Some(name.trim_start_matches(['_', '-', ' ']).to_owned())
+            }
             Part::Sample => {}
         }
         Some(())
@@ -141,17 +154,27 @@ impl Key {
 /// A level as a setting or a field has it: `3`, `level3`, `3-small` or `level3-small`.
 pub fn level_in(text: &str) -> Option<(i64, Option<String>)> {
     let text = text.trim();
-    let labelled = if text.starts_with(char::is_numeric) { format!("level{text}") } else { text.to_owned() };
+    let labelled = if text.starts_with(char::is_numeric) {
+        format!("level{text}")
+    } else {
+        text.to_owned()
+    };
     let key = Key::read(&labelled)?;
     match key.numbers[..] {
-        [Number { part: Some(Part::Level), value }] => Some((value, key.names.level_suffix)),
+        [
+            Number {
+                part: Some(Part::Level),
+                value,
+            },
+        ] => Some((value, key.names.level_suffix)),
         _ => None,
     }
 }
 
 /// A suffix follows a hyphen, so `level1-small` has one and `level1_gpt` has none.
 static LEVEL_IN_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?i)(?:^|[^a-z])level[_ -]?([0-9]+)(-[a-z][a-z0-9]*)?").expect("the pattern is fixed")
+    Regex::new("(?i)(?:^|[^a-z])level[_ -]?([0-9]+)(-[a-z][a-z0-9]*)?")
+        .expect("the pattern is fixed")
 });
 
 /// The level that a name such as `eval_results_level2.json` mentions.
@@ -159,7 +182,9 @@ pub fn level_in_file_name(name: &str) -> Option<String> {
     let mut mentions = LEVEL_IN_NAME.captures_iter(name);
     let only = mentions.next().filter(|_| mentions.next().is_none())?;
     let suffix = only.get(2).map(|suffix| suffix.as_str()).filter(|suffix| {
-        let word = suffix[1..].trim_end_matches(char::is_numeric).to_lowercase();
+        let word = suffix[1..]
+            .trim_end_matches(char::is_numeric)
+            .to_lowercase();
         !FILLERS.contains(&word.as_str()) && Part::named(&word).is_none()
     });
     Some(level_name(only[1].parse().ok()?, suffix))
@@ -193,7 +218,8 @@ pub fn kernel_name(file_name: &str) -> Option<(String, i64, i64)> {
     let stem = file_name.strip_suffix("_kernel.py")?;
     let in_name = level_in_file_name(stem).unwrap_or_default();
     let suffix = in_name.find('-').map(|start| &in_name[start..]);
-    let [level, problem, sample] = Key::read(&stem.replacen(suffix.unwrap_or_default(), "", 1))?.numbers[..]
+    let [level, problem, sample] =
+        Key::read(&stem.replacen(suffix.unwrap_or_default(), "", 1))?.numbers[..]
     else {
         return None;
     };

@@ -15,7 +15,14 @@ pub use self::sample::Sample;
 use super::json;
 
 /// Keys that only wrap the samples.
-const WRAPPERS: [&str; 6] = ["results", "eval_results", "evaluations", "levels", "problems", "samples"];
+const WRAPPERS: [&str; 6] = [
+    "results",
+    "eval_results",
+    "evaluations",
+    "levels",
+    "problems",
+    "samples",
+];
 
 /// Where in the file a value lies.
 #[derive(Clone, Default)]
@@ -48,24 +55,38 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
     // Samples that lie alike are read alike, so one of them can settle what a bare number means.
     let mut alike: BTreeMap<_, Vec<&Found<'_, '_>>> = BTreeMap::new();
     for one in &found {
-        let labels: Vec<Option<Part>> = one.place.numbers.iter().map(|number| number.part).collect();
-        alike.entry((labels, one.place.index.is_some())).or_default().push(one);
+        let labels: Vec<Option<Part>> =
+            one.place.numbers.iter().map(|number| number.part).collect();
+        alike
+            .entry((labels, one.place.index.is_some()))
+            .or_default()
+            .push(one);
     }
     let (mut samples, mut seen, mut counts) = (Vec::new(), HashSet::new(), HashMap::new());
     for group in alike.values() {
         let parts = reading(group)?;
         for one in group {
-            let ids = one.stated.with(&parts, &one.place.numbers).unwrap_or_default();
+            let ids = one
+                .stated
+                .with(&parts, &one.place.numbers)
+                .unwrap_or_default();
             let names = &one.place.names;
-            let level =
-                ids.get(Part::Level).map(|level| keys::level_name(level, names.level_suffix.as_deref()));
+            let level = ids
+                .get(Part::Level)
+                .map(|level| keys::level_name(level, names.level_suffix.as_deref()));
             let problem_id = ids.get(Part::Problem).unwrap_or_default();
             let earlier: &mut usize = counts.entry((level.clone(), problem_id)).or_default();
-            let position = one.place.index.filter(|_| parts.contains(&Part::Problem)).unwrap_or(*earlier);
+            let position = one
+                .place
+                .index
+                .filter(|_| parts.contains(&Part::Problem))
+                .unwrap_or(*earlier);
             let sample_id = ids.get(Part::Sample).unwrap_or(position as i64);
             *earlier += 1;
             if !seen.insert((level.clone(), problem_id, sample_id)) {
-                return Err(format!("has sample {sample_id} of problem {problem_id} twice; keep one"));
+                return Err(format!(
+                    "has sample {sample_id} of problem {problem_id} twice; keep one"
+                ));
             }
             let sample = Sample::read(one.value).map(|sample| Sample {
                 level,
@@ -75,11 +96,9 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
                 ..sample
             });
             let path = &one.place.path;
-            samples.push(
-                sample.map_err(|cause| {
-                    format!("has a bad sample at {path}, for problem {problem_id}: {cause}")
-                })?,
-            );
+            samples.push(sample.map_err(|cause| {
+                format!("has a bad sample at {path}, for problem {problem_id}: {cause}")
+            })?);
         }
     }
     Ok(samples)
@@ -93,15 +112,30 @@ fn collect<'a, 'j>(
     match value {
         JsonValue::Null => {}
         _ if sample::looks_like_one(value) => {
-            let (stated, names) =
-                sample::ids(value).map_err(|cause| format!("has a bad sample at {}: {cause}", place.path))?;
-            let place = Place { names: names.or(&place.names), ..place };
-            found.push(Found { place, stated, value });
+            let (stated, names) = sample::ids(value)
+                .map_err(|cause| format!("has a bad sample at {}: {cause}", place.path))?;
+            let place = Place {
+                names: names.or(&place.names),
+                ..place
+            };
+            found.push(Found {
+                place,
+                stated,
+                value,
+            });
         }
         JsonValue::Array(items) if place.index.is_none() => {
             for (index, item) in items.iter().enumerate() {
                 let path = format!("{}[{index}]", place.path);
-                collect(item, Place { path, index: Some(index), ..place.clone() }, found)?;
+                collect(
+                    item,
+                    Place {
+                        path,
+                        index: Some(index),
+                        ..place.clone()
+                    },
+                    found,
+                )?;
             }
         }
         JsonValue::Object(members) if !members.is_empty() || place.index.is_none() => {
@@ -109,7 +143,12 @@ fn collect<'a, 'j>(
                 collect(member, below(&place, key)?, found)?;
             }
         }
-        _ => return Err(format!("has neither a sample nor a list of samples at {}", place.path)),
+        _ => {
+            return Err(format!(
+                "has neither a sample nor a list of samples at {}",
+                place.path
+            ));
+        }
     }
     Ok(())
 }
@@ -122,12 +161,15 @@ fn below(place: &Place, key: &str) -> Result<Place, String> {
         Some(more) => {
             names = more.names.or(&names);
             // `level1` may hold `level_1_problem_2`.
-            let is_repeat = |number: &Number| number.part.is_some() && place.numbers.contains(number);
+            let is_repeat =
+                |number: &Number| number.part.is_some() && place.numbers.contains(number);
             numbers.extend(more.numbers.into_iter().filter(|number| !is_repeat(number)));
         }
         None if WRAPPERS.contains(&key) => {}
         None if place.path.is_empty() => {
-            return Err(format!("has the key {shown:?} where a problem id should be"));
+            return Err(format!(
+                "has the key {shown:?} where a problem id should be"
+            ));
         }
         None => {
             return Err(format!(
@@ -138,9 +180,16 @@ fn below(place: &Place, key: &str) -> Result<Place, String> {
     }
     let path = format!("{}[{shown:?}]", place.path);
     if numbers.len() > Part::ALL.len() {
-        return Err(format!("has more numbers in the keys of {path} than a level, a problem and a sample"));
+        return Err(format!(
+            "has more numbers in the keys of {path} than a level, a problem and a sample"
+        ));
     }
-    Ok(Place { path, numbers, names, index: None })
+    Ok(Place {
+        path,
+        numbers,
+        names,
+        index: None,
+    })
 }
 
 /// The part that each number in the keys stands for.
@@ -159,16 +208,21 @@ fn reading(group: &[&Found<'_, '_>]) -> Result<Vec<Part>, String> {
     let support = |parts: &Vec<Part>| {
         let is_confirmed = |part: &&Part| group.iter().all(|one| one.stated.get(**part).is_some());
         let has_problem_0 = |one: &&Found<'_, '_>| {
-            one.stated.with(parts, &one.place.numbers).is_some_and(|ids| ids.get(Part::Problem) == Some(0))
+            one.stated
+                .with(parts, &one.place.numbers)
+                .is_some_and(|ids| ids.get(Part::Problem) == Some(0))
         };
         // Problems count from 1, and samples from 0.
-        (parts.iter().filter(is_confirmed).count(), !group.iter().any(has_problem_0))
+        (
+            parts.iter().filter(is_confirmed).count(),
+            !group.iter().any(has_problem_0),
+        )
     };
     let best = readings.iter().map(support).max();
     readings.retain(|parts| Some(support(parts)) == best);
     if let [one, other, ..] = &readings[..] {
-        let [one, other] =
-            [one, other].map(|parts| Vec::from_iter(parts.iter().map(Part::to_string)).join(" and "));
+        let [one, other] = [one, other]
+            .map(|parts| Vec::from_iter(parts.iter().map(Part::to_string)).join(" and "));
         return Err(format!(
             "is ambiguous at {}: its keys may be {one}, or {other}. Spell them as in level1, problem_2 and sample_0",
             first.path
@@ -185,7 +239,12 @@ mod tests {
     fn ids(json: &str) -> Result<String, String> {
         let samples = parse(&json.replace('S', r#""correctness": true"#))?;
         let ids = samples.iter().map(|one| {
-            format!("{}/{}/{}", one.level.as_deref().unwrap_or("-"), one.problem_id, one.sample_id)
+            format!(
+                "{}/{}/{}",
+                one.level.as_deref().unwrap_or("-"),
+                one.problem_id,
+                one.sample_id
+            )
         });
         Ok(Vec::from_iter(ids).join(" "))
     }
@@ -201,12 +260,24 @@ mod tests {
             (r#"{"1": {"2": [{S}]}, "2": {}}"#, "level1/2/0"),
             (r#"{"2_40_1": {S}}"#, "level2/40/1"),
             (r#"{"40_1": {S}}"#, "-/40/1"),
-            (r#"{"level3-small": {"4": {S}}, "level3": {"4": {S}}}"#, "level3-small/4/0 level3/4/0"),
-            (r#"[{"level": "3_small", "problem_id": 4, S}]"#, "level3_small/4/0"),
+            (
+                r#"{"level3-small": {"4": {S}}, "level3": {"4": {S}}}"#,
+                "level3-small/4/0 level3/4/0",
+            ),
+            (
+                r#"[{"level": "3_small", "problem_id": 4, S}]"#,
+                "level3_small/4/0",
+            ),
             (r#"{"level1": {"39_L2Norm_.py": {S}}}"#, "level1/39/0"),
             (r#"{"Level 2": {"52_Conv2d_3.py": {S}}}"#, "level2/52/0"),
-            (r#"{"level2": {"level_2_problem_7_sample_1_kernel.py": {S}}}"#, "level2/7/1"),
-            (r#"{"L1P5": {"samples": [{S}, {S}]}}"#, "level1/5/0 level1/5/1"),
+            (
+                r#"{"level2": {"level_2_problem_7_sample_1_kernel.py": {S}}}"#,
+                "level2/7/1",
+            ),
+            (
+                r#"{"L1P5": {"samples": [{S}, {S}]}}"#,
+                "level1/5/0 level1/5/1",
+            ),
             (r#"{"level1/19_ReLU.py": {"1": {S}}}"#, "level1/19/1"),
             (
                 r#"{"results": [{"problem_id": 5, S}, {"problem_id": "6", S}, {"problem_id": 5, S}]}"#,
@@ -216,7 +287,10 @@ mod tests {
                 r#"[{"task_id": "level_1_problem_9", "solution_id": "level_1_problem_9_solution_2", S}]"#,
                 "level1/9/2",
             ),
-            (r#"{"level3": [{"problem_id": 8, "level": 3, "evaluation_id": "a7f3", S}]}"#, "level3/8/0"),
+            (
+                r#"{"level3": [{"problem_id": 8, "level": 3, "evaluation_id": "a7f3", S}]}"#,
+                "level3/8/0",
+            ),
         ] {
             assert_eq!(ids(json).as_deref(), Ok(expected), "{json}");
         }
@@ -229,7 +303,10 @@ mod tests {
                 r#"{"1": {"2": {S}}}"#,
                 r#"ambiguous at ["1"]["2"]: its keys may be level and problem, or problem and sample"#,
             ),
-            (r#"{"30": [{"problem_id": 4, S}]}"#, r#"at ["30"][0] whose keys and fields"#),
+            (
+                r#"{"30": [{"problem_id": 4, S}]}"#,
+                r#"at ["30"][0] whose keys and fields"#,
+            ),
             (r#"{"level1": {"level2": {"3": {S}}}}"#, "disagree"),
             (r#"[{S}]"#, "at [0] whose keys and fields name no problem"),
             (r#"{"1_1_1_1": {S}}"#, "more numbers"),

@@ -22,8 +22,12 @@ pub fn unary(operator: UnaryOp, operand: &Value) -> Option<Value> {
         (UnaryOp::USub, Value::Float(number)) => Some(Value::Float(-number)),
         (UnaryOp::UAdd, Value::Int(_) | Value::Float(_)) => Some(operand.clone()),
         (UnaryOp::Not, Value::Bool(flag)) => Some(Value::Bool(!flag)),
-        (UnaryOp::USub, Value::Tensor(tensor)) if tensor.dtype != Dtype::Bool => Some(operand.clone()),
-        (UnaryOp::Invert, Value::Tensor(tensor)) if !tensor.dtype.is_floating() => Some(operand.clone()),
+        (UnaryOp::USub, Value::Tensor(tensor)) if tensor.dtype != Dtype::Bool => {
+            Some(operand.clone())
+        }
+        (UnaryOp::Invert, Value::Tensor(tensor)) if !tensor.dtype.is_floating() => {
+            Some(operand.clone())
+        }
         _ => None,
     }
 }
@@ -36,25 +40,39 @@ pub fn binary(left: &Value, operator: Operator, right: &Value) -> Result<Value, 
         (Value::Sequence(first), Operator::Add, Value::Sequence(second))
             if first.is_list == second.is_list =>
         {
-            Value::sequence([&first.items[..], &second.items[..]].concat(), first.is_list)
+            Value::sequence(
+                [&first.items[..], &second.items[..]].concat(),
+                first.is_list,
+            )
         }
         (Value::Sequence(sequence), Operator::Mult, Value::Int(times))
         | (Value::Int(times), Operator::Mult, Value::Sequence(sequence)) => {
-            let length = sequence.items.len().saturating_mul(usize::try_from(*times).unwrap_or(0));
-            let repeated = sequence.items.iter().cycle().take(length.min(MOST_ITEMS + 1));
+            let length = sequence
+                .items
+                .len()
+                .saturating_mul(usize::try_from(*times).unwrap_or(0));
+            let repeated = sequence
+                .items
+                .iter()
+                .cycle()
+                .take(length.min(MOST_ITEMS + 1));
             Value::sequence(repeated.cloned().collect(), sequence.is_list)
         }
         (Value::Int(a), _, Value::Int(b))
             if operator != Operator::Div && (operator != Operator::Pow || *b >= 0) =>
         {
-            integers(*a, operator, *b).map(Value::Int).ok_or_else(|| NO_RESULT.into())
+            integers(*a, operator, *b)
+                .map(Value::Int)
+                .ok_or_else(|| NO_RESULT.into())
         }
         _ => finite(floats(float(left)?, operator, float(right)?)),
     }
 }
 
 pub fn compare(left: &Value, operator: CmpOp, right: &Value) -> Option<Value> {
-    let (Value::Int(a), Value::Int(b)) = (left, right) else { return None };
+    let (Value::Int(a), Value::Int(b)) = (left, right) else {
+        return None;
+    };
     Some(Value::Bool(match operator {
         CmpOp::Eq => a == b,
         CmpOp::NotEq => a != b,
@@ -97,20 +115,37 @@ fn floats(a: f64, operator: Operator, b: f64) -> f64 {
 }
 
 fn finite(number: f64) -> Result<Value, Fault> {
-    if number.is_finite() { Ok(Value::Float(number)) } else { Err(NO_RESULT.into()) }
+    if number.is_finite() {
+        Ok(Value::Float(number))
+    } else {
+        Err(NO_RESULT.into())
+    }
 }
 
 fn whole(number: f64) -> Result<Value, Fault> {
-    if number.abs() < i64::MAX as f64 { Ok(Value::Int(number as i64)) } else { Err(NO_RESULT.into()) }
+    if number.abs() < i64::MAX as f64 {
+        Ok(Value::Int(number as i64))
+    } else {
+        Err(NO_RESULT.into())
+    }
 }
 
 /// Calls a function of `builtins` or `math`. `None` when it is not one that is evaluated.
 pub fn pure_function(path: &str, arguments: &[Item]) -> Result<Option<Value>, Fault> {
-    let integers =
-        |items: &[Item]| items.iter().map(|item| item.value.integer()).collect::<Result<Vec<_>, _>>();
+    let integers = |items: &[Item]| {
+        items
+            .iter()
+            .map(|item| item.value.integer())
+            .collect::<Result<Vec<_>, _>>()
+    };
     let extreme = |items: &[Item]| -> Result<Option<Value>, Fault> {
         let numbers = integers(items)?.into_iter();
-        Ok(if path == "builtins.min" { numbers.min() } else { numbers.max() }.map(Value::Int))
+        Ok(if path == "builtins.min" {
+            numbers.min()
+        } else {
+            numbers.max()
+        }
+        .map(Value::Int))
     };
     let only = match (path, arguments) {
         ("builtins.min" | "builtins.max", [only]) => return extreme(only.value.items()?),
@@ -127,15 +162,18 @@ pub fn pure_function(path: &str, arguments: &[Item]) -> Result<Option<Value>, Fa
         ("math.sqrt", _) => Some(finite(float(only)?.sqrt())?),
         ("builtins.abs", _) => only.integer()?.checked_abs().map(Value::Int),
         ("builtins.len", _) => Some(Value::Int(only.items()?.len() as i64)),
-        ("builtins.sum", _) => {
-            integers(only.items()?)?.into_iter().try_fold(0, i64::checked_add).map(Value::Int)
-        }
-        ("math.prod", _) => {
-            integers(only.items()?)?.into_iter().try_fold(1, i64::checked_mul).map(Value::Int)
-        }
-        ("builtins.tuple" | "builtins.list" | "torch.Size", _) => {
-            Some(Value::sequence(only.items()?.to_vec(), path == "builtins.list")?)
-        }
+        ("builtins.sum", _) => integers(only.items()?)?
+            .into_iter()
+            .try_fold(0, i64::checked_add)
+            .map(Value::Int),
+        ("math.prod", _) => integers(only.items()?)?
+            .into_iter()
+            .try_fold(1, i64::checked_mul)
+            .map(Value::Int),
+        ("builtins.tuple" | "builtins.list" | "torch.Size", _) => Some(Value::sequence(
+            only.items()?.to_vec(),
+            path == "builtins.list",
+        )?),
         _ => None,
     })
 }

@@ -17,25 +17,41 @@ pub struct Arguments<'a> {
 
 impl Arguments<'_> {
     pub fn take(&mut self, keyword: &str) -> Option<Value> {
-        let index = self.keywords.iter().position(|(name, _)| *name == keyword)?;
+        let index = self
+            .keywords
+            .iter()
+            .position(|(name, _)| *name == keyword)?;
         Some(self.keywords.remove(index).1)
     }
 
     /// Takes an argument that may be given first by position, or by keyword.
     pub fn next(&mut self, keyword: &str) -> Option<Value> {
-        if self.positional.is_empty() { self.take(keyword) } else { Some(self.positional.remove(0).value) }
+        if self.positional.is_empty() {
+            self.take(keyword)
+        } else {
+            Some(self.positional.remove(0).value)
+        }
     }
 
     /// Refuses every keyword but those that change neither shape nor dtype.
     pub fn allow_only(&self, harmless: &[&str]) -> Result<(), Fault> {
-        match self.keywords.iter().find(|(name, _)| !harmless.contains(name)) {
-            Some((name, _)) => Err(Fault::anywhere(format!("the argument `{name}=` is not evaluated"))),
+        match self
+            .keywords
+            .iter()
+            .find(|(name, _)| !harmless.contains(name))
+        {
+            Some((name, _)) => Err(Fault::anywhere(format!(
+                "the argument `{name}=` is not evaluated"
+            ))),
             None => Ok(()),
         }
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
-        self.positional.iter().map(|item| &item.value).chain(self.keywords.iter().map(|(_, value)| value))
+        self.positional
+            .iter()
+            .map(|item| &item.value)
+            .chain(self.keywords.iter().map(|(_, value)| value))
     }
 }
 
@@ -44,7 +60,9 @@ impl<'a> Interpreter<'a> {
     pub fn call(&mut self, call: &'a ExprCall) -> Result<Option<Value>, Fault> {
         let callee = match &*call.func {
             Expr::Attribute(method) => match self.operand(&method.value)? {
-                Value::Tensor(tensor) => return torch::method(&tensor, &method.attr, self.arguments(call)?),
+                Value::Tensor(tensor) => {
+                    return torch::method(&tensor, &method.attr, self.arguments(call)?);
+                }
                 Value::Import(path) => Value::Import(format!("{path}.{}", method.attr).into()),
                 Value::Foreign(fault) => Value::Foreign(fault),
                 _ => return Ok(None),
@@ -93,17 +111,27 @@ impl<'a> Interpreter<'a> {
         let positional = self.items(&call.arguments.args)?;
         let mut keywords = Vec::new();
         for keyword in &call.arguments.keywords {
-            let name = keyword.arg.as_ref().ok_or_else(|| self.not_evaluated(keyword.range()))?;
+            let name = keyword
+                .arg
+                .as_ref()
+                .ok_or_else(|| self.not_evaluated(keyword.range()))?;
             keywords.push((name.as_str(), self.evaluate(&keyword.value)));
         }
-        Ok(Arguments { positional, keywords })
+        Ok(Arguments {
+            positional,
+            keywords,
+        })
     }
 
     fn origin(&self, call: &ExprCall) -> Result<Rc<Origin>, Fault> {
-        let frame =
-            self.frame.as_ref().ok_or("a tensor that is made outside `get_inputs()` is not evaluated")?;
-        let index =
-            frame.constructors.binary_search(&call.start()).map_err(|_| self.not_evaluated(call.range()))?;
+        let frame = self
+            .frame
+            .as_ref()
+            .ok_or("a tensor that is made outside `get_inputs()` is not evaluated")?;
+        let index = frame
+            .constructors
+            .binary_search(&call.start())
+            .map_err(|_| self.not_evaluated(call.range()))?;
         Ok(Origin::new(index + 1, call.start()))
     }
 }

@@ -17,7 +17,9 @@ pub fn digest(mut module: ModModule) -> Digest {
 /// A bare string does nothing wherever it stands, and people use them as comments too.
 fn drop_docstrings(body: &mut Suite) {
     body.retain(|statement| {
-        !statement.as_expr_stmt().is_some_and(|bare| bare.value.is_string_literal_expr())
+        !statement
+            .as_expr_stmt()
+            .is_some_and(|bare| bare.value.is_string_literal_expr())
     });
 }
 

@@ -22,7 +22,9 @@ impl<'a> Interpreter<'a> {
 
     /// For an operand: the caller fails with it, and the outermost expression is surveyed once.
     pub fn operand(&mut self, expression: &'a Expr) -> Result<Value, Fault> {
-        let value = self.try_evaluate(expression).map_err(|fault| fault.or_at(expression.start()))?;
+        let value = self
+            .try_evaluate(expression)
+            .map_err(|fault| fault.or_at(expression.start()))?;
         value.known()?;
         Ok(value)
     }
@@ -32,7 +34,9 @@ impl<'a> Interpreter<'a> {
         let mut items = Vec::new();
         for expression in expressions {
             match expression {
-                Expr::Starred(starred) => items.extend_from_slice(self.operand(&starred.value)?.items()?),
+                Expr::Starred(starred) => {
+                    items.extend_from_slice(self.operand(&starred.value)?.items()?)
+                }
                 Expr::Name(name) => items.push(Item {
                     value: self.evaluate(expression),
                     written_as: Some(BareName {
@@ -69,7 +73,10 @@ impl<'a> Interpreter<'a> {
                 Some(arithmetic::binary(&left, binary.op, &right)?)
             }
             Expr::Compare(compare) => match (&*compare.ops, &*compare.comparators) {
-                ([CmpOp::Eq | CmpOp::NotEq | CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE], [right]) => {
+                (
+                    [CmpOp::Eq | CmpOp::NotEq | CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE],
+                    [right],
+                ) => {
                     let (left, right) = (self.operand(&compare.left)?, self.operand(right)?);
                     if left.tensor().is_ok() || right.tensor().is_ok() {
                         Some(Value::Tensor(tensor::compare(&left, &right)?))
@@ -97,7 +104,9 @@ impl<'a> Interpreter<'a> {
     }
 
     fn subscript(&mut self, subscript: &'a ExprSubscript) -> Result<Option<Value>, Fault> {
-        let Value::Sequence(sequence) = self.operand(&subscript.value)? else { return Ok(None) };
+        let Value::Sequence(sequence) = self.operand(&subscript.value)? else {
+            return Ok(None);
+        };
         let length = sequence.items.len();
         let Expr::Slice(slice) = &*subscript.slice else {
             let index = tensor::position(self.operand(&subscript.slice)?.integer()?, length)?;
@@ -107,12 +116,23 @@ impl<'a> Interpreter<'a> {
             return Ok(None);
         }
         let mut bound = |bound: &'a Option<Box<Expr>>, absent: usize| -> Result<usize, Fault> {
-            let Some(bound) = bound else { return Ok(absent) };
+            let Some(bound) = bound else {
+                return Ok(absent);
+            };
             let index = self.operand(bound)?.integer()?;
-            Ok(if index < 0 { index + length as i64 } else { index }.clamp(0, length as i64) as usize)
+            Ok(if index < 0 {
+                index + length as i64
+            } else {
+                index
+            }
+            .clamp(0, length as i64) as usize)
         };
         let (start, end) = (bound(&slice.lower, 0)?, bound(&slice.upper, length)?);
-        Value::sequence(sequence.items[start..end.max(start)].to_vec(), sequence.is_list).map(Some)
+        Value::sequence(
+            sequence.items[start..end.max(start)].to_vec(),
+            sequence.is_list,
+        )
+        .map(Some)
     }
 
     fn choice(&mut self, choice: &'a ExprIf) -> Result<Option<Value>, Fault> {
@@ -121,9 +141,16 @@ impl<'a> Interpreter<'a> {
             Value::Int(number) => number != 0,
             Value::None => false,
             // `"cuda" if … else "cpu"` is a string either way, so the test does not matter.
-            _ if choice.body.is_string_literal_expr() && choice.orelse.is_string_literal_expr() => true,
+            _ if choice.body.is_string_literal_expr() && choice.orelse.is_string_literal_expr() => {
+                true
+            }
             _ => return Ok(None),
         };
-        self.operand(if is_true { &choice.body } else { &choice.orelse }).map(Some)
+        self.operand(if is_true {
+            &choice.body
+        } else {
+            &choice.orelse
+        })
+        .map(Some)
     }
 }

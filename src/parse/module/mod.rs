@@ -58,13 +58,26 @@ pub struct Reading {
 pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Reading>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
-        let readers = modules.chunks(modules.len().div_ceil(cores).max(32)).map(|share| {
-            let read_share = || share.iter().map(|bytes| read(bytes.as_ref())).collect::<Vec<_>>();
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read_share)
-        });
+        let readers = modules
+            .chunks(modules.len().div_ceil(cores).max(32))
+            .map(|share| {
+                let read_share = || {
+                    share
+                        .iter()
+                        .map(|bytes| read(bytes.as_ref()))
+                        .collect::<Vec<_>>()
+                };
+                std::thread::Builder::new()
+                    .stack_size(STACK_BYTES)
+                    .spawn_scoped(scope, read_share)
+            });
         let mut readings = Vec::new();
         for reader in readers.collect::<Result<Vec<_>, _>>()? {
-            readings.extend(reader.join().map_err(|_| std::io::Error::other("the module reader stopped"))?);
+            readings.extend(
+                reader
+                    .join()
+                    .map_err(|_| std::io::Error::other("the module reader stopped"))?,
+            );
         }
         Ok(readings)
     })
@@ -72,10 +85,14 @@ pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Rea
 
 fn read(bytes: &[u8]) -> Reading {
     match syntax::decode(bytes).and_then(|source| Ok((syntax::parse(&source)?, source))) {
-        Ok((module, source)) => {
-            Reading { workload: workload(&source, &module.body), code_digest: code::digest(module) }
-        }
-        Err(unreadable) => Reading { workload: Err(unreadable), code_digest: Digest::of(bytes) },
+        Ok((module, source)) => Reading {
+            workload: workload(&source, &module.body),
+            code_digest: code::digest(module),
+        },
+        Err(unreadable) => Reading {
+            workload: Err(unreadable),
+            code_digest: Digest::of(bytes),
+        },
     }
 }
 
@@ -86,8 +103,10 @@ fn workload(source: &str, module: &[Stmt]) -> Result<Workload, Unreadable> {
         let (returned_at, returned) = interpreter
             .run_function("get_inputs")?
             .ok_or_else(|| Fault::anywhere("the module defines no `get_inputs()`"))?;
-        let mut workload =
-            Workload { inputs: inputs(&interpreter, returned_at, &returned)?, scalars: Vec::new() };
+        let mut workload = Workload {
+            inputs: inputs(&interpreter, returned_at, &returned)?,
+            scalars: Vec::new(),
+        };
         check_inputs(&workload).map_err(|cause| Fault::at(returned_at, cause))?;
         if let Some((returned_at, returned)) = interpreter.run_function("get_init_inputs")? {
             workload.scalars = scalars(&workload, returned_at, &returned)?;
@@ -119,7 +138,11 @@ fn inputs(
                         .filter(|name| interpreter.is_axis(name, dim.size))
                         .map(str::to_lowercase),
                 });
-                inputs.push(Input { name: tensor.origin.name(), dims: dims.collect(), dtype: tensor.dtype });
+                inputs.push(Input {
+                    name: tensor.origin.name(),
+                    dims: dims.collect(),
+                    dtype: tensor.dtype,
+                });
             }
             Value::Sequence(nested) => nested.holds_no_tensor(returned_at)?,
             Value::Foreign(fault) => return Err(fault.clone()),
@@ -135,7 +158,11 @@ fn inputs(
     });
     let axes: Vec<&str> = tensors
         .flatten()
-        .filter_map(|dim| dim.axis.as_deref().filter(|name| interpreter.is_axis(name, dim.size)))
+        .filter_map(|dim| {
+            dim.axis
+                .as_deref()
+                .filter(|name| interpreter.is_axis(name, dim.size))
+        })
         .collect();
     let mut spellings = std::collections::HashMap::new();
     for axis in axes {
@@ -157,24 +184,38 @@ fn check_inputs(workload: &Workload) -> Result<(), String> {
     }
     for (index, input) in workload.inputs.iter().enumerate() {
         check_name(&input.name)?;
-        if workload.inputs[..index].iter().any(|earlier| earlier.name == input.name) {
+        if workload.inputs[..index]
+            .iter()
+            .any(|earlier| earlier.name == input.name)
+        {
             return Err(format!("two inputs would both be named `{}`", input.name));
         }
     }
     for (axis, _) in workload.axes() {
         check_name(axis)?;
         if axis == "out" {
-            return Err("an axis cannot be named `out`, which manifests keep for the output".into());
+            return Err(
+                "an axis cannot be named `out`, which manifests keep for the output".into(),
+            );
         }
     }
-    workload.input_bytes().map(drop).ok_or_else(|| "the inputs' size overflows 64 bits".into())
+    workload
+        .input_bytes()
+        .map(drop)
+        .ok_or_else(|| "the inputs' size overflows 64 bits".into())
 }
 
-fn scalars(workload: &Workload, returned_at: TextSize, returned: &[Item]) -> Result<Vec<Scalar>, Fault> {
+fn scalars(
+    workload: &Workload,
+    returned_at: TextSize,
+    returned: &[Item],
+) -> Result<Vec<Scalar>, Fault> {
     let axes = workload.axes();
     let mut scalars: Vec<Scalar> = Vec::new();
     for item in returned {
-        let Some(written) = &item.written_as else { continue };
+        let Some(written) = &item.written_as else {
+            continue;
+        };
         let name = written.name.to_lowercase();
         let value = match &item.value {
             Value::Int(number) => *number as f64,
@@ -187,11 +228,17 @@ fn scalars(workload: &Workload, returned_at: TextSize, returned: &[Item]) -> Res
         }
         check_name(&name).map_err(|cause| Fault::at(returned_at, cause))?;
         if !value.is_finite() || value.abs() > EXACT_INTEGER as f64 {
-            return Err(Fault::at(returned_at, format!("`{name}` is too large for a manifest")));
+            return Err(Fault::at(
+                returned_at,
+                format!("`{name}` is too large for a manifest"),
+            ));
         }
         match scalars.iter().find(|earlier| earlier.name == name) {
             Some(earlier) if earlier.value != value => {
-                return Err(Fault::at(returned_at, format!("two scalars would both be named `{name}`")));
+                return Err(Fault::at(
+                    returned_at,
+                    format!("two scalars would both be named `{name}`"),
+                ));
             }
             Some(_) => {}
             None => scalars.push(Scalar { name, value }),
@@ -204,7 +251,9 @@ fn check_name(name: &str) -> Result<(), String> {
     if is_plain_name(name) {
         Ok(())
     } else {
-        Err(format!("the name `{name}` is not ASCII that starts with a letter"))
+        Err(format!(
+            "the name `{name}` is not ASCII that starts with a letter"
+        ))
     }
 }
 

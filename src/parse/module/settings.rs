@@ -24,20 +24,29 @@ pub struct Settings {
 
 impl Settings {
     pub fn field(&self, name: &str) -> Option<Value> {
-        self.fields.get(name).filter(|_| !self.was_lent.get()).cloned()
+        self.fields
+            .get(name)
+            .filter(|_| !self.was_lent.get())
+            .cloned()
     }
 
     pub fn instantiate(&self, mut arguments: Arguments<'_>) -> Result<Option<Value>, Fault> {
-        let Some(parameters) = &self.parameters else { return Ok(None) };
+        let Some(parameters) = &self.parameters else {
+            return Ok(None);
+        };
         let mut fields = self.fields.clone();
         for name in parameters {
             fields.extend(arguments.next(name).map(|value| (name.clone(), value)));
         }
-        let is_whole =
-            arguments.values().next().is_none() && parameters.iter().all(|name| fields.contains_key(name));
+        let is_whole = arguments.values().next().is_none()
+            && parameters.iter().all(|name| fields.contains_key(name));
         let is_known = is_whole && fields.values().all(is_plain);
         Ok(is_known.then(|| {
-            Value::Settings(Rc::new(Self { fields, parameters: None, was_lent: self.was_lent.clone() }))
+            Value::Settings(Rc::new(Self {
+                fields,
+                parameters: None,
+                was_lent: self.was_lent.clone(),
+            }))
         }))
     }
 }
@@ -48,9 +57,12 @@ fn is_plain(value: &Value) -> bool {
         Value::Sequence(sequence) => {
             !sequence.is_list && sequence.items.iter().all(|item| is_plain(&item.value))
         }
-        Value::Int(_) | Value::Float(_) | Value::Bool(_) | Value::None | Value::Text | Value::Dtype(_) => {
-            true
-        }
+        Value::Int(_)
+        | Value::Float(_)
+        | Value::Bool(_)
+        | Value::None
+        | Value::Text
+        | Value::Dtype(_) => true,
         _ => false,
     }
 }
@@ -58,10 +70,16 @@ fn is_plain(value: &Value) -> bool {
 /// A field's name and value, and whether it has a type, which makes it a dataclass's parameter.
 fn field_of(statement: &Stmt) -> Option<(&str, Option<&Expr>, bool)> {
     match statement {
-        Stmt::AnnAssign(field) => Some((&field.target.as_name_expr()?.id, field.value.as_deref(), true)),
-        Stmt::Assign(field) if field.targets.len() == 1 => {
-            Some((&field.targets[0].as_name_expr()?.id, Some(&field.value), false))
-        }
+        Stmt::AnnAssign(field) => Some((
+            &field.target.as_name_expr()?.id,
+            field.value.as_deref(),
+            true,
+        )),
+        Stmt::Assign(field) if field.targets.len() == 1 => Some((
+            &field.targets[0].as_name_expr()?.id,
+            Some(&field.value),
+            false,
+        )),
         _ => None,
     }
 }
@@ -73,25 +91,36 @@ impl<'a> Interpreter<'a> {
             _ if class.arguments.is_some() => return None,
             [] => false,
             [decorator] => {
-                let callee =
-                    decorator.expression.as_call_expr().map_or(&decorator.expression, |call| &call.func);
+                let callee = decorator
+                    .expression
+                    .as_call_expr()
+                    .map_or(&decorator.expression, |call| &call.func);
                 matches!(self.evaluate(callee), Value::Import(path) if &*path == "dataclasses.dataclass")
                     .then_some(true)?
             }
             _ => return None,
         };
-        let is_docstring =
-            |line: &&Stmt| line.as_expr_stmt().is_some_and(|bare| bare.value.is_string_literal_expr());
+        let is_docstring = |line: &&Stmt| {
+            line.as_expr_stmt()
+                .is_some_and(|bare| bare.value.is_string_literal_expr())
+        };
         let (mut fields, mut parameters) = (HashMap::new(), Vec::new());
         for statement in class.body.iter().filter(|line| !is_docstring(line)) {
             let (name, value, has_type) = field_of(statement)?;
             parameters.extend((is_dataclass && has_type).then(|| name.to_owned()));
             let Some(value) = value else { continue };
             // Inside the class, an earlier field would hide a constant of its name.
-            if Survey::of_expression(value).read.iter().any(|read| fields.contains_key(*read)) {
+            if Survey::of_expression(value)
+                .read
+                .iter()
+                .any(|read| fields.contains_key(*read))
+            {
                 return None;
             }
-            fields.insert(name.to_owned(), Some(self.evaluate(value)).filter(is_plain)?);
+            fields.insert(
+                name.to_owned(),
+                Some(self.evaluate(value)).filter(is_plain)?,
+            );
         }
         Some(Value::Settings(Rc::new(Settings {
             fields,
@@ -103,8 +132,16 @@ impl<'a> Interpreter<'a> {
 
 /// Whether no code of the module could assign to one of the class's fields, under whatever name.
 pub fn leaves_attributes_alone(module: &[Stmt], class: &StmtClassDef) -> bool {
-    let fields = class.body.iter().filter_map(field_of).map(|(name, ..)| name).collect();
-    let mut search = AssignmentSearch { fields, is_found: false };
+    let fields = class
+        .body
+        .iter()
+        .filter_map(field_of)
+        .map(|(name, ..)| name)
+        .collect();
+    let mut search = AssignmentSearch {
+        fields,
+        is_found: false,
+    };
     search.visit_body(module);
     !search.is_found
 }
@@ -120,10 +157,15 @@ impl Visitor<'_> for AssignmentSearch<'_> {
             Expr::Name(name) => matches!(name.id.as_str(), "setattr" | "vars"),
             Expr::Attribute(attribute) if attribute.ctx != ExprContext::Load => {
                 // These classes have no methods, so `self` is some other object.
-                let is_own = attribute.value.as_name_expr().is_some_and(|owner| owner.id == "self");
+                let is_own = attribute
+                    .value
+                    .as_name_expr()
+                    .is_some_and(|owner| owner.id == "self");
                 !is_own && self.fields.contains(&attribute.attr.as_str())
             }
-            Expr::Attribute(attribute) => matches!(attribute.attr.as_str(), "__dict__" | "__setattr__"),
+            Expr::Attribute(attribute) => {
+                matches!(attribute.attr.as_str(), "__dict__" | "__setattr__")
+            }
             _ => false,
         };
         walk_expr(self, expression);

@@ -13,8 +13,9 @@ use super::value::{Fault, Item, Value};
 use crate::base::{limits, words};
 
 const ENTRY_POINTS: [&str; 2] = ["get_inputs", "get_init_inputs"];
-const BUILT_INS: [&str; 11] =
-    ["int", "float", "bool", "len", "min", "max", "abs", "sum", "tuple", "list", "print"];
+const BUILT_INS: [&str; 11] = [
+    "int", "float", "bool", "len", "min", "max", "abs", "sum", "tuple", "list", "print",
+];
 
 /// The function being run.
 pub struct Frame<'a> {
@@ -52,20 +53,30 @@ impl<'a> Interpreter<'a> {
             frame: None,
             work: 0,
         };
-        let statements = || module.iter().enumerate().filter(|(_, statement)| !is_main_guard(statement));
+        let statements = || {
+            module
+                .iter()
+                .enumerate()
+                .filter(|(_, statement)| !is_main_guard(statement))
+        };
         let mut assigned_into = Vec::new();
         for (_, statement) in statements() {
             assigned_into.extend(this.survey_ahead(statement)?);
         }
         for (index, statement) in statements() {
             match statement {
-                Stmt::FunctionDef(function) if function.decorator_list.is_empty() && !function.is_async => {
+                Stmt::FunctionDef(function)
+                    if function.decorator_list.is_empty() && !function.is_async =>
+                {
                     this.evaluate_defaults(index, function);
                     this.bind(function.name.as_str(), Value::Function(index));
                 }
                 Stmt::FunctionDef(function) => this.bind_unknown(function.name.as_str(), statement),
                 Stmt::ClassDef(class) => {
-                    match this.settings(class).filter(|_| leaves_attributes_alone(module, class)) {
+                    match this
+                        .settings(class)
+                        .filter(|_| leaves_attributes_alone(module, class))
+                    {
                         Some(settings) => this.bind(class.name.as_str(), settings),
                         None => this.bind_unknown(class.name.as_str(), statement),
                     }
@@ -76,9 +87,11 @@ impl<'a> Interpreter<'a> {
         }
         for (path, offset) in assigned_into {
             // `torch.rand = …` changes a constructor; `torch.backends.….allow_tf32 = …` does not.
-            let is_setting = this.source[usize::from(offset) + path.len()..].starts_with(".backends.");
+            let is_setting =
+                this.source[usize::from(offset) + path.len()..].starts_with(".backends.");
             if matches!(this.constants.get(path), Some(Value::Import(_))) && !is_setting {
-                this.volatile.insert(path, Fault::at(offset, format!("`{path}` is patched")));
+                this.volatile
+                    .insert(path, Fault::at(offset, format!("`{path}` is patched")));
             }
         }
         Ok(this)
@@ -87,9 +100,11 @@ impl<'a> Interpreter<'a> {
     fn evaluate_defaults(&mut self, index: usize, function: &'a StmtFunctionDef) {
         if ENTRY_POINTS.contains(&function.name.as_str()) {
             let parameters = function.parameters.iter();
-            let with_default =
-                parameters.filter_map(|parameter| Some((parameter.name().as_str(), parameter.default()?)));
-            let values = with_default.map(|(name, default)| (name, self.evaluate(default))).collect();
+            let with_default = parameters
+                .filter_map(|parameter| Some((parameter.name().as_str(), parameter.default()?)));
+            let values = with_default
+                .map(|(name, default)| (name, self.evaluate(default)))
+                .collect();
             self.defaults.insert(index, values);
         }
     }
@@ -104,14 +119,18 @@ impl<'a> Interpreter<'a> {
             ));
         }
         for (name, offset) in &survey.global {
-            self.volatile.insert(name, Fault::at(*offset, format!("`{name}` is changed through `global`")));
+            self.volatile.insert(
+                name,
+                Fault::at(*offset, format!("`{name}` is changed through `global`")),
+            );
         }
         let runs_later = match statement {
             Stmt::FunctionDef(function) => !ENTRY_POINTS.contains(&function.name.as_str()),
             _ => survey.leaves_or_captures.is_some(),
         };
         if runs_later {
-            self.shared.extend(survey.read.iter().map(|name| (*name, statement.start())));
+            self.shared
+                .extend(survey.read.iter().map(|name| (*name, statement.start())));
         }
         Ok(survey.mutated)
     }
@@ -124,30 +143,52 @@ impl<'a> Interpreter<'a> {
             Some(other) => return Err(other.is_not("a plain function")),
         };
         let function = self.module[index].as_function_def_stmt();
-        let function = function.ok_or_else(|| Fault::anywhere(format!("`{name}` is no function")))?;
+        let function =
+            function.ok_or_else(|| Fault::anywhere(format!("`{name}` is no function")))?;
         let values = self.defaults.get(&index).cloned().unwrap_or_default();
         if values.len() < function.parameters.len() {
-            return Err(Fault::at(function.start(), format!("`{name}()` takes parameters without defaults")));
+            return Err(Fault::at(
+                function.start(),
+                format!("`{name}()` takes parameters without defaults"),
+            ));
         }
-        let Survey { bound, mut constructors, .. } = Survey::of_statements(&function.body);
+        let Survey {
+            bound,
+            mut constructors,
+            ..
+        } = Survey::of_statements(&function.body);
         constructors.sort();
         let names = bound.into_iter().chain(values.keys().copied()).collect();
-        self.frame = Some(Frame { names, values, constructors });
+        self.frame = Some(Frame {
+            names,
+            values,
+            constructors,
+        });
         for statement in &function.body {
             if let Stmt::Return(returned) = statement {
-                let Some(expression) = &returned.value else { break };
+                let Some(expression) = &returned.value else {
+                    break;
+                };
                 let value = self.evaluate(expression);
                 self.spend(0)?;
-                let items = value.items().map_err(|fault| fault.or_at(returned.start()))?;
+                let items = value
+                    .items()
+                    .map_err(|fault| fault.or_at(returned.start()))?;
                 return Ok(Some((returned.start(), items.to_vec())));
             }
-            if Survey::of_statements(std::slice::from_ref(statement)).leaves_or_captures.is_some() {
+            if Survey::of_statements(std::slice::from_ref(statement))
+                .leaves_or_captures
+                .is_some()
+            {
                 return Err(self.not_evaluated(statement.range()));
             }
             self.execute(statement);
             self.spend(0)?;
         }
-        Err(Fault::at(function.start(), format!("`{name}()` returns no list")))
+        Err(Fault::at(
+            function.start(),
+            format!("`{name}()` returns no list"),
+        ))
     }
 
     /// Counts work, and fails from the moment that there has been too much.
@@ -167,7 +208,9 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn is_local(&self, name: &str) -> bool {
-        self.frame.as_ref().is_some_and(|frame| frame.names.contains(name))
+        self.frame
+            .as_ref()
+            .is_some_and(|frame| frame.names.contains(name))
     }
 
     fn constant(&self, name: &str) -> Option<Value> {
@@ -182,11 +225,16 @@ impl<'a> Interpreter<'a> {
             && frame.names.contains(name)
             && !self.volatile.contains_key(name)
         {
-            let unassigned = || Fault::anywhere(format!("the local `{name}` is read before it is assigned"));
+            let unassigned =
+                || Fault::anywhere(format!("the local `{name}` is read before it is assigned"));
             return frame.values.get(name).cloned().ok_or_else(unassigned);
         }
         self.constant(name)
-            .or_else(|| BUILT_INS.contains(&name).then(|| Value::Import(format!("builtins.{name}").into())))
+            .or_else(|| {
+                BUILT_INS
+                    .contains(&name)
+                    .then(|| Value::Import(format!("builtins.{name}").into()))
+            })
             .ok_or_else(|| Fault::anywhere(format!("`{name}` is not defined")))
     }
 
@@ -195,7 +243,10 @@ impl<'a> Interpreter<'a> {
             Some(frame) => drop(frame.values.insert(name, value)),
             None => {
                 if let Some(offset) = self.shared.get(name) {
-                    value.spoil(&Fault::at(*offset, format!("the list `{name}` may be changed here")));
+                    value.spoil(&Fault::at(
+                        *offset,
+                        format!("the list `{name}` may be changed here"),
+                    ));
                 }
                 self.constants.insert(name, value);
             }
@@ -207,7 +258,11 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn not_evaluated(&self, range: TextRange) -> Fault {
-        let line = self.source[range].split(['\n', '\r']).next().unwrap_or_default().trim_end_matches(':');
+        let line = self.source[range]
+            .split(['\n', '\r'])
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(':');
         let shown: String = line.chars().take(60).collect();
         let cut = if shown.len() < line.len() { "…" } else { "" };
         Fault::at(range.start(), format!("`{shown}{cut}` is not evaluated"))
@@ -233,7 +288,10 @@ impl<'a> Interpreter<'a> {
             let fault = fault.or_at(statement.start());
             if survey.bound.contains(&"*") {
                 self.work += self.constants.len();
-                let hidden = self.constants.values_mut().filter(|value| !matches!(value, Value::Import(_)));
+                let hidden = self
+                    .constants
+                    .values_mut()
+                    .filter(|value| !matches!(value, Value::Import(_)));
                 hidden.for_each(|value| *value = Value::Unknown(fault.clone()));
             }
             self.forget(&survey, &fault);
@@ -252,11 +310,17 @@ impl<'a> Interpreter<'a> {
             Stmt::Expr(expression) => drop(self.evaluate(&expression.value)),
             Stmt::Import(import) => {
                 for alias in &import.names {
-                    let path = if alias.asname.is_some() { alias.name.as_str() } else { bound_by(alias) };
+                    let path = if alias.asname.is_some() {
+                        alias.name.as_str()
+                    } else {
+                        bound_by(alias)
+                    };
                     self.bind(bound_by(alias), Value::Import(path.into()));
                 }
             }
-            Stmt::ImportFrom(import) if import.names.iter().all(|alias| alias.name.as_str() != "*") => {
+            Stmt::ImportFrom(import)
+                if import.names.iter().all(|alias| alias.name.as_str() != "*") =>
+            {
                 let module = import.module.as_ref().map_or("", |module| module.as_str());
                 let dots = ".".repeat(import.level as usize);
                 for alias in &import.names {
@@ -279,7 +343,9 @@ impl<'a> Interpreter<'a> {
         {
             let _ = tensor.origin.assigned_to.set(target.id.to_lowercase());
         }
-        targets.iter().try_for_each(|target| self.unpack(target, &value))
+        targets
+            .iter()
+            .try_for_each(|target| self.unpack(target, &value))
     }
 
     fn unpack(&mut self, target: &'a Expr, value: &Value) -> Result<(), Fault> {
@@ -296,11 +362,16 @@ impl<'a> Interpreter<'a> {
         if items.len() != targets.len() {
             return Err(self.not_evaluated(target.range()));
         }
-        targets.iter().zip(items).try_for_each(|(target, item)| self.unpack(target, &item.value))
+        targets
+            .iter()
+            .zip(items)
+            .try_for_each(|(target, item)| self.unpack(target, &item.value))
     }
 
     fn assign_in_place(&mut self, assign: &'a StmtAugAssign) -> Result<(), Fault> {
-        let Expr::Name(target) = &*assign.target else { return Err(self.not_evaluated(assign.range())) };
+        let Expr::Name(target) = &*assign.target else {
+            return Err(self.not_evaluated(assign.range()));
+        };
         let before = self.look_up(&target.id)?;
         let after = arithmetic::binary(&before, assign.op, &self.evaluate(&assign.value))?;
         let after = match (&before, after) {
@@ -308,7 +379,9 @@ impl<'a> Interpreter<'a> {
                 Value::Tensor(tensor.updated_in_place(&result)?)
             }
             // A list that more than the target and `before` hold changes under its other names too.
-            (Value::Sequence(sequence), _) if sequence.is_list && Rc::strong_count(sequence) > 2 => {
+            (Value::Sequence(sequence), _)
+                if sequence.is_list && Rc::strong_count(sequence) > 2 =>
+            {
                 return Err(self.not_evaluated(assign.range()));
             }
             (_, after) => after,
@@ -321,8 +394,17 @@ impl<'a> Interpreter<'a> {
 
 /// `if __name__ == "__main__":` with no `else`, which KernelBench never enters.
 fn is_main_guard(statement: &Stmt) -> bool {
-    let Stmt::If(StmtIf { test, elif_else_clauses, .. }) = statement else { return false };
-    let Expr::Compare(compare) = &**test else { return false };
+    let Stmt::If(StmtIf {
+        test,
+        elif_else_clauses,
+        ..
+    }) = statement
+    else {
+        return false;
+    };
+    let Expr::Compare(compare) = &**test else {
+        return false;
+    };
     elif_else_clauses.is_empty()
         && matches!(&*compare.left, Expr::Name(name) if name.id == "__name__")
         && *compare.ops == [CmpOp::Eq]

@@ -64,22 +64,34 @@ impl<'a> Visitor<'a> for Survey<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Global(global) => {
-                self.global.extend(global.names.iter().map(|name| (name.as_str(), name.start())));
+                self.global.extend(
+                    global
+                        .names
+                        .iter()
+                        .map(|name| (name.as_str(), name.start())),
+                );
             }
             Stmt::Import(import) => self.bound.extend(import.names.iter().map(bound_by)),
             Stmt::ImportFrom(import) => {
                 self.bound.extend(import.names.iter().map(bound_by));
-                let wild = import.names.iter().filter(|alias| WILD_ATTRIBUTES.contains(&alias.name.as_str()));
-                self.wild.extend(wild.map(|alias| (alias.name.as_str(), alias.start())));
+                let wild = import
+                    .names
+                    .iter()
+                    .filter(|alias| WILD_ATTRIBUTES.contains(&alias.name.as_str()));
+                self.wild
+                    .extend(wild.map(|alias| (alias.name.as_str(), alias.start())));
             }
             Stmt::FunctionDef(function) => self.bound.push(function.name.as_str()),
             Stmt::ClassDef(class) => self.bound.push(class.name.as_str()),
-            Stmt::AugAssign(assign) => {
-                self.read.extend(assign.target.as_name_expr().map(|name| name.id.as_str()))
-            }
+            Stmt::AugAssign(assign) => self
+                .read
+                .extend(assign.target.as_name_expr().map(|name| name.id.as_str())),
             _ => {}
         }
-        if matches!(statement, Stmt::Return(_) | Stmt::Raise(_) | Stmt::FunctionDef(_) | Stmt::ClassDef(_)) {
+        if matches!(
+            statement,
+            Stmt::Return(_) | Stmt::Raise(_) | Stmt::FunctionDef(_) | Stmt::ClassDef(_)
+        ) {
             self.leaves_or_captures.get_or_insert(statement.start());
         }
         visitor::walk_stmt(self, statement);
@@ -103,9 +115,15 @@ impl<'a> Visitor<'a> for Survey<'a> {
                     self.wild.push((name.id.as_str(), name.start()));
                 }
                 Expr::Name(name) if name.id == "setattr" => {
-                    call.arguments.args.iter().take(1).for_each(|target| self.note_mutation(target));
+                    call.arguments
+                        .args
+                        .iter()
+                        .take(1)
+                        .for_each(|target| self.note_mutation(target));
                 }
-                Expr::Name(name) if torch::is_constructor(&name.id) => self.constructors.push(call.start()),
+                Expr::Name(name) if torch::is_constructor(&name.id) => {
+                    self.constructors.push(call.start())
+                }
                 Expr::Attribute(method) if torch::is_constructor(&method.attr) => {
                     self.constructors.push(call.start())
                 }
@@ -121,7 +139,8 @@ impl<'a> Visitor<'a> for Survey<'a> {
 
     fn visit_except_handler(&mut self, handler: &'a ExceptHandler) {
         let ExceptHandler::ExceptHandler(clause) = handler;
-        self.bound.extend(clause.name.as_ref().map(|name| name.as_str()));
+        self.bound
+            .extend(clause.name.as_ref().map(|name| name.as_str()));
         visitor::walk_except_handler(self, handler);
     }
 
@@ -132,7 +151,8 @@ impl<'a> Visitor<'a> for Survey<'a> {
             Pattern::MatchMapping(pattern) => &pattern.rest,
             _ => &None,
         };
-        self.bound.extend(captured.as_ref().map(|name| name.as_str()));
+        self.bound
+            .extend(captured.as_ref().map(|name| name.as_str()));
         visitor::walk_pattern(self, pattern);
     }
 }

@@ -9,14 +9,20 @@ use super::Unreadable;
 use crate::base::{limits, text};
 
 pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
-    let whole = |cause: String| Unreadable { line: None, cause: format!("the module {cause}") };
+    let whole = |cause: String| Unreadable {
+        line: None,
+        cause: format!("the module {cause}"),
+    };
     if bytes.len() as u64 > limits::MODULE_BYTES {
         return Err(whole(limits::too_large(limits::MODULE_BYTES)));
     }
     // A module may name another encoding. Only its strings and comments can use that, and no shape does.
     let (source, _) = text::decode_lossy(bytes);
     // Python reads every line ending as LF, inside strings too.
-    Ok(text::refuse_stand_ins(source).map_err(whole)?.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text::refuse_stand_ins(source)
+        .map_err(whole)?
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
 
 pub fn parse(source: &str) -> Result<ModModule, Unreadable> {
@@ -43,7 +49,9 @@ fn check_depth(source: &str) -> Result<(), Unreadable> {
                 brackets += 1;
                 operators += 1;
             }
-            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => brackets = brackets.saturating_sub(1),
+            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => {
+                brackets = brackets.saturating_sub(1)
+            }
             TokenKind::Name
             | TokenKind::Int
             | TokenKind::Float
@@ -54,9 +62,15 @@ fn check_depth(source: &str) -> Result<(), Unreadable> {
             _ => operators += 1,
         }
         let cause = if brackets.max(blocks) > limits::MODULE_NESTING {
-            format!("the module is nested deeper than the limit of {}", limits::MODULE_NESTING)
+            format!(
+                "the module is nested deeper than the limit of {}",
+                limits::MODULE_NESTING
+            )
         } else if operators > limits::STATEMENT_OPERATORS {
-            format!("a statement has more operators than the limit of {}", limits::STATEMENT_OPERATORS)
+            format!(
+                "a statement has more operators than the limit of {}",
+                limits::STATEMENT_OPERATORS
+            )
         } else {
             continue;
         };
@@ -65,5 +79,9 @@ fn check_depth(source: &str) -> Result<(), Unreadable> {
 }
 
 pub fn line_of(source: &str, offset: TextSize) -> usize {
-    1 + source.bytes().take(offset.into()).filter(|byte| *byte == b'\n').count()
+    1 + source
+        .bytes()
+        .take(offset.into())
+        .filter(|byte| *byte == b'\n')
+        .count()
 }

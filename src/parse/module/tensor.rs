@@ -23,11 +23,19 @@ pub struct Origin {
 
 impl Origin {
     pub fn new(number: usize, offset: TextSize) -> Rc<Self> {
-        Rc::new(Self { number, offset, assigned_to: OnceCell::new(), spoiled: OnceCell::new() })
+        Rc::new(Self {
+            number,
+            offset,
+            assigned_to: OnceCell::new(),
+            spoiled: OnceCell::new(),
+        })
     }
 
     pub fn name(&self) -> String {
-        self.assigned_to.get().cloned().unwrap_or_else(|| format!("input_{}", self.number))
+        self.assigned_to
+            .get()
+            .cloned()
+            .unwrap_or_else(|| format!("input_{}", self.number))
     }
 }
 
@@ -45,7 +53,11 @@ pub fn plain(size: i64) -> Dim {
 
 /// Python's index, which counts from the end when negative.
 pub fn position(index: i64, length: usize) -> Result<usize, Fault> {
-    let index = if index < 0 { index + length as i64 } else { index };
+    let index = if index < 0 {
+        index + length as i64
+    } else {
+        index
+    };
     usize::try_from(index)
         .ok()
         .filter(|index| *index < length)
@@ -55,18 +67,32 @@ pub fn position(index: i64, length: usize) -> Result<usize, Fault> {
 /// Reads sizes given one by one or as one sequence. They may be negative.
 pub fn sizes(arguments: &[Item]) -> Result<Vec<Dim>, Fault> {
     let items = match arguments {
-        [Item { value: sequence @ Value::Sequence(_), .. }] => sequence.items()?,
+        [
+            Item {
+                value: sequence @ Value::Sequence(_),
+                ..
+            },
+        ] => sequence.items()?,
         items => items,
     };
     let dim = |item: &Item| {
-        let constant = item.written_as.as_ref().filter(|written| written.is_constant);
-        Ok(Dim { size: item.value.integer()?, axis: constant.map(|written| written.name.to_string()) })
+        let constant = item
+            .written_as
+            .as_ref()
+            .filter(|written| written.is_constant);
+        Ok(Dim {
+            size: item.value.integer()?,
+            axis: constant.map(|written| written.name.to_string()),
+        })
     };
     items.iter().map(dim).collect()
 }
 
 fn elements<'a>(dims: impl IntoIterator<Item = &'a Dim>) -> Result<i64, Fault> {
-    let product = dims.into_iter().map(|dim| dim.size).try_fold(1, i64::checked_mul);
+    let product = dims
+        .into_iter()
+        .map(|dim| dim.size)
+        .try_fold(1, i64::checked_mul);
     product.ok_or_else(|| "the tensor's size overflows 64 bits".into())
 }
 
@@ -75,10 +101,20 @@ impl Tensor {
         if dims.len() > MOST_DIMENSIONS {
             return Err("a tensor has more than 64 dimensions".into());
         }
-        if let Some(dim) = dims.iter().find(|dim| !(0..=EXACT_INTEGER).contains(&dim.size)) {
-            return Err(Fault::anywhere(format!("{} is no size for a dimension", dim.size)));
+        if let Some(dim) = dims
+            .iter()
+            .find(|dim| !(0..=EXACT_INTEGER).contains(&dim.size))
+        {
+            return Err(Fault::anywhere(format!(
+                "{} is no size for a dimension",
+                dim.size
+            )));
         }
-        Ok(Self { origin, dims, dtype })
+        Ok(Self {
+            origin,
+            dims,
+            dtype,
+        })
     }
 
     pub fn with_dims(&self, dims: Vec<Dim>) -> Result<Self, Fault> {
@@ -86,13 +122,19 @@ impl Tensor {
     }
 
     pub fn with_dtype(&self, dtype: Dtype) -> Self {
-        Self { dtype, ..self.clone() }
+        Self {
+            dtype,
+            ..self.clone()
+        }
     }
 
     pub fn shape(&self) -> Result<Value, Fault> {
         let item = |dim: &Dim| Item {
             value: Value::Int(dim.size),
-            written_as: dim.axis.as_deref().map(|name| BareName { name: name.into(), is_constant: true }),
+            written_as: dim.axis.as_deref().map(|name| BareName {
+                name: name.into(),
+                is_constant: true,
+            }),
         };
         Value::sequence(self.dims.iter().map(item).collect(), false)
     }
@@ -113,12 +155,21 @@ impl Tensor {
         if order.len() != self.dims.len() || (0..order.len()).any(|index| !order.contains(&index)) {
             return Err("the dimensions are not a permutation".into());
         }
-        self.with_dims(order.iter().map(|index| self.dims[*index].clone()).collect())
+        self.with_dims(
+            order
+                .iter()
+                .map(|index| self.dims[*index].clone())
+                .collect(),
+        )
     }
 
     /// `x += y` keeps the shape and dtype of `x`, and fails where the result would not fit them.
     pub fn updated_in_place(&self, result: &Self) -> Result<Self, Fault> {
-        let same_shape = self.dims.iter().map(|dim| dim.size).eq(result.dims.iter().map(|dim| dim.size));
+        let same_shape = self
+            .dims
+            .iter()
+            .map(|dim| dim.size)
+            .eq(result.dims.iter().map(|dim| dim.size));
         if same_shape && category(result.dtype) <= category(self.dtype) {
             Ok(self.clone())
         } else {
@@ -153,9 +204,17 @@ fn standing(operand: &Value) -> Result<(u8, Dtype), Fault> {
 
 fn promoted(left: &Value, right: &Value) -> Result<Dtype, Fault> {
     let (left, right) = (standing(left)?, standing(right)?);
-    let (major, minor) = if left.0 >= right.0 { (left, right) } else { (right, left) };
+    let (major, minor) = if left.0 >= right.0 {
+        (left, right)
+    } else {
+        (right, left)
+    };
     let minor_counts = major.0 == minor.0 || category(minor.1) > category(major.1);
-    Ok(if minor_counts { wider(major.1, minor.1) } else { major.1 })
+    Ok(if minor_counts {
+        wider(major.1, minor.1)
+    } else {
+        major.1
+    })
 }
 
 /// The broadcast shape, under the name of the first operand that has dimensions.
@@ -167,14 +226,16 @@ fn broadcast(left: &Value, right: &Value) -> Result<Tensor, Fault> {
         _ => return Err(left.is_not("a tensor")),
     };
     let from_end = |tensor: &Tensor, index: usize| tensor.dims.iter().rev().nth(index).cloned();
-    let dims = (0..first.dims.len().max(second.dims.len())).rev().map(|index| {
-        match (from_end(first, index), from_end(second, index)) {
-            (Some(a), Some(b)) if a.size == b.size || b.size == 1 => Ok(a),
-            (Some(a), Some(b)) if a.size == 1 => Ok(b),
-            (Some(only), None) | (None, Some(only)) => Ok(only),
-            _ => Err(Fault::from("the shapes do not broadcast")),
-        }
-    });
+    let dims = (0..first.dims.len().max(second.dims.len()))
+        .rev()
+        .map(
+            |index| match (from_end(first, index), from_end(second, index)) {
+                (Some(a), Some(b)) if a.size == b.size || b.size == 1 => Ok(a),
+                (Some(a), Some(b)) if a.size == 1 => Ok(b),
+                (Some(only), None) | (None, Some(only)) => Ok(only),
+                _ => Err(Fault::from("the shapes do not broadcast")),
+            },
+        );
     first.with_dims(dims.collect::<Result<_, _>>()?)
 }
 

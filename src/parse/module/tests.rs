@@ -15,10 +15,16 @@ fn cases() -> impl Iterator<Item = (&'static str, String, &'static str)> {
 }
 
 fn outcome(module: impl AsRef<[u8]> + Sync) -> Result<String, String> {
-    let workload =
-        read_all(&[module]).unwrap().remove(0).workload.map_err(|unreadable| unreadable.to_string())?;
-    let dim =
-        |dim: &Dim| dim.axis.as_ref().map_or(dim.size.to_string(), |axis| format!("{axis}={}", dim.size));
+    let workload = read_all(&[module])
+        .unwrap()
+        .remove(0)
+        .workload
+        .map_err(|unreadable| unreadable.to_string())?;
+    let dim = |dim: &Dim| {
+        dim.axis
+            .as_ref()
+            .map_or(dim.size.to_string(), |axis| format!("{axis}={}", dim.size))
+    };
     let inputs = workload.inputs.iter().map(|input| {
         format!(
             "{} {}[{}]",
@@ -27,7 +33,10 @@ fn outcome(module: impl AsRef<[u8]> + Sync) -> Result<String, String> {
             input.dims.iter().map(dim).collect::<Vec<_>>().join(", ")
         )
     });
-    let scalars = workload.scalars.iter().map(|scalar| format!("{}={}", scalar.name, scalar.value));
+    let scalars = workload
+        .scalars
+        .iter()
+        .map(|scalar| format!("{}={}", scalar.name, scalar.value));
     Ok(inputs.chain(scalars).collect::<Vec<_>>().join("; "))
 }
 
@@ -47,7 +56,10 @@ fn each_case_is_read_or_refused_as_it_says() {
 #[test]
 fn how_an_editor_saves_a_module_changes_nothing() {
     for (title, module, _) in cases() {
-        let utf16: Vec<u8> = format!("\u{feff}{module}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let utf16: Vec<u8> = format!("\u{feff}{module}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
         let texts = [
             format!("\u{feff}{module}"),
             module.replace('\n', "\r\n"),
@@ -69,8 +81,17 @@ fn only_what_a_module_does_is_in_its_code_digest() {
     let dressed = "# Licence\r\n'About.'\r\nclass M:\r\n\t'A model.'\r\n\tdef f(self,\r\n x,):\r\n\t\t'Runs.'\r\n\
                    \t\treturn (x[ 1: ] + g(\"a\", '''b\r\nc'''))  # sum";
     assert_eq!(digest(dressed), digest(plain));
-    assert_eq!(digest(plain).hex(), "b6e7383ad0bb1f7c5c89790b19f5292372cc1da3a86084eb1932beea349845b2");
-    for (old, new) in [("1:", ":1"), ("+", "-"), ("'a'", "'A'"), ("def", "async def"), ("x)", "*x)")] {
+    assert_eq!(
+        digest(plain).hex(),
+        "b6e7383ad0bb1f7c5c89790b19f5292372cc1da3a86084eb1932beea349845b2"
+    );
+    for (old, new) in [
+        ("1:", ":1"),
+        ("+", "-"),
+        ("'a'", "'A'"),
+        ("def", "async def"),
+        ("x)", "*x)"),
+    ] {
         assert_ne!(digest(&plain.replace(old, new)), digest(plain), "{new}");
     }
     assert_eq!(digest("def ("), crate::base::digest::Digest::of("def ("));
@@ -78,18 +99,41 @@ fn only_what_a_module_does_is_in_its_code_digest() {
 
 #[test]
 fn depth_and_size_are_refused_before_they_can_do_harm() {
-    let blocks: String = (0..500).map(|depth| format!("{}if x:\n", " ".repeat(depth))).collect();
-    let doubling = format!("a = (1,)\n{}def get_inputs():\n  return a\n", "a = (a, a)\n".repeat(5000));
+    let blocks: String = (0..500)
+        .map(|depth| format!("{}if x:\n", " ".repeat(depth)))
+        .collect();
+    let doubling = format!(
+        "a = (1,)\n{}def get_inputs():\n  return a\n",
+        "a = (a, a)\n".repeat(5000)
+    );
     for (module, cause) in [
-        (format!("x = {}", "(".repeat(100_000)), "nested deeper than the limit of 100"),
+        (
+            format!("x = {}", "(".repeat(100_000)),
+            "nested deeper than the limit of 100",
+        ),
         (blocks, "nested deeper than the limit of 100"),
-        (format!("x = {}1", "-".repeat(100_000)), "more operators than the limit"),
-        (format!("x = 1{}", "+1".repeat(100_000)), "more operators than the limit"),
-        (format!("x = y{}", ".a()".repeat(100_000)), "more operators than the limit"),
-        (format!("x = {}1", "lambda a, b: ".repeat(50_000)), "more operators than the limit"),
+        (
+            format!("x = {}1", "-".repeat(100_000)),
+            "more operators than the limit",
+        ),
+        (
+            format!("x = 1{}", "+1".repeat(100_000)),
+            "more operators than the limit",
+        ),
+        (
+            format!("x = y{}", ".a()".repeat(100_000)),
+            "more operators than the limit",
+        ),
+        (
+            format!("x = {}1", "lambda a, b: ".repeat(50_000)),
+            "more operators than the limit",
+        ),
         ("#".repeat((1 << 20) + 1), "larger than the limit of 1 MiB"),
         (doubling, "more values than the limit"),
-        ("def get_inputs():\n  return [0] * 10 ** 15\n".into(), "more than 1024 items"),
+        (
+            "def get_inputs():\n  return [0] * 10 ** 15\n".into(),
+            "more than 1024 items",
+        ),
     ] {
         let error = outcome(module).unwrap_err();
         assert!(error.contains(cause), "{error}");
@@ -98,10 +142,15 @@ fn depth_and_size_are_refused_before_they_can_do_harm() {
 
 #[test]
 fn the_deepest_expression_that_is_let_through_is_evaluated() {
-    for (size, expected) in [(format!("1{}", "+1".repeat(1990)), 1991), (format!("{}1", "-".repeat(1990)), 1)]
-    {
+    for (size, expected) in [
+        (format!("1{}", "+1".repeat(1990)), 1991),
+        (format!("{}1", "-".repeat(1990)), 1),
+    ] {
         let module = format!("import torch\ndef get_inputs():\n  return [torch.rand({size})]\n");
-        assert_eq!(outcome(module).unwrap(), format!("input_1 fp32[{expected}]"));
+        assert_eq!(
+            outcome(module).unwrap(),
+            format!("input_1 fp32[{expected}]")
+        );
     }
 }
 

@@ -10,12 +10,21 @@ use crate::model::workload::Dtype;
 use crate::parse::module::Dim;
 
 /// Keywords that say where and how a tensor is kept, not what it is.
-const PLACEMENT: [&str; 7] =
-    ["device", "requires_grad", "generator", "pin_memory", "non_blocking", "memory_format", "copy"];
+const PLACEMENT: [&str; 7] = [
+    "device",
+    "requires_grad",
+    "generator",
+    "pin_memory",
+    "non_blocking",
+    "memory_format",
+    "copy",
+];
 
 pub fn is_constructor(name: &str) -> bool {
-    matches!(name.strip_suffix("_like").unwrap_or(name), "rand" | "randn" | "zeros" | "ones" | "empty")
-        || matches!(name, "randint" | "full" | "arange" | "eye" | "tensor")
+    matches!(
+        name.strip_suffix("_like").unwrap_or(name),
+        "rand" | "randn" | "zeros" | "ones" | "empty"
+    ) || matches!(name, "randint" | "full" | "arange" | "eye" | "tensor")
 }
 
 /// Whether `torch.name(x, …)` does what `x.name(…)` does.
@@ -70,12 +79,18 @@ fn dtype_argument(value: Option<Value>) -> Result<Option<Dtype>, Fault> {
     match value {
         None | Some(Value::None) => Ok(None),
         Some(Value::Dtype(dtype)) => Ok(Some(dtype)),
-        Some(Value::Import(path)) => Err(Fault::anywhere(format!("manifests have no dtype for `{path}`"))),
+        Some(Value::Import(path)) => Err(Fault::anywhere(format!(
+            "manifests have no dtype for `{path}`"
+        ))),
         Some(other) => Err(other.is_not("a dtype")),
     }
 }
 
-pub fn construct(name: &str, origin: Rc<Origin>, mut arguments: Arguments<'_>) -> Result<Tensor, Fault> {
+pub fn construct(
+    name: &str,
+    origin: Rc<Origin>,
+    mut arguments: Arguments<'_>,
+) -> Result<Tensor, Fault> {
     let asked = dtype_argument(arguments.take("dtype"))?;
     let sequence = |size: Option<Value>| match size {
         Some(size @ Value::Sequence(_)) => tensor::sizes(&[size.into()]),
@@ -88,13 +103,18 @@ pub fn construct(name: &str, origin: Rc<Origin>, mut arguments: Arguments<'_>) -
         }
         "randint" => {
             // The bounds do not matter, but there may be one or two of them before the size.
-            let size = arguments.take("size").or_else(|| arguments.positional.pop().map(|last| last.value));
+            let size = arguments
+                .take("size")
+                .or_else(|| arguments.positional.pop().map(|last| last.value));
             let _bounds = (arguments.take("low"), arguments.take("high"));
             (sequence(size)?, Dtype::Int64)
         }
         "full" => {
             let dims = sequence(arguments.next("size"))?;
-            (dims, dtype_of_number(&arguments.next("fill_value").unwrap_or(Value::None))?)
+            (
+                dims,
+                dtype_of_number(&arguments.next("fill_value").unwrap_or(Value::None))?,
+            )
         }
         "arange" => (vec![steps(&mut arguments)?], Dtype::Int64),
         "eye" if matches!(arguments.positional.len(), 1 | 2) => {
@@ -109,7 +129,10 @@ pub fn construct(name: &str, origin: Rc<Origin>, mut arguments: Arguments<'_>) -
     arguments.allow_only(&PLACEMENT)?;
     let dtype = asked.unwrap_or(natural);
     if name.starts_with("rand") && name != "randint" && !dtype.is_floating() {
-        return Err(Fault::anywhere(format!("`torch.{name}` cannot make {}", dtype.name())));
+        return Err(Fault::anywhere(format!(
+            "`torch.{name}` cannot make {}",
+            dtype.name()
+        )));
     }
     Tensor::new(origin, dims, dtype)
 }
@@ -125,9 +148,14 @@ fn dtype_of_number(number: &Value) -> Result<Dtype, Fault> {
 
 /// The length of an `arange` of integers. With floats it would hang on rounding.
 fn steps(arguments: &mut Arguments<'_>) -> Result<Dim, Fault> {
-    let step = arguments.take("step").map_or(Ok(1), |step| step.integer())?;
-    let bounds: Vec<i64> =
-        arguments.positional.iter().map(|item| item.value.integer()).collect::<Result<_, _>>()?;
+    let step = arguments
+        .take("step")
+        .map_or(Ok(1), |step| step.integer())?;
+    let bounds: Vec<i64> = arguments
+        .positional
+        .iter()
+        .map(|item| item.value.integer())
+        .collect::<Result<_, _>>()?;
     let (start, end, step) = match bounds[..] {
         [_] if step == 1 => return Ok(tensor::sizes(&arguments.positional)?.remove(0)),
         [start, end] => (start, end, step),
@@ -135,22 +163,32 @@ fn steps(arguments: &mut Arguments<'_>) -> Result<Dim, Fault> {
         _ => return Err("the bounds of `torch.arange` are not evaluated".into()),
     };
     match end.checked_sub(start) {
-        Some(span) if step != 0 && span.signum() != -step.signum() => {
-            Ok(plain(span.unsigned_abs().div_ceil(step.unsigned_abs()) as i64))
-        }
+        Some(span) if step != 0 && span.signum() != -step.signum() => Ok(plain(
+            span.unsigned_abs().div_ceil(step.unsigned_abs()) as i64,
+        )),
         _ => Err("the step of `torch.arange` does not lead to its end".into()),
     }
 }
 
 /// The shape and dtype of nested lists of numbers.
 fn literal(data: &Value) -> Result<(Vec<Dim>, Dtype), Fault> {
-    let Value::Sequence(_) = data else { return Ok((Vec::new(), dtype_of_number(data)?)) };
-    let rows: Vec<_> = data.items()?.iter().map(|item| literal(&item.value)).collect::<Result<_, _>>()?;
+    let Value::Sequence(_) = data else {
+        return Ok((Vec::new(), dtype_of_number(data)?));
+    };
+    let rows: Vec<_> = data
+        .items()?
+        .iter()
+        .map(|item| literal(&item.value))
+        .collect::<Result<_, _>>()?;
     let inner = rows.first().map_or(Vec::new(), |(dims, _)| dims.clone());
     if rows.iter().any(|(dims, _)| *dims != inner) {
         return Err("the rows of `torch.tensor` differ in length".into());
     }
-    let dtype = rows.iter().map(|(_, dtype)| *dtype).reduce(tensor::wider).unwrap_or(Dtype::Fp32);
+    let dtype = rows
+        .iter()
+        .map(|(_, dtype)| *dtype)
+        .reduce(tensor::wider)
+        .unwrap_or(Dtype::Fp32);
     Ok(([vec![plain(rows.len() as i64)], inner].concat(), dtype))
 }
 
@@ -166,20 +204,30 @@ pub fn attribute(tensor: &Tensor, name: &str) -> Result<Option<Value>, Fault> {
 }
 
 /// `None` for a method that is not evaluated.
-pub fn method(tensor: &Tensor, name: &str, mut arguments: Arguments<'_>) -> Result<Option<Value>, Fault> {
+pub fn method(
+    tensor: &Tensor,
+    name: &str,
+    mut arguments: Arguments<'_>,
+) -> Result<Option<Value>, Fault> {
     let rank = tensor.dims.len();
     let is_floating = tensor.dtype.is_floating();
     // A tensor among the arguments could broadcast or promote.
-    let takes_only_numbers = arguments.values().all(|value| matches!(value, Value::Int(_) | Value::Float(_)));
+    let takes_only_numbers = arguments
+        .values()
+        .all(|value| matches!(value, Value::Int(_) | Value::Float(_)));
     let result = match name {
         "size" if arguments.values().next().is_none() => return tensor.shape().map(Some),
-        "size" => return Ok(Some(Value::Int(tensor.dims[dimension(&mut arguments, "dim", rank)?].size))),
+        "size" => {
+            return Ok(Some(Value::Int(
+                tensor.dims[dimension(&mut arguments, "dim", rank)?].size,
+            )));
+        }
         "float" | "half" | "bfloat16" | "double" | "int" | "long" | "bool" => {
             tensor.with_dtype(dtype_named(name).unwrap_or(tensor.dtype))
         }
         "to" | "type" | "type_as" => cast(tensor, name, &mut arguments)?,
-        "cuda" | "cpu" | "contiguous" | "clone" | "detach" | "requires_grad_" | "pin_memory" | "abs"
-        | "relu" | "zero_" => tensor.clone(),
+        "cuda" | "cpu" | "contiguous" | "clone" | "detach" | "requires_grad_" | "pin_memory"
+        | "abs" | "relu" | "zero_" => tensor.clone(),
         "triu" | "tril" if rank >= 2 => {
             arguments.take("diagonal");
             tensor.clone()
@@ -203,12 +251,17 @@ pub fn method(tensor: &Tensor, name: &str, mut arguments: Arguments<'_>) -> Resu
             tensor.reshaped(tensor::sizes(&arguments.positional)?)?
         }
         "permute" => {
-            let order = tensor::sizes(&arguments.positional)?.into_iter().map(|dim| position(dim.size, rank));
+            let order = tensor::sizes(&arguments.positional)?
+                .into_iter()
+                .map(|dim| position(dim.size, rank));
             tensor.permuted(&order.collect::<Result<Vec<_>, _>>()?)?
         }
         "transpose" => {
             let mut dims = tensor.dims.clone();
-            dims.swap(dimension(&mut arguments, "dim0", rank)?, dimension(&mut arguments, "dim1", rank)?);
+            dims.swap(
+                dimension(&mut arguments, "dim0", rank)?,
+                dimension(&mut arguments, "dim1", rank)?,
+            );
             tensor.with_dims(dims)?
         }
         "unsqueeze" => {
@@ -224,7 +277,10 @@ pub fn method(tensor: &Tensor, name: &str, mut arguments: Arguments<'_>) -> Resu
 }
 
 fn dimension(arguments: &mut Arguments<'_>, keyword: &str, rank: usize) -> Result<usize, Fault> {
-    position(arguments.next(keyword).unwrap_or(Value::None).integer()?, rank)
+    position(
+        arguments.next(keyword).unwrap_or(Value::None).integer()?,
+        rank,
+    )
 }
 
 /// `to`, `type` and `type_as`.

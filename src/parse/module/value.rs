@@ -21,15 +21,24 @@ pub struct Fault {
 
 impl Fault {
     pub fn at(offset: TextSize, cause: impl Into<Rc<str>>) -> Self {
-        Self { offset: Some(offset), cause: cause.into() }
+        Self {
+            offset: Some(offset),
+            cause: cause.into(),
+        }
     }
 
     pub fn anywhere(cause: impl Into<Rc<str>>) -> Self {
-        Self { offset: None, cause: cause.into() }
+        Self {
+            offset: None,
+            cause: cause.into(),
+        }
     }
 
     pub fn or_at(self, offset: TextSize) -> Self {
-        Self { offset: self.offset.or(Some(offset)), ..self }
+        Self {
+            offset: self.offset.or(Some(offset)),
+            ..self
+        }
     }
 }
 
@@ -91,7 +100,10 @@ impl Value {
                 if sequence.is_list {
                     let _ = sequence.spoiled.set(fault.clone());
                 }
-                sequence.items.iter().for_each(|item| item.value.spoil(fault));
+                sequence
+                    .items
+                    .iter()
+                    .for_each(|item| item.value.spoil(fault));
             }
             _ => {}
         }
@@ -135,11 +147,18 @@ impl Value {
         if weight > MOST_ITEMS {
             return Err(Self::too_long());
         }
-        Ok(Self::Sequence(Rc::new(Sequence { items, is_list, weight, spoiled: OnceCell::new() })))
+        Ok(Self::Sequence(Rc::new(Sequence {
+            items,
+            is_list,
+            weight,
+            spoiled: OnceCell::new(),
+        })))
     }
 
     pub fn too_long() -> Fault {
-        Fault::anywhere(format!("a sequence of more than {MOST_ITEMS} items is not evaluated"))
+        Fault::anywhere(format!(
+            "a sequence of more than {MOST_ITEMS} items is not evaluated"
+        ))
     }
 }
 
@@ -154,12 +173,17 @@ pub struct Sequence {
 impl Sequence {
     /// A manifest cannot describe tensors inside a nested list, and must not leave them out.
     pub fn holds_no_tensor(&self, returned_at: TextSize) -> Result<(), Fault> {
-        self.items.iter().try_for_each(|item| match item.value.known()? {
-            Value::Tensor(_) => Err(Fault::at(returned_at, "a tensor is returned inside a nested list")),
-            Value::Foreign(fault) => Err(fault.clone()),
-            Value::Sequence(nested) => nested.holds_no_tensor(returned_at),
-            _ => Ok(()),
-        })
+        self.items
+            .iter()
+            .try_for_each(|item| match item.value.known()? {
+                Value::Tensor(_) => Err(Fault::at(
+                    returned_at,
+                    "a tensor is returned inside a nested list",
+                )),
+                Value::Foreign(fault) => Err(fault.clone()),
+                Value::Sequence(nested) => nested.holds_no_tensor(returned_at),
+                _ => Ok(()),
+            })
     }
 }
 
@@ -179,6 +203,9 @@ pub struct BareName {
 
 impl From<Value> for Item {
     fn from(value: Value) -> Self {
-        Self { value, written_as: None }
+        Self {
+            value,
+            written_as: None,
+        }
     }
 }

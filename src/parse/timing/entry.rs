@@ -114,7 +114,8 @@ impl<'a> Fields<'a> {
             }
             None => {
                 let shown: String = json::plain(value).to_string().chars().take(40).collect();
-                self.fault.get_or_insert_with(|| format!("`{name}` is {shown}, not a finite number"));
+                self.fault
+                    .get_or_insert_with(|| format!("`{name}` is {shown}, not a finite number"));
                 self.keep(name, value);
             }
         }
@@ -129,15 +130,20 @@ impl<'a> Fields<'a> {
             }
             ("dtype", _) => {
                 if let Some(precision) = stated::of_dtype(value) {
-                    self.stated.get_or_insert_default().precision.get_or_insert(precision);
+                    self.stated
+                        .get_or_insert_default()
+                        .precision
+                        .get_or_insert(precision);
                 }
             }
             ("median", _) => self.median = number(value).filter(|median| median.is_finite()),
-            _ if Facts::KEYS.contains(&key) => match self.facts.get_or_insert_default().read(key, value) {
-                Ok(()) if key == TRIALS_KEY => return,
-                Ok(()) => {}
-                Err(wanted) => self.unread.push(format!("`{key}` is not {wanted}")),
-            },
+            _ if Facts::KEYS.contains(&key) => {
+                match self.facts.get_or_insert_default().read(key, value) {
+                    Ok(()) if key == TRIALS_KEY => return,
+                    Ok(()) => {}
+                    Err(wanted) => self.unread.push(format!("`{key}` is not {wanted}")),
+                }
+            }
             _ if UNIT_KEYS.contains(&key) => match Unit::read(value) {
                 Ok(unit) => self.unit = unit,
                 Err(fault) => self.fault = Some(fault),
@@ -156,17 +162,33 @@ impl<'a> Fields<'a> {
 
     /// Trials that are not those of the five numbers stay in `extra`, and count for nothing.
     fn check_trials(&mut self) {
-        let Some(facts) = self.facts.as_mut().filter(|facts| !facts.trials_ms.is_empty()) else { return };
-        let [.., Some(count)] = self.numbers else { return };
+        let Some(facts) = self
+            .facts
+            .as_mut()
+            .filter(|facts| !facts.trials_ms.is_empty())
+        else {
+            return;
+        };
+        let [.., Some(count)] = self.numbers else {
+            return;
+        };
         if facts.trials_ms.len() as f64 != count {
-            self.unread.push(format!("`{TRIALS_KEY}` has another length than `num_trials`"));
-            self.others.push((TRIALS_KEY.into(), std::mem::take(&mut facts.trials_ms).into()));
+            self.unread.push(format!(
+                "`{TRIALS_KEY}` has another length than `num_trials`"
+            ));
+            self.others.push((
+                TRIALS_KEY.into(),
+                std::mem::take(&mut facts.trials_ms).into(),
+            ));
         }
     }
 
     fn convert_to_ms(&mut self) {
         let [mean, std, min, max, _trials] = &mut self.numbers;
-        for time in [mean, std, min, max, &mut self.median].into_iter().flatten() {
+        for time in [mean, std, min, max, &mut self.median]
+            .into_iter()
+            .flatten()
+        {
             *time = self.unit.to_ms(*time);
         }
     }
@@ -183,8 +205,14 @@ impl<'a> Fields<'a> {
             [Some(_), Some(_), Some(_), Some(_), Some(_)] => (Status::Passed, None),
             [Some(_), ..] => {
                 let fields = NUMBER_FIELDS.iter().zip(self.numbers);
-                let absent: Vec<&str> = fields.filter(|(_, n)| n.is_none()).map(|(name, _)| *name).collect();
-                (Status::Incomplete, Some(format!("no {}", absent.join(", "))))
+                let absent: Vec<&str> = fields
+                    .filter(|(_, n)| n.is_none())
+                    .map(|(name, _)| *name)
+                    .collect();
+                (
+                    Status::Incomplete,
+                    Some(format!("no {}", absent.join(", "))),
+                )
             }
             _ if self.others.iter().any(|(key, _)| key == "error") => {
                 (Status::Failed, Some("an error in place of a time".into()))
@@ -195,7 +223,8 @@ impl<'a> Fields<'a> {
 }
 
 fn whole_trials(trials: f64) -> Option<i64> {
-    (trials.fract() == 0.0 && (1.0..=EXACT_INTEGER as f64).contains(&trials)).then_some(trials as i64)
+    (trials.fract() == 0.0 && (1.0..=EXACT_INTEGER as f64).contains(&trials))
+        .then_some(trials as i64)
 }
 
 fn impossible([mean, std, min, max, trials]: [Option<f64>; 5]) -> Option<String> {
@@ -212,7 +241,9 @@ fn impossible([mean, std, min, max, trials]: [Option<f64>; 5]) -> Option<String>
         return Some(format!("`{name}` is {value:?} ms, which is {cause}"));
     }
     if let Some(trials) = trials.filter(|trials| whole_trials(*trials).is_none()) {
-        return Some(format!("`num_trials` is {trials:?}, which is no count of trials"));
+        return Some(format!(
+            "`num_trials` is {trials:?}, which is no count of trials"
+        ));
     }
     match (mean?, min, max) {
         (mean, Some(min), _) if mean < min => Some(format!("`mean` {mean} is below `min` {min}")),
@@ -238,7 +269,9 @@ impl<'a> Entry<'a> {
             }
         } else {
             match json::next_value(json)? {
-                JsonValue::Null => return Ok(Self::new(fields, Status::Failed, Some("null".into()))),
+                JsonValue::Null => {
+                    return Ok(Self::new(fields, Status::Failed, Some("null".into())));
+                }
                 error @ JsonValue::Str(_) => fields.keep("error", &error),
                 other => {
                     fields.keep("value", &other);
@@ -266,7 +299,13 @@ impl<'a> Entry<'a> {
         });
         Self {
             status,
-            numbers: Numbers { mean, std, min, max, samples: trials.and_then(whole_trials) },
+            numbers: Numbers {
+                mean,
+                std,
+                min,
+                max,
+                samples: trials.and_then(whole_trials),
+            },
             hardware: fields.hardware,
             device: fields.device,
             stated: fields.stated,
@@ -281,7 +320,8 @@ impl<'a> Entry<'a> {
     /// Takes in a second entry for the same problem, and says what came of it.
     pub(super) fn merge_repeat(&mut self, repeat: &Self) -> &'static str {
         let has_same_numbers = (self.status, self.numbers) == (repeat.status, repeat.numbers);
-        if has_same_numbers && (&self.hardware, &self.stated) == (&repeat.hardware, &repeat.stated) {
+        if has_same_numbers && (&self.hardware, &self.stated) == (&repeat.hardware, &repeat.stated)
+        {
             return "listed again with the same numbers";
         }
         // Keeping either one's numbers would be a guess.

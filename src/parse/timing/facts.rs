@@ -28,8 +28,9 @@ impl Facts {
         };
         match key {
             "timed_at" => {
-                self.timed_at =
-                    Some(time::parse_time(text).map_err(|_| "a time such as 2026-03-05T08:38:15Z")?);
+                self.timed_at = Some(
+                    time::parse_time(text).map_err(|_| "a time such as 2026-03-05T08:38:15Z")?,
+                );
             }
             "module_sha256" => {
                 let digest = format!("sha256:{}", text.trim_start_matches("sha256:"));
@@ -46,6 +47,11 @@ impl Facts {
 }
 
 fn times(value: &JsonValue<'_>) -> Option<Vec<f64>> {
-    let JsonValue::Array(items) = value else { return None };
-    items.iter().map(|item| json::number(item).filter(|time| time.is_finite() && *time >= 0.0)).collect()
+    let JsonValue::Array(items) = value else {
+        return None;
+    };
+    items
+        .iter()
+        .map(|item| json::number(item).filter(|time| time.is_finite() && *time >= 0.0))
+        .collect()
 }

@@ -25,7 +25,11 @@ pub struct Metadata {
 impl Metadata {
     /// Takes a top-level member that is no level, with its value as JSON text.
     pub fn add(&mut self, key: String, bytes: &[u8]) {
-        let value = if bytes.len() <= LONGEST { json::document(bytes).ok() } else { None };
+        let value = if bytes.len() <= LONGEST {
+            json::document(bytes).ok()
+        } else {
+            None
+        };
         let value = &value.unwrap_or(JsonValue::Null);
         match value {
             JsonValue::Object(members) if HOLDERS.contains(&&*key) => {
@@ -58,7 +62,8 @@ impl Metadata {
     pub fn finish(self, findings: &mut FileFindings<'_>) -> Result<Conditions, String> {
         if self.has_other_unit {
             return Err(
-                "states another `unit` than ms for all its entries; put the `unit` in each entry".into()
+                "states another `unit` than ms for all its entries; put the `unit` in each entry"
+                    .into(),
             );
         }
         let reports = [

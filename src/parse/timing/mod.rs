@@ -49,7 +49,10 @@ pub fn parse<'a>(text: &'a str, findings: &mut FileFindings<'_>) -> Result<Timin
     read.map_err(|error| json::fault(text.as_bytes(), &error))?;
 
     if file.entries > limits::TIMING_ENTRIES {
-        return Err(format!("has more entries than the limit of {}", words::grouped(limits::TIMING_ENTRIES)));
+        return Err(format!(
+            "has more entries than the limit of {}",
+            words::grouped(limits::TIMING_ENTRIES)
+        ));
     }
     file.conditions = metadata.finish(findings)?;
     for (level, problems) in &mut file.levels {
@@ -94,7 +97,11 @@ fn read_levels<'a>(
                     return Ok(());
                 }
                 let problem_id = names::problem_id(&problem);
-                problems.push(Timed { problem, problem_id, entry: Entry::read(json)? });
+                problems.push(Timed {
+                    problem,
+                    problem_id,
+                    entry: Entry::read(json)?,
+                });
                 next_problem = json.next_key()?.map(last_component);
             }
         } else {
@@ -108,8 +115,16 @@ fn read_levels<'a>(
 }
 
 fn last_component(key: &str) -> String {
-    let start = key.bytes().rposition(|b| b == b'/' || b == b'\\').map_or(0, |slash| slash + 1);
-    if start == key.len() { key } else { &key[start..] }.to_owned()
+    let start = key
+        .bytes()
+        .rposition(|b| b == b'/' || b == b'\\')
+        .map_or(0, |slash| slash + 1);
+    if start == key.len() {
+        key
+    } else {
+        &key[start..]
+    }
+    .to_owned()
 }
 
 #[cfg(test)]

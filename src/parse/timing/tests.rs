@@ -32,7 +32,11 @@ fn each_entry_earns_its_status() {
         ("null", Failed, "null"),
         (r#""CUDA out of memory""#, Failed, "an error"),
         (r#"{"error": "boom", "mean": null}"#, Failed, "an error"),
-        (r#"{"mean": 33179.26}"#, Incomplete, "no std, min, max, num_trials"),
+        (
+            r#"{"mean": 33179.26}"#,
+            Incomplete,
+            "no std, min, max, num_trials",
+        ),
         (&changed("0.1", "null"), Incomplete, "no std"),
         (&changed("2.5", "NaN"), Invalid, "`mean` is \"NaN\""),
         (&changed("3", "Infinity"), Invalid, "`max` is \"Infinity\""),
@@ -41,22 +45,37 @@ fn each_entry_earns_its_status() {
         (&changed("2.5", "\"2,5\""), Invalid, "not a finite number"),
         (&changed("2.5", "true"), Invalid, "not a finite number"),
         (&changed("2.5", "-1"), Invalid, "not positive"),
-        (&changed("2.4", "1e-9"), Invalid, "shorter than a nanosecond"),
+        (
+            &changed("2.4", "1e-9"),
+            Invalid,
+            "shorter than a nanosecond",
+        ),
         (&changed("0.1", "-0.1"), Invalid, "negative"),
         (&changed("3", "9e7"), Invalid, "longer than a day"),
         (&changed("2.5", "2.3"), Invalid, "below `min`"),
         (&changed("2.5", "3.1"), Invalid, "above `max`"),
         (&changed("100", "0"), Invalid, "no count of trials"),
         (&changed("100", "99.5"), Invalid, "no count of trials"),
-        (&changed("100", "123456789012345678901234567890"), Invalid, "no count of trials"),
-        (&changed("100", "100, \"mean\": 2.6"), Invalid, "given twice"),
+        (
+            &changed("100", "123456789012345678901234567890"),
+            Invalid,
+            "no count of trials",
+        ),
+        (
+            &changed("100", "100, \"mean\": 2.6"),
+            Invalid,
+            "given twice",
+        ),
         ("{}", Invalid, "no `mean`"),
         ("[2.5]", Invalid, "not an object"),
         ("2.5", Invalid, "not an object"),
     ] {
         let (found, fault) = with_entry(entry, |entry| (entry.status, entry.fault.clone()));
         assert_eq!(found, status, "{entry}");
-        assert!(fault.map_or(String::new(), |fault| fault.1).contains(cause), "{entry}");
+        assert!(
+            fault.map_or(String::new(), |fault| fault.1).contains(cause),
+            "{entry}"
+        );
     }
 }
 
@@ -79,10 +98,15 @@ fn numbers_may_be_spelled_as_scripts_spell_them() {
 
 #[test]
 fn other_fields_are_kept_in_one_order() {
-    let entry =
-        changed("100", r#"100, "z": [NaN], "hardware": 7, "device": "cuda:0", "a": {"y": 1, "x": 2}"#);
+    let entry = changed(
+        "100",
+        r#"100, "z": [NaN], "hardware": 7, "device": "cuda:0", "a": {"y": 1, "x": 2}"#,
+    );
     let extra = with_entry(&entry, |entry| entry.extra.clone());
-    assert_eq!(extra.as_deref(), Some(r#"{"a":{"x":2,"y":1},"hardware":7,"z":["NaN"]}"#));
+    assert_eq!(
+        extra.as_deref(),
+        Some(r#"{"a":{"x":2,"y":1},"hardware":7,"z":["NaN"]}"#)
+    );
 }
 
 #[test]
@@ -92,18 +116,32 @@ fn a_repeated_problem_is_one_run_and_invalid_if_it_differs() {
         r#"{{"level1": {{"1_A.py": {same}, "x/1_A.py": {same}, "2_B.py": {same}}}, "level1": {{"x\\2_B.py": {other}}}}}"#
     );
     let (file, findings) = read(&text).unwrap();
-    let runs: Vec<_> =
-        file.levels["level1"].iter().map(|timed| (&*timed.problem, timed.entry.status)).collect();
-    assert_eq!(runs, [("1_A.py", Status::Passed), ("2_B.py", Status::Invalid)]);
+    let runs: Vec<_> = file.levels["level1"]
+        .iter()
+        .map(|timed| (&*timed.problem, timed.entry.status))
+        .collect();
+    assert_eq!(
+        runs,
+        [("1_A.py", Status::Passed), ("2_B.py", Status::Invalid)]
+    );
     assert_eq!(file.entries, 2);
-    assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [Code::RepeatedProblem; 2]);
+    assert_eq!(
+        findings
+            .iter()
+            .map(|finding| finding.code)
+            .collect::<Vec<_>>(),
+        [Code::RepeatedProblem; 2]
+    );
 }
 
 #[test]
 fn keys_that_are_no_level_are_reported() {
     let (file, findings) = read(r#"{"meta": {"torch": "2.9", "by": "cron"}, "Level2": {"1_A.py": null}, "level3": null, "level_tk": {"0_A.py": null}}"#).unwrap();
     assert_eq!(file.levels.keys().collect::<Vec<_>>(), ["level_tk"]);
-    assert_eq!((findings[0].code, file.conditions.torch), (Code::Metadata, Some("2.9".into())));
+    assert_eq!(
+        (findings[0].code, file.conditions.torch),
+        (Code::Metadata, Some("2.9".into()))
+    );
     assert_eq!(
         findings[1].line(),
         r#"f.json: the top-level key "Level2", "level3" is no level with entries"#
@@ -118,7 +156,10 @@ fn a_file_that_is_not_json_is_named_with_its_place() {
             "{\"level1\": {\n  \"1_A.py\": {\"mean\": 2",
             "is cut off: its JSON ends early at line 2, column 22",
         ),
-        ("{\"level1\": {},\n}", "is not JSON: trailing comma at line 2, column 1"),
+        (
+            "{\"level1\": {},\n}",
+            "is not JSON: trailing comma at line 2, column 1",
+        ),
         ("{} {}", "trailing characters"),
         ("[]", "is JSON, but not an object of levels"),
         (&deep, "is nested deeper than the limit"),
@@ -134,10 +175,13 @@ fn entry() -> impl Strategy<Value = String> {
         "-?[0-9]\\.[0-9]{1,3}(e-?[0-9]{1,3})?",
         "NaN|null|true|\\[\\]|\\{\\}|\"[a-z0-9.]{0,3}\""
     ];
-    let field = ("mean|std|min|max|num_trials|hardware|device|error|other", value)
+    let field = (
+        "mean|std|min|max|num_trials|hardware|device|error|other",
+        value,
+    )
         .prop_map(|(name, value)| format!("\"{name}\": {value}"));
-    let object =
-        proptest::collection::vec(field, 0..8).prop_map(|fields| format!("{{{}}}", fields.join(",")));
+    let object = proptest::collection::vec(field, 0..8)
+        .prop_map(|fields| format!("{{{}}}", fields.join(",")));
     prop_oneof![object, Just(changed("", "")), "null|\"oom\"|7"]
 }
 

@@ -33,10 +33,21 @@ pub struct Lines {
 impl Lines {
     pub fn add(&mut self, record: &RunManifests<'_>) {
         let project = self.written.is_empty().then(project);
-        let objects =
-            [record.operation, record.workload, record.implementation, record.protocol, record.environment];
-        let unwritten = project.iter().chain(objects).filter(|object| self.written.insert(object.digest));
-        for line in unwritten.map(|object| object.text.as_bytes()).chain([record.run]) {
+        let objects = [
+            record.operation,
+            record.workload,
+            record.implementation,
+            record.protocol,
+            record.environment,
+        ];
+        let unwritten = project
+            .iter()
+            .chain(objects)
+            .filter(|object| self.written.insert(object.digest));
+        for line in unwritten
+            .map(|object| object.text.as_bytes())
+            .chain([record.run])
+        {
             self.buffer.extend_from_slice(line);
             self.buffer.push(b'\n');
         }
@@ -58,15 +69,24 @@ pub struct Files {
 impl Files {
     pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
         let project = self.written.is_empty().then(project);
-        for object in project.iter().chain([record.operation, record.workload, record.implementation]) {
+        for object in
+            project
+                .iter()
+                .chain([record.operation, record.workload, record.implementation])
+        {
             if self.written.insert(object.digest) {
-                staging
-                    .add(&format!("objects/{}.json", object.digest.hex()), format!("{}\n", object.text))?;
+                staging.add(
+                    &format!("objects/{}.json", object.digest.hex()),
+                    format!("{}\n", object.text),
+                )?;
             }
         }
         let in_dataset: Digest = record.digest.parse().map_err(|cause| failed!("{cause}"))?;
         let digest = record.digest_in_export.unwrap_or(in_dataset);
-        staging.add(&format!("runs/{}.json", digest.hex()), published_record(record) + "\n")
+        staging.add(
+            &format!("runs/{}.json", digest.hex()),
+            published_record(record) + "\n",
+        )
     }
 }
 
@@ -86,26 +106,44 @@ impl Bundles {
     const FRAME_LENGTH: usize = 1024;
 
     fn additions(&self, record: &RunManifests<'_>) -> [Option<String>; 4] {
-        let new = |object: &Object| (!self.included.contains(&object.digest)).then(|| object.text.clone());
+        let new = |object: &Object| {
+            (!self.included.contains(&object.digest)).then(|| object.text.clone())
+        };
         let implementation = new(record.implementation)
             .map(|text| format!(r#"{{"manifest":{text},"projectSlug":"pytorch"}}"#));
-        [implementation, new(record.operation), Some(published_record(record)), new(record.workload)]
+        [
+            implementation,
+            new(record.operation),
+            Some(published_record(record)),
+            new(record.workload),
+        ]
     }
 
     pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
         let additions = self.additions(record);
-        let length: usize = additions.iter().flatten().map(|text| schema_length(text) + 1).sum();
+        let length: usize = additions
+            .iter()
+            .flatten()
+            .map(|text| schema_length(text) + 1)
+            .sum();
         if Self::FRAME_LENGTH + self.length + length > LONGEST_BUNDLE {
             if self.length == 0 {
-                return Err(failed!("the run {} alone is too large for a bundle", record.digest));
+                return Err(failed!(
+                    "the run {} alone is too large for a bundle",
+                    record.digest
+                ));
             }
             self.finish(staging)?;
             return self.add(record, staging);
         }
         self.length += length;
-        self.included
-            .extend([record.implementation, record.operation, record.workload].map(|object| object.digest));
-        self.lists.iter_mut().zip(additions).for_each(|(list, addition)| list.extend(addition));
+        self.included.extend(
+            [record.implementation, record.operation, record.workload].map(|object| object.digest),
+        );
+        self.lists
+            .iter_mut()
+            .zip(additions)
+            .for_each(|(list, addition)| list.extend(addition));
         Ok(())
     }
 
@@ -114,7 +152,13 @@ impl Bundles {
         if self.length == 0 {
             return Ok(());
         }
-        let full = std::mem::replace(self, Self { finished: self.finished + 1, ..Self::default() });
+        let full = std::mem::replace(
+            self,
+            Self {
+                finished: self.finished + 1,
+                ..Self::default()
+            },
+        );
         let [implementations, operations, runs, workloads] = full.lists.map(|list| list.join(","));
         let project = project().text;
         let bundle = format!(

@@ -29,7 +29,9 @@ impl NotExported {
             Self::NotPassed => "did not pass (failed, incomplete or invalid)",
             Self::UnknownMode => "in a file that states no known mode",
             Self::OtherTimer => "timed by another timer than cuda_events",
-            Self::NoManifest => "without a readable module or a known precision, or with a name too long",
+            Self::NoManifest => {
+                "without a readable module or a known precision, or with a name too long"
+            }
             Self::Withdrawn => "withdrawn by a note",
             Self::Drifted => "timed on a module that has changed since",
             Self::RecordedEarlier => "recorded before the date given",
@@ -43,7 +45,10 @@ impl NotExported {
 
     /// Whether the run has a manifest, but one that would misstate it.
     pub fn would_misstate(self) -> bool {
-        matches!(self, Self::UnknownPrecision | Self::Tf32 | Self::NotOnGpu | Self::UnknownModule)
+        matches!(
+            self,
+            Self::UnknownPrecision | Self::Tf32 | Self::NotOnGpu | Self::UnknownModule
+        )
     }
 
     /// For a run that has no digest.
@@ -63,9 +68,15 @@ impl NotExported {
 /// Other vendors' ports of PyTorch have events like CUDA's, so only the devices known to have none count.
 pub fn lacks_cuda_events(rows: &RunRows<'_>, row: usize) -> bool {
     match cell(rows.device, row).and_then(|device| device.trim().split(':').next()) {
-        Some(kind) => ["cpu", "mps", "xla", "meta"].iter().any(|other| kind.eq_ignore_ascii_case(other)),
-        None => cell(rows.hardware, row).map(str::to_lowercase).is_some_and(|name| {
-            ["cpu", "xeon", "epyc", "processor", "apple m"].iter().any(|word| name.contains(word))
-        }),
+        Some(kind) => ["cpu", "mps", "xla", "meta"]
+            .iter()
+            .any(|other| kind.eq_ignore_ascii_case(other)),
+        None => cell(rows.hardware, row)
+            .map(str::to_lowercase)
+            .is_some_and(|name| {
+                ["cpu", "xeon", "epyc", "processor", "apple m"]
+                    .iter()
+                    .any(|word| name.contains(word))
+            }),
     }
 }

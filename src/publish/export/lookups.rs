@@ -28,7 +28,10 @@ struct Input {
 impl Workload {
     /// The dtype that a precision gave an input in place of the module's own.
     fn cast_to(&self) -> Option<&str> {
-        let as_written = self.module_inputs.split(' ').filter_map(|input| input.split('[').next());
+        let as_written = self
+            .module_inputs
+            .split(' ')
+            .filter_map(|input| input.split('[').next());
         self.inputs
             .iter()
             .map(|input| &*input.dtype)
@@ -79,14 +82,31 @@ pub struct Lookups {
 impl Lookups {
     pub async fn load(dataset: &Dataset, revision: &Revision) -> Result<Self> {
         let mut lookups = Self::default();
-        for row in dataset.rows_at::<ObjectRow>(revision, Table::Objects).await? {
-            lookups.objects.insert(row.digest.to_string(), Object { digest: row.digest, text: row.manifest });
+        for row in dataset
+            .rows_at::<ObjectRow>(revision, Table::Objects)
+            .await?
+        {
+            lookups.objects.insert(
+                row.digest.to_string(),
+                Object {
+                    digest: row.digest,
+                    text: row.manifest,
+                },
+            );
         }
-        for row in dataset.rows_at::<Workload>(revision, Table::Workloads).await? {
+        for row in dataset
+            .rows_at::<Workload>(revision, Table::Workloads)
+            .await?
+        {
             lookups.workloads.insert(row.workload_digest.clone(), row);
         }
-        for row in dataset.rows_at::<EnvironmentRow>(revision, Table::Environments).await? {
-            lookups.environments.insert(row.environment_digest, row.environment);
+        for row in dataset
+            .rows_at::<EnvironmentRow>(revision, Table::Environments)
+            .await?
+        {
+            lookups
+                .environments
+                .insert(row.environment_digest, row.environment);
         }
         for row in dataset.rows_at::<HostRow>(revision, Table::Hosts).await? {
             lookups.labels.insert(row.host, row.label);

@@ -97,23 +97,40 @@ impl Memory {
     }
 
     /// Also gives whether the newest folder is still there.
-    pub async fn load(store: &Store, dataset: &Dataset, snapshot: &Snapshot) -> Result<(Self, bool)> {
-        let present: BTreeSet<u64> =
-            store.folders().await?.iter().filter_map(|name| numbered_folder(&format!("{name}/"))).collect();
+    pub async fn load(
+        store: &Store,
+        dataset: &Dataset,
+        snapshot: &Snapshot,
+    ) -> Result<(Self, bool)> {
+        let present: BTreeSet<u64> = store
+            .folders()
+            .await?
+            .iter()
+            .filter_map(|name| numbered_folder(&format!("{name}/")))
+            .collect();
         let stored = store.get(MEMORY_FILE).await?;
-        let record: Value =
-            stored.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default();
+        let record: Value = stored
+            .as_ref()
+            .and_then(|bytes| serde_json::from_slice(bytes).ok())
+            .unwrap_or_default();
         let mut memory: Self = parse(&record).unwrap_or_default();
         let mut frontiers: Option<Frontiers> = parse(&record);
         let mut lacks_batches = false;
         for number in present.range(memory.number + 1..) {
-            let bytes = store.get(&format!("{}/{INDEX_FILE}", folder_name(*number))).await?;
+            let bytes = store
+                .get(&format!("{}/{INDEX_FILE}", folder_name(*number)))
+                .await?;
             let index = bytes.and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
-            let record = index.and_then(|mut index| index.about.remove("new")).unwrap_or_default();
+            let record = index
+                .and_then(|mut index| index.about.remove("new"))
+                .unwrap_or_default();
             if let Some(batch) = parse::<Batch>(&record) {
                 lacks_batches |= batch.number != memory.number + 1;
                 memory.add(batch);
-            } else if frontiers.as_ref().is_none_or(|known| known.number < *number) {
+            } else if frontiers
+                .as_ref()
+                .is_none_or(|known| known.number < *number)
+            {
                 frontiers = parse(&record).or(frontiers);
             }
         }
@@ -137,26 +154,43 @@ impl Memory {
     fn take_over(&mut self, frontiers: &Frontiers, snapshot: &Snapshot) {
         self.number = frontiers.number;
         for (source, frontier) in &frontiers.after {
-            let Some(state) = snapshot.sources.get(source) else { continue };
+            let Some(state) = snapshot.sources.get(source) else {
+                continue;
+            };
             let commits = every_commit(state);
-            let tip = Commit { parents: frontier.heads.clone(), ..Commit::default() };
+            let tip = Commit {
+                parents: frontier.heads.clone(),
+                ..Commit::default()
+            };
             let visits = self.visits.entry(source.clone()).or_default();
-            for id in
-                history::ancestors(&tip, commits.iter()).into_iter().filter(|id| !frontier.gaps.contains(*id))
+            for id in history::ancestors(&tip, commits.iter())
+                .into_iter()
+                .filter(|id| !frontier.gaps.contains(*id))
             {
                 visits.insert(
                     key(id),
-                    state.revision(id).map_or(Visit::Closed, |_| Visit::Settled(String::new())),
+                    state
+                        .revision(id)
+                        .map_or(Visit::Closed, |_| Visit::Settled(String::new())),
                 );
             }
         }
     }
 
     /// Where the ids are not recorded, publishing too little is safer than publishing twice.
-    async fn count_visited_as_done(&mut self, dataset: &Dataset, snapshot: &Snapshot) -> Result<()> {
+    async fn count_visited_as_done(
+        &mut self,
+        dataset: &Dataset,
+        snapshot: &Snapshot,
+    ) -> Result<()> {
         for (source, state) in &snapshot.sources {
-            let Some(visits) = self.visits.get(source) else { continue };
-            for revision in state.revisions.iter().filter(|revision| visits.contains_key(&key(&revision.id)))
+            let Some(visits) = self.visits.get(source) else {
+                continue;
+            };
+            for revision in state
+                .revisions
+                .iter()
+                .filter(|revision| visits.contains_key(&key(&revision.id)))
             {
                 for identity in identities(dataset, revision).await? {
                     self.done.insert(&identity.timing_id);
@@ -169,8 +203,18 @@ impl Memory {
 
 /// Each after its parents.
 fn every_commit(state: &SourceState) -> Vec<Commit> {
-    let off_head = state.revisions.iter().filter(|revision| !revision.on_head).map(Revision::commit);
-    state.history.commits.iter().cloned().chain(off_head).collect()
+    let off_head = state
+        .revisions
+        .iter()
+        .filter(|revision| !revision.on_head)
+        .map(Revision::commit);
+    state
+        .history
+        .commits
+        .iter()
+        .cloned()
+        .chain(off_head)
+        .collect()
 }
 
 pub struct Identity {
@@ -193,14 +237,27 @@ pub async fn identities(dataset: &Dataset, revision: &Revision) -> Result<Vec<Id
         versions.insert(row.file, (version, 0));
     }
     let mut found = Vec::new();
-    for file in dataset.partition(&revision.partition).await?.tables.of(Table::Runs) {
-        for batch in
-            dataset.batches(Table::Runs, file, Some(&["file", "measurement_id", "moved_from"])).await?
+    for file in dataset
+        .partition(&revision.partition)
+        .await?
+        .tables
+        .of(Table::Runs)
+    {
+        for batch in dataset
+            .batches(
+                Table::Runs,
+                file,
+                Some(&["file", "measurement_id", "moved_from"]),
+            )
+            .await?
         {
             for run in rows::from_batch::<Run>(&batch)? {
                 let (version, place) = versions.entry(run.file).or_default();
                 if let Some(timing_id) = run.moved_from.or(run.measurement_id) {
-                    found.push(Identity { timing_id, id_without_past: format!("{version}-{place}") });
+                    found.push(Identity {
+                        timing_id,
+                        id_without_past: format!("{version}-{place}"),
+                    });
                 }
                 *place += 1;
             }

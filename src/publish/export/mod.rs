@@ -75,7 +75,12 @@ pub struct Exported {
 }
 
 fn whole(selected: Selected<'_>) -> Part<'_> {
-    Part { selected, hosts: BTreeSet::new(), takes_carried_over: true, telling: Telling::All }
+    Part {
+        selected,
+        hosts: BTreeSet::new(),
+        takes_carried_over: true,
+        telling: Telling::All,
+    }
 }
 
 /// Writes the manifests of every head as lines.
@@ -94,7 +99,11 @@ pub async fn write_manifests(
     making.await?
 }
 
-async fn make_lines(dataset: Dataset, snapshot: Arc<Snapshot>, pieces: mpsc::Sender<Vec<u8>>) -> Result<()> {
+async fn make_lines(
+    dataset: Dataset,
+    snapshot: Arc<Snapshot>,
+    pieces: mpsc::Sender<Vec<u8>>,
+) -> Result<()> {
     let parts: Vec<Part<'_>> = select::heads(&snapshot).map(whole).collect();
     let (filter, mut lines) = (Filter::default(), Lines::default());
     let withdrawn = dataset.noted(&snapshot, NoteType::Withdrawn).await?;
@@ -125,19 +134,30 @@ async fn make_lines(dataset: Dataset, snapshot: Arc<Snapshot>, pieces: mpsc::Sen
     }
 }
 
-async fn parts<'a>(dataset: &Dataset, snapshot: &'a Snapshot, job: &ExportJob) -> Result<Vec<Part<'a>>> {
+async fn parts<'a>(
+    dataset: &Dataset,
+    snapshot: &'a Snapshot,
+    job: &ExportJob,
+) -> Result<Vec<Part<'a>>> {
     let source = job.source.as_deref();
-    let pinned =
-        job.revision.as_deref().map(|revision| select::revision(snapshot, source, revision)).transpose()?;
+    let pinned = job
+        .revision
+        .as_deref()
+        .map(|revision| select::revision(snapshot, source, revision))
+        .transpose()?;
     if job.hosts.is_empty() {
         source.map(|source| snapshot.source(source)).transpose()?;
-        let heads = select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
+        let heads = select::heads(snapshot)
+            .filter(|head| source.is_none_or(|source| source == head.source));
         return Ok(pinned.map_or_else(|| heads.map(whole).collect(), |pinned| vec![whole(pinned)]));
     }
     let mut parts: BTreeMap<&str, Part<'a>> = BTreeMap::new();
     for argument in &job.hosts {
-        let (selected, host) = select::host_within(dataset, snapshot, argument, source, pinned).await?;
-        let part = parts.entry(selected.source).or_insert_with(|| whole(selected));
+        let (selected, host) =
+            select::host_within(dataset, snapshot, argument, source, pinned).await?;
+        let part = parts
+            .entry(selected.source)
+            .or_insert_with(|| whole(selected));
         if part.selected.revision.id != selected.revision.id {
             return Err(failed!(
                 "an export covers one revision of each source, but these hosts are at {} and {} of {}; pass --revision",
@@ -153,14 +173,23 @@ async fn parts<'a>(dataset: &Dataset, snapshot: &'a Snapshot, job: &ExportJob) -
 
 /// Whether a file is one that an export writes, by its name.
 pub fn is_export_name(path: &str) -> bool {
-    let Some(stem) = path.strip_suffix(".json") else { return path == MANIFESTS_FILE };
-    let named_by_digest =
-        stem.strip_prefix("runs/").or(stem.strip_prefix("objects/")).or(stem.strip_prefix(TRIALS_FOLDER));
+    let Some(stem) = path.strip_suffix(".json") else {
+        return path == MANIFESTS_FILE;
+    };
+    let named_by_digest = stem
+        .strip_prefix("runs/")
+        .or(stem.strip_prefix("objects/"))
+        .or(stem.strip_prefix(TRIALS_FOLDER));
     named_by_digest.is_some_and(|hex| hex.len() == 64)
-        || stem.strip_prefix("bundle-").is_some_and(|n| n.parse::<u64>().is_ok())
+        || stem
+            .strip_prefix("bundle-")
+            .is_some_and(|n| n.parse::<u64>().is_ok())
 }
 
-const EXPORT: FolderKind = FolderKind { index_name: INDEX_FILE, is_synced: true };
+const EXPORT: FolderKind = FolderKind {
+    index_name: INDEX_FILE,
+    is_synced: true,
+};
 
 /// Exports a snapshot, or the newest. Gives `None` if there was nothing to write: with `only_if_stale`
 /// for a folder that holds this very export, and for `--new` when nothing is new.
@@ -176,7 +205,11 @@ pub async fn export(
     let folder = Folder::open(&job.to, &EXPORT, dataset).await?;
     let snapshot = dataset.snapshot(snapshot).await?;
     let withdrawn = dataset.noted(&snapshot, NoteType::Withdrawn).await?;
-    let exporter = Exporter { dataset, job, withdrawn: &withdrawn };
+    let exporter = Exporter {
+        dataset,
+        job,
+        withdrawn: &withdrawn,
+    };
     if job.only_new {
         return new::export(&exporter, &snapshot, &folder).await;
     }
@@ -186,7 +219,9 @@ pub async fn export(
     if only_if_stale && folder.holds(exporter.fingerprint(&parts)).await? {
         return Ok(None);
     }
-    let staged = exporter.stage(&parts, Choice::Any, job.url.as_deref()).await?;
+    let staged = exporter
+        .stage(&parts, Choice::Any, job.url.as_deref())
+        .await?;
     staged.refuse_if_all_is_unfit()?;
     staged.write(folder).await.map(Some)
 }
@@ -221,8 +256,14 @@ impl Staged {
 
     async fn write(self, folder: Folder) -> Result<Exported> {
         let to = folder.location().to_string();
-        let files = folder.replace(self.staging, self.made_from, self.about).await?;
-        Ok(Exported { to, files, ..self.exported })
+        let files = folder
+            .replace(self.staging, self.made_from, self.about)
+            .await?;
+        Ok(Exported {
+            to,
+            files,
+            ..self.exported
+        })
     }
 }
 
@@ -230,7 +271,13 @@ impl Exporter<'_> {
     fn fingerprint(&self, parts: &[Part<'_>]) -> Digest {
         let recipes: Vec<_> = parts
             .iter()
-            .map(|part| (part.selected.revision.recipe, &part.hosts, &part.selected.state.license))
+            .map(|part| {
+                (
+                    part.selected.revision.recipe,
+                    &part.hosts,
+                    &part.selected.state.license,
+                )
+            })
             .collect();
         Digest::of_value(&(
             recipes,
@@ -243,9 +290,15 @@ impl Exporter<'_> {
     }
 
     /// `url` is where the folder that it is for will be served.
-    async fn stage(&self, parts: &[Part<'_>], choice: Choice<'_>, url: Option<&str>) -> Result<Staged> {
+    async fn stage(
+        &self,
+        parts: &[Part<'_>],
+        choice: Choice<'_>,
+        url: Option<&str>,
+    ) -> Result<Staged> {
         let (format, mut staging) = (self.job.format, Staging::new()?);
-        let (mut lines, mut files, mut bundles) = (Lines::default(), Files::default(), Bundles::default());
+        let (mut lines, mut files, mut bundles) =
+            (Lines::default(), Files::default(), Bundles::default());
         let (mut names, mut run_digests) = (OperationNames::default(), BTreeMap::new());
         let rules = Rules {
             filter: &self.job.filter,
@@ -265,7 +318,11 @@ impl Exporter<'_> {
                 if let Some(file) = &record.trials {
                     trials.insert(file.path(), file.text.clone());
                 }
-                run_digests.extend(record.digest_in_export.map(|own| (record.digest.to_owned(), own)));
+                run_digests.extend(
+                    record
+                        .digest_in_export
+                        .map(|own| (record.digest.to_owned(), own)),
+                );
                 match format {
                     ExportFormat::Jsonl => lines.add(record),
                     ExportFormat::Files => files.add(record, &mut staging)?,
@@ -286,23 +343,49 @@ impl Exporter<'_> {
         let tally = records.tally;
         let mut warnings = warnings(&tally, &names);
         if !tally.without_precision.is_empty() {
-            let hosts: Vec<(&str, &str)> =
-                tally.without_precision.iter().map(|(source, host)| (&**source, &**host)).collect();
+            let hosts: Vec<(&str, &str)> = tally
+                .without_precision
+                .iter()
+                .map(|(source, host)| (&**source, &**host))
+                .collect();
             if tally.runs == 0 {
-                return Err(unknown_precision::error(self.dataset, &hosts, "there is nothing to export"));
+                return Err(unknown_precision::error(
+                    self.dataset,
+                    &hosts,
+                    "there is nothing to export",
+                ));
             }
-            warnings.push(unknown_precision::error(self.dataset, &hosts, "they are left out").to_string());
+            warnings.push(
+                unknown_precision::error(self.dataset, &hosts, "they are left out").to_string(),
+            );
         }
         let revisions: BTreeMap<_, _> = parts
             .iter()
-            .map(|part| (part.selected.source.into(), part.selected.revision.id.clone()))
+            .map(|part| {
+                (
+                    part.selected.source.into(),
+                    part.selected.revision.id.clone(),
+                )
+            })
             .collect();
         let mut about = json!({ "format": format, "runs": tally.runs, "revisions": revisions });
         if format == ExportFormat::Bundle || !run_digests.is_empty() {
             about["run_digests"] = json!(run_digests);
         }
-        let exported = Exported { to: String::new(), format, revisions, files: 0, tally, warnings };
-        Ok(Staged { staging, made_from: self.fingerprint(parts), about, exported })
+        let exported = Exported {
+            to: String::new(),
+            format,
+            revisions,
+            files: 0,
+            tally,
+            warnings,
+        };
+        Ok(Staged {
+            staging,
+            made_from: self.fingerprint(parts),
+            about,
+            exported,
+        })
     }
 }
 
@@ -319,7 +402,12 @@ impl OperationNames {
             let operation: Value = serde_json::from_str(&record.operation.text)?;
             *self
                 .digests
-                .entry(operation["metadata"]["name"].as_str().unwrap_or_default().into())
+                .entry(
+                    operation["metadata"]["name"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .into(),
+                )
                 .or_default() += 1;
         }
         Ok(())
@@ -327,7 +415,10 @@ impl OperationNames {
 }
 
 fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
-    let shared = tally.hosts_by_environment.values().filter(|hosts| hosts.len() > 1);
+    let shared = tally
+        .hosts_by_environment
+        .values()
+        .filter(|hosts| hosts.len() > 1);
     let mut warnings: Vec<String> = shared
         .map(|hosts| {
             format!(
@@ -337,8 +428,12 @@ fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
             )
         })
         .collect();
-    let clashes: Vec<&String> =
-        names.digests.iter().filter(|(_, digests)| **digests > 1).map(|(name, _)| name).collect();
+    let clashes: Vec<&String> = names
+        .digests
+        .iter()
+        .filter(|(_, digests)| **digests > 1)
+        .map(|(name, _)| name)
+        .collect();
     if !clashes.is_empty() {
         let clashes = words::some_of(clashes, 2);
         warnings.push(format!("KernelIndex refuses one operation name with two digests, as here: {clashes}. `--format bundle` gives names that it accepts"));
@@ -348,8 +443,14 @@ fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
             tally.drifted,
             "timed on a module that has changed since: they cite that older module, and are labelled `drift`",
         ),
-        (tally.drift_unknown, "with unknown drift: the module is only assumed to be the one that was timed"),
-        (tally.date_unknown, "included although the date of recording is not known"),
+        (
+            tally.drift_unknown,
+            "with unknown drift: the module is only assumed to be the one that was timed",
+        ),
+        (
+            tally.date_unknown,
+            "included although the date of recording is not known",
+        ),
     ] {
         warnings.extend((runs > 0).then(|| format!("{} {what}", count(runs, "run"))));
     }

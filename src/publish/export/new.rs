@@ -23,7 +23,9 @@ pub(super) fn folder_name(number: u64) -> String {
 /// The number of the folder that a path starts with.
 pub fn numbered_folder(path: &str) -> Option<u64> {
     let (name, _) = path.split_once('/')?;
-    name.parse().ok().filter(|number| folder_name(*number) == name)
+    name.parse()
+        .ok()
+        .filter(|number| folder_name(*number) == name)
 }
 
 /// A source's head, and the hosts of it that are wanted. With none named, all are.
@@ -52,7 +54,10 @@ async fn wanted<'a>(exporter: &Exporter<'_>, snapshot: &'a Snapshot) -> Result<V
                 head.source
             ));
         }
-        sources.push(Wanted { head, hosts: hosts.get(head.source).cloned().unwrap_or_default() });
+        sources.push(Wanted {
+            head,
+            hosts: hosts.get(head.source).cloned().unwrap_or_default(),
+        });
     }
     sources.sort_by_key(|wanted| wanted.head.state.first_ingested_at());
     Ok(sources)
@@ -74,9 +79,18 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// A source's first export holds its head, and none of the history before it.
     fn begin_source(&mut self, Wanted { head, hosts }: &Wanted<'a>) {
-        let earlier = head.state.history.commits.iter().take_while(|commit| commit.id != head.revision.id);
-        self.visits
-            .insert(head.source.into(), earlier.map(|commit| (key(&commit.id), Visit::Closed)).collect());
+        let earlier = head
+            .state
+            .history
+            .commits
+            .iter()
+            .take_while(|commit| commit.id != head.revision.id);
+        self.visits.insert(
+            head.source.into(),
+            earlier
+                .map(|commit| (key(&commit.id), Visit::Closed))
+                .collect(),
+        );
         self.parts.push(Part {
             selected: *head,
             hosts: hosts.clone(),
@@ -115,7 +129,11 @@ impl<'a> Plan<'a> {
     ) -> Result<()> {
         let Wanted { head, hosts } = wanted;
         let visits = self.visits.entry(head.source.into()).or_default();
-        let on_head = head.state.revisions.iter().filter(|revision| revision.on_head);
+        let on_head = head
+            .state
+            .revisions
+            .iter()
+            .filter(|revision| revision.on_head);
         for revision in head.state.squashed().into_iter().chain(on_head) {
             let visit = visits.get(&key(&revision.id));
             let part = Part {
@@ -123,7 +141,11 @@ impl<'a> Plan<'a> {
                 hosts: hosts.clone(),
                 // The head also holds what was recorded in a revision that is closed or gone.
                 takes_carried_over: revision.id == head.revision.id,
-                telling: if visit.is_none() { Telling::RecordedHere } else { Telling::None },
+                telling: if visit.is_none() {
+                    Telling::RecordedHere
+                } else {
+                    Telling::None
+                },
             };
             match visit {
                 Some(Visit::Closed) => continue,
@@ -131,7 +153,9 @@ impl<'a> Plan<'a> {
                 // A backfill may have given a published measurement the id of an older version of its file.
                 Some(Visit::Settled(then) | Visit::Open(then)) if *then != fingerprint(&part) => {
                     for identity in identities(dataset, revision).await? {
-                        if done.contains(&identity.id_without_past) && !done.contains(&identity.timing_id) {
+                        if done.contains(&identity.id_without_past)
+                            && !done.contains(&identity.timing_id)
+                        {
                             self.passed_over.insert(&identity.timing_id);
                         }
                     }
@@ -143,7 +167,8 @@ impl<'a> Plan<'a> {
 
         let mut missed = 0;
         for commit in &head.state.history.commits {
-            let is_gone = head.state.has_forgotten(commit) && head.state.revision(&commit.id).is_none();
+            let is_gone =
+                head.state.has_forgotten(commit) && head.state.revision(&commit.id).is_none();
             if is_gone && visits.insert(key(&commit.id), Visit::Closed).is_none() {
                 missed += 1;
             }
@@ -166,11 +191,20 @@ struct Numbered<'a> {
 
 impl Numbered<'_> {
     async fn open(&self, number: u64) -> Result<Folder> {
-        Folder::open(&self.top.location().join(&folder_name(number)), &EXPORT, self.exporter.dataset).await
+        Folder::open(
+            &self.top.location().join(&folder_name(number)),
+            &EXPORT,
+            self.exporter.dataset,
+        )
+        .await
     }
 
     fn url(&self, number: u64) -> Option<String> {
-        self.exporter.job.url.as_ref().map(|url| format!("{url}/{}", folder_name(number)))
+        self.exporter
+            .job
+            .url
+            .as_ref()
+            .map(|url| format!("{url}/{}", folder_name(number)))
     }
 
     /// Writes the newest folder again if it is damaged or was cut short.
@@ -180,8 +214,13 @@ impl Numbered<'_> {
             return Ok(None);
         }
         let part = |drawn: &Drawn| {
-            let Wanted { head, hosts } = sources.iter().find(|wanted| wanted.head.source == drawn.source)?;
-            let selected = Selected { revision: head.state.revision(&drawn.revision)?, ..*head };
+            let Wanted { head, hosts } = sources
+                .iter()
+                .find(|wanted| wanted.head.source == drawn.source)?;
+            let selected = Selected {
+                revision: head.state.revision(&drawn.revision)?,
+                ..*head
+            };
             Some(Part {
                 selected,
                 hosts: hosts.clone(),
@@ -191,10 +230,16 @@ impl Numbered<'_> {
         };
         let parts: Vec<Part<'_>> = last.drawn.iter().filter_map(part).collect();
         let url = self.url(last.number);
-        let mut staged = self.exporter.stage(&parts, Choice::Only(&last.exported), url.as_deref()).await?;
+        let mut staged = self
+            .exporter
+            .stage(&parts, Choice::Only(&last.exported), url.as_deref())
+            .await?;
         staged.about["new"] = json!(last);
         let mut mended = staged.write(folder).await?;
-        mended.warnings.push(format!("{} was damaged or cut short, and was written again", mended.to));
+        mended.warnings.push(format!(
+            "{} was damaged or cut short, and was written again",
+            mended.to
+        ));
         Ok(Some(mended))
     }
 
@@ -202,7 +247,9 @@ impl Numbered<'_> {
         if memory.number == 0 {
             return Ok(());
         }
-        self.top.put_durably(MEMORY_FILE, serde_json::to_vec(memory)?).await
+        self.top
+            .put_durably(MEMORY_FILE, serde_json::to_vec(memory)?)
+            .await
     }
 }
 
@@ -229,7 +276,8 @@ pub(super) async fn export(
     let mut begun = Vec::new();
     for wanted in &sources {
         if memory.visits.contains_key(wanted.head.source) {
-            plan.go_on_with_source(dataset, wanted, &memory.done).await?;
+            plan.go_on_with_source(dataset, wanted, &memory.done)
+                .await?;
         } else {
             plan.begin_source(wanted);
             begun.push(wanted);
@@ -239,14 +287,30 @@ pub(super) async fn export(
     memory.done.add_all(&plan.passed_over);
     let number = memory.number + 1;
     let url = numbered.url(number);
-    let mut staged = exporter.stage(&plan.parts, Choice::Except(&memory.done), url.as_deref()).await?;
+    let mut staged = exporter
+        .stage(&plan.parts, Choice::Except(&memory.done), url.as_deref())
+        .await?;
     let mut drawn = Vec::new();
     for (place, part) in plan.parts.iter().enumerate() {
         let is_open = staged.exported.tally.unsettled_parts.contains(&place);
-        let visit = if is_open { Visit::Open(fingerprint(part)) } else { Visit::Settled(fingerprint(part)) };
-        let (source, revision) = (part.selected.source.to_owned(), part.selected.revision.id.clone());
-        plan.visits.entry(source.clone()).or_default().insert(key(&revision), visit);
-        drawn.push(Drawn { source, revision, takes_carried_over: part.takes_carried_over });
+        let visit = if is_open {
+            Visit::Open(fingerprint(part))
+        } else {
+            Visit::Settled(fingerprint(part))
+        };
+        let (source, revision) = (
+            part.selected.source.to_owned(),
+            part.selected.revision.id.clone(),
+        );
+        plan.visits
+            .entry(source.clone())
+            .or_default()
+            .insert(key(&revision), visit);
+        drawn.push(Drawn {
+            source,
+            revision,
+            takes_carried_over: part.takes_carried_over,
+        });
     }
     staged.exported.warnings.extend(plan.warnings);
 
@@ -256,14 +320,26 @@ pub(super) async fn export(
         }
         memory.visits = plan.visits;
         numbered.remember(&memory).await?;
-        let nothing =
-            Exported { to: top.location().to_string(), revisions: BTreeMap::new(), ..staged.exported };
+        let nothing = Exported {
+            to: top.location().to_string(),
+            revisions: BTreeMap::new(),
+            ..staged.exported
+        };
         let has_news = !nothing.warnings.is_empty() || !nothing.tally.left_out.is_empty();
         return Ok(mended.or(has_news.then_some(nothing)));
     }
-    staged.exported.warnings.extend(mended.into_iter().flat_map(|mended| mended.warnings));
+    staged
+        .exported
+        .warnings
+        .extend(mended.into_iter().flat_map(|mended| mended.warnings));
     let exported = staged.exported.tally.exported.clone();
-    let batch = Batch { number, exported, passed_over: plan.passed_over, drawn, visits: plan.visits };
+    let batch = Batch {
+        number,
+        exported,
+        passed_over: plan.passed_over,
+        drawn,
+        visits: plan.visits,
+    };
     staged.about["new"] = json!(batch);
     let written = staged.write(numbered.open(number).await?).await?;
     memory.add(batch);

@@ -176,20 +176,31 @@ impl<'a> RunStream<'a> {
     }
 
     /// Shows the next few thousand runs to `each`. `false` when there are no more.
-    pub async fn advance(&mut self, each: impl FnMut(&RunManifests<'_>) -> Result<()>) -> Result<bool> {
+    pub async fn advance(
+        &mut self,
+        each: impl FnMut(&RunManifests<'_>) -> Result<()>,
+    ) -> Result<bool> {
         loop {
             if let Some(batch) = self.steps.pop_front() {
                 let chosen = self.choose(&batch).await?;
                 return self.visit(&batch, &chosen, each).map(|()| true);
             }
             if let Some(file) = self.files.pop_front() {
-                for batch in self.dataset.batches(Table::Runs, &file, Some(&RunRows::COLUMNS)).await? {
+                for batch in self
+                    .dataset
+                    .batches(Table::Runs, &file, Some(&RunRows::COLUMNS))
+                    .await?
+                {
                     self.steps.extend(pieces(&batch, STEP_ROWS));
                 }
                 continue;
             }
-            let Some(part) = self.parts.get(self.started) else { return Ok(false) };
-            if self.started > 0 && self.parts[self.started - 1].selected.source != part.selected.source {
+            let Some(part) = self.parts.get(self.started) else {
+                return Ok(false);
+            };
+            if self.started > 0
+                && self.parts[self.started - 1].selected.source != part.selected.source
+            {
                 self.timed_modules = TimedModules::default();
             }
             self.started += 1;
@@ -213,8 +224,11 @@ impl<'a> RunStream<'a> {
         let undated_at_latest = part.selected.start_of_record();
         // A digest covers the date, so only revisions of the same instant can repeat a run.
         let instant = part.selected.revision.observed_at;
-        let may_repeat =
-            parts.iter().filter(|other| other.selected.revision.observed_at == instant).count() > 1;
+        let may_repeat = parts
+            .iter()
+            .filter(|other| other.selected.revision.observed_at == instant)
+            .count()
+            > 1;
         let mut chosen = Vec::new();
         self.trials.clear();
         for row in 0..batch.num_rows() {
@@ -224,10 +238,14 @@ impl<'a> RunStream<'a> {
             }
             let mut obstacle = self.obstacle(&rows, row, undated_at_latest);
             if obstacle.is_none() && self.cites_older_module(&rows, row) {
-                self.timed_modules.load(self.dataset, part.selected.state, &rows, row).await?;
-                obstacle = (!self.timed_modules.has(&rows, row)).then_some(NotExported::UnknownModule);
+                self.timed_modules
+                    .load(self.dataset, part.selected.state, &rows, row)
+                    .await?;
+                obstacle =
+                    (!self.timed_modules.has(&rows, row)).then_some(NotExported::UnknownModule);
             }
-            let is_exported = self.rules.is_as_timed && id.is_some_and(|id| self.tally.exported.contains(id));
+            let is_exported =
+                self.rules.is_as_timed && id.is_some_and(|id| self.tally.exported.contains(id));
             if is_exported
                 || (obstacle.is_none()
                     && may_repeat
@@ -246,7 +264,8 @@ impl<'a> RunStream<'a> {
                 && cell(rows.steady_ms, row).is_some()
                 && !self.trials.contains_key(rows.file(row))
             {
-                let trials = FileTrials::read(self.dataset, part.selected.revision, rows.file(row)).await?;
+                let trials =
+                    FileTrials::read(self.dataset, part.selected.revision, rows.file(row)).await?;
                 self.trials.insert(rows.file(row).into(), trials);
             }
             chosen.push(row);
@@ -264,7 +283,9 @@ impl<'a> RunStream<'a> {
         }
         *self.tally.left_out.entry(reason).or_default() += 1;
         if reason == NotExported::UnknownPrecision {
-            self.tally.without_precision.insert((part.selected.source.into(), rows.host.value(row).into()));
+            self.tally
+                .without_precision
+                .insert((part.selected.source.into(), rows.host.value(row).into()));
         }
     }
 
@@ -278,7 +299,13 @@ impl<'a> RunStream<'a> {
         row: usize,
         undated_at_latest: DateTime<Utc>,
     ) -> Option<NotExported> {
-        let Rules { filter, withdrawn, is_as_timed, assume_fp32, .. } = self.rules;
+        let Rules {
+            filter,
+            withdrawn,
+            is_as_timed,
+            assume_fp32,
+            ..
+        } = self.rules;
         let ids = [rows.measurement_id, rows.moved_from].map(|ids| cell(ids, row));
         let (_, _, precision) = rows.problem(row);
         let is_as_written = || {
@@ -307,11 +334,25 @@ impl<'a> RunStream<'a> {
     }
 
     fn citation(&self, cited: Cited) -> Result<Citation> {
-        let license = self.parts[self.started - 1].selected.state.license.as_deref();
-        let cited = if self.rules.is_for_bundles { cited.as_bundles_do(license)? } else { cited };
-        let (workload, implementation) =
-            (cited.workload.digest.to_string(), cited.implementation.digest.to_string());
-        Ok(Citation { cited, workload, implementation })
+        let license = self.parts[self.started - 1]
+            .selected
+            .state
+            .license
+            .as_deref();
+        let cited = if self.rules.is_for_bundles {
+            cited.as_bundles_do(license)?
+        } else {
+            cited
+        };
+        let (workload, implementation) = (
+            cited.workload.digest.to_string(),
+            cited.implementation.digest.to_string(),
+        );
+        Ok(Citation {
+            cited,
+            workload,
+            implementation,
+        })
     }
 
     fn visit(
@@ -328,8 +369,9 @@ impl<'a> RunStream<'a> {
             self.tally.runs += 1;
             self.tally.drifted += u64::from(drift.has_changed());
             self.tally.drift_unknown += u64::from(drift == Drift::Unknown);
-            self.tally.date_unknown +=
-                u64::from(self.rules.filter.recorded_since.is_some() && rows.recorded_at(row).is_none());
+            self.tally.date_unknown += u64::from(
+                self.rules.filter.recorded_since.is_some() && rows.recorded_at(row).is_none(),
+            );
 
             let (environment, host_label) = match environments.entry((host, facts.environment)) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -345,30 +387,47 @@ impl<'a> RunStream<'a> {
                     unknown.insert((manifest.into(), label.clone()))
                 }
             };
-            let problem =
-                problems.entry(rows.problem(row)).or_insert_with_key(|&(level, problem, precision)| {
-                    ProblemNames::new(level, problem, precision)
-                });
-            let older =
-                if self.cites_older_module(&rows, row) { self.timed_modules.cite(&rows, row) } else { None };
+            let problem = problems.entry(rows.problem(row)).or_insert_with_key(
+                |&(level, problem, precision)| ProblemNames::new(level, problem, precision),
+            );
+            let older = if self.cites_older_module(&rows, row) {
+                self.timed_modules.cite(&rows, row)
+            } else {
+                None
+            };
             let older = older.map(|cited| self.citation(cited)).transpose()?;
             let citation = match older.as_ref().or(self.citations.get(facts.implementation)) {
                 Some(known) => known,
                 None => {
                     let citation = self.citation(self.lookups.cite(&facts)?)?;
-                    self.citations.entry(facts.implementation.into()).or_insert(citation)
+                    self.citations
+                        .entry(facts.implementation.into())
+                        .or_insert(citation)
                 }
             };
-            let exported =
-                RunFacts { workload: &citation.workload, implementation: &citation.implementation, ..facts };
-            let is_changed =
-                (exported.workload, exported.implementation) != (facts.workload, facts.implementation);
+            let exported = RunFacts {
+                workload: &citation.workload,
+                implementation: &citation.implementation,
+                ..facts
+            };
+            let is_changed = (exported.workload, exported.implementation)
+                != (facts.workload, facts.implementation);
             run.clear();
-            exported.write(&RunMetadata { problem, mode: rows.mode(row)?, host_label, drift }, &mut run);
+            exported.write(
+                &RunMetadata {
+                    problem,
+                    mode: rows.mode(row)?,
+                    host_label,
+                    drift,
+                },
+                &mut run,
+            );
             let mut digest_in_export = is_changed.then(|| exported.digest());
             let (level, problem, _) = rows.problem(row);
-            let trials =
-                self.trials.get(rows.file(row)).and_then(|trials| TrialsFile::new(trials.of(level, problem)));
+            let trials = self
+                .trials
+                .get(rows.file(row))
+                .and_then(|trials| TrialsFile::new(trials.of(level, problem)));
             if let Some((trials, url)) = trials.as_ref().zip(self.rules.url) {
                 digest_in_export = Some(trials.cite_in(&mut run, url)?);
             }

@@ -31,7 +31,9 @@ impl Key {
         Self {
             level: level.into(),
             problem: problem.into(),
-            module_digest: cell(rows.timed_module_digest, row).unwrap_or_default().into(),
+            module_digest: cell(rows.timed_module_digest, row)
+                .unwrap_or_default()
+                .into(),
             recorded_revision: cell(rows.recorded_revision, row).map(Into::into),
         }
     }
@@ -78,12 +80,18 @@ impl TimedModules {
         state: &SourceState,
         key: &Key,
     ) -> Result<Option<TimedModule>> {
-        let Ok(digest) = key.module_digest.parse::<Digest>() else { return Ok(None) };
+        let Ok(digest) = key.module_digest.parse::<Digest>() else {
+            return Ok(None);
+        };
         let stored = || state.forgotten_parents.iter().chain(&state.revisions);
-        let recording = stored().find(|revision| Some(&revision.id) == key.recorded_revision.as_ref());
+        let recording =
+            stored().find(|revision| Some(&revision.id) == key.recorded_revision.as_ref());
         for revision in recording.into_iter().chain(stored()) {
             if !self.files.contains_key(&revision.id) {
-                self.files.insert(revision.id.clone(), RevisionFiles::of_revision(dataset, revision).await?);
+                self.files.insert(
+                    revision.id.clone(),
+                    RevisionFiles::of_revision(dataset, revision).await?,
+                );
             }
             let kept = &self.files[&revision.id];
             let found = kept.of_kind(FileKind::Module).find(|file| {
@@ -95,9 +103,18 @@ impl TimedModules {
             let contents = kept.load(dataset, [file]).await?;
             let mut readings = module::read_all(&[contents.bytes(file)?.unwrap_or_default()])
                 .context("cannot read a module")?;
-            let Some(Ok(workload)) = readings.pop().map(|reading| reading.workload) else { return Ok(None) };
-            let repository = dataset.partition(&revision.partition).await?.declarations.repository.clone();
-            let commit = repository.filter(|_| revision.is_in_git).map(|url| (url, revision.id.clone()));
+            let Some(Ok(workload)) = readings.pop().map(|reading| reading.workload) else {
+                return Ok(None);
+            };
+            let repository = dataset
+                .partition(&revision.partition)
+                .await?
+                .declarations
+                .repository
+                .clone();
+            let commit = repository
+                .filter(|_| revision.is_in_git)
+                .map(|url| (url, revision.id.clone()));
             return Ok(Some(TimedModule {
                 path: file.file.clone(),
                 digest,
@@ -110,7 +127,9 @@ impl TimedModules {
     }
 
     pub fn has(&self, rows: &RunRows<'_>, row: usize) -> bool {
-        self.modules.get(&Key::of(rows, row)).is_some_and(Option::is_some)
+        self.modules
+            .get(&Key::of(rows, row))
+            .is_some_and(Option::is_some)
     }
 
     /// `None` unless it [`Self::has`] the run's module.
@@ -125,16 +144,23 @@ impl TimedModules {
             path: &module.path,
             module_digest: module.digest,
             module_bytes: module.size as i64,
-            commit: module.commit.as_ref().map(|(repository, commit)| (&**repository, &**commit)),
+            commit: module
+                .commit
+                .as_ref()
+                .map(|(repository, commit)| (&**repository, &**commit)),
             precision,
             workload: &workload,
         };
         let operation = problem.operation();
         Some(Cited {
             workload: problem.case(operation.digest).into(),
-            implementation: problem.implementation(operation.digest, rows.mode(row).ok()?).into(),
+            implementation: problem
+                .implementation(operation.digest, rows.mode(row).ok()?)
+                .into(),
             operation: operation.into(),
-            cast_to: precision.filter(|_| workload != module.workload).map(|dtype| dtype.name().into()),
+            cast_to: precision
+                .filter(|_| workload != module.workload)
+                .map(|dtype| dtype.name().into()),
         })
     }
 }

@@ -19,7 +19,10 @@ impl TrialsFile {
             return None;
         }
         let text = canonical(&json!({ "trials_ms": trials_ms })) + "\n";
-        Some(Self { digest: Digest::of(&text), text })
+        Some(Self {
+            digest: Digest::of(&text),
+            text,
+        })
     }
 
     pub fn path(&self) -> String {
@@ -40,11 +43,12 @@ impl TrialsFile {
 /// An address that manifests may publish, without a slash at its end.
 pub fn served_at(text: &str) -> Result<String, String> {
     let url = url::Url::parse(text).ok().filter(|url| {
-        let is_bare =
-            url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
+        let is_bare = url.username().is_empty()
+            && url.password().or(url.query()).or(url.fragment()).is_none();
         matches!(url.scheme(), "https" | "http") && is_bare && url.as_str().len() <= 1800
     });
-    let url =
-        url.ok_or("give an https address without a password or a query, like https://example.org/timings")?;
+    let url = url.ok_or(
+        "give an https address without a password or a query, like https://example.org/timings",
+    )?;
     Ok(url.as_str().trim_end_matches('/').into())
 }

@@ -27,20 +27,28 @@ pub struct Axis {
 fn tick_label(value: f64) -> String {
     // Through text, so that 0.30000000000000004 is 0.3.
     let value: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-    if value == 0.0 || (1e-3..1e5).contains(&value) { value.to_string() } else { format!("{value:e}") }
+    if value == 0.0 || (1e-3..1e5).contains(&value) {
+        value.to_string()
+    } else {
+        format!("{value:e}")
+    }
 }
 
 /// Round moments with their labels, from about `first` to `last`. There are at most five.
 fn time_ticks(first: i64, last: i64) -> Vec<(i64, String)> {
-    let tick = |moment: DateTime<Utc>, form: &str| (moment.timestamp(), moment.format(form).to_string());
+    let tick =
+        |moment: DateTime<Utc>, form: &str| (moment.timestamp(), moment.format(form).to_string());
     let steps = [60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
     if let Some(step) = steps.into_iter().find(|step| last - first <= 4 * step) {
-        let moments =
-            (first / step..=last / step).filter_map(|count| DateTime::from_timestamp(count * step, 0));
-        return moments.map(|moment| tick(moment, if step < DAY { "%H:%M" } else { "%Y-%m-%d" })).collect();
+        let moments = (first / step..=last / step)
+            .filter_map(|count| DateTime::from_timestamp(count * step, 0));
+        return moments
+            .map(|moment| tick(moment, if step < DAY { "%H:%M" } else { "%Y-%m-%d" }))
+            .collect();
     }
     let [first, last] = [first, last].map(|end| {
-        DateTime::from_timestamp(end, 0).map_or(0, |moment| moment.year() * 12 + moment.month0() as i32)
+        DateTime::from_timestamp(end, 0)
+            .map_or(0, |moment| moment.year() * 12 + moment.month0() as i32)
     });
     let step = [1, 2, 3, 6]
         .into_iter()
@@ -49,16 +57,39 @@ fn time_ticks(first: i64, last: i64) -> Vec<(i64, String)> {
     let months = (first..=last).filter(|month| month % step == 0);
     months
         .filter_map(|month| {
-            Some(tick(Utc.with_ymd_and_hms(month / 12, month as u32 % 12 + 1, 1, 0, 0, 0).single()?, "%Y-%m"))
+            Some(tick(
+                Utc.with_ymd_and_hms(month / 12, month as u32 % 12 + 1, 1, 0, 0, 0)
+                    .single()?,
+                "%Y-%m",
+            ))
         })
         .collect()
 }
 
 impl Axis {
-    fn new(label: &str, values: [f64; 2], positions: [f64; 2], is_log: bool, ticks: Vec<f64>) -> Self {
-        let mut axis = Self { label: label.into(), ticks: Vec::new(), values, positions, is_log };
-        let ticks = ticks.into_iter().filter(|tick| (values[0] * 0.999..=values[1] * 1.001).contains(tick));
-        axis.ticks = ticks.map(|tick| Tick { at: axis.position(tick), label: tick_label(tick) }).collect();
+    fn new(
+        label: &str,
+        values: [f64; 2],
+        positions: [f64; 2],
+        is_log: bool,
+        ticks: Vec<f64>,
+    ) -> Self {
+        let mut axis = Self {
+            label: label.into(),
+            ticks: Vec::new(),
+            values,
+            positions,
+            is_log,
+        };
+        let ticks = ticks
+            .into_iter()
+            .filter(|tick| (values[0] * 0.999..=values[1] * 1.001).contains(tick));
+        axis.ticks = ticks
+            .map(|tick| Tick {
+                at: axis.position(tick),
+                label: tick_label(tick),
+            })
+            .collect();
         axis
     }
 
@@ -82,7 +113,9 @@ impl Axis {
     pub fn log(label: &str, values: impl IntoIterator<Item = f64>, positions: [f64; 2]) -> Self {
         let [low, high] = values
             .into_iter()
-            .fold([f64::MAX, f64::MIN_POSITIVE], |[low, high], value| [low.min(value), high.max(value)]);
+            .fold([f64::MAX, f64::MIN_POSITIVE], |[low, high], value| {
+                [low.min(value), high.max(value)]
+            });
         let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
         let steps: &[f64] = match (high / low).log10() {
             ..0.7 => &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
@@ -90,19 +123,40 @@ impl Axis {
             _ => &[1.0],
         };
         let decades = (first - 1..=last).step_by(((last - first).max(0) as usize / 8) + 1);
-        let ticks = decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
+        let ticks =
+            decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
         let margin = (high / low).powf(0.03).max(1.02);
         // A narrow range is widened until it takes in a tick on either side.
         let margin = if high / low < 1.5 { 1.55 } else { margin };
-        Self::new(label, [low / margin, high * margin], positions, true, ticks.collect())
+        Self::new(
+            label,
+            [low / margin, high * margin],
+            positions,
+            true,
+            ticks.collect(),
+        )
     }
 
     /// Spans two moments, in seconds since 1970.
     pub fn time([first, last]: [i64; 2], positions: [f64; 2]) -> Self {
-        let margin = if first == last { DAY } else { ((last - first) / 20).max(60) };
+        let margin = if first == last {
+            DAY
+        } else {
+            ((last - first) / 20).max(60)
+        };
         let (first, last) = (first - margin, last + margin);
-        let label = if last - first <= DAY { "Recorded (time of day, UTC)" } else { "Recorded" };
-        let mut axis = Self::new(label, [first as f64, last as f64], positions, false, Vec::new());
+        let label = if last - first <= DAY {
+            "Recorded (time of day, UTC)"
+        } else {
+            "Recorded"
+        };
+        let mut axis = Self::new(
+            label,
+            [first as f64, last as f64],
+            positions,
+            false,
+            Vec::new(),
+        );
         for (moment, label) in time_ticks(first, last) {
             let at = axis.position(moment as f64);
             // A date is wide, and would be cut off at the right edge.

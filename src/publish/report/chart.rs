@@ -97,9 +97,21 @@ pub struct Speedup {
 }
 
 /// `sorted` is one mode's speedups from the lowest up. The scale fits `all`, so that a host's charts compare.
-pub fn speedups(sorted: &[Speedup], all: &[Speedup], address: impl Fn(&Speedup) -> Option<String>) -> Chart {
-    let most = all.chunk_by(|a, b| a.mode == b.mode).map(<[Speedup]>::len).max().unwrap_or_default();
-    let x = Axis::linear("Problems, sorted by speedup (count)", most as f64 + 1.0, ACROSS);
+pub fn speedups(
+    sorted: &[Speedup],
+    all: &[Speedup],
+    address: impl Fn(&Speedup) -> Option<String>,
+) -> Chart {
+    let most = all
+        .chunk_by(|a, b| a.mode == b.mode)
+        .map(<[Speedup]>::len)
+        .max()
+        .unwrap_or_default();
+    let x = Axis::linear(
+        "Problems, sorted by speedup (count)",
+        most as f64 + 1.0,
+        ACROSS,
+    );
     let y = Axis::log(
         "Speedup over eager (×, log scale)",
         all.iter().map(|row| row.speedup).chain([1.0]),
@@ -110,12 +122,29 @@ pub fn speedups(sorted: &[Speedup], all: &[Speedup], address: impl Fn(&Speedup) 
         y: y.position(row.speedup),
         verdict: Some(row.verdict),
         style: 0,
-        whisker: Some([row.speedup_low, row.speedup_high.unwrap_or(f64::MAX)].map(|end| y.position(end))),
-        name: format!("{}/{}: {}×, {}", row.level, row.problem, three_digits(row.speedup), row.verdict),
+        whisker: Some(
+            [row.speedup_low, row.speedup_high.unwrap_or(f64::MAX)].map(|end| y.position(end)),
+        ),
+        name: format!(
+            "{}/{}: {}×, {}",
+            row.level,
+            row.problem,
+            three_digits(row.speedup),
+            row.verdict
+        ),
         address: address(row),
     });
-    let (marks, parity) = (marks.collect(), Some([ACROSS[0], y.position(1.0), ACROSS[1], y.position(1.0)]));
-    let description =
-        format!("Speedups of {} over eager on {}, with their intervals", sorted[0].mode, sorted[0].host);
-    Chart { marks, parity, ..Chart::new(description, x, y) }
+    let (marks, parity) = (
+        marks.collect(),
+        Some([ACROSS[0], y.position(1.0), ACROSS[1], y.position(1.0)]),
+    );
+    let description = format!(
+        "Speedups of {} over eager on {}, with their intervals",
+        sorted[0].mode, sorted[0].host
+    );
+    Chart {
+        marks,
+        parity,
+        ..Chart::new(description, x, y)
+    }
 }

@@ -52,14 +52,23 @@ async fn every_host(engine: &Engine) -> Result<Vec<Host<'_>>> {
     let mut hosts = BTreeMap::new();
     for head in select::heads(&engine.snapshot) {
         for revision in head.state.newest_first() {
-            for row in engine.dataset.rows_at::<HostRow>(revision, Table::Hosts).await? {
-                let (at, is_current) = (Selected { revision, ..head }, revision.id == head.revision.id);
-                hosts.entry((head.source, row.host.clone())).or_insert(Host {
-                    at,
-                    name: row.host,
-                    is_current,
-                    depth: Depth::Listed,
-                });
+            for row in engine
+                .dataset
+                .rows_at::<HostRow>(revision, Table::Hosts)
+                .await?
+            {
+                let (at, is_current) = (
+                    Selected { revision, ..head },
+                    revision.id == head.revision.id,
+                );
+                hosts
+                    .entry((head.source, row.host.clone()))
+                    .or_insert(Host {
+                        at,
+                        name: row.host,
+                        is_current,
+                        depth: Depth::Listed,
+                    });
             }
         }
     }
@@ -71,9 +80,17 @@ async fn every_host(engine: &Engine) -> Result<Vec<Host<'_>>> {
 impl<'a> Coverage<'a> {
     /// From here on, the engine's `runs` are the newest runs of these hosts.
     pub async fn new(engine: &'a Engine, asked: &[String]) -> Result<Self> {
-        let head_runs = engine.snapshot.heads().iter().map(|head| head.counts.runs).sum();
+        let head_runs = engine
+            .snapshot
+            .heads()
+            .iter()
+            .map(|head| head.counts.runs)
+            .sum();
         let mut hosts = every_host(engine).await?;
-        let (known, current) = (hosts.len(), hosts.iter().filter(|host| host.is_current).count());
+        let (known, current) = (
+            hosts.len(),
+            hosts.iter().filter(|host| host.is_current).count(),
+        );
         if !asked.is_empty() {
             hosts = asked_and_a_few_others(engine, asked, hosts).await?;
         } else if head_runs > MOST_RUN_PAGES {
@@ -81,13 +98,23 @@ impl<'a> Coverage<'a> {
         } else {
             hosts.truncate(current + MOST_PAST_HOSTS);
             for host in &mut hosts {
-                host.depth = if host.is_current { Depth::RunPages } else { Depth::HostPage };
+                host.depth = if host.is_current {
+                    Depth::RunPages
+                } else {
+                    Depth::HostPage
+                };
             }
         }
         let hosts = BTreeMap::from_iter(
-            hosts.into_iter().map(|host| ((host.at.source.to_owned(), host.name.clone()), host)),
+            hosts
+                .into_iter()
+                .map(|host| ((host.at.source.to_owned(), host.name.clone()), host)),
         );
-        let coverage = Self { hosts_left_out: known - hosts.len(), hosts, head_runs };
+        let coverage = Self {
+            hosts_left_out: known - hosts.len(),
+            hosts,
+            head_runs,
+        };
         if coverage.down_to(Depth::Compared).next().is_some() {
             engine.bind("runs", &coverage.runs(engine, Depth::Listed).await?)?;
         }
@@ -99,21 +126,31 @@ impl<'a> Coverage<'a> {
     }
 
     pub fn reaches(&self, source: &str, host: &str, depth: Depth) -> bool {
-        self.hosts.get(&(source.into(), host.into())).is_some_and(|host| host.depth >= depth)
+        self.hosts
+            .get(&(source.into(), host.into()))
+            .is_some_and(|host| host.depth >= depth)
     }
 
     pub fn revisions(&self, depth: Depth) -> Vec<Selected<'a>> {
         let distinct = BTreeMap::from_iter(
-            self.down_to(depth).map(|host| ((host.at.source, &host.at.revision.id), host.at)),
+            self.down_to(depth)
+                .map(|host| ((host.at.source, &host.at.revision.id), host.at)),
         );
         distinct.into_values().collect()
     }
 
     /// The newest runs of the hosts that are shown so deeply.
     pub async fn runs(&self, engine: &Engine, depth: Depth) -> Result<Relation> {
-        let revisions: Vec<&Revision> = self.revisions(depth).iter().map(|at| at.revision).collect();
-        let query = engine.query(&OF_HOSTS).with("asked", &self.relation(depth)?).set("any_revision", None);
-        query.with("runs", &engine.runs_at(&revisions).await?).result().await
+        let revisions: Vec<&Revision> =
+            self.revisions(depth).iter().map(|at| at.revision).collect();
+        let query = engine
+            .query(&OF_HOSTS)
+            .with("asked", &self.relation(depth)?)
+            .set("any_revision", None);
+        query
+            .with("runs", &engine.runs_at(&revisions).await?)
+            .result()
+            .await
     }
 
     /// Every stored run of the hosts that are compared.
@@ -125,12 +162,17 @@ impl<'a> Coverage<'a> {
             .query(&OF_HOSTS)
             .with("asked", &self.relation(Depth::Compared)?)
             .set("any_revision", "yes");
-        query.with("runs", &engine.relation("run_history").await?).view().await
+        query
+            .with("runs", &engine.relation("run_history").await?)
+            .view()
+            .await
     }
 
     fn relation(&self, depth: Depth) -> Result<Relation> {
         let column = |pick: for<'h> fn(&'h Host<'a>) -> &'h str| {
-            Arc::new(StringViewArray::from_iter_values(self.down_to(depth).map(pick))) as ArrayRef
+            Arc::new(StringViewArray::from_iter_values(
+                self.down_to(depth).map(pick),
+            )) as ArrayRef
         };
         Relation::of_batch(columns::batch([
             ("source", column(|host| host.at.source)),
@@ -156,8 +198,9 @@ async fn asked_and_a_few_others<'a>(
             depth: Depth::RunPages,
         });
     }
-    hosts.extend(
-        others.into_iter().take(MOST_OTHER_HOSTS).map(|other| Host { depth: Depth::Compared, ..other }),
-    );
+    hosts.extend(others.into_iter().take(MOST_OTHER_HOSTS).map(|other| Host {
+        depth: Depth::Compared,
+        ..other
+    }));
     Ok(hosts)
 }

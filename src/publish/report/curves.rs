@@ -18,7 +18,9 @@ const KEY_CHARACTERS: usize = 48;
 /// The speedups at which a curve is worked out.
 pub fn thresholds() -> Vec<f64> {
     let [low, high] = SPEEDUPS;
-    (0..=STEPS).map(|step| low * (high / low).powf(f64::from(step) / f64::from(STEPS))).collect()
+    (0..=STEPS)
+        .map(|step| low * (high / low).powf(f64::from(step) / f64::from(STEPS)))
+        .collect()
 }
 
 pub struct Curves(pub(super) Chart);
@@ -27,23 +29,46 @@ impl Curves {
     /// `shares` are by curve, and then by threshold.
     pub fn new(title: &str, shares: &[Share], name: impl Fn(&Share) -> String) -> Self {
         let x = Axis::log("Speedup threshold p (×, log scale)", SPEEDUPS, ACROSS);
-        let highest = shares.iter().map(|share| (share.share * 10.0).ceil() * 10.0).fold(10.0, f64::max);
+        let highest = shares
+            .iter()
+            .map(|share| (share.share * 10.0).ceil() * 10.0)
+            .fold(10.0, f64::max);
         let y = Axis::linear("fast_p (% of problems)", highest, UPWARD);
         let mut chart = Chart::new(printable(title).into_owned(), x, y);
-        chart.parity = Some([chart.x.position(1.0), UPWARD[0], chart.x.position(1.0), UPWARD[1]]);
+        chart.parity = Some([
+            chart.x.position(1.0),
+            UPWARD[0],
+            chart.x.position(1.0),
+            UPWARD[1],
+        ]);
         for (style, curve) in shares.chunk_by(|a, b| a.p < b.p).enumerate() {
-            let corners =
-                curve.iter().map(|share| (chart.x.position(share.p), chart.y.position(share.share * 100.0)));
+            let corners = curve.iter().map(|share| {
+                (
+                    chart.x.position(share.p),
+                    chart.y.position(share.share * 100.0),
+                )
+            });
             let mut corners: Vec<(f64, f64)> = corners.collect();
             corners.dedup_by_key(|(_, y)| *y);
-            let steps: String = corners.iter().skip(1).map(|(x, y)| format!("H{x}V{y}")).collect();
+            let steps: String = corners
+                .iter()
+                .skip(1)
+                .map(|(x, y)| format!("H{x}V{y}"))
+                .collect();
             chart.lines.push(Line {
-                path: format!("M{} {}{steps}H{}", corners[0].0, corners[0].1, chart.x.position(SPEEDUPS[1])),
+                path: format!(
+                    "M{} {}{steps}H{}",
+                    corners[0].0,
+                    corners[0].1,
+                    chart.x.position(SPEEDUPS[1])
+                ),
                 style,
             });
             let name = name(&curve[0]);
             let rows = Vec::from_iter(
-                textwrap::wrap(&printable(&name), KEY_CHARACTERS).iter().map(ToString::to_string),
+                textwrap::wrap(&printable(&name), KEY_CHARACTERS)
+                    .iter()
+                    .map(ToString::to_string),
             );
             let y = chart.height + KEY_HEIGHT / 2.0;
             chart.height += KEY_HEIGHT * rows.len() as f64;

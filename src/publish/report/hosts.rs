@@ -36,7 +36,9 @@ struct Summary {
 
 /// `rows` are in order of source and host.
 fn by_host<T>(rows: &[T], key: fn(&T) -> (&str, &str)) -> HashMap<(&str, &str), &[T]> {
-    rows.chunk_by(|a, b| key(a) == key(b)).map(|rows| (key(&rows[0]), rows)).collect()
+    rows.chunk_by(|a, b| key(a) == key(b))
+        .map(|rows| (key(&rows[0]), rows))
+        .collect()
 }
 
 pub async fn write(
@@ -49,16 +51,25 @@ pub async fn write(
     let choices = coverage
         .down_to(Depth::Compared)
         .map(|host| context! { source => host.at.source, host => host.name, is_current => host.is_current });
-    site.page("compare.html", "compare.html", context! { hosts => Vec::from_iter(choices) })?;
+    site.page(
+        "compare.html",
+        "compare.html",
+        context! { hosts => Vec::from_iter(choices) },
+    )?;
     if coverage.down_to(Depth::Compared).next().is_none() {
         return Ok(());
     }
-    let (speedups, summaries) =
-        (engine.query(&SPEEDUPS).rows().await?, engine.query(&SUMMARIES).rows().await?);
+    let (speedups, summaries) = (
+        engine.query(&SPEEDUPS).rows().await?,
+        engine.query(&SUMMARIES).rows().await?,
+    );
     let speedups = by_host(&speedups, |row| (&row.source, &row.host));
     let summaries = by_host(&summaries, |row| (&row.source, &row.host));
     let modes = by_host(modes, |row| (&row.source, &row.host));
-    let (partners, lines) = (Partners::new(coverage, lines), by_host(lines, |row| (&row.source, &row.host)));
+    let (partners, lines) = (
+        Partners::new(coverage, lines),
+        by_host(lines, |row| (&row.source, &row.host)),
+    );
     for host in coverage.down_to(Depth::Compared) {
         let key @ (source, name) = (host.at.source, &*host.name);
         let runs = lines.get(&key).copied().unwrap_or_default();
@@ -103,11 +114,13 @@ fn write_data(site: &mut Site, (source, host): (&str, &str), runs: &[RunLine]) -
         "status": run.status, "mean": run.mean_ms, "margin": run.margin_ms, "precision": run.precision, "code": run.code_key, "hasModule": run.has_module,
         "protocol": { "L2 cache": run.l2_cache, "warm-ups": run.warmups, "timer": run.timer },
     }));
-    let data =
-        json!({ "id": host_id(source, host), "source": source, "name": host, "runs": Vec::from_iter(runs) });
+    let data = json!({ "id": host_id(source, host), "source": source, "name": host, "runs": Vec::from_iter(runs) });
     site.staging.add(
         &host_data(source, host),
-        format!("kernlakeHostLoaded({});\n", redact_json(data).to_string().replace('<', "\\u003c")),
+        format!(
+            "kernlakeHostLoaded({});\n",
+            redact_json(data).to_string().replace('<', "\\u003c")
+        ),
     )
 }
 
@@ -128,15 +141,24 @@ impl<'a> Partners<'a> {
     }
 
     fn new(coverage: &Coverage<'_>, lines: &'a [RunLine]) -> Self {
-        let mut passed: Vec<&RunLine> = lines.iter().filter(|run| run.status == Status::Passed).collect();
+        let mut passed: Vec<&RunLine> = lines
+            .iter()
+            .filter(|run| run.status == Status::Passed)
+            .collect();
         passed.sort_by_cached_key(|run| {
-            !coverage.hosts.get(&(run.source.clone(), run.host.clone())).is_some_and(|host| host.is_current)
+            !coverage
+                .hosts
+                .get(&(run.source.clone(), run.host.clone()))
+                .is_some_and(|host| host.is_current)
         });
         let mut holders: HashMap<_, Vec<HostName<'a>>> = HashMap::new();
         for run in passed {
             for likeness in Self::likenesses(run) {
                 // Of two, at least one is another host.
-                let (hosts, own) = (holders.entry(likeness).or_default(), (&*run.source, &*run.host));
+                let (hosts, own) = (
+                    holders.entry(likeness).or_default(),
+                    (&*run.source, &*run.host),
+                );
                 if hosts.len() < 2 && !hosts.contains(&own) {
                     hosts.push(own);
                 }
@@ -149,12 +171,22 @@ impl<'a> Partners<'a> {
         (0..3).find_map(|closeness| {
             let mut shared: BTreeMap<HostName<'a>, usize> = BTreeMap::new();
             for run in runs {
-                let holders = self.0.get(&Self::likenesses(run)[closeness]).into_iter().flatten();
-                if let Some(other) = holders.copied().find(|other| *other != (&*run.source, &*run.host)) {
+                let holders = self
+                    .0
+                    .get(&Self::likenesses(run)[closeness])
+                    .into_iter()
+                    .flatten();
+                if let Some(other) = holders
+                    .copied()
+                    .find(|other| *other != (&*run.source, &*run.host))
+                {
                     *shared.entry(other).or_default() += 1;
                 }
             }
-            shared.into_iter().max_by_key(|(_, runs)| *runs).map(|(other, _)| other)
+            shared
+                .into_iter()
+                .max_by_key(|(_, runs)| *runs)
+                .map(|(other, _)| other)
         })
     }
 }

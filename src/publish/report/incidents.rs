@@ -17,13 +17,15 @@ const LISTED_CHANGES: usize = 30;
 /// The newest incident comes first.
 pub async fn find(engine: &Engine) -> Result<Trends> {
     let mut all = Trends::default();
-    for head in select::heads(&engine.snapshot).filter(|head| head.state.revisions.len() >= FEWEST_REVISIONS)
+    for head in select::heads(&engine.snapshot)
+        .filter(|head| head.state.revisions.len() >= FEWEST_REVISIONS)
     {
         let found = trends::of_source(engine, head).await?;
         all.changes.extend(found.changes);
         all.incidents.extend(found.incidents);
     }
-    all.incidents.sort_by_key(|incident| std::cmp::Reverse(incident.started_at));
+    all.incidents
+        .sort_by_key(|incident| std::cmp::Reverse(incident.started_at));
     Ok(all)
 }
 
@@ -36,5 +38,9 @@ pub fn write(site: &mut Site, trends: &Trends) -> Result<()> {
         largest.sort_by(|a, b| b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()));
         largest.truncate(LISTED_CHANGES);
     }
-    site.page("incidents.html", "incidents.html", context! { incidents => trends.incidents, changes })
+    site.page(
+        "incidents.html",
+        "incidents.html",
+        context! { incidents => trends.incidents, changes },
+    )
 }

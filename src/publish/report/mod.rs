@@ -25,7 +25,10 @@ use crate::base::error::Result;
 use crate::engine::Engine;
 use crate::store::Location;
 
-const REPORT: FolderKind = FolderKind { index_name: ".kernlake-report.json", is_synced: false };
+const REPORT: FolderKind = FolderKind {
+    index_name: ".kernlake-report.json",
+    is_synced: false,
+};
 
 #[derive(Debug)]
 pub struct ReportJob {
@@ -42,10 +45,18 @@ pub struct Reported {
 }
 
 /// With `only_if_stale`, gives `None` for a folder that already holds this very report.
-pub async fn report(engine: Engine, job: &ReportJob, only_if_stale: bool) -> Result<Option<Reported>> {
+pub async fn report(
+    engine: Engine,
+    job: &ReportJob,
+    only_if_stale: bool,
+) -> Result<Option<Reported>> {
     let engine = &engine;
-    let revisions: Vec<Digest> =
-        engine.snapshot.all_revisions().iter().map(|revision| revision.recipe).collect();
+    let revisions: Vec<Digest> = engine
+        .snapshot
+        .all_revisions()
+        .iter()
+        .map(|revision| revision.recipe)
+        .collect();
     let made_from = Digest::of_value(&(
         revisions,
         &job.hosts,
@@ -72,5 +83,10 @@ pub async fn report(engine: Engine, job: &ReportJob, only_if_stale: bool) -> Res
     leaderboard::write(engine, &mut site).await?;
     overview::write(engine, &mut site, &coverage, &host_modes, &trends).await?;
     let files = folder.replace(site.staging, made_from, json!({})).await?;
-    Ok(Some(Reported { to: job.to.to_string(), files, runs: coverage.head_runs, run_pages }))
+    Ok(Some(Reported {
+        to: job.to.to_string(),
+        files,
+        runs: coverage.head_runs,
+        run_pages,
+    }))
 }

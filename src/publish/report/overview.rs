@@ -75,7 +75,10 @@ pub async fn write(
         context! { severity => code.severity(), meaning => code.meaning(), examples, places => all.len() }
     });
     let is_current = |row: &&HostMode| {
-        coverage.hosts.get(&(row.source.clone(), row.host.clone())).is_none_or(|host| host.is_current)
+        coverage
+            .hosts
+            .get(&(row.source.clone(), row.host.clone()))
+            .is_none_or(|host| host.is_current)
     };
     let (current, past): (Vec<&HostMode>, Vec<&HostMode>) = modes.iter().partition(is_current);
     let content = context! {

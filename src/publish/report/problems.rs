@@ -29,13 +29,17 @@ pub struct Pages(Arc<BTreeMap<Number, Vec<String>>>);
 
 impl Pages {
     pub fn new(coverage: &Coverage<'_>, lines: &[RunLine]) -> Self {
-        let mut lines: Vec<&RunLine> =
-            lines.iter().filter(|run| coverage.reaches(&run.source, &run.host, Depth::HostPage)).collect();
+        let mut lines: Vec<&RunLine> = lines
+            .iter()
+            .filter(|run| coverage.reaches(&run.source, &run.host, Depth::HostPage))
+            .collect();
         let is_listed = |run: &RunLine| coverage.reaches(&run.source, &run.host, Depth::RunPages);
         lines.sort_by_cached_key(|run| std::cmp::Reverse((is_listed(run), run.observed_at)));
         let mut pages: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for run in lines {
-            let names = pages.entry((run.level.clone(), run.problem_id)).or_default();
+            let names = pages
+                .entry((run.level.clone(), run.problem_id))
+                .or_default();
             if !names.contains(&run.problem)
                 && (names.is_empty() || run.problem_id.is_none() || is_listed(run))
             {
@@ -49,7 +53,10 @@ impl Pages {
     fn name(&self, level: &str, problem: &str) -> Option<&String> {
         let id = names::problem_id(problem);
         let names = self.0.get(&(level.into(), id))?;
-        names.iter().find(|name| *name == problem).or(names.first().filter(|_| id.is_some()))
+        names
+            .iter()
+            .find(|name| *name == problem)
+            .or(names.first().filter(|_| id.is_some()))
     }
 
     pub fn address(&self, level: &str, problem: &str) -> Option<String> {
@@ -66,7 +73,10 @@ impl Pages {
         for row in rows {
             let (level, problem) = problem(&row);
             if let Some(name) = self.name(level, problem) {
-                sorted.entry((level.into(), name.clone())).or_default().push(row);
+                sorted
+                    .entry((level.into(), name.clone()))
+                    .or_default()
+                    .push(row);
             }
         }
         sorted
@@ -89,8 +99,9 @@ pub async fn write(
     (pages, lines): (&Pages, &[RunLine]),
     trends: &Trends,
 ) -> Result<()> {
-    let current =
-        coverage.down_to(Depth::Compared).filter(|host| host.is_current || host.depth == Depth::RunPages);
+    let current = coverage
+        .down_to(Depth::Compared)
+        .filter(|host| host.is_current || host.depth == Depth::RunPages);
     let mut writer = Writer {
         pages,
         runs: pages.sort(lines, |run| (&run.level, &run.problem)),
@@ -104,18 +115,27 @@ pub async fn write(
             listed.push(context! { level, problem_id, problem, title => names::problem_title(problem), family => names::family(level, problem), runs });
         }
     }
-    site.page("problems.html", "problems.html", context! { problems => listed })?;
+    site.page(
+        "problems.html",
+        "problems.html",
+        context! { problems => listed },
+    )?;
 
     // A year of nights is millions of timings, so only one problem's are held at a time.
     let history = engine.paired(&coverage.history(engine).await?).await?;
-    let (mut batches, mut held) =
-        (engine.query(&TIMELINES).with("history", &history).stream().await?, Vec::<Timing>::new());
+    let (mut batches, mut held) = (
+        engine
+            .query(&TIMELINES)
+            .with("history", &history)
+            .stream()
+            .await?,
+        Vec::<Timing>::new(),
+    );
     while let Some(batch) = batches.try_next().await? {
         for timing in rows::from_batch::<Timing>(&batch)? {
-            if held
-                .last()
-                .is_some_and(|last| (&last.level, last.problem_id) != (&timing.level, timing.problem_id))
-            {
+            if held.last().is_some_and(|last| {
+                (&last.level, last.problem_id) != (&timing.level, timing.problem_id)
+            }) {
                 writer.pages_of(site, std::mem::take(&mut held))?;
             }
             held.push(timing);
@@ -131,12 +151,17 @@ pub async fn write(
 impl Writer<'_> {
     fn current_runs(&self, problem: &Problem) -> Vec<&RunLine> {
         let runs = self.runs.get(problem).into_iter().flatten().copied();
-        runs.filter(|run| self.current_hosts.contains(&(&*run.source, &*run.host))).collect()
+        runs.filter(|run| self.current_hosts.contains(&(&*run.source, &*run.host)))
+            .collect()
     }
 
     fn pages_of(&mut self, site: &mut Site, timings: Vec<Timing>) -> Result<()> {
-        let sorted = self.pages.sort(timings, |timing| (&timing.level, &timing.problem));
-        sorted.into_iter().try_for_each(|(problem, timings)| self.page(site, &problem, timings))
+        let sorted = self
+            .pages
+            .sort(timings, |timing| (&timing.level, &timing.problem));
+        sorted
+            .into_iter()
+            .try_for_each(|(problem, timings)| self.page(site, &problem, timings))
     }
 
     fn page(
@@ -164,7 +189,14 @@ fn without_repeated_failures(mut timings: Vec<Timing>) -> Vec<Timing> {
     timings.retain(|one| {
         let failure = || {
             (
-                [&one.source, &one.host, &one.mode, &one.precision, &one.code_key].map(String::clone),
+                [
+                    &one.source,
+                    &one.host,
+                    &one.mode,
+                    &one.precision,
+                    &one.code_key,
+                ]
+                .map(String::clone),
                 one.status as u8,
                 one.mean_ms.map(f64::to_bits),
             )

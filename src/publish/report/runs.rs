@@ -50,7 +50,12 @@ pub async fn lines(engine: &Engine, coverage: &Coverage<'_>) -> Result<Vec<RunLi
     }
     engine
         .query(&RUN_LINES)
-        .with("runs", &engine.at_tip(&engine.relation("paired_runs").await?).await?)
+        .with(
+            "runs",
+            &engine
+                .at_tip(&engine.relation("paired_runs").await?)
+                .await?,
+        )
         .rows()
         .await
 }
@@ -62,16 +67,28 @@ pub async fn write(
     coverage: &Coverage<'_>,
     lines: &[RunLine],
 ) -> Result<usize> {
-    let listed = lines.iter().filter(|line| coverage.reaches(&line.source, &line.host, Depth::RunPages));
-    site.page("runs.html", "runs.html", context! { runs => Vec::from_iter(listed) })?;
+    let listed = lines
+        .iter()
+        .filter(|line| coverage.reaches(&line.source, &line.host, Depth::RunPages));
+    site.page(
+        "runs.html",
+        "runs.html",
+        context! { runs => Vec::from_iter(listed) },
+    )?;
     let subjects = coverage.runs(engine, Depth::RunPages).await?;
     let paired_history = &engine.paired(&coverage.history(engine).await?).await?;
-    let inputs = record::Inputs { subjects: &subjects, peers: &subjects, paired_history };
+    let inputs = record::Inputs {
+        subjects: &subjects,
+        peers: &subjects,
+        paired_history,
+    };
     let records = record::of_subjects(engine, inputs, &coverage.revisions(Depth::RunPages)).await?;
     for record in &records {
         let (source, id) = (&record.run.source, &record.run.external_id);
-        let manifests =
-            record.manifests().into_iter().map(|(title, manifest)| (title, format!("{manifest:#}")));
+        let manifests = record
+            .manifests()
+            .into_iter()
+            .map(|(title, manifest)| (title, format!("{manifest:#}")));
         let content = context! {
             record,
             headline => record.headline(),
@@ -81,8 +98,10 @@ pub async fn write(
             manifests => Vec::from_iter(manifests),
         };
         site.page(&run_page(source, id), "run.html", content)?;
-        site.staging
-            .add(&run_json(source, id), format!("{:#}\n", redact_json(serde_json::to_value(record)?)))?;
+        site.staging.add(
+            &run_json(source, id),
+            format!("{:#}\n", redact_json(serde_json::to_value(record)?)),
+        )?;
     }
     Ok(records.len())
 }

@@ -13,20 +13,30 @@ pub struct BlobReader {
 
 impl BlobReader {
     pub fn start(mut cat_file: Command) -> io::Result<Self> {
-        let mut process =
-            cat_file.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut process = cat_file
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         let replies = BufReader::new(process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
         Ok(Self { process, replies })
     }
 
     /// After an error, a reply may be half read, so the reader must not be used again.
     pub fn read(&mut self, Blob { id, size }: &Blob) -> io::Result<Vec<u8>> {
-        let requests = self.process.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        let requests = self
+            .process
+            .stdin
+            .as_mut()
+            .ok_or(io::ErrorKind::BrokenPipe)?;
         requests.write_all(format!("{id}\n").as_bytes())?;
         let mut header = String::new();
         self.replies.read_line(&mut header)?;
         if header != format!("{id} blob {size}\n") {
-            return Err(io::Error::other(format!("it answered {:?}", header.trim_end())));
+            return Err(io::Error::other(format!(
+                "it answered {:?}",
+                header.trim_end()
+            )));
         }
         // A newline follows the content.
         let mut bytes = vec![0; *size as usize + 1];

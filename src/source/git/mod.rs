@@ -43,12 +43,24 @@ impl Git {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         // The user named this clone, bare or not. A replacement would give a commit's id to other files.
-        command.args(["-c", "safe.bareRepository=all", "--no-replace-objects", "--literal-pathspecs"]);
+        command.args([
+            "-c",
+            "safe.bareRepository=all",
+            "--no-replace-objects",
+            "--literal-pathspecs",
+        ]);
         command.env("GIT_GRAFT_FILE", "");
-        command.arg("-C").arg(&self.0).args(arguments).stdin(Stdio::null());
+        command
+            .arg("-C")
+            .arg(&self.0)
+            .args(arguments)
+            .stdin(Stdio::null());
         // A hook's variables would point git at another repository, and a partial clone would
         // fetch what it lacks.
-        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env("GIT_NO_LAZY_FETCH", "1");
+        command
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_WORK_TREE")
+            .env("GIT_NO_LAZY_FETCH", "1");
         command
     }
 
@@ -64,14 +76,20 @@ impl Git {
     }
 
     fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.output(arguments)?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.output(arguments)?)
+            .trim_end()
+            .to_owned())
     }
 
     /// A shallow clone shows its oldest commits as having no parent, but their objects still name one.
     fn is_cut_off_below(&self, commit: &str) -> Result<bool> {
         let parents = self.text(&["rev-list", "--parents", "-1", commit])?;
         let object = self.text(&["cat-file", "commit", commit])?;
-        Ok(parents == commit && object.lines().nth(1).is_some_and(|line| line.starts_with("parent ")))
+        Ok(parents == commit
+            && object
+                .lines()
+                .nth(1)
+                .is_some_and(|line| line.starts_with("parent ")))
     }
 
     /// The entries below some folders, or with none, all of them.
@@ -81,14 +99,26 @@ impl Git {
         let mut tree = Tree::default();
         for record in self.output(&arguments)?.split(|byte| *byte == 0) {
             let line = String::from_utf8_lossy(record);
-            let Some((facts, path)) = line.split_once('\t') else { continue };
-            let [mode, kind, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
+            let Some((facts, path)) = line.split_once('\t') else {
+                continue;
+            };
+            let [mode, kind, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
+                continue;
+            };
             let may_matter = kind_by_name(file_name(path)).is_some() || module_of(path).is_some();
             if may_matter && std::str::from_utf8(record).is_err() {
                 return Err(failed!("the name of {path:?} is not UTF-8"));
             }
             // Git gives no size for a blob that the clone lacks, and reading it then says so.
-            tree.add(path.into(), mode, kind, Blob { id: id.into(), size: size.parse().unwrap_or_default() });
+            tree.add(
+                path.into(),
+                mode,
+                kind,
+                Blob {
+                    id: id.into(),
+                    size: size.parse().unwrap_or_default(),
+                },
+            );
         }
         Ok(tree)
     }
@@ -96,7 +126,9 @@ impl Git {
 
 impl LocalClone {
     pub fn open(given: &Path, timing_folder: &str) -> Result<Self> {
-        let path = given.canonicalize().context(format_args!("cannot read {}", given.display()))?;
+        let path = given
+            .canonicalize()
+            .context(format_args!("cannot read {}", given.display()))?;
         let git = Git(path.clone());
         if !git.text(&["rev-parse", "--show-prefix"])?.is_empty() {
             return Err(failed!(
@@ -104,15 +136,27 @@ impl LocalClone {
                 path.display()
             ));
         }
-        let named = if path.ends_with(".git") { path.parent().unwrap_or(&path) } else { &path };
+        let named = if path.ends_with(".git") {
+            path.parent().unwrap_or(&path)
+        } else {
+            &path
+        };
         let remote = git.text(&["config", "--get", "remote.origin.url"]).ok();
         let identity = Identity {
-            default_name: named.file_name().unwrap_or(named.as_os_str()).to_string_lossy().into_owned(),
+            default_name: named
+                .file_name()
+                .unwrap_or(named.as_os_str())
+                .to_string_lossy()
+                .into_owned(),
             origin: format!("git:{}", path.display()),
             repository: remote.as_deref().and_then(github_url),
             layout: Layout::of_checkout(timing_folder),
         };
-        Ok(Self { identity, git, last_read: Arc::default() })
+        Ok(Self {
+            identity,
+            git,
+            last_read: Arc::default(),
+        })
     }
 }
 
@@ -122,11 +166,17 @@ fn github_url(remote: &str) -> Option<String> {
         Some(path) => url::Url::parse(&format!("ssh://github.com/{path}")),
         None => url::Url::parse(remote),
     };
-    let url = url.ok().filter(|url| url.host_str() == Some("github.com"))?;
+    let url = url
+        .ok()
+        .filter(|url| url.host_str() == Some("github.com"))?;
     let (owner, repo) = github::split_name(url.path().trim_start_matches('/'))?;
     let url = format!("https://github.com/{owner}/{repo}");
     // GitHub takes a name in any case, but the published digests need upstream's own spelling.
-    Some(if url.eq_ignore_ascii_case(UPSTREAM) { UPSTREAM.into() } else { url })
+    Some(if url.eq_ignore_ascii_case(UPSTREAM) {
+        UPSTREAM.into()
+    } else {
+        url
+    })
 }
 
 #[async_trait]
@@ -139,18 +189,34 @@ impl Source for LocalClone {
         let git = &self.git;
         let wanted = rev.unwrap_or("HEAD");
         let tip = git
-            .text(&["rev-parse", "--verify", "--end-of-options", &format!("{wanted}^{{commit}}")])
+            .text(&[
+                "rev-parse",
+                "--verify",
+                "--end-of-options",
+                &format!("{wanted}^{{commit}}"),
+            ])
             .map_err(|_| failed!("{} has no commit {wanted:?}", git.0.display()))?;
         let folder = &self.identity.layout.timing_folder;
         let mut commits = Vec::new();
-        for line in git.text(&["rev-list", "--timestamp", "--parents", &tip, "--", folder])?.lines() {
-            let mut commit = listed_commit(line).ok_or_else(|| failed!("impossible date in {line:?}"))?;
+        for line in git
+            .text(&["rev-list", "--timestamp", "--parents", &tip, "--", folder])?
+            .lines()
+        {
+            let mut commit =
+                listed_commit(line).ok_or_else(|| failed!("impossible date in {line:?}"))?;
             commit.follows_a_gap = commit.parents.is_empty() && git.is_cut_off_below(&commit.id)?;
             commits.push(commit);
         }
-        let history = commits.first().map(|head| History::ending_at(&head.id, &commits)).unwrap_or_default();
+        let history = commits
+            .first()
+            .map(|head| History::ending_at(&head.id, &commits))
+            .unwrap_or_default();
         let is_pinned = rev.is_some() || git.text(&["symbolic-ref", "--quiet", "HEAD"]).is_err();
-        Ok(Some(Listing { history, is_pinned, tip }))
+        Ok(Some(Listing {
+            history,
+            is_pinned,
+            tip,
+        }))
     }
 
     async fn read(&self, commit: Option<&str>, sink: FileSink) -> Result<()> {
@@ -159,7 +225,13 @@ impl Source for LocalClone {
         let last_read = self.last_read.clone();
         tokio::task::spawn_blocking(move || {
             let mut last_read = last_read.lock().unwrap_or_else(PoisonError::into_inner);
-            *last_read = read_commit(&git, &layout, &commit, &sink, std::mem::take(&mut last_read))?;
+            *last_read = read_commit(
+                &git,
+                &layout,
+                &commit,
+                &sink,
+                std::mem::take(&mut last_read),
+            )?;
             Ok(())
         })
         .await?
@@ -169,9 +241,16 @@ impl Source for LocalClone {
 /// A line of `rev-list`: the date, the id, and the nearest ancestors that it lists too.
 fn listed_commit(line: &str) -> Option<Commit> {
     let mut words = line.split(' ');
-    let observed_at = DateTime::from_timestamp(words.next()?.parse().ok()?, 0).filter(is_plausible)?;
+    let observed_at =
+        DateTime::from_timestamp(words.next()?.parse().ok()?, 0).filter(is_plausible)?;
     let (id, parents) = (words.next()?.into(), words.map(Into::into).collect());
-    Some(Commit { id, is_in_git: true, observed_at, parents, ..Commit::default() })
+    Some(Commit {
+        id,
+        is_in_git: true,
+        observed_at,
+        parents,
+        ..Commit::default()
+    })
 }
 
 fn select_files(git: &Git, layout: &Layout, commit: &str) -> Result<Selection> {
@@ -209,9 +288,9 @@ fn read_commit(
     let read = blobs.into_iter().map(|(path, (kind, blob))| {
         let bytes = match last.modules.get(&blob.id) {
             Some(bytes) => bytes.clone(),
-            None => reader
-                .read(&blob)
-                .context(format_args!("git cannot read {path}; is the clone partial or damaged?"))?,
+            None => reader.read(&blob).context(format_args!(
+                "git cannot read {path}; is the clone partial or damaged?"
+            ))?,
         };
         if kind == FileKind::Module {
             modules.insert(blob.id, bytes.clone());
@@ -219,7 +298,10 @@ fn read_commit(
         Ok(SourceFile::new(path, kind, bytes))
     });
     super::send_all(sink, ready.into_iter().map(Ok).chain(read))?;
-    Ok(LastRead { reader: Some(reader), modules })
+    Ok(LastRead {
+        reader: Some(reader),
+        modules,
+    })
 }
 
 #[cfg(test)]
@@ -228,10 +310,15 @@ mod tests {
 
     #[test]
     fn a_github_remote_is_cited_without_its_credentials() {
-        for remote in
-            ["git@github.com:o/r.git", "https://me:secret@github.com/o/r/", "ssh://git@github.com/o/r"]
-        {
-            assert_eq!(github_url(remote).as_deref(), Some("https://github.com/o/r"));
+        for remote in [
+            "git@github.com:o/r.git",
+            "https://me:secret@github.com/o/r/",
+            "ssh://git@github.com/o/r",
+        ] {
+            assert_eq!(
+                github_url(remote).as_deref(),
+                Some("https://github.com/o/r")
+            );
         }
         assert_eq!(github_url("https://github.com.example/o/r"), None);
         assert_eq!(github_url("/srv/clone"), None);

@@ -19,7 +19,9 @@ const HEADER_BYTES: u64 = 1 << 20;
 type Wanted = BTreeMap<String, (FileKind, Blob)>;
 
 pub fn blob_id(bytes: &[u8]) -> String {
-    let hash = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes);
+    let hash = Sha1::new()
+        .chain_update(format!("blob {}\0", bytes.len()))
+        .chain_update(bytes);
     faster_hex::hex_string(&hash.finalize())
 }
 
@@ -30,15 +32,17 @@ impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.0.read(buffer)?;
         let left = self.1.get().checked_sub(read as u64);
-        self.1.set(left.ok_or_else(|| io::Error::other("a header is too large"))?);
+        self.1
+            .set(left.ok_or_else(|| io::Error::other("a header is too large"))?);
         Ok(read)
     }
 }
 
 /// Sends each wanted file that passes its blob check, and takes it out of `wanted`.
 pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Result<(), Failure> {
-    let damaged =
-        |error: io::Error| Failure::Temporary(format!("the archive is cut off or damaged: {error}"));
+    let damaged = |error: io::Error| {
+        Failure::Temporary(format!("the archive is cut off or damaged: {error}"))
+    };
     let allowance = std::cell::Cell::new(HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered(GzDecoder::new(archive), &allowance));
     for entry in archive.entries().map_err(damaged)? {
@@ -51,13 +55,23 @@ pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Resul
         }
         allowance.set(entry.size() + HEADER_BYTES);
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let Some((_root, path)) = name.split_once('/') else { continue };
-        let Some((kind, blob)) = wanted.get(path) else { continue };
+        let Some((_root, path)) = name.split_once('/') else {
+            continue;
+        };
+        let Some((kind, blob)) = wanted.get(path) else {
+            continue;
+        };
         let mut bytes = Vec::new();
-        entry.by_ref().take(2 * blob.size + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        entry
+            .by_ref()
+            .take(2 * blob.size + 1)
+            .read_to_end(&mut bytes)
+            .map_err(damaged)?;
         if blob_id(&bytes) != blob.id {
             // With `eol=crlf` this gives the blob, and spares a request for each file.
-            bytes = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").into_bytes();
+            bytes = String::from_utf8_lossy(&bytes)
+                .replace("\r\n", "\n")
+                .into_bytes();
             if blob_id(&bytes) != blob.id {
                 continue;
             }

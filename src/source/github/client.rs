@@ -65,26 +65,36 @@ pub struct Client {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 impl Client {
     pub fn from_env(progress: Progress) -> Result<Self> {
-        let api = Url::parse(variable("GITHUB_API_URL").as_deref().unwrap_or("https://api.github.com"))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| usage!("GITHUB_API_URL is not an http or https URL"))?;
+        let api = Url::parse(
+            variable("GITHUB_API_URL")
+                .as_deref()
+                .unwrap_or("https://api.github.com"),
+        )
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| usage!("GITHUB_API_URL is not an http or https URL"))?;
         let mut authorization = variable("GITHUB_TOKEN")
             .map(|token| HeaderValue::from_str(&format!("Bearer {token}")))
             .transpose()
             .map_err(|_| usage!("GITHUB_TOKEN holds characters that no token has"))?;
-        let may_be_plain = network::switch("KERNLAKE_ALLOW_HTTP").unwrap_or(network::is_loopback(&api));
+        let may_be_plain =
+            network::switch("KERNLAKE_ALLOW_HTTP").unwrap_or(network::is_loopback(&api));
         if authorization.is_some() && api.scheme() == "http" && !may_be_plain {
             return Err(usage!(
                 "GITHUB_API_URL is plain http, so GITHUB_TOKEN would travel in clear; use https, or set KERNLAKE_ALLOW_HTTP=true"
             ));
         }
-        authorization.iter_mut().for_each(|header| header.set_sensitive(true));
+        authorization
+            .iter_mut()
+            .for_each(|header| header.set_sensitive(true));
         let timeout = time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)?;
         let http = reqwest::Client::builder()
             .user_agent(concat!("kernlake/", env!("CARGO_PKG_VERSION")))
@@ -93,7 +103,13 @@ impl Client {
             .read_timeout(timeout)
             .build()
             .context("cannot set up HTTP")?;
-        Ok(Self { http, api, authorization, patience: time::patience()?, progress })
+        Ok(Self {
+            http,
+            api,
+            authorization,
+            patience: time::patience()?,
+            progress,
+        })
     }
 
     pub fn url<'a>(&self, route: impl IntoIterator<Item = &'a str>) -> Url {
@@ -120,20 +136,34 @@ impl Client {
                 self.patience.saturating_sub(started.elapsed()),
             )
         };
-        let attempts = attempt.retry(backoff.with_jitter().without_max_times()).adjust(pause).notify(
-            |failure, pause| {
-                self.progress.note(format!("{failure}; trying again in {:.1} s", pause.as_secs_f64()));
-            },
-        );
+        let attempts = attempt
+            .retry(backoff.with_jitter().without_max_times())
+            .adjust(pause)
+            .notify(|failure, pause| {
+                self.progress.note(format!(
+                    "{failure}; trying again in {:.1} s",
+                    pause.as_secs_f64()
+                ));
+            });
         let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
         attempts.await.map_err(|failure| match failure {
             Failure::Final(cause) => failed!("{request}: {cause}"),
             Failure::Temporary(cause) | Failure::Outage(cause, _) => {
-                failed!("{request}: {cause} (tried {})", words::count(tried.load(Ordering::Relaxed), "time"))
+                failed!(
+                    "{request}: {cause} (tried {})",
+                    words::count(tried.load(Ordering::Relaxed), "time")
+                )
             }
             Failure::RateLimited(wait) => {
-                let hint = if self.authorization.is_none() { ", or set GITHUB_TOKEN" } else { "" };
-                failed!("{failure}; run again after {}{hint}", words::moment(Utc::now() + wait))
+                let hint = if self.authorization.is_none() {
+                    ", or set GITHUB_TOKEN"
+                } else {
+                    ""
+                };
+                failed!(
+                    "{failure}; run again after {}{hint}",
+                    words::moment(Utc::now() + wait)
+                )
             }
         })
     }
@@ -160,8 +190,12 @@ impl Client {
     /// One attempt at a blob's own bytes.
     pub async fn raw(&self, url: Url) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
-        receive(self.get(url, "application/vnd.github.raw+json").await?, limits::API_REPLY_BYTES, &mut bytes)
-            .await?;
+        receive(
+            self.get(url, "application/vnd.github.raw+json").await?,
+            limits::API_REPLY_BYTES,
+            &mut bytes,
+        )
+        .await?;
         Ok(bytes)
     }
 
@@ -189,8 +223,8 @@ impl Client {
                 }
             }
             let response = request.send().await.map_err(broken)?;
-            let target =
-                header(response.headers(), LOCATION.as_str()).and_then(|target| url.join(target).ok());
+            let target = header(response.headers(), LOCATION.as_str())
+                .and_then(|target| url.join(target).ok());
             match (response.status(), target) {
                 (status, _) if status.is_success() => return Ok(response),
                 (status, Some(target)) if status.is_redirection() => {
@@ -202,7 +236,9 @@ impl Client {
                 _ => return Err(refusal(response).await),
             }
         }
-        Err(Failure::Final(format!("more than {MOST_REDIRECTS} redirects")))
+        Err(Failure::Final(format!(
+            "more than {MOST_REDIRECTS} redirects"
+        )))
     }
 }
 
@@ -221,7 +257,11 @@ fn rate_limit_wait(headers: &HeaderMap) -> Option<Duration> {
     let from_now = |epoch_seconds: i64| epoch_seconds.saturating_sub(Utc::now().timestamp());
     let seconds = match header(headers, RETRY_AFTER.as_str()) {
         Some(after) => {
-            let date = || DateTime::parse_from_rfc2822(after).ok().map(|date| from_now(date.timestamp()));
+            let date = || {
+                DateTime::parse_from_rfc2822(after)
+                    .ok()
+                    .map(|date| from_now(date.timestamp()))
+            };
             after.parse().ok().or_else(date)?
         }
         None if header(headers, "x-ratelimit-remaining") == Some("0") => {
@@ -252,7 +292,12 @@ async fn refusal(response: Response) -> Failure {
     let mut body = Vec::new();
     let _ = receive(response, 1 << 16, &mut body).await;
     let reply: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    let said: String = reply["message"].as_str().unwrap_or_default().chars().take(200).collect();
+    let said: String = reply["message"]
+        .as_str()
+        .unwrap_or_default()
+        .chars()
+        .take(200)
+        .collect();
     if status == StatusCode::FORBIDDEN && said.to_lowercase().contains("secondary rate limit") {
         return Failure::RateLimited(SHORT_WAIT);
     }
@@ -268,9 +313,16 @@ async fn refusal(response: Response) -> Failure {
     })
 }
 
-async fn receive(mut response: Response, limit: u64, out: &mut (impl Write + Send)) -> Result<(), Failure> {
+async fn receive(
+    mut response: Response,
+    limit: u64,
+    out: &mut (impl Write + Send),
+) -> Result<(), Failure> {
     let too_large = || Failure::Final(format!("the reply {}", limits::too_large(limit)));
-    if response.content_length().is_some_and(|length| length > limit) {
+    if response
+        .content_length()
+        .is_some_and(|length| length > limit)
+    {
         return Err(too_large());
     }
     let mut room = limit;
@@ -282,7 +334,10 @@ async fn receive(mut response: Response, limit: u64, out: &mut (impl Write + Sen
 }
 
 fn cannot_spool(error: std::io::Error) -> Failure {
-    Failure::Final(format!("cannot keep the download in {}: {error}", std::env::temp_dir().display()))
+    Failure::Final(format!(
+        "cannot keep the download in {}: {error}",
+        std::env::temp_dir().display()
+    ))
 }
 
 /// Leaves out the URL: a download's carries a token of its own.

@@ -48,8 +48,16 @@ impl<'a> Pages<'a> {
     fn new(github: &'a GitHub, from: Option<&str>, path: Option<&str>, size: &str) -> Self {
         let mut url = github.url(&["commits"]);
         let query = [("sha", from), ("path", path), ("per_page", Some(size))];
-        url.query_pairs_mut().extend_pairs(query.iter().filter_map(|(key, value)| Some((key, (*value)?))));
-        Self { github, next: Some(url), waiting: VecDeque::new() }
+        url.query_pairs_mut().extend_pairs(
+            query
+                .iter()
+                .filter_map(|(key, value)| Some((key, (*value)?))),
+        );
+        Self {
+            github,
+            next: Some(url),
+            waiting: VecDeque::new(),
+        }
     }
 
     async fn next(&mut self) -> Result<Option<Listed>> {
@@ -59,8 +67,13 @@ impl<'a> Pages<'a> {
             (self.waiting, self.next) = self.github.client.json(url).await?;
         }
         match self.waiting.pop_front() {
-            Some(listed) if !is_object_id(&listed.sha) || !is_plausible(&listed.commit.committer.date) => {
-                Err(failed!("GitHub listed an impossible commit, {:?}", listed.sha))
+            Some(listed)
+                if !is_object_id(&listed.sha) || !is_plausible(&listed.commit.committer.date) =>
+            {
+                Err(failed!(
+                    "GitHub listed an impossible commit, {:?}",
+                    listed.sha
+                ))
             }
             listed => Ok(listed),
         }
@@ -72,15 +85,30 @@ fn is_object_id(id: &str) -> bool {
 }
 
 /// The newest commit from a point back, or the newest that touches a path.
-pub async fn newest(github: &GitHub, from: Option<&str>, path: Option<&str>) -> Result<Option<String>> {
-    Ok(Pages::new(github, from, path, "1").next().await?.map(|listed| listed.sha))
+pub async fn newest(
+    github: &GitHub,
+    from: Option<&str>,
+    path: Option<&str>,
+) -> Result<Option<String>> {
+    Ok(Pages::new(github, from, path, "1")
+        .next()
+        .await?
+        .map(|listed| listed.sha))
 }
 
 /// Lists back from the tip until every line has ended or joined what is known.
 pub async fn history(github: &GitHub, tip: &str, known: Known<'_>) -> Result<History> {
     let is_trusted = !known.history.has_guessed_parents
-        && !known.history.commits.iter().any(|commit| commit.follows_a_gap);
-    let trusted: &[Commit] = if is_trusted { &known.history.commits } else { &[] };
+        && !known
+            .history
+            .commits
+            .iter()
+            .any(|commit| commit.follows_a_gap);
+    let trusted: &[Commit] = if is_trusted {
+        &known.history.commits
+    } else {
+        &[]
+    };
     let known_ids: HashSet<&str> = trusted.iter().map(|commit| &*commit.id).collect();
     if is_trusted && known.tip == Some(tip) {
         return Ok(known.history.clone());
@@ -96,7 +124,12 @@ pub async fn history(github: &GitHub, tip: &str, known: Known<'_>) -> Result<His
     let mut awaited = HashSet::new();
     // While history is one line, a commit's parent is simply the next in the list.
     let (mut is_next_a_parent, mut has_joined) = (false, false);
-    while let Some(Listed { sha, commit, parents: own_parents }) = pages.next().await? {
+    while let Some(Listed {
+        sha,
+        commit,
+        parents: own_parents,
+    }) = pages.next().await?
+    {
         if !seen.insert(sha.clone()) {
             return Err(failed!("GitHub's pages of commits repeat themselves"));
         }
@@ -110,10 +143,13 @@ pub async fn history(github: &GitHub, tip: &str, known: Known<'_>) -> Result<His
         if is_new {
             let mut parents = Vec::new();
             for Parent { sha: own } in own_parents.iter().filter(|_| !is_next_a_parent) {
-                let is_revision =
-                    known_ids.contains(&**own) || pages.waiting.iter().any(|listed| listed.sha == *own);
-                let parent =
-                    if is_revision { Some(own.clone()) } else { newest(github, Some(own), folder).await? };
+                let is_revision = known_ids.contains(&**own)
+                    || pages.waiting.iter().any(|listed| listed.sha == *own);
+                let parent = if is_revision {
+                    Some(own.clone())
+                } else {
+                    newest(github, Some(own), folder).await?
+                };
                 parents.extend(parent.filter(|parent| !parents.contains(parent)));
             }
             has_joined |= parents.iter().any(|parent| known_ids.contains(&**parent));
@@ -122,14 +158,24 @@ pub async fn history(github: &GitHub, tip: &str, known: Known<'_>) -> Result<His
                 .filter(|parent| !known_ids.contains(parent.as_str()) && !seen.contains(*parent));
             awaited.extend(unmet.cloned());
             let observed_at = commit.committer.date;
-            found.push(Commit { id: sha, is_in_git: true, observed_at, parents, ..Commit::default() });
+            found.push(Commit {
+                id: sha,
+                is_in_git: true,
+                observed_at,
+                parents,
+                ..Commit::default()
+            });
         }
         if awaited.is_empty() && !is_next_a_parent {
             break;
         }
     }
     if let Some(parent) = awaited.iter().min() {
-        return Err(failed!("GitHub's list of commits lacks {parent}, which is a parent of one in it"));
+        return Err(failed!(
+            "GitHub's list of commits lacks {parent}, which is a parent of one in it"
+        ));
     }
-    Ok(head.map(|head| History::ending_at(&head, trusted.iter().chain(&found))).unwrap_or_default())
+    Ok(head
+        .map(|head| History::ending_at(&head, trusted.iter().chain(&found)))
+        .unwrap_or_default())
 }

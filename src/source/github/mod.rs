@@ -27,7 +27,9 @@ pub fn split_name(name: &str) -> Option<(String, String)> {
     let (owner, repo) = name.strip_suffix(".git").unwrap_or(name).split_once('/')?;
     let is_name = |part: &str| {
         !matches!(part, "" | "." | "..")
-            && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+            && part
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
     };
     (is_name(owner) && is_name(repo)).then(|| (owner.into(), repo.into()))
 }
@@ -81,14 +83,21 @@ impl GitHub {
     }
 
     fn url(&self, route: &[&str]) -> Url {
-        self.client.url(self.route.iter().map(String::as_str).chain(route.iter().copied()))
+        self.client.url(
+            self.route
+                .iter()
+                .map(String::as_str)
+                .chain(route.iter().copied()),
+        )
     }
 
     async fn tree(&self, commit: &str) -> Result<Tree> {
         let mut tree = Tree::default();
         let mut folders = vec![(String::new(), commit.to_owned())];
         for _ in 0..10_000 {
-            let Some((prefix, id)) = folders.pop() else { return Ok(tree) };
+            let Some((prefix, id)) = folders.pop() else {
+                return Ok(tree);
+            };
             let plain = self.url(&["git", "trees", &id]);
             let mut recursive = plain.clone();
             recursive.set_query(Some("recursive=1"));
@@ -103,7 +112,14 @@ impl GitHub {
                     "GitHub's listing of /{prefix} is truncated; clone the repository and use git:PATH"
                 ));
             }
-            for TreeEntry { path, mode, kind, sha, size } in listed.tree {
+            for TreeEntry {
+                path,
+                mode,
+                kind,
+                sha,
+                size,
+            } in listed.tree
+            {
                 let path = format!("{prefix}{path}");
                 if kind == "tree" && descends && self.identity.layout.reaches(&path) {
                     folders.push((format!("{path}/"), sha.clone()));
@@ -123,14 +139,19 @@ impl GitHub {
             }
             for link in selection.unread_links {
                 let target = self.blob("a link", &link).await?;
-                tree.targets.insert(link.id, String::from_utf8_lossy(&target).into_owned());
+                tree.targets
+                    .insert(link.id, String::from_utf8_lossy(&target).into_owned());
             }
         }
     }
 
     /// One file by itself, which costs a request.
     async fn blob(&self, name: &str, blob: &Blob) -> Result<Vec<u8>> {
-        let cache = || self.small_blobs.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || {
+            self.small_blobs
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
         if let Some(bytes) = cache().get(&blob.id) {
             return Ok(bytes.clone());
         }
@@ -163,7 +184,11 @@ impl Source for GitHub {
         let tip = commits::newest(self, rev, None).await?;
         let tip = tip.ok_or_else(|| failed!("{} has no commit", self.identity.origin))?;
         let history = commits::history(self, &tip, known).await?;
-        Ok(Some(Listing { history, is_pinned: rev.is_some(), tip }))
+        Ok(Some(Listing {
+            history,
+            is_pinned: rev.is_some(),
+            tip,
+        }))
     }
 
     async fn own_url(&self) -> Result<Option<String>> {
@@ -184,12 +209,21 @@ impl Source for GitHub {
         // Each attempt takes the files that it delivers out of `wanted`.
         let (url, wanted) = (self.url(&["tarball", commit]), Arc::new(Mutex::new(blobs)));
         let attempt = || async {
-            let (file, wanted, sink) =
-                (self.client.download(url.clone()).await?, wanted.clone(), sink.clone());
+            let (file, wanted, sink) = (
+                self.client.download(url.clone()).await?,
+                wanted.clone(),
+                sink.clone(),
+            );
             let unpack = move || {
-                archive::unpack(file, &mut wanted.lock().unwrap_or_else(PoisonError::into_inner), &sink)
+                archive::unpack(
+                    file,
+                    &mut wanted.lock().unwrap_or_else(PoisonError::into_inner),
+                    &sink,
+                )
             };
-            tokio::task::spawn_blocking(unpack).await.map_err(|error| Failure::Final(error.to_string()))?
+            tokio::task::spawn_blocking(unpack)
+                .await
+                .map_err(|error| Failure::Final(error.to_string()))?
         };
         self.client.retried(&url, attempt).await?;
 

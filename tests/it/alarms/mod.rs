@@ -12,7 +12,10 @@ use crate::support::story::Story;
 
 /// Each level for its number of nights.
 fn levels(levels: &[(f64, usize)]) -> Vec<f64> {
-    levels.iter().flat_map(|(ms, nights)| vec![*ms; *nights]).collect()
+    levels
+        .iter()
+        .flat_map(|(ms, nights)| vec![*ms; *nights])
+        .collect()
 }
 
 impl Story {
@@ -32,7 +35,8 @@ impl Story {
     }
 
     fn accept(&self) {
-        for id in self.rows("SELECT incident_id FROM incidents WHERE state = 'open' AND ratio > 1") {
+        for id in self.rows("SELECT incident_id FROM incidents WHERE state = 'open' AND ratio > 1")
+        {
             self.ok(&["note", &id, "This much is fine.", "--type", "expected"]);
         }
     }

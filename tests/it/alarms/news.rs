@@ -27,7 +27,9 @@ fn retries_filters_and_other_sources_lose_no_alarm() {
     story.nights(&[2.0; 3]);
     story.call(0, "forget fork");
     story.run();
-    story.call(0, "changes --new --fail-on-regression").prints("from 2026-01-07 until 2026-01-10");
+    story
+        .call(0, "changes --new --fail-on-regression")
+        .prints("from 2026-01-07 until 2026-01-10");
     story.run();
     story.call(0, "changes --new").prints("Nothing new");
 }
@@ -51,7 +53,9 @@ fn a_worse_host_that_joins_an_accepted_incident_sounds_once() {
         story.morning()
     });
     assert_eq!(Vec::from_iter(mornings), [27]);
-    story.call(3, "changes --fail-on-regression").prints("10% to 20");
+    story
+        .call(3, "changes --fail-on-regression")
+        .prints("10% to 20");
 }
 
 #[test]
@@ -76,7 +80,10 @@ fn a_correction_brings_a_slowdown_to_light() {
     story.nights(&[3.0; 3]);
     story.call(0, "run --source git:lab --precision bf16");
     assert!(!story.sounds(&["--new"]));
-    story.call(0, "run --reapply --name lab --precision fp32 --since 2026-01-06");
+    story.call(
+        0,
+        "run --reapply --name lab --precision fp32 --since 2026-01-06",
+    );
     assert!(story.morning());
 }
 
@@ -86,10 +93,24 @@ fn an_alarm_that_cannot_be_recorded_is_repeated() {
     story.nights(&levels(&[(2.0, 5), (3.0, 3)]));
     story.run();
     // No snapshot can be written where a folder has its name.
-    let first = std::fs::read_dir(story.path("lake/_snapshots")).unwrap().next().unwrap().unwrap().path();
-    let next = first.with_file_name(first.file_name().unwrap().to_str().unwrap().replace('1', "2"));
+    let first = std::fs::read_dir(story.path("lake/_snapshots"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let next = first.with_file_name(
+        first
+            .file_name()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .replace('1', "2"),
+    );
     std::fs::create_dir(&next).unwrap();
-    story.call(3, "changes --new --fail-on-regression").remarks("it stays news");
+    story
+        .call(3, "changes --new --fail-on-regression")
+        .remarks("it stays news");
     std::fs::remove_dir(next).unwrap();
     assert!(story.morning());
 }

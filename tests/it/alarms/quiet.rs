@@ -14,7 +14,9 @@ fn one_mode_that_stops_is_silent() {
     }
     story.nights(&[2.0; 3]);
     story.run();
-    story.call(3, "changes --fail-on-silence").prints("2026-01-04 in torch-compile-inductor,");
+    story
+        .call(3, "changes --fail-on-silence")
+        .prints("2026-01-04 in torch-compile-inductor,");
 }
 
 #[test]
@@ -55,6 +57,9 @@ fn a_dead_gpu_fails_on_its_third_morning_though_its_file_stays_the_same() {
 fn the_shipped_schedulers_alarm_on_failure_and_on_silence() {
     for file in ["kernlake.cron", "kernlake.service", "github-actions.yml"] {
         let text = std::fs::read_to_string(project(&format!("pipelines/{file}"))).unwrap();
-        assert!(text.contains("changes --new --fail-on-regression --fail-on-silence"), "{file}");
+        assert!(
+            text.contains("changes --new --fail-on-regression --fail-on-silence"),
+            "{file}"
+        );
     }
 }

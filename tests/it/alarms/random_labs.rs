@@ -12,13 +12,24 @@ const NIGHTS: usize = 16;
 /// The hosts of the open slowdowns that are news, by the letter that no rename changes.
 fn slow_hosts(story: &Story) -> BTreeSet<char> {
     let news = story.json(&["changes", "--new"]);
-    let open = news["incidents"].as_array().unwrap().iter().filter(|incident| incident["state"] == "open");
+    let open = news["incidents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|incident| incident["state"] == "open");
     let hosts = open.flat_map(|incident| incident["open_hosts"].as_array().unwrap());
-    hosts.map(|host| host.as_str().unwrap().chars().next().unwrap()).collect()
+    hosts
+        .map(|host| host.as_str().unwrap().chars().next().unwrap())
+        .collect()
 }
 
 fn run_twice_at_once(story: &Story) {
-    let run = || story.command(&["run", "--source", "git:lab", "--precision", "fp32"]).output().unwrap();
+    let run = || {
+        story
+            .command(&["run", "--source", "git:lab", "--precision", "fp32"])
+            .output()
+            .unwrap()
+    };
     std::thread::scope(|scope| {
         let mut other = story.command(&["run", "--source", "git:lab", "--precision", "fp32"]);
         let other = scope.spawn(move || other.output().unwrap());
@@ -43,7 +54,11 @@ fn check(seed: u64) {
             1 => story.squash(),
             2 => {
                 let name = &mut names[random.usize(..2)];
-                story.git(&["mv", &format!("results/timing/{name}"), &format!("results/timing/{name}x")]);
+                story.git(&[
+                    "mv",
+                    &format!("results/timing/{name}"),
+                    &format!("results/timing/{name}x"),
+                ]);
                 story.commit_and_wait(0);
                 name.push('x');
             }

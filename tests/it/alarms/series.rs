@@ -26,10 +26,16 @@ fn an_edit_that_keeps_the_inputs_hides_nothing() {
     let add_import = |story: &Story| {
         for problem in PROBLEMS {
             let path = story.path(&format!("lab/KernelBench/level1/{problem}"));
-            write(&path, format!("import math\n{}", std::fs::read_to_string(&path).unwrap()));
+            write(
+                &path,
+                format!("import math\n{}", std::fs::read_to_string(&path).unwrap()),
+            );
         }
     };
-    assert_eq!(incidents_after(add_import, "node"), ["4,node,an edit to the module"]);
+    assert_eq!(
+        incidents_after(add_import, "node"),
+        ["4,node,an edit to the module"]
+    );
 }
 
 #[test]
@@ -53,18 +59,30 @@ fn a_squash_keeps_the_series_whether_or_not_its_last_night_was_seen() {
 
 #[test]
 fn a_slow_clock_does_not_turn_a_series_round() {
-    assert_eq!(incidents_after(|story| story.set_day(0), "node"), ["4,node,"]);
+    assert_eq!(
+        incidents_after(|story| story.set_day(0), "node"),
+        ["4,node,"]
+    );
 }
 
 #[test]
 fn a_renamed_problem_keeps_its_series() {
     let story = Story::new();
     story.nights(&[2.0; 5]);
-    story.git(&["mv", "KernelBench/level1/1_Add.py", "KernelBench/level1/1_Sum.py"]);
+    story.git(&[
+        "mv",
+        "KernelBench/level1/1_Add.py",
+        "KernelBench/level1/1_Sum.py",
+    ]);
     for _ in 0..3 {
         story.time_with("node", EAGER, &[3.0, 2.0, 2.0, 2.0], &serde_json::json!({}));
         let path = story.path(&Story::timing_path("node", EAGER));
-        write(&path, std::fs::read_to_string(&path).unwrap().replace("1_Add", "1_Sum"));
+        write(
+            &path,
+            std::fs::read_to_string(&path)
+                .unwrap()
+                .replace("1_Add", "1_Sum"),
+        );
         story.commit();
     }
     story.run();

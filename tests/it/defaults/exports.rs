@@ -18,10 +18,20 @@ fn a_drifted_run_cites_the_module_that_was_timed() {
     for format in ["bundle", "files", "jsonl"] {
         story.call(0, &format!("export --to {format} --format {format}"));
         story.call(0, &format!("verify {format}"));
-        let text = String::from_utf8(contents(story.path(format)).into_values().flatten().collect()).unwrap();
-        assert!(text.contains("[8,8]") && !text.contains("[4096,8]"), "{text}");
+        let text = String::from_utf8(
+            contents(story.path(format))
+                .into_values()
+                .flatten()
+                .collect(),
+        )
+        .unwrap();
         assert!(
-            read_json(story.path(&format!("{format}/index.json")))["run_digests"][&in_dataset].is_string()
+            text.contains("[8,8]") && !text.contains("[4096,8]"),
+            "{text}"
+        );
+        assert!(
+            read_json(story.path(&format!("{format}/index.json")))["run_digests"][&in_dataset]
+                .is_string()
         );
     }
 
@@ -29,7 +39,9 @@ fn a_drifted_run_cites_the_module_that_was_timed() {
     story.commit();
     story.run();
     story.call(0, "forget lab --before 2026-01-03");
-    story.call(1, "export --to later").remarks("older module that is unknown");
+    story
+        .call(1, "export --to later")
+        .remarks("older module that is unknown");
 }
 
 #[test]
@@ -39,15 +51,26 @@ fn tf32_is_not_published_as_fp32() {
     story.time_with("node", "baseline_time_torch_tf32.json", &[1.0], &json!({}));
     story.commit();
     story.run();
-    assert_eq!(story.json(&["export", "--to", "all"])["left_out"], json!({"tf32": 1}));
+    assert_eq!(
+        story.json(&["export", "--to", "all"])["left_out"],
+        json!({"tf32": 1})
+    );
     let published = story.publish();
-    assert!(published.len() == 1 && published[0]["timing"]["latencyNs"]["mean"].as_i64() > Some(7_000_000));
+    assert!(
+        published.len() == 1
+            && published[0]["timing"]["latencyNs"]["mean"].as_i64() > Some(7_000_000)
+    );
 }
 
 #[test]
 fn a_cpu_is_not_published_as_timed_by_cuda_events() {
     let story = Story::new();
-    story.time_with("node", EAGER, &[2.0; 4], &json!({"device": "cpu", "hardware": "Some CPU"}));
+    story.time_with(
+        "node",
+        EAGER,
+        &[2.0; 4],
+        &json!({"device": "cpu", "hardware": "Some CPU"}),
+    );
     story.commit();
     story.run();
     assert_eq!(story.publish(), [] as [Value; 0]);
@@ -58,13 +81,23 @@ fn a_cpu_is_not_published_as_timed_by_cuda_events() {
 fn an_own_module_has_the_declared_licence_or_none() {
     let story = Story::new();
     story.nights(&[2.0]);
-    for (flag, licensing) in [("", json!({})), (" --license Apache-2.0", json!({"declared": "Apache-2.0"}))] {
+    for (flag, licensing) in [
+        ("", json!({})),
+        (" --license Apache-2.0", json!({"declared": "Apache-2.0"})),
+    ] {
         story.call(0, &format!("run --source git:lab --precision fp32{flag}"));
         story.call(0, "export --to out --format bundle");
         story.call(0, "verify out");
         let manifest = &story.bundles()[0]["implementations"][0]["manifest"];
         assert_eq!(manifest["spec"]["licensing"], licensing);
-        let (start, ending) = manifest["metadata"]["name"].as_str().unwrap().rsplit_once('-').unwrap();
-        assert!(start == "kernelbench-l1-1-add-torch" && ending.len() == 8, "{manifest}");
+        let (start, ending) = manifest["metadata"]["name"]
+            .as_str()
+            .unwrap()
+            .rsplit_once('-')
+            .unwrap();
+        assert!(
+            start == "kernelbench-l1-1-add-torch" && ending.len() == 8,
+            "{manifest}"
+        );
     }
 }

@@ -14,7 +14,11 @@ fn only_the_files_that_a_folders_index_lists_are_replaced() {
     story.run();
     let page = "<h1>Our lab</h1><p>We track our timings with kernlake.</p>";
     for (command, index, own) in [
-        ("report --to docs", "docs/.kernlake-report.json", "docs/index.html"),
+        (
+            "report --to docs",
+            "docs/.kernlake-report.json",
+            "docs/index.html",
+        ),
         ("export --to out", "out/index.json", "out/manifests.jsonl"),
     ] {
         for own_text in [page, ""] {
@@ -33,9 +37,13 @@ fn only_the_files_that_a_folders_index_lists_are_replaced() {
 #[test]
 fn a_report_shows_no_password() {
     let story = Story::new();
-    let error = "401 from https://me:sesame1@packages.example/x?token=sesame2 with HF_TOKEN=sesame3";
+    let error =
+        "401 from https://me:sesame1@packages.example/x?token=sesame2 with HF_TOKEN=sesame3";
     let level = json!({"1_Add.py": story.entry(1.0), "2_Mul.py": {"error": error, "api_key": "sesame4"}, "3_Sub.py": {"mean": "password=sesame5"}});
-    write(story.path(&Story::timing_path("node", EAGER)), json!({ "level1": level }).to_string());
+    write(
+        story.path(&Story::timing_path("node", EAGER)),
+        json!({ "level1": level }).to_string(),
+    );
     story.commit();
     story.run();
     story.ok(&["note", "node", error]);
@@ -62,13 +70,19 @@ fn a_pack_that_is_away_for_a_moment_is_not_given_up() {
         story.call(0, ingest);
         packs.push(contents(story.path("lake/data/packs")));
     }
-    let second = packs[1].keys().find(|name| !packs[0].contains_key(*name)).unwrap();
+    let second = packs[1]
+        .keys()
+        .find(|name| !packs[0].contains_key(*name))
+        .unwrap();
     let pack = story.path(&format!("lake/data/packs/{second}"));
     fs::rename(&pack, story.path("away")).unwrap();
     story.call(1, ingest).remarks("kernlake repair");
     fs::rename(story.path("away"), &pack).unwrap();
     story.call(0, "gc --grace 0s");
-    assert_eq!(story.rows("SELECT count(*) FROM files WHERE bytes IS NULL"), ["0"]);
+    assert_eq!(
+        story.rows("SELECT count(*) FROM files WHERE bytes IS NULL"),
+        ["0"]
+    );
 }
 
 #[test]
@@ -78,7 +92,10 @@ fn a_note_that_is_committed_says_so_even_if_current_cannot_be_written() {
     story.run();
     fs::remove_dir_all(story.path("lake/current")).unwrap();
     write(story.path("lake/current"), "in the way");
-    story.call(0, "note node Loud.").prints("Added the note").remarks("snapshot 2 is committed");
+    story
+        .call(0, "note node Loud.")
+        .prints("Added the note")
+        .remarks("snapshot 2 is committed");
 }
 
 #[test]
@@ -87,10 +104,23 @@ fn an_output_does_not_replace_an_input() {
     story.nights(&[2.0]);
     story.run();
     let results = story.experiment("trial", &[1.0; 4], "", &serde_json::json!({}));
-    story.call(1, &format!("score {results} --host node --plot {results}")).remarks("no .svg file");
+    story
+        .call(1, &format!("score {results} --host node --plot {results}"))
+        .remarks("no .svg file");
     story.call(0, &format!("score {results} --host node"));
     write(story.path("t.csv"), "a,b\n1,2\n");
-    story.refuses(2, &["sql", "--table", "t=t.csv", "-o", "./t.csv", "SELECT a FROM t"], "the query reads");
+    story.refuses(
+        2,
+        &[
+            "sql",
+            "--table",
+            "t=t.csv",
+            "-o",
+            "./t.csv",
+            "SELECT a FROM t",
+        ],
+        "the query reads",
+    );
 }
 
 #[test]

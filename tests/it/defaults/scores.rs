@@ -17,18 +17,43 @@ fn results_that_name_another_problem_or_level_are_refused() {
     let story = with_baseline(2.0);
     let sample = r#""correctness": true, "runtime": 1.0"#;
     for (name, text, cause) in [
-        ("a.json", r#"{"level1": {"3_Softmax.py": {S}}}"#, Some("3_Sub.py under that number")),
-        ("a.json", r#"[{"problem_id": 3, "problem_name": "Softmax", S}]"#, Some("under that number")),
-        ("a.json", r#"{"level1": {"3_Sub.py": {S}, "4_div": {S}, "1_kernel.py": {S}}}"#, None),
-        ("a.json", r#"{"level1-small": {"3": {S}}}"#, Some("it has level1-small")),
-        ("results_level2.json", r#"{"3": {S}}"#, Some("has level2 in its name")),
+        (
+            "a.json",
+            r#"{"level1": {"3_Softmax.py": {S}}}"#,
+            Some("3_Sub.py under that number"),
+        ),
+        (
+            "a.json",
+            r#"[{"problem_id": 3, "problem_name": "Softmax", S}]"#,
+            Some("under that number"),
+        ),
+        (
+            "a.json",
+            r#"{"level1": {"3_Sub.py": {S}, "4_div": {S}, "1_kernel.py": {S}}}"#,
+            None,
+        ),
+        (
+            "a.json",
+            r#"{"level1-small": {"3": {S}}}"#,
+            Some("it has level1-small"),
+        ),
+        (
+            "results_level2.json",
+            r#"{"3": {S}}"#,
+            Some("has level2 in its name"),
+        ),
         ("results_level1.json", r#"{"3": {S}}"#, None),
     ] {
         write(story.path(name), text.replace("S}", &format!("{sample}}}")));
-        let said = story.call(cause.map_or(0, |_| 1), &format!("score {name} --level 1 --host node"));
+        let said = story.call(
+            cause.map_or(0, |_| 1),
+            &format!("score {name} --level 1 --host node"),
+        );
         said.remarks(cause.unwrap_or_default());
     }
-    story.call(0, "score results_level1.json --host node").prints("level1 against");
+    story
+        .call(0, "score results_level1.json --host node")
+        .prints("level1 against");
 }
 
 #[test]
@@ -39,10 +64,19 @@ fn another_gpu_stays_in_every_format() {
     story.call(0, "report --to site");
     story.call(0, "leaderboard --plot board.svg");
     let score = format!("score {results} --host node --allow-other-hardware");
-    let formats = ["table", "markdown", "latex", "csv"].map(|form| format!("leaderboard --format {form}"));
-    let others =
-        ["leaderboard --json".into(), format!("{score} --json"), format!("{score} --plot score.svg")];
-    let mut outputs = Vec::from_iter(formats.iter().chain(&others).map(|command| story.call(0, command).out));
+    let formats =
+        ["table", "markdown", "latex", "csv"].map(|form| format!("leaderboard --format {form}"));
+    let others = [
+        "leaderboard --json".into(),
+        format!("{score} --json"),
+        format!("{score} --plot score.svg"),
+    ];
+    let mut outputs = Vec::from_iter(
+        formats
+            .iter()
+            .chain(&others)
+            .map(|command| story.call(0, command).out),
+    );
     outputs.push(story.rows("SELECT * FROM leaderboard").concat());
     let files = contents(story.path(""));
     outputs.extend(
@@ -51,7 +85,12 @@ fn another_gpu_stays_in_every_format() {
     );
     for output in outputs {
         let printed = Vec::from_iter(output.lines().filter(|line| !line.starts_with('%'))).concat();
-        assert!(["T4", "L4", "node", "fp32", "mix"].iter().all(|word| printed.contains(word)), "{output}");
+        assert!(
+            ["T4", "L4", "node", "fp32", "mix"]
+                .iter()
+                .all(|word| printed.contains(word)),
+            "{output}"
+        );
     }
 }
 
@@ -59,7 +98,12 @@ fn another_gpu_stays_in_every_format() {
 fn flagged_kernels_do_not_lead() {
     let story = with_baseline(10.0);
     story.experiment("careful", &[9.0, 9.0, 11.0, 11.0], "", &json!({}));
-    story.experiment("hollow", &[0.001; 4], "", &json!({"excessive_speedup": true}));
+    story.experiment(
+        "hollow",
+        &[0.001; 4],
+        "",
+        &json!({"excessive_speedup": true}),
+    );
     story.call(0, "run --evals runs --against node");
     let rows = story.rows("SELECT experiment, fast_1, flagged, fast_1_unflagged FROM leaderboard");
     assert_eq!(rows, ["careful,0.5,0,0.5", "hollow,1.0,4,0.0"]);
@@ -73,7 +117,9 @@ fn shortened_results_replace_nothing_unless_asked() {
     story.experiment("trial", &[1.0; 4], "", &json!({}));
     story.call(0, "run --evals runs --against node");
     story.experiment("trial", &[1.0], "", &json!({}));
-    story.call(1, "run --evals runs --against node").remarks("--replace");
+    story
+        .call(1, "run --evals runs --against node")
+        .remarks("--replace");
     assert_eq!(story.rows("SELECT count(*) FROM samples"), ["4"]);
     story.call(0, "run --evals runs --against node --replace");
     assert_eq!(story.rows("SELECT count(*) FROM samples"), ["1"]);
@@ -87,10 +133,17 @@ fn a_baseline_that_mostly_timed_other_inputs_is_refused() {
     }
     story.commit();
     story.run();
-    let score = format!("score {} --host node", story.experiment("trial", &[1.0; 4], "", &json!({})));
+    let score = format!(
+        "score {} --host node",
+        story.experiment("trial", &[1.0; 4], "", &json!({}))
+    );
     story.call(1, &score).remarks("in 3 of 4 problems");
-    story.call(1, "run --evals runs --against node").remarks("--allow-other-inputs");
-    story.call(0, &format!("{score} --allow-other-inputs")).prints("3 baselines timed other inputs");
+    story
+        .call(1, "run --evals runs --against node")
+        .remarks("--allow-other-inputs");
+    story
+        .call(0, &format!("{score} --allow-other-inputs"))
+        .prints("3 baselines timed other inputs");
 }
 
 #[test]
@@ -101,6 +154,10 @@ fn results_that_are_not_read_are_named() {
     write(story.path("runs/other/detailed_results.json"), "{}");
     write(story.path("runs/third/scores.jsonl"), "{}");
     let said = story.call(0, "run --evals runs --against node");
-    said.remarks(".hidden").remarks("other/detailed_results.json").remarks("third/scores.jsonl");
-    story.call(1, "run --evals runs/other --against node").remarks("detailed_results.json");
+    said.remarks(".hidden")
+        .remarks("other/detailed_results.json")
+        .remarks("third/scores.jsonl");
+    story
+        .call(1, "run --evals runs/other --against node")
+        .remarks("detailed_results.json");
 }

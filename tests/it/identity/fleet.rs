@@ -16,7 +16,10 @@ fn a_namesake_renames_nobody() {
     story.time("west/gpu0", 9.0);
     story.commit();
     story.run();
-    assert_eq!(story.rows("SELECT DISTINCT host FROM runs WHERE mean_ms < 5"), before);
+    assert_eq!(
+        story.rows("SELECT DISTINCT host FROM runs WHERE mean_ms < 5"),
+        before
+    );
     assert_eq!(story.rows("SELECT count(DISTINCT host) FROM runs"), ["2"]);
 }
 
@@ -30,7 +33,9 @@ fn a_half_written_file_holds_back_only_itself() {
     story.call(0, ingest);
     story.time("east", 2.0);
     write(story.path(&Story::timing_path("west", EAGER)), HALF_A_FILE);
-    story.call(1, ingest).remarks("west/baseline_time_torch.json");
+    story
+        .call(1, ingest)
+        .remarks("west/baseline_time_torch.json");
     assert_eq!(story.rows(means), ["east,2.0", "west,5.0"]);
     story.time("east", 2.5);
     story.call(0, &format!("{ingest} --keep-going"));
@@ -76,6 +81,12 @@ fn a_date_is_the_whole_day() {
     story.run();
     story.call(0, "note early@2026-01-01 Overheated.");
     assert_eq!(story.rows("SELECT count(*) FROM noted_measurements"), ["4"]);
-    story.call(0, "run --reapply --name lab --precision bf16 --since 2026-01-02");
-    assert_eq!(story.rows("SELECT count(*) FROM measurements WHERE precision = 'bf16'"), ["16"]);
+    story.call(
+        0,
+        "run --reapply --name lab --precision bf16 --since 2026-01-02",
+    );
+    assert_eq!(
+        story.rows("SELECT count(*) FROM measurements WHERE precision = 'bf16'"),
+        ["16"]
+    );
 }

@@ -12,7 +12,10 @@ fn a_forks_copies_count_once() {
     story.run();
     story.git(&["clone", "-q", ".", "../fork"]);
     story.call(0, "run --source git:fork --precision fp32");
-    assert_eq!(story.rows("SELECT source, count(*) FROM measurements GROUP BY 1"), ["lab,8"]);
+    assert_eq!(
+        story.rows("SELECT source, count(*) FROM measurements GROUP BY 1"),
+        ["lab,8"]
+    );
     assert_eq!(story.rows("SELECT count(*) FROM runs"), ["8"]);
     assert_eq!(story.publish().len(), 4);
     story.call(0, "show node/torch/level1/1_Add.py");
@@ -57,7 +60,11 @@ fn a_timing_that_is_no_longer_withdrawn_is_published() {
     story.nights(&[3.0]);
     story.run();
     assert_eq!(story.publish().len(), 8);
-    story.ok(&["note", "--remove", &story.rows("SELECT note_id FROM notes")[0]]);
+    story.ok(&[
+        "note",
+        "--remove",
+        &story.rows("SELECT note_id FROM notes")[0],
+    ]);
     assert_eq!(story.publish().len(), 12);
 }
 

@@ -60,7 +60,8 @@ fn a_rebase_keeps_each_nights_measurements() {
     story.git(&["checkout", "-q", "main"]);
     story.nights(&[2.0, 3.0]);
     story.run();
-    let nodes = "SELECT measurement_id, recorded_at FROM measurements WHERE host = 'node' ORDER BY 1";
+    let nodes =
+        "SELECT measurement_id, recorded_at FROM measurements WHERE host = 'node' ORDER BY 1";
     let before = story.rows(nodes);
     story.git(&["rebase", "-q", "other"]);
     story.run();
@@ -75,7 +76,10 @@ fn a_reset_drops_what_came_after() {
     story.run();
     story.git(&["reset", "-q", "--hard", "HEAD~1"]);
     story.run();
-    assert_eq!(story.rows("SELECT count(*), round(max(mean_ms)) FROM measurements"), ["8,2.0"]);
+    assert_eq!(
+        story.rows("SELECT count(*), round(max(mean_ms)) FROM measurements"),
+        ["8,2.0"]
+    );
 }
 
 #[test]
@@ -88,7 +92,10 @@ fn what_was_not_timed_again_keeps_its_past_when_most_of_its_file_was() {
     story.retime("node", &["1_Add.py", "2_Mul.py", "3_Sub.py"], 3.0);
     story.commit();
     story.run();
-    assert_eq!(story.rows("SELECT drift FROM runs WHERE problem_id = 4"), ["inputs"]);
+    assert_eq!(
+        story.rows("SELECT drift FROM runs WHERE problem_id = 4"),
+        ["inputs"]
+    );
     assert_eq!(story.publish().len(), 7);
 }
 
@@ -99,7 +106,10 @@ fn forgetting_keeps_what_the_remaining_revisions_hold() {
     story.nights(&[2.0; 5]);
     story.run();
     story.call(0, "forget lab --before 2026-01-03");
-    assert_eq!(story.rows("SELECT count(*) FROM measurements WHERE host = 'still'"), ["4"]);
+    assert_eq!(
+        story.rows("SELECT count(*) FROM measurements WHERE host = 'still'"),
+        ["4"]
+    );
 }
 
 #[test]
@@ -110,7 +120,10 @@ fn runs_are_ranked_among_the_same_code() {
     story.time_with("node", INDUCTOR, &[5.0, 5.0], &json!({}));
     story.commit();
     story.run();
-    assert_eq!(story.rows("SELECT rank FROM runs WHERE mode <> 'torch' ORDER BY problem_id"), ["1", "2"]);
+    assert_eq!(
+        story.rows("SELECT rank FROM runs WHERE mode <> 'torch' ORDER BY problem_id"),
+        ["1", "2"]
+    );
 }
 
 #[test]
@@ -137,7 +150,9 @@ fn an_amend_that_renames_a_host_or_cuts_a_file_off_loses_nothing() {
     story.run();
     story.publish();
     story.git(&["mv", "results/timing/node", "results/timing/new"]);
-    story.repository.write(&format!("results/timing/other/{EAGER}"), "{");
+    story
+        .repository
+        .write(&format!("results/timing/other/{EAGER}"), "{");
     story.git(&["commit", "-a", "--amend", "-qm", "again"]);
     story.call(1, "run --source git:lab");
     assert_eq!(

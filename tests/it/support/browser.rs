@@ -21,10 +21,17 @@ impl Browser {
             .process_group(0)
             .spawn()
             .expect("chromedriver is installed");
-        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut lines = BufReader::new(driver.stdout.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let port = lines
             .find_map(|line| {
-                Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
+                Some(
+                    line.split_once("successfully on port ")?
+                        .1
+                        .trim_end_matches('.')
+                        .to_owned(),
+                )
             })
             .unwrap();
         std::thread::spawn(move || lines.count());
@@ -45,23 +52,46 @@ impl Browser {
         flags.extend((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
         let options = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000, "script": 120_000 } });
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
-        let mut browser = Self { driver, session: format!("http://127.0.0.1:{port}/session"), http };
-        let opened = browser.post("", json!({ "capabilities": { "alwaysMatch": options } })).await;
+        let mut browser = Self {
+            driver,
+            session: format!("http://127.0.0.1:{port}/session"),
+            http,
+        };
+        let opened = browser
+            .post("", json!({ "capabilities": { "alwaysMatch": options } }))
+            .await;
         browser.session += &format!("/{}", opened["sessionId"].as_str().unwrap());
         browser
     }
 
     pub async fn post(&self, route: &str, body: Value) -> Value {
-        let reply =
-            self.http.post(format!("{}{route}", self.session)).body(body.to_string()).send().await.unwrap();
+        let reply = self
+            .http
+            .post(format!("{}{route}", self.session))
+            .body(body.to_string())
+            .send()
+            .await
+            .unwrap();
         let mut reply: Value = serde_json::from_slice(&reply.bytes().await.unwrap()).unwrap();
         assert!(reply["value"].get("error").is_none(), "{route}: {reply}");
         reply["value"].take()
     }
 
     async fn act(&self, selector: &str, action: &str, body: Value) {
-        let found = self.post("/element", json!({ "using": "css selector", "value": selector })).await;
-        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        let found = self
+            .post(
+                "/element",
+                json!({ "using": "css selector", "value": selector }),
+            )
+            .await;
+        let id = found
+            .as_object()
+            .unwrap()
+            .values()
+            .next()
+            .unwrap()
+            .as_str()
+            .unwrap();
         self.post(&format!("/element/{id}/{action}"), body).await;
     }
 
@@ -79,7 +109,8 @@ impl Browser {
 
     /// Runs the body of a function in the page, and waits for a promise that it returns.
     pub async fn run(&self, script: &str) -> Value {
-        self.post("/execute/sync", json!({ "script": script, "args": [] })).await
+        self.post("/execute/sync", json!({ "script": script, "args": [] }))
+            .await
     }
 
     pub async fn press(&self, key: char) {
@@ -92,25 +123,39 @@ impl Browser {
     }
 
     pub async fn emulate(&self, width: u32, scheme: &str) {
-        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        let screen =
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        for (command, settings) in
-            [("Emulation.setDeviceMetricsOverride", screen), ("Emulation.setEmulatedMedia", media)]
-        {
-            self.post("/goog/cdp/execute", json!({ "cmd": command, "params": settings })).await;
+        for (command, settings) in [
+            ("Emulation.setDeviceMetricsOverride", screen),
+            ("Emulation.setEmulatedMedia", media),
+        ] {
+            self.post(
+                "/goog/cdp/execute",
+                json!({ "cmd": command, "params": settings }),
+            )
+            .await;
         }
     }
 
     /// The text of an element that a script of the page makes.
     pub async fn text_once_there(&self, selector: &str) -> String {
-        self.post("/element", json!({ "using": "css selector", "value": selector })).await;
+        self.post(
+            "/element",
+            json!({ "using": "css selector", "value": selector }),
+        )
+        .await;
         self.texts(selector).await.remove(0)
     }
 
     pub async fn texts(&self, selector: &str) -> Vec<String> {
         let script = "return Array.from(document.querySelectorAll(arguments[0]), (node) => node.textContent)";
         serde_json::from_value(
-            self.post("/execute/sync", json!({ "script": script, "args": [selector] })).await,
+            self.post(
+                "/execute/sync",
+                json!({ "script": script, "args": [selector] }),
+            )
+            .await,
         )
         .unwrap()
     }

@@ -32,8 +32,16 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, headers: &[(&'static str, &str)], body: Value) -> Self {
-        let headers = headers.iter().map(|(name, value)| (*name, value.to_string())).collect();
-        Self { status, headers, body: body.to_string().into_bytes(), ..Self::default() }
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (*name, value.to_string()))
+            .collect();
+        Self {
+            status,
+            headers,
+            body: body.to_string().into_bytes(),
+            ..Self::default()
+        }
     }
 }
 
@@ -50,8 +58,9 @@ pub struct GitHub {
 impl GitHub {
     pub fn serve(clone: Tree) -> Arc<Self> {
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [url, download_url] =
-            listeners.each_ref().map(|listener| format!("http://{}", listener.local_addr().unwrap()));
+        let [url, download_url] = listeners
+            .each_ref()
+            .map(|listener| format!("http://{}", listener.local_addr().unwrap()));
         let server = Arc::new(Self {
             url,
             download_url,
@@ -77,7 +86,12 @@ impl GitHub {
     }
 
     /// Changes the replies to only the next so many requests whose target holds `part`.
-    pub fn meddle_with(&self, part: &str, mut times: usize, change: impl Fn(&mut Reply) + Send + 'static) {
+    pub fn meddle_with(
+        &self,
+        part: &str,
+        mut times: usize,
+        change: impl Fn(&mut Reply) + Send + 'static,
+    ) {
         let part = part.to_owned();
         self.meddle(move |request, reply| {
             if request.target.contains(&part) && times > 0 {
@@ -93,67 +107,114 @@ impl GitHub {
     }
 
     pub fn take_api_count(&self) -> usize {
-        self.take_requests().iter().filter(|request| !request.is_download).count()
+        self.take_requests()
+            .iter()
+            .filter(|request| !request.is_download)
+            .count()
     }
 
     pub fn archive(&self, commit: &str) -> Vec<u8> {
-        self.clone.git_on(1, &["archive", "--format=tar.gz", "-1", "--prefix=any-root/", commit])
+        self.clone.git_on(
+            1,
+            &[
+                "archive",
+                "--format=tar.gz",
+                "-1",
+                "--prefix=any-root/",
+                commit,
+            ],
+        )
     }
 
     fn answer(&self, mut stream: TcpStream, is_download: bool) {
-        let mut lines =
-            BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = BufReader::new(&stream)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let Some(first) = lines.next() else { return };
         let target = first.split(' ').nth(1).unwrap().to_owned();
-        let request =
-            Request { target, headers: lines.collect::<Vec<_>>().join("\n").to_lowercase(), is_download };
+        let request = Request {
+            target,
+            headers: lines.collect::<Vec<_>>().join("\n").to_lowercase(),
+            is_download,
+        };
         self.requests.lock().unwrap().push(request.clone());
         let mut reply = self.route(&request.target);
         self.meddler.lock().unwrap()(&request, &mut reply);
 
         std::thread::sleep(reply.delay);
-        let headers: String =
-            reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = reply
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let head = format!(
             "HTTP/1.1 {} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n",
             reply.status,
             reply.body.len()
         );
-        let sent = if reply.is_cut_off { reply.body.len() / 2 } else { reply.body.len() };
+        let sent = if reply.is_cut_off {
+            reply.body.len() / 2
+        } else {
+            reply.body.len()
+        };
         let _ = stream.write_all(&[head.as_bytes(), &reply.body[..sent]].concat());
     }
 
     fn route(&self, target: &str) -> Reply {
         let url = url::Url::parse(&format!("{}{target}", self.url)).unwrap();
-        let query =
-            |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+        let query = |name: &str| {
+            url.query_pairs()
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.into_owned())
+        };
         match url.path().split('/').skip(1).collect::<Vec<_>>()[..] {
             ["repos", _, _, "commits"] => {
-                let (from, path) = (query("sha").unwrap_or("HEAD".into()), query("path").unwrap_or_default());
-                self.commits(url.path(), &from, &path, query("page").map_or(1, |page| page.parse().unwrap()))
+                let (from, path) = (
+                    query("sha").unwrap_or("HEAD".into()),
+                    query("path").unwrap_or_default(),
+                );
+                self.commits(
+                    url.path(),
+                    &from,
+                    &path,
+                    query("page").map_or(1, |page| page.parse().unwrap()),
+                )
             }
-            ["repos", owner, name] => {
-                Reply::new(200, &[], json!({ "html_url": format!("https://github.com/{owner}/{name}") }))
-            }
+            ["repos", owner, name] => Reply::new(
+                200,
+                &[],
+                json!({ "html_url": format!("https://github.com/{owner}/{name}") }),
+            ),
             ["repos", _, _, "git", "blobs", id] => Reply {
                 status: 200,
                 body: self.clone.git_on(1, &["cat-file", "blob", id]),
                 ..Reply::default()
             },
             ["repos", _, _, "git", "trees", id] => self.tree(id, query("recursive").is_some()),
-            ["repos", _, _, "tarball", id] => {
-                Reply::new(302, &[("location", &format!("{}/moved/{id}", self.download_url))], json!({}))
-            }
+            ["repos", _, _, "tarball", id] => Reply::new(
+                302,
+                &[("location", &format!("{}/moved/{id}", self.download_url))],
+                json!({}),
+            ),
             // A second hop on the other host, where a careless client would send the token again.
-            ["moved", id] => Reply::new(302, &[("location", &format!("/download/{id}"))], json!({})),
-            ["download", id] => Reply { status: 200, body: self.archive(id), ..Reply::default() },
+            ["moved", id] => {
+                Reply::new(302, &[("location", &format!("/download/{id}"))], json!({}))
+            }
+            ["download", id] => Reply {
+                status: 200,
+                body: self.archive(id),
+                ..Reply::default()
+            },
             _ => Reply::new(404, &[], json!({ "message": "Not Found" })),
         }
     }
 
     fn commits(&self, route: &str, from: &str, path: &str, page: usize) -> Reply {
         let arguments = ["log", "--format=%H %cI %P", from, "--", path];
-        let log = self.clone.git(&arguments[..if path.is_empty() { 3 } else { 5 }]);
+        let log = self
+            .clone
+            .git(&arguments[..if path.is_empty() { 3 } else { 5 }]);
         let commits = log.lines().skip((page - 1) * PAGE).take(PAGE).map(|line| {
             let words: Vec<&str> = line.split_whitespace().collect();
             let parents: Vec<Value> = words[2..].iter().map(|id| json!({ "sha": id })).collect();
@@ -165,16 +226,26 @@ impl GitHub {
         } else {
             String::new()
         };
-        Reply::new(200, &[("link", &format!(r#"{}; rel="first"{next}"#, link(1)))], commits.collect())
+        Reply::new(
+            200,
+            &[("link", &format!(r#"{}; rel="first"{next}"#, link(1)))],
+            commits.collect(),
+        )
     }
 
     fn tree(&self, id: &str, is_recursive: bool) -> Reply {
-        let listing = self.clone.git(&["ls-tree", if is_recursive { "-rtlz" } else { "-lz" }, id]);
+        let listing = self
+            .clone
+            .git(&["ls-tree", if is_recursive { "-rtlz" } else { "-lz" }, id]);
         let entries = listing.split_terminator('\0').map(|line| {
             let (facts, path) = line.split_once('\t').unwrap();
             let facts: Vec<&str> = facts.split_whitespace().collect();
             json!({ "path": path, "mode": facts[0], "type": facts[1], "sha": facts[2], "size": facts[3].parse::<u64>().unwrap_or_default() })
         });
-        Reply::new(200, &[], json!({ "tree": entries.collect::<Value>(), "truncated": false }))
+        Reply::new(
+            200,
+            &[],
+            json!({ "tree": entries.collect::<Value>(), "truncated": false }),
+        )
     }
 }

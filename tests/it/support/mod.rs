@@ -26,15 +26,29 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
 }
 
 pub fn read_lines(path: impl AsRef<Path>) -> Vec<Value> {
-    fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    fs::read_to_string(path)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Every file below a folder, by its relative path.
 pub fn contents(folder: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
-    let files =
-        walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    let name = |path: &Path| path.strip_prefix(&folder).unwrap().to_str().unwrap().to_owned();
-    files.map(|file| (name(file.path()), fs::read(file.path()).unwrap())).collect()
+    let files = walkdir::WalkDir::new(&folder)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    let name = |path: &Path| {
+        path.strip_prefix(&folder)
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned()
+    };
+    files
+        .map(|file| (name(file.path()), fs::read(file.path()).unwrap()))
+        .collect()
 }
 
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -43,7 +57,9 @@ pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
 }
 
 pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) {
-    contents(from).iter().for_each(|(path, bytes)| write(to.as_ref().join(path), bytes));
+    contents(from)
+        .iter()
+        .for_each(|(path, bytes)| write(to.as_ref().join(path), bytes));
 }
 
 /// For an ignored test, which fails rather than passes when its input is not given.
@@ -68,12 +84,21 @@ impl Lab {
             ("KERNLAKE_ASSUME_FP32", "1".into()),
         ];
         let binary = env!("CARGO_BIN_EXE_kernlake").into();
-        Self { folder: TempDir::new().unwrap(), binary, variables: variables.into() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            binary,
+            variables: variables.into(),
+        }
     }
 
     pub fn with_sample() -> Self {
         let lab = Self::new();
-        lab.ok(&["run", &project("pipelines/sample.toml"), "--dataset", "lake"]);
+        lab.ok(&[
+            "run",
+            &project("pipelines/sample.toml"),
+            "--dataset",
+            "lake",
+        ]);
         lab
     }
 
@@ -94,8 +119,15 @@ impl Lab {
     /// With none of the caller's variables, and so none of their credentials.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("")).env_clear().envs(&self.variables).env("HOME", self.path(""));
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(&self.variables)
+            .env("HOME", self.path(""));
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -150,7 +182,10 @@ impl Lab {
         let before = state();
         let said = self.exits(code, arguments);
         let error = &said.err[said.err.find("error").unwrap_or_default()..];
-        assert!(error.contains(cause) && error.len() < 600, "expected {cause:?} in {error:?}");
+        assert!(
+            error.contains(cause) && error.len() < 600,
+            "expected {cause:?} in {error:?}"
+        );
         assert!(state() == before, "the dataset changed");
     }
 }
@@ -164,7 +199,11 @@ pub struct Said {
 impl From<Output> for Said {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 }
 
@@ -188,13 +227,21 @@ impl Said {
 
     #[track_caller]
     pub fn prints(&self, text: &str) -> &Self {
-        assert!(self.out.contains(text), "expected {text:?} in:\n{}", self.out);
+        assert!(
+            self.out.contains(text),
+            "expected {text:?} in:\n{}",
+            self.out
+        );
         self
     }
 
     #[track_caller]
     pub fn remarks(&self, text: &str) -> &Self {
-        assert!(self.err.contains(text), "expected {text:?} in:\n{}", self.err);
+        assert!(
+            self.err.contains(text),
+            "expected {text:?} in:\n{}",
+            self.err
+        );
         self
     }
 }

@@ -31,7 +31,12 @@ impl Story {
         let mut lab = Lab::new();
         lab.variables.remove("KERNLAKE_ASSUME_FP32");
         let repository = lab.tree("lab");
-        let story = Self { lab, repository, hours: Cell::new(0), random: fastrand::Rng::with_seed(1).into() };
+        let story = Self {
+            lab,
+            repository,
+            hours: Cell::new(0),
+            random: fastrand::Rng::with_seed(1).into(),
+        };
         for (index, problem) in PROBLEMS.iter().enumerate() {
             story.module(problem, 8 + index);
         }
@@ -44,8 +49,10 @@ impl Story {
     }
 
     pub fn module(&self, problem: &str, rows: usize) {
-        let text = format!("import torch\n\ndef get_inputs():\n    return [torch.rand({rows}, 8)]\n");
-        self.repository.write(&format!("KernelBench/level1/{problem}"), text);
+        let text =
+            format!("import torch\n\ndef get_inputs():\n    return [torch.rand({rows}, 8)]\n");
+        self.repository
+            .write(&format!("KernelBench/level1/{problem}"), text);
     }
 
     /// Within half a percent of `ms`, and never the same twice.
@@ -67,7 +74,10 @@ impl Story {
         for (problem, ms) in PROBLEMS.iter().zip(times) {
             level[problem] = merged(self.entry(*ms), more);
         }
-        write(self.path(&Self::timing_path(host, file)), json!({ "level1": level }).to_string());
+        write(
+            self.path(&Self::timing_path(host, file)),
+            json!({ "level1": level }).to_string(),
+        );
     }
 
     /// Times every problem eagerly.
@@ -91,7 +101,10 @@ impl Story {
 
     pub fn git(&self, arguments: &[&str]) -> String {
         let date = format!("{} +0000", START + 3600 * self.hours.get());
-        String::from_utf8(self.repository.git_at(&date, arguments)).unwrap().trim().into()
+        String::from_utf8(self.repository.git_at(&date, arguments))
+            .unwrap()
+            .trim()
+            .into()
     }
 
     /// Commits everything, and lets some hours pass.
@@ -138,32 +151,50 @@ impl Story {
     /// Runs the command in backquotes that a message gives.
     #[track_caller]
     pub fn follow(&self, message: &str) {
-        let (_, rest) = message.split_once("`kernlake ").unwrap_or_else(|| panic!("no command in {message}"));
+        let (_, rest) = message
+            .split_once("`kernlake ")
+            .unwrap_or_else(|| panic!("no command in {message}"));
         let words = shlex::split(rest.split('`').next().unwrap()).unwrap();
         self.ok(&Vec::from_iter(words.iter().map(String::as_str)));
     }
 
     pub fn bundles(&self) -> Vec<Value> {
-        let files = contents(self.path("out")).into_iter().filter(|(path, _)| path.contains("bundle-"));
-        files.map(|(_, bytes)| serde_json::from_slice(&bytes).unwrap()).collect()
+        let files = contents(self.path("out"))
+            .into_iter()
+            .filter(|(path, _)| path.contains("bundle-"));
+        files
+            .map(|(_, bytes)| serde_json::from_slice(&bytes).unwrap())
+            .collect()
     }
 
     /// Exports what is new. Gives the `spec` of every run that has been published so far.
     pub fn publish(&self) -> Vec<Value> {
-        self.command(&["export", "--to", "out", "--format", "bundle", "--new"]).output().unwrap();
+        self.command(&["export", "--to", "out", "--format", "bundle", "--new"])
+            .output()
+            .unwrap();
         let bundles = self.bundles();
-        let runs = bundles.iter().flat_map(|bundle| bundle["runs"].as_array().unwrap());
+        let runs = bundles
+            .iter()
+            .flat_map(|bundle| bundle["runs"].as_array().unwrap());
         runs.map(|record| record["run"]["spec"].clone()).collect()
     }
 
     /// Writes an experiment of level 1, and gives the path of its results.
-    pub fn experiment(&self, name: &str, runtimes: &[f64], config: &str, metadata: &Value) -> String {
-        write(self.path(&format!("runs/{name}/generation_config.yaml")), format!("level: 1\n{config}"));
+    pub fn experiment(
+        &self,
+        name: &str,
+        runtimes: &[f64],
+        config: &str,
+        metadata: &Value,
+    ) -> String {
+        write(
+            self.path(&format!("runs/{name}/generation_config.yaml")),
+            format!("level: 1\n{config}"),
+        );
         let metadata = merged(json!({ "hardware": "NVIDIA L4" }), metadata);
         let mut results = json!({});
         for (runtime, id) in runtimes.iter().zip(1..) {
-            results[id.to_string()] =
-                json!({ "compiled": true, "correctness": true, "runtime": runtime, "metadata": metadata });
+            results[id.to_string()] = json!({ "compiled": true, "correctness": true, "runtime": runtime, "metadata": metadata });
         }
         let path = format!("runs/{name}/eval_results.json");
         write(self.path(&path), results.to_string());
@@ -172,6 +203,9 @@ impl Story {
 }
 
 fn merged(mut object: Value, more: &Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     object
 }

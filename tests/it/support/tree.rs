@@ -14,7 +14,9 @@ pub fn entry(mean: f64) -> Value {
 }
 
 pub fn module(size: usize) -> String {
-    format!("import torch\n\nsize = {size}\n\ndef get_inputs():\n    return [torch.rand(size, 3)]\n")
+    format!(
+        "import torch\n\nsize = {size}\n\ndef get_inputs():\n    return [torch.rand(size, 3)]\n"
+    )
 }
 
 pub struct Tree(pub PathBuf);
@@ -27,7 +29,12 @@ impl Tree {
 
     pub fn remove(&self, path: &str) -> &Self {
         let path = self.0.join(path);
-        if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) }.unwrap();
+        if path.is_dir() {
+            std::fs::remove_dir_all(path)
+        } else {
+            std::fs::remove_file(path)
+        }
+        .unwrap();
         self
     }
 
@@ -42,13 +49,23 @@ impl Tree {
 
     /// One entry for each of those problems, in order.
     pub fn entries(&self, host: &str, file: &str, entries: &[Value]) -> &Self {
-        let level: Value =
-            entries.iter().zip(1..).map(|(entry, id)| (format!("{id}_P.py"), entry.clone())).collect();
-        self.write(&format!("results/timing/{host}/{file}"), json!({ "level1": level }).to_string())
+        let level: Value = entries
+            .iter()
+            .zip(1..)
+            .map(|(entry, id)| (format!("{id}_P.py"), entry.clone()))
+            .collect();
+        self.write(
+            &format!("results/timing/{host}/{file}"),
+            json!({ "level1": level }).to_string(),
+        )
     }
 
     pub fn means(&self, host: &str, file: &str, means: &[f64]) -> &Self {
-        self.entries(host, file, &means.iter().copied().map(entry).collect::<Vec<_>>())
+        self.entries(
+            host,
+            file,
+            &means.iter().copied().map(entry).collect::<Vec<_>>(),
+        )
     }
 
     pub fn git_on(&self, day: u32, arguments: &[&str]) -> Vec<u8> {
@@ -61,18 +78,31 @@ impl Tree {
             .env_clear()
             .env("PATH", super::required("PATH"))
             .env("GIT_CONFIG_NOSYSTEM", "1");
-        git.env("GIT_AUTHOR_DATE", date).env("GIT_COMMITTER_DATE", date);
+        git.env("GIT_AUTHOR_DATE", date)
+            .env("GIT_COMMITTER_DATE", date);
         let output = git
-            .args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"])
+            .args([
+                "-c",
+                "user.name=test",
+                "-c",
+                "user.email=test@example.invalid",
+            ])
             .args(arguments)
             .output()
             .unwrap();
-        assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "git {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {
-        String::from_utf8(self.git_on(28, arguments)).unwrap().trim().into()
+        String::from_utf8(self.git_on(28, arguments))
+            .unwrap()
+            .trim()
+            .into()
     }
 
     /// Commits everything on a day of January 2025, and gives the id.
@@ -85,11 +115,20 @@ impl Tree {
 
     /// A history in which each night times the first of three problems again. Gives the ids.
     pub fn nights(&self, days: std::ops::RangeInclusive<u32>) -> Vec<String> {
-        days.map(|day| self.modules(3).means("h", EAGER, &[f64::from(day), 50.0, 60.0]).commit(day)).collect()
+        days.map(|day| {
+            self.modules(3)
+                .means("h", EAGER, &[f64::from(day), 50.0, 60.0])
+                .commit(day)
+        })
+        .collect()
     }
 
     /// Commits a night for each day, with the files that `time` writes for it.
-    pub fn each_night(&self, days: std::ops::RangeInclusive<u32>, time: impl Fn(&Self, u32)) -> Vec<String> {
+    pub fn each_night(
+        &self,
+        days: std::ops::RangeInclusive<u32>,
+        time: impl Fn(&Self, u32),
+    ) -> Vec<String> {
         days.map(|day| {
             time(self, day);
             self.commit(day)

@@ -65,12 +65,21 @@ pub struct Happenings<'a> {
 
 impl<'a> Happenings<'a> {
     pub async fn load(engine: &Engine, pages: &Pages, trends: &'a Trends) -> Result<Self> {
-        let written: Vec<Note> = engine.dataset.rows_of_sources(&engine.snapshot, Table::Notes).await?;
+        let written: Vec<Note> = engine
+            .dataset
+            .rows_of_sources(&engine.snapshot, Table::Notes)
+            .await?;
         let words = |note: &Note| {
-            format!("{}: {}", note.statement.kind.to_string().replace('_', " "), note.statement.body)
+            format!(
+                "{}: {}",
+                note.statement.kind.to_string().replace('_', " "),
+                note.statement.body
+            )
         };
-        let written: HashMap<&String, String> =
-            written.iter().map(|note| (&note.note_id, words(note))).collect();
+        let written: HashMap<&String, String> = written
+            .iter()
+            .map(|note| (&note.note_id, words(note)))
+            .collect();
         let mut notes: HashMap<String, Vec<String>> = HashMap::new();
         for noted in engine
             .dataset
@@ -96,7 +105,10 @@ impl<'a> Happenings<'a> {
     fn conditions(&self, timing: &Timing) -> Conditions {
         Conditions {
             hardware: timing.gpu.clone(),
-            l2_cache: timing.l2_cache.as_ref().and_then(|state| state.parse().ok()),
+            l2_cache: timing
+                .l2_cache
+                .as_ref()
+                .and_then(|state| state.parse().ok()),
             warmups: timing.warmups,
             timer: timing.timer.clone(),
             ..timing
@@ -109,26 +121,53 @@ impl<'a> Happenings<'a> {
     }
 
     /// What happened to several hosts or modes at once is one event.
-    pub fn of(&self, problem: &(String, String), timings: &[Timing], names_sources: bool) -> Vec<Event> {
+    pub fn of(
+        &self,
+        problem: &(String, String),
+        timings: &[Timing],
+        names_sources: bool,
+    ) -> Vec<Event> {
         let mut found: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         let mut last_conditions = HashMap::new();
         let changes = self.changes.get(problem).map_or(&[][..], Vec::as_slice);
-        for (index, timing) in timings.iter().enumerate().filter(|(_, timing)| timing.has_passed()) {
+        for (index, timing) in timings
+            .iter()
+            .enumerate()
+            .filter(|(_, timing)| timing.has_passed())
+        {
             let mut add = |kind, text: String, incident| {
-                found.entry((timing.observed_at, kind, text, incident)).or_default().push(index)
+                found
+                    .entry((timing.observed_at, kind, text, incident))
+                    .or_default()
+                    .push(index)
             };
             let (series, conditions) = (
-                (&timing.source, &timing.host, &timing.mode, &timing.precision_key),
+                (
+                    &timing.source,
+                    &timing.host,
+                    &timing.mode,
+                    &timing.precision_key,
+                ),
                 self.conditions(timing),
             );
-            if let Some(before) =
-                last_conditions.insert(series, conditions.clone()).filter(|before| *before != conditions)
+            if let Some(before) = last_conditions
+                .insert(series, conditions.clone())
+                .filter(|before| *before != conditions)
             {
-                add(Kind::Conditions, some_of(before.differences_to(&conditions), 8), None);
+                add(
+                    Kind::Conditions,
+                    some_of(before.differences_to(&conditions), 8),
+                    None,
+                );
             }
             for change in changes.iter().filter(|change| {
                 change.revision == timing.revision
-                    && (&change.source, &change.host, &change.mode, &change.precision) == series
+                    && (
+                        &change.source,
+                        &change.host,
+                        &change.mode,
+                        &change.precision,
+                    ) == series
             }) {
                 let text = format!(
                     "{} from {} to {} ms",
@@ -138,17 +177,35 @@ impl<'a> Happenings<'a> {
                 );
                 add(Kind::Change, text, Some(&change.incident_id));
             }
-            for note in timing.measurement_id.as_ref().and_then(|id| self.notes.get(id)).into_iter().flatten()
+            for note in timing
+                .measurement_id
+                .as_ref()
+                .and_then(|id| self.notes.get(id))
+                .into_iter()
+                .flatten()
             {
                 add(Kind::Note, note.clone(), None);
             }
         }
-        let events = found.into_iter().map(|((at, kind, text, incident), places)| {
-            let those = || places.iter().map(|index| &timings[*index]);
-            let hosts = some_of(BTreeSet::from_iter(those().map(|timing| timing.label(names_sources))), 4);
-            let modes = those().map(|timing| timing.mode.clone()).collect();
-            Event { at, kind, text, hosts, modes, incident: incident.cloned(), timings: places }
-        });
+        let events = found
+            .into_iter()
+            .map(|((at, kind, text, incident), places)| {
+                let those = || places.iter().map(|index| &timings[*index]);
+                let hosts = some_of(
+                    BTreeSet::from_iter(those().map(|timing| timing.label(names_sources))),
+                    4,
+                );
+                let modes = those().map(|timing| timing.mode.clone()).collect();
+                Event {
+                    at,
+                    kind,
+                    text,
+                    hosts,
+                    modes,
+                    incident: incident.cloned(),
+                    timings: places,
+                }
+            });
         events.collect()
     }
 }

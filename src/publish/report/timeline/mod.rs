@@ -70,7 +70,11 @@ impl Timing {
 
     /// Its line's name, within a mode.
     fn label(&self, names_sources: bool) -> String {
-        let source = if names_sources { format!("{}:", self.source) } else { String::new() };
+        let source = if names_sources {
+            format!("{}:", self.source)
+        } else {
+            String::new()
+        };
         let precision = match self.precision.as_str() {
             "fp32" => String::new(),
             "unknown" => " (unknown precision)".into(),
@@ -124,15 +128,20 @@ impl<'a> Timeline<'a> {
     ) -> Self {
         let versions = versions(timings);
         let mut events = happenings.of(problem, timings, names_sources);
-        events.extend(
-            versions
-                .values()
-                .filter_map(|version| Some(Event::of_module(version.first_seen, version.change.as_ref()?))),
-        );
+        events.extend(versions.values().filter_map(|version| {
+            Some(Event::of_module(
+                version.first_seen,
+                version.change.as_ref()?,
+            ))
+        }));
         events.sort_by_key(|event| event.at);
         let rows = timings.iter().enumerate().rev().take(MOST_ROWS);
         let rows = rows
-            .map(|(index, timing)| Row { index, version: versions[&*timing.code_key].number, timing })
+            .map(|(index, timing)| Row {
+                index,
+                version: versions[&*timing.code_key].number,
+                timing,
+            })
             .collect();
 
         let drawn: Vec<Point<'_>> = timings
@@ -140,19 +149,41 @@ impl<'a> Timeline<'a> {
             .enumerate()
             .filter(|(_, timing)| timing.status == Status::Passed)
             .filter_map(|(index, timing)| {
-                Some(Point { index, timing, mean_ms: timing.mean_ms?, label: timing.label(names_sources) })
+                Some(Point {
+                    index,
+                    timing,
+                    mean_ms: timing.mean_ms?,
+                    label: timing.label(names_sources),
+                })
             })
             .collect();
-        let labels = Vec::from_iter(BTreeSet::from_iter(drawn.iter().map(|point| point.label.clone())));
-        let mut modes = Vec::from_iter(BTreeSet::from_iter(drawn.iter().map(|point| &*point.timing.mode)));
+        let labels = Vec::from_iter(BTreeSet::from_iter(
+            drawn.iter().map(|point| point.label.clone()),
+        ));
+        let mut modes = Vec::from_iter(BTreeSet::from_iter(
+            drawn.iter().map(|point| &*point.timing.mode),
+        ));
         modes.sort_by_cached_key(|mode| {
             (
                 *mode != Mode::EAGER.name(),
-                Reverse(drawn.iter().filter(|point| point.timing.mode == *mode).count()),
+                Reverse(
+                    drawn
+                        .iter()
+                        .filter(|point| point.timing.mode == *mode)
+                        .count(),
+                ),
             )
         });
-        let drawing = Drawing { points: &drawn, timings, labels: &labels, events: &events };
-        let charts = modes.into_iter().map(|mode| (mode, drawing.chart(mode))).collect();
+        let drawing = Drawing {
+            points: &drawn,
+            timings,
+            labels: &labels,
+            events: &events,
+        };
+        let charts = modes
+            .into_iter()
+            .map(|mode| (mode, drawing.chart(mode)))
+            .collect();
         Self {
             earlier_names: timings
                 .iter()
@@ -175,7 +206,9 @@ fn versions(timings: &[Timing]) -> IndexMap<&str, Version<'_>> {
     for timing in timings {
         if !versions.contains_key(&*timing.code_key) {
             let inputs = timing.timed_inputs.as_deref();
-            let before = versions.values().rfind(|before| before.has_module && timing.has_module);
+            let before = versions
+                .values()
+                .rfind(|before| before.has_module && timing.has_module);
             let version = Version {
                 number: versions.len() + 1,
                 has_module: timing.has_module,
@@ -194,14 +227,22 @@ fn versions(timings: &[Timing]) -> IndexMap<&str, Version<'_>> {
 }
 
 fn module_change(old: Option<&str>, new: Option<&str>) -> String {
-    let (Some(old), Some(new)) = (old, new) else { return "the module changed".into() };
+    let (Some(old), Some(new)) = (old, new) else {
+        return "the module changed".into();
+    };
     let [old_words, new_words] =
         [old, new].map(|inputs| Vec::from_iter(inputs.split(|c: char| !c.is_alphanumeric())));
-    let differing: BTreeSet<_> = old_words.iter().zip(&new_words).filter(|(old, new)| old != new).collect();
+    let differing: BTreeSet<_> = old_words
+        .iter()
+        .zip(&new_words)
+        .filter(|(old, new)| old != new)
+        .collect();
     match differing.first() {
         _ if old == new => "the code changed, and the inputs stayed".into(),
         Some((old, new))
-            if differing.len() == 1 && old_words.len() == new_words.len() && old.parse::<u64>().is_ok() =>
+            if differing.len() == 1
+                && old_words.len() == new_words.len()
+                && old.parse::<u64>().is_ok() =>
         {
             format!("resized from {old} to {new}")
         }
@@ -228,32 +269,50 @@ impl Drawing<'_> {
     fn chart(&self, mode: &str) -> Chart {
         let ends = [self.timings.first(), self.timings.last()]
             .map(|end| end.map_or(0, |timing| timing.observed_at.timestamp()));
-        let y = Axis::log("Mean time (ms, log scale)", self.points.iter().map(|point| point.mean_ms), UPWARD);
-        let mut chart =
-            Chart::new(format!("The times of {mode} on each host, by date"), Axis::time(ends, ACROSS), y);
+        let y = Axis::log(
+            "Mean time (ms, log scale)",
+            self.points.iter().map(|point| point.mean_ms),
+            UPWARD,
+        );
+        let mut chart = Chart::new(
+            format!("The times of {mode} on each host, by date"),
+            Axis::time(ends, ACROSS),
+            y,
+        );
         let mut lines: BTreeMap<&String, Vec<&Point<'_>>> = BTreeMap::new();
         for point in self.points.iter().filter(|point| point.timing.mode == mode) {
             lines.entry(&point.label).or_default().push(point);
         }
         let is_crowded = lines.values().map(Vec::len).sum::<usize>() > MOST_MARKS;
-        let notable: BTreeSet<usize> =
-            self.events.iter().flat_map(|event| event.timings.iter().copied()).collect();
+        let notable: BTreeSet<usize> = self
+            .events
+            .iter()
+            .flat_map(|event| event.timings.iter().copied())
+            .collect();
         for (label, points) in lines {
             let style = self.labels.binary_search(label).unwrap_or_default();
             let place = |point: &Point<'_>| {
                 (
-                    chart.x.position(point.timing.observed_at.timestamp() as f64),
+                    chart
+                        .x
+                        .position(point.timing.observed_at.timestamp() as f64),
                     chart.y.position(point.mean_ms),
                 )
             };
             // Times of different modules or GPUs do not compare, so no line joins them.
-            for piece in points
-                .chunk_by(|a, b| (&a.timing.code_key, &a.timing.gpu) == (&b.timing.code_key, &b.timing.gpu))
-            {
+            for piece in points.chunk_by(|a, b| {
+                (&a.timing.code_key, &a.timing.gpu) == (&b.timing.code_key, &b.timing.gpu)
+            }) {
                 if piece.len() > 1 {
-                    let corners: String =
-                        piece.iter().map(|point| place(point)).map(|(x, y)| format!(" {x} {y}")).collect();
-                    chart.lines.push(Line { path: format!("M{corners}"), style });
+                    let corners: String = piece
+                        .iter()
+                        .map(|point| place(point))
+                        .map(|(x, y)| format!(" {x} {y}"))
+                        .collect();
+                    chart.lines.push(Line {
+                        path: format!("M{corners}"),
+                        style,
+                    });
                 }
                 for (number, point) in piece.iter().enumerate() {
                     if !is_crowded
@@ -284,24 +343,38 @@ impl Drawing<'_> {
                 day(point.timing.observed_at),
                 three_digits(point.mean_ms)
             ),
-            address: Some(if has_row { format!("#timing-{}", point.index) } else { "#versions".into() }),
+            address: Some(if has_row {
+                format!("#timing-{}", point.index)
+            } else {
+                "#versions".into()
+            }),
         }
     }
 
     fn flags(&self, mode: &str, x: &Axis) -> Vec<Flag> {
         let (mut flags, mut labelled) = (Vec::<Flag>::new(), None::<usize>);
-        for (number, event) in
-            (1..).zip(self.events).filter(|(_, event)| event.modes.is_empty() || event.modes.contains(mode))
+        for (number, event) in (1..)
+            .zip(self.events)
+            .filter(|(_, event)| event.modes.is_empty() || event.modes.contains(mode))
         {
             let x = x.position(event.at.timestamp() as f64);
-            match labelled.map(|index| &mut flags[index]).filter(|last| x - last.x < FLAG_WIDTH) {
+            match labelled
+                .map(|index| &mut flags[index])
+                .filter(|last| x - last.x < FLAG_WIDTH)
+            {
                 Some(last) => {
                     last.label = format!("{}+", last.label.trim_end_matches('+'));
-                    flags.push(Flag { x, label: String::new() });
+                    flags.push(Flag {
+                        x,
+                        label: String::new(),
+                    });
                 }
                 None => {
                     labelled = Some(flags.len());
-                    flags.push(Flag { x, label: number.to_string() });
+                    flags.push(Flag {
+                        x,
+                        label: number.to_string(),
+                    });
                 }
             }
         }
@@ -314,10 +387,26 @@ mod tests {
     #[test]
     fn a_change_of_module_is_put_in_words() {
         for (old, new, words) in [
-            ("fp32[2048,2048], fp32[2048,8]", "fp32[4096,4096], fp32[4096,8]", "resized from 2048 to 4096"),
-            ("fp32[2,3]", "fp32[4,6]", "the inputs changed from fp32[2,3] to fp32[4,6]"),
-            ("fp32[2]", "int64[2]", "the inputs changed from fp32[2] to int64[2]"),
-            ("fp32[2]", "fp32[2]", "the code changed, and the inputs stayed"),
+            (
+                "fp32[2048,2048], fp32[2048,8]",
+                "fp32[4096,4096], fp32[4096,8]",
+                "resized from 2048 to 4096",
+            ),
+            (
+                "fp32[2,3]",
+                "fp32[4,6]",
+                "the inputs changed from fp32[2,3] to fp32[4,6]",
+            ),
+            (
+                "fp32[2]",
+                "int64[2]",
+                "the inputs changed from fp32[2] to int64[2]",
+            ),
+            (
+                "fp32[2]",
+                "fp32[2]",
+                "the code changed, and the inputs stayed",
+            ),
         ] {
             assert_eq!(super::module_change(Some(old), Some(new)), words);
         }
