@@ -37,11 +37,6 @@ def print_summary(entries: Mapping[Task, Entry], files: Sequence[TimingFile]) ->
         print(f"Wrote {file.path}")
         if file.dropped_keys:
             warn(f"{file.path} lost its keys {', '.join(file.dropped_keys)} with the entries they described")
-        if unshared := file.unshared_conditions():
-            warn(
-                f"the times in {file.path} do not all state the same {', '.join(unshared)}, so the file's "
-                "`meta` leaves that out; time all of its problems again to mend this"
-            )
 
 
 def print_next_command(folder: Path, settings: Settings) -> None:

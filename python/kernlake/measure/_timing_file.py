@@ -1,9 +1,4 @@
-"""Merges a sitting's entries into a timing file.
-
-Each entry states its own conditions. The binary reads most of them only for a whole file, so the file's
-`meta` repeats those that all its times share. Unlike a `host.toml`, that is replaced together with the times,
-and is worked out again at each merge, so it cannot go stale.
-"""
+"""Merges a sitting's entries into a timing file, which another script may have written."""
 
 import json
 from collections import Counter
@@ -15,8 +10,6 @@ from kernlake._messages import CommandError
 from kernlake.measure._entry import Entry, has_time
 from kernlake.measure._tasks import Task, problem_order
 
-_META = "meta"
-_CONDITIONS = ("precision", "torch", "cuda", "driver", "l2_cache", "warmups", "timer")
 # Times that differ in these are never compared, so they do not belong in one file.
 _UNMIXABLE = ("hardware", "precision")
 
@@ -33,12 +26,11 @@ class TimingFile:
             if key.startswith("level") and isinstance(value, dict)
         }
         self._other_keys = {key: value for key, value in document.items() if key not in self._levels}
-        self._hand_meta_down()
         self.replaced_times = {task for task in tasks if any(map(has_time, self._remove(task)))}
         self.dropped_keys: list[str] = []
         if not any(self._levels.values()):
             # Another script's metadata would be read as that of the new entries.
-            self.dropped_keys = [key for key, value in self._other_keys.items() if value != {}]
+            self.dropped_keys = list(self._other_keys)
             self._other_keys.clear()
 
     def add(self, entries: Mapping[Task, Entry]) -> None:
@@ -54,28 +46,11 @@ class TimingFile:
                         f"{conditions[name]!r}; use another folder, or time all of its problems again"
                     )
 
-    def unshared_conditions(self) -> list[str]:
-        return [name for name in _CONDITIONS if len(self._values_of(name)) > 1]
-
     def text(self) -> str:
-        shared = {name: self._values_of(name) for name in _CONDITIONS}
-        meta = {
-            name: values[0] for name, values in shared.items() if len(values) == 1 and values[0] is not None
-        }
-        document = self._other_keys | {_META: self._other_keys.get(_META, {}) | meta}
+        document = dict(self._other_keys)
         for level, entries in sorted(self._levels.items()):
             document[level] = {problem: entries[problem] for problem in sorted(entries, key=problem_order)}
         return json.dumps(document, indent=2) + "\n"
-
-    def _hand_meta_down(self) -> None:
-        """Another script's `meta` is true of the entries that are there now, but not of new ones."""
-        meta = self._other_keys.get(_META, {})
-        if not isinstance(meta, dict):
-            raise CommandError(f"cannot merge into {self.path}: its `{_META}` is no JSON object")
-        for name in _CONDITIONS:
-            if (value := meta.pop(name, None)) is not None:
-                for entry in self._timed_entries():
-                    entry.setdefault(name, value)
 
     def _remove(self, task: Task) -> list[object]:
         entries = self._levels.get(task.level, {})
@@ -85,14 +60,6 @@ class TimingFile:
 
     def _timed_entries(self) -> list[Entry]:
         return [entry for entries in self._levels.values() for entry in entries.values() if has_time(entry)]
-
-    def _values_of(self, condition: str) -> list[object]:
-        """Each once, with `None` for the entries that do not state it."""
-        values = []
-        for entry in self._timed_entries():
-            if entry.get(condition) not in values:
-                values.append(entry.get(condition))
-        return values
 
 
 def _read(path: Path) -> dict[str, Any]:

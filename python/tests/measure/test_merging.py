@@ -8,7 +8,7 @@ import pytest
 
 from kernlake._files import replace_files
 from kernlake._messages import CommandError
-from kernlake.measure._entry import failure, summarise_trials
+from kernlake.measure._entry import summarise_trials
 from kernlake.measure._modes import MODES
 from kernlake.measure._tasks import Task
 from kernlake.measure._timing_file import TimingFile
@@ -30,42 +30,27 @@ def content(file: TimingFile) -> Any:
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_nothing_is_claimed_for_another_scripts_entries(encoding: str) -> None:
+def test_another_scripts_entries_are_kept_as_they_are(encoding: str) -> None:
     old = {"1_Old.py": {"mean": 2}, "3_Null.py": None, "4_Text.py": "out of memory"}
     file = merge_into({"note": "é", "level1": old}, encoding)
-    assert content(file) == {"note": "é", "meta": {}, "level1": old | {"2_New.py": NEW}}
-    assert file.unshared_conditions() == ["precision", "torch"]
-
-
-def test_an_old_meta_stays_with_the_old_entries() -> None:
-    meta = {"precision": "fp32", "torch": "2.5.0", "by": "me"}
-    merged = content(merge_into({"meta": meta, "level1": {"1_Old.py": {"mean": 2}}}))
-    assert merged["meta"] == {"precision": "fp32", "by": "me"}
-    assert merged["level1"]["1_Old.py"] == {"mean": 2, "precision": "fp32", "torch": "2.5.0"}
-
-
-def test_a_failure_has_no_say_in_the_meta() -> None:
-    merged = content(merge_into({"level1": {"1_Old.py": failure("no") | {"torch": "2.5.0"}}}))
-    assert merged["meta"] == {"precision": "fp32", "torch": "2.9.0"}
+    assert content(file) == {"note": "é", "level1": old | {"2_New.py": NEW}}
 
 
 @pytest.mark.parametrize("key", ["2_New.py", "KernelBench/level1/2_New.py", "C:\\level1\\2_New.py"])
 def test_metadata_goes_with_the_last_entry_that_it_described(key: str) -> None:
     file = merge_into({"torch_version": "2.5.0", "level1": {key: {"mean": 2, "hardware": "Tesla T4"}}})
     file.refuse_to_mix_with(NEW)
-    assert content(file) == {"meta": {"precision": "fp32", "torch": "2.9.0"}, "level1": {"2_New.py": NEW}}
+    assert content(file) == {"level1": {"2_New.py": NEW}}
     assert (file.dropped_keys, file.replaced_times) == (["torch_version"], {TASK})
 
 
 def test_two_precisions_do_not_share_a_file() -> None:
-    file = merge_into({"meta": {"precision": "fp64"}, "level1": {"1_Old.py": {"mean": 2}}})
+    file = merge_into({"level1": {"1_Old.py": {"mean": 2, "precision": "fp64"}}})
     with pytest.raises(CommandError, match="the precision 'fp64' with those of 'fp32'"):
         file.refuse_to_mix_with(NEW)
 
 
-@pytest.mark.parametrize(
-    "text", [b'{"level1": {', b"[]", b"\xff", b'{"meta": 1}', b'{"level1": {"1_A.py": 1, "1_A.py": 2}}']
-)
+@pytest.mark.parametrize("text", [b'{"level1": {', b"[]", b"\xff", b'{"level1": {"1_A.py": 1, "1_A.py": 2}}'])
 def test_a_file_that_would_lose_something_is_refused(text: bytes) -> None:
     PATH.write_bytes(text)
     with pytest.raises(CommandError, match=f"cannot merge into {PATH}"):

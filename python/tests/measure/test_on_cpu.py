@@ -40,8 +40,7 @@ def query(statement: str) -> list[tuple[object, ...]]:
 
 
 def findings() -> list[tuple[object, ...]]:
-    """Without the one that every CPU gets, since the table of hardware lists GPUs."""
-    return query("SELECT code, sum(entries) FROM findings WHERE code <> 'unknown_hardware' GROUP BY 1")
+    return query("SELECT code, sum(entries) FROM findings GROUP BY 1")
 
 
 def logged_pids(lab: Lab) -> list[int]:
@@ -72,6 +71,8 @@ def test_an_entry_has_its_trials_and_its_conditions(lab: Lab, ingest: Ingest) ->
     ingest(lab.host, "lake")
     columns = "precision, torch, l2_cache, warmups, timer"
     assert query(f"SELECT {columns} FROM runs JOIN environments USING (environment_digest)") == [conditions]
+    assert query("SELECT ms FROM trials ORDER BY trial") == list(zip(trials))
+    assert query("SELECT drift, recorded_at IS NULL FROM runs") == [("none", False)]
     assert findings() == []
 
 
@@ -140,7 +141,7 @@ def test_compiled_entries_count_their_own_graphs(lab: Lab, ingest: Ingest) -> No
     assert "so ran eagerly: level1/2_Lstm (torch-compile-inductor)\n" in printed
     ingest(lab.host, "lake")
     assert query("SELECT count(*) FROM speedups") == [(2,)]
-    assert findings() == []
+    assert findings() == [("not_compiled", 1)]
 
 
 def test_the_binary_knows_every_mode_by_its_file(lab: Lab, ingest: Ingest) -> None:
@@ -197,7 +198,7 @@ def test_a_file_that_breaks_during_the_sitting_costs_no_time_and_holds_the_other
     assert "2 passed" in lab.measure("--resume")
 
 
-def test_levels_and_numbers_merge_into_what_is_there(lab: Lab) -> None:
+def test_levels_and_numbers_merge_into_what_is_there(lab: Lab, ingest: Ingest) -> None:
     for name in ["level1/1_A", "level1/2_B", "level1/10_C", "level2/1_D", "level4/1_Large"]:
         lab.add_module(name)
     lab.measure(*EAGERLY, "--only=1,9-12")
@@ -205,12 +206,13 @@ def test_levels_and_numbers_merge_into_what_is_there(lab: Lab) -> None:
     lab.add_module("level1/1_A", "1 / 0")
     printed = lab.measure(*EAGERLY, "--level=1", "--only=1-2", "--warmups=3")
     merged = lab.read()
-    assert list(merged) == ["meta", "level1", "level2"]
+    assert list(merged) == ["level1", "level2"]
     assert list(merged["level1"]) == ["1_A.py", "2_B.py", "10_C.py"]
     assert (merged["level2"], merged["level1"]["10_C.py"]) == (first["level2"], first["level1"]["10_C.py"])
     assert "level1/1_A (torch), in place of an earlier time: " in printed
-    assert "do not all state the same warmups" in printed
-    assert first["meta"] == merged["meta"] | {"warmups": 2} != merged["meta"]
+    ingest(lab.host, "lake")
+    warmups = query("SELECT problem, warmups FROM runs WHERE status = 'passed' ORDER BY 1")
+    assert warmups == [("10_C.py", 2), ("1_D.py", 2), ("2_B.py", 3)]
 
 
 def test_another_gpus_file_is_refused_before_anything_is_timed(lab: Lab) -> None:
