@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 
-use super::commit_and_refresh;
+use super::{commit_and_refresh, note};
 use crate::base::error::{Result, failed};
 use crate::base::words::count;
 use crate::dataset::transaction::Staged;
@@ -20,7 +20,9 @@ pub async fn forget(dataset: &Dataset, name: &str) -> Result<u64> {
         if change.next.evals.remove(name).is_none() {
             head.source(name)?;
         }
-        change.next.sources.remove(name);
+        if let Some(forgotten) = change.next.sources.remove(name) {
+            note::hand_over(dataset, transaction, &forgotten, &mut change).await?;
+        }
         change.next.shown.remove(name);
         Ok((Staged::Commit(change), ()))
     });

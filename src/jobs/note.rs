@@ -11,7 +11,7 @@ use crate::analysis::target;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Result, failed, usage};
 use crate::base::{limits, time};
-use crate::dataset::transaction::{Change, Staged};
+use crate::dataset::transaction::{Change, Staged, Transaction};
 use crate::dataset::{DataFile, Dataset, Draft, SourceState};
 use crate::engine::{Engine, Options};
 use crate::model::note::{Artifact, Note, NoteType, NotedMeasurement, Statement, TargetKind};
@@ -104,6 +104,11 @@ impl Notebook {
     }
 
     async fn stage(self, mut change: Box<Change>, source: &str, draft: Draft) -> Result<Staged> {
+        self.write(&mut change, source, draft).await?;
+        Ok(Staged::Commit(change))
+    }
+
+    async fn write(self, change: &mut Change, source: &str, draft: Draft) -> Result<()> {
         let tables = &mut change.next.sources.entry(source.into()).or_default().tables;
         tables.set(
             Table::Notes,
@@ -117,7 +122,7 @@ impl Notebook {
         );
         tables.set(Table::Artifacts, self.artifacts);
         change.drafts.push(draft);
-        Ok(Staged::Commit(change))
+        Ok(())
     }
 }
 
@@ -223,6 +228,44 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
         measurements,
         snapshot: outcome.snapshot,
     })
+}
+
+/// Gives the notes of a source that is forgotten to the forks that hold the same revisions.
+pub(super) async fn hand_over(
+    dataset: &Dataset,
+    transaction: &Transaction,
+    forgotten: &SourceState,
+    change: &mut Change,
+) -> Result<()> {
+    let mut left = Notebook::load(dataset, forgotten).await?;
+    for (heir, state) in change.next.sources.clone() {
+        let is_held = |row: &mut NotedMeasurement| state.revision(&row.anchor.revision).is_some();
+        let mut rows: Vec<_> = left.measurements.extract_if(.., is_held).collect();
+        let is_handed_over = |note: &mut Note| rows.iter().any(|row| row.note_id == note.note_id);
+        let notes: Vec<Note> = left.notes.extract_if(.., is_handed_over).collect();
+        if notes.is_empty() {
+            continue;
+        }
+        rows.retain(|row| notes.iter().any(|note| note.note_id == row.note_id));
+        let mut notebook = Notebook::load(dataset, &state).await?;
+        for mut row in rows {
+            row.anchor.source.clone_from(&heir);
+            notebook.measurements.push(row);
+        }
+        for note in notes {
+            for file in &left.artifacts {
+                if is_attached_to(dataset, file, &note.note_id).await? {
+                    notebook.artifacts.push(file.clone());
+                }
+            }
+            notebook.notes.push(Note {
+                source: heir.clone(),
+                ..note
+            });
+        }
+        notebook.write(change, &heir, transaction.draft()).await?;
+    }
+    Ok(())
 }
 
 async fn is_attached_to(dataset: &Dataset, artifact: &DataFile, note_id: &str) -> Result<bool> {

@@ -167,7 +167,30 @@ impl SourceUpdate<'_> {
             self.report.counts = head.counts;
         }
         self.report.revisions_held = self.state.revisions.len();
+        self.tell_of_files_still_held_back().await;
         Ok(self.state)
+    }
+
+    /// A retry finds nothing new, and must not look as if all were well.
+    async fn tell_of_files_still_held_back(&mut self) {
+        let is_untouched =
+            self.report.revisions_added.is_empty() && self.report.revisions_rebuilt.is_empty();
+        let Some(head) = self.state.head().filter(|_| is_untouched) else {
+            return;
+        };
+        // Damage to the dataset is for `verify` to tell of.
+        let findings: Vec<Finding> = self
+            .draft
+            .dataset()
+            .rows_at(head, Table::Findings)
+            .await
+            .unwrap_or_default();
+        let unreadable = findings
+            .iter()
+            .filter(|finding| finding.code == Code::UnreadableFile);
+        self.report
+            .notices
+            .extend(unreadable.map(|finding| format!("still held back: {}", finding.line())));
     }
 
     async fn derive_all(&mut self, fetched: &Fetched, modules: &mut ModuleCache) -> Result<()> {

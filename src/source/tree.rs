@@ -159,9 +159,11 @@ impl Tree {
             }
             for (path, node) in nodes {
                 match node {
-                    Node::File(blob) => drop(found.insert(path, Found::File(blob))),
+                    Node::File(blob) => {
+                        found.insert(path, Found::File(blob));
+                    }
                     Node::Submodule => {
-                        drop(found.insert(path, Found::Unreachable("is a submodule")))
+                        found.insert(path, Found::Unreachable("is a submodule"));
                     }
                     Node::Link(_) => pending.push((path, entered.clone())),
                 }

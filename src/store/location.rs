@@ -94,7 +94,7 @@ fn tidied(path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             Component::ParentDir if tidy.file_name().is_some() && !tidy.is_symlink() => {
-                drop(tidy.pop())
+                tidy.pop();
             }
             other => tidy.push(other),
         }

@@ -61,7 +61,7 @@ fn each_table_and_view_in_a_bucket_gives_the_local_result() {
         assert!(!local.is_empty() && local == remote, "{query}");
         assert_eq!(
             trace.contains("runs on the cluster"),
-            !["changes", "incidents"].contains(&name),
+            !["changes", "incidents", "trials"].contains(&name),
             "{query}"
         );
     }
@@ -137,6 +137,9 @@ fn fill(lab: &Lab) {
             ],
         );
     });
+    let mut with_trials = entry(1.0);
+    with_trials["trials_ms"] = vec![1.0; 100].into();
+    tree.entries("g", EAGER, &[with_trials]);
     tree.module(2, &module(200))
         .write("results/timing/README.md", "")
         .commit(11);

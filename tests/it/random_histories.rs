@@ -41,6 +41,8 @@ struct Model {
     /// The states of the branch's own commits.
     past: Vec<State>,
     measurements: BTreeSet<String>,
+    /// By host, the timings of its file's last readable version.
+    standing: BTreeMap<String, Vec<Timing>>,
 }
 
 fn row(host: &str, timing: &Timing) -> String {
@@ -73,6 +75,11 @@ impl Model {
     }
 
     fn commit(&mut self) {
+        let hosts = &self.state.hosts;
+        self.standing.retain(|name, _| hosts.contains_key(name));
+        for (name, host) in hosts.iter().filter(|(_, host)| !host.is_broken) {
+            self.standing.insert(name.clone(), host.timings.clone());
+        }
         let _ = std::fs::remove_dir_all(self.tree.0.join("results"));
         for id in 1..=PROBLEMS {
             self.tree
@@ -169,9 +176,10 @@ impl Model {
             Vec::from_iter(self.measurements.clone()),
             "{dataset}"
         );
-        let whole = self.state.hosts.iter().filter(|(_, host)| !host.is_broken);
-        let at_head: BTreeSet<String> = whole
-            .flat_map(|(name, host)| host.timings.iter().map(|timing| row(name, timing)))
+        let at_head: BTreeSet<String> = self
+            .standing
+            .iter()
+            .flat_map(|(name, timings)| timings.iter().map(|timing| row(name, timing)))
             .collect();
         assert_eq!(sorted("runs"), Vec::from_iter(at_head), "{dataset}");
         let ids = "SELECT count(DISTINCT measurement_id), count(DISTINCT concat(measurement_id, host, mean_ms)) FROM run_history";
@@ -197,6 +205,7 @@ fn check(seed: u64) {
         state,
         past: Vec::new(),
         measurements,
+        standing: BTreeMap::new(),
     };
     model.time("a", None);
     model.time("b", None);

@@ -155,10 +155,9 @@ fn a_problem_keeps_its_history_through_a_rename_and_shows_what_happened() {
         ),
         (13, 1)
     );
-    assert!(
-        page(&lab, "index").contains("driver 550 → 570")
-            && page(&lab, "index").contains("hosts/retired-")
-    );
+    let incidents = page(&lab, "incidents");
+    assert!(incidents.contains("driver 550 → 570") && incidents.contains("<td>ended</td>"));
+    assert!(page(&lab, "index").contains("hosts/retired-"));
     assert!(page(&lab, "hosts/retired").contains("timings as of 2025-01-11"));
     assert_eq!(
         lab.json(&["report", "--to", "site", "--host", "retired"])["run_pages"],

@@ -54,6 +54,20 @@ impl Versions<'_> {
         Ok(self.read[&sitting].get(file).copied())
     }
 
+    /// For a file in which nothing passes, the sitting that brought the head's version. `None` if the head lacks it.
+    async fn emptied_at(&mut self, last_pass: usize, file: &str) -> Result<Option<usize>> {
+        let head = self.measured.head;
+        let Some(today) = self.at(head, file).await? else {
+            return Ok(None);
+        };
+        for sitting in last_pass + 1..=head {
+            if self.at(sitting, file).await? == Some(today) {
+                return Ok(Some(sitting));
+            }
+        }
+        Ok(None)
+    }
+
     /// The sitting that brought the file's third version.
     async fn third(&mut self, sittings: &BTreeSet<usize>, file: &str) -> Result<Option<usize>> {
         let mut versions = HashSet::new();
@@ -104,10 +118,15 @@ pub async fn failing(
                 .copied()
                 .filter(|sitting| *sitting > last_pass),
         );
-        let Some(first) = since.first().filter(|_| since.contains(&measured.head)) else {
-            continue;
+        let first = if since.contains(&measured.head) {
+            since.first().copied()
+        } else if subject.is_measured || living_files.contains(file) {
+            None
+        } else {
+            versions.emptied_at(last_pass, file).await?
         };
-        let third_morning = measured.sittings[*first].at + THIRD_MORNING;
+        let Some(first) = first else { continue };
+        let third_morning = measured.sittings[first].at + THIRD_MORNING;
         let confirming = if !living_files.contains(file) && now >= third_morning {
             measured
                 .sittings
@@ -125,7 +144,7 @@ pub async fn failing(
             mode: series.mode.clone(),
             level: level.clone(),
             problem: problem.clone(),
-            failing_since: measured.sittings[*first].revision.observed_at,
+            failing_since: measured.sittings[first].revision.observed_at,
             last_passed_at,
             item: Item {
                 key: format!(

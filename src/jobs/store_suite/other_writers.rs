@@ -58,7 +58,11 @@ impl Command {
                     against: "h".into(),
                     ..Default::default()
                 };
-                let report = evals::ingest(dataset, &job, &RunOptions::default()).await?;
+                let options = RunOptions {
+                    assume_fp32: true,
+                    ..RunOptions::default()
+                };
+                let report = evals::ingest(dataset, &job, &options).await?;
                 report.experiments[0].error.clone().map_or(Ok(()), Err)
             }
             Self::Forget => forget(dataset, "lab").await.map(drop),

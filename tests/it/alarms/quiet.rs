@@ -39,18 +39,18 @@ fn a_weekend_is_no_silence_but_two_more_days_are() {
 
 #[test]
 fn a_dead_gpu_fails_on_its_third_morning_though_its_file_stays_the_same() {
-    let story = Story::new();
-    story.time("dead", 1.0);
-    story.nights(&[2.0]);
-    write(
-        story.path(&Story::timing_path("dead", EAGER)),
-        json!({ "level1": { "1_Add.py": null } }).to_string(),
-    );
-    let mornings = [(); 4].map(|()| {
+    for level in [json!({ "1_Add.py": null }), json!({})] {
+        let story = Story::new();
+        story.time("dead", 1.0);
         story.nights(&[2.0]);
-        story.morning()
-    });
-    assert_eq!(mornings, [false, false, true, false]);
+        let path = story.path(&Story::timing_path("dead", EAGER));
+        write(path, json!({ "level1": level }).to_string());
+        let mornings = [(); 4].map(|()| {
+            story.nights(&[2.0]);
+            story.morning()
+        });
+        assert_eq!(mornings, [false, false, true, false], "{level}");
+    }
 }
 
 #[test]

@@ -116,3 +116,24 @@ fn the_folder_outlives_a_restored_backup() {
     story.time("node", 4.0);
     assert_eq!(ingest_and_publish(), 16);
 }
+
+#[test]
+fn a_withdrawal_stays_with_the_fork_when_its_origin_is_forgotten() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.run();
+    story.git(&["clone", "-q", ".", "../fork"]);
+    story.call(0, "run --source git:fork --precision fp32");
+    story.call(
+        0,
+        "note lab:node Overheated. --type withdrawn --attach lab/KernelBench/level1/1_Add.py",
+    );
+    story.call(0, "forget lab");
+    story.call(0, "gc --keep 1 --grace 0s");
+    story.call(0, "verify");
+    assert_eq!(
+        story.rows("SELECT source, name FROM notes JOIN artifacts USING (note_id)"),
+        ["fork,1_Add.py"]
+    );
+    assert_eq!(story.publish().len(), 0);
+}
