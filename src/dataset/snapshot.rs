@@ -275,23 +275,48 @@ impl SourceState {
             .find_map(|commit| self.revision(&commit.id))
     }
 
-    /// The revisions before those whose files a rewrite brought back, such as the nights that a squash folded in.
+    /// The revisions off the branch whose measurements still count: the past of what a rewrite brought back, and
+    /// a history that was squashed into one commit.
     pub fn squashed(&self) -> Vec<&Revision> {
-        let originals = self
-            .revisions
-            .iter()
-            .filter(|revision| revision.on_head)
-            .flat_map(|revision| &revision.originals);
-        let mut pending = Vec::from_iter(originals.filter_map(|id| self.revision(id)));
-        let mut squashed = AHashSet::new();
+        let (mut pending, left_behind): (Vec<_>, Vec<_>) =
+            self.revisions.iter().partition(|revision| revision.on_head);
+        let find = |id: &String| {
+            left_behind
+                .iter()
+                .copied()
+                .find(|revision| revision.id == *id)
+        };
+        let (mut squashed, mut seen) = (AHashSet::new(), AHashSet::new());
         while let Some(revision) = pending.pop() {
-            let parents = revision.parents.iter().filter_map(|id| self.revision(id));
-            pending.extend(parents.filter(|parent| !parent.on_head && squashed.insert(&parent.id)));
+            // A first commit in place of another first commit is an amend.
+            let former = revision.former_head.as_ref().and_then(find);
+            let folded_in =
+                former.filter(|former| revision.parents.is_empty() && !former.parents.is_empty());
+            let past: Vec<_> = revision
+                .parents
+                .iter()
+                .filter_map(find)
+                .chain(folded_in)
+                .collect();
+            squashed.extend(past.iter().map(|earlier| &earlier.id));
+            let earlier = past
+                .into_iter()
+                .chain(revision.originals.iter().filter_map(find));
+            pending.extend(earlier.filter(|earlier| seen.insert(&earlier.id)));
         }
-        self.revisions
+        left_behind
             .iter()
+            .copied()
             .filter(|revision| squashed.contains(&revision.id))
             .collect()
+    }
+
+    /// The revisions of which some parent is not held.
+    pub fn orphans(&self) -> Vec<&Revision> {
+        let held: AHashSet<&String> = self.revisions.iter().map(|revision| &revision.id).collect();
+        let is_orphan =
+            |revision: &&Revision| revision.parents.iter().any(|parent| !held.contains(parent));
+        self.revisions.iter().filter(is_orphan).collect()
     }
 
     /// The head's line from the head back, then the revisions left behind.

@@ -1,6 +1,6 @@
 //! SQL that gives DuckDB the stored tables of one snapshot.
 
-use super::{Query, catalog, query};
+use super::{Query, catalog, functions, query};
 use crate::base::error::Result;
 use crate::dataset::{Dataset, Revision, Snapshot};
 use crate::tables::{Audience, Key, Kind, Scope, Table};
@@ -91,6 +91,17 @@ pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
         for (name, revisions) in views {
             script += &view(dataset, snapshot, (name, table), revisions).await?;
         }
+    }
+    for (name, revisions) in functions::revision_sets(Some(snapshot)) {
+        let listed = Vec::from_iter(
+            revisions
+                .iter()
+                .map(|id| format!("'{}'", id.replace('\'', "''"))),
+        )
+        .join(", ");
+        script += &format!(
+            "CREATE OR REPLACE MACRO {name}(id) AS list_contains([{listed}]::VARCHAR[], id);\n"
+        );
     }
     for (name, query) in ["files", "measurements"]
         .into_iter()

@@ -19,7 +19,7 @@ use datafusion::sql::parser::DFParser;
 
 use super::query;
 use super::scope::Query;
-use crate::dataset::Snapshot;
+use crate::dataset::{Revision, Snapshot, SourceState};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Inlined {
@@ -129,6 +129,25 @@ fn is_among(name: &str, ids: &BTreeSet<String>) -> Inlined {
     )
 }
 
+/// By the name of the function that tests for them, revisions as `SOURCE/REVISION`.
+pub fn revision_sets(snapshot: Option<&Snapshot>) -> [(&'static str, BTreeSet<String>); 2] {
+    let set = |pick: fn(&SourceState) -> Vec<&Revision>| {
+        let mut names = BTreeSet::new();
+        for (source, state) in snapshot.iter().flat_map(|snapshot| &snapshot.sources) {
+            names.extend(
+                pick(state)
+                    .iter()
+                    .map(|revision| format!("{source}/{}", revision.id)),
+            );
+        }
+        names
+    };
+    [
+        ("is_squashed", set(SourceState::squashed)),
+        ("lacks_a_parent", set(SourceState::orphans)),
+    ]
+}
+
 /// `gpu_name(source, hardware)`: the one name of a GPU, by each source's `same_as` rows as they are today.
 fn gpu_name(snapshot: Option<&Snapshot>) -> Inlined {
     let parameters = ["source", "hardware"].map(|name| (name.to_owned(), DataType::Utf8View));
@@ -170,6 +189,9 @@ pub async fn define(context: &SessionContext, min_effect: f64, facts: &Facts<'_>
     context.register_udf(gpu_name(facts.snapshot).into());
     context.register_udf(is_among("is_withdrawn", &facts.withdrawn).into());
     context.register_udf(is_among("is_expected", &facts.expected).into());
+    for (name, revisions) in revision_sets(facts.snapshot) {
+        context.register_udf(is_among(name, &revisions).into());
+    }
     let coercer = ExprSimplifier::new(SimplifyContext::default());
     let functions: Query = query!("functions");
     for statement in DFParser::parse_sql(&functions.sql)? {

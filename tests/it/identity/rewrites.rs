@@ -179,3 +179,19 @@ fn nights_that_are_squashed_before_an_export_are_published() {
     story.run();
     assert_eq!(story.rows(MEASUREMENTS), ["12"]);
 }
+
+#[test]
+fn a_history_that_is_squashed_twice_with_nights_unseen_keeps_all_that_was_seen() {
+    let story = Story::new();
+    story.nights(&[1.0, 2.0]);
+    story.run();
+    story.nights(&[3.0]);
+    story.squash();
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["12"]);
+    story.nights(&[4.0]);
+    story.run();
+    story.squash();
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["16"]);
+}

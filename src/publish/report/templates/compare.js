@@ -83,7 +83,8 @@ function obstacle(a, b) {
   if (a.code !== b.code && !(a.hasModule && b.hasModule))
     return "timed without its program, so it may not be the same problem";
   if (a.code !== b.code) return "timed on different versions of the program";
-  if (a.precision === "unknown" || b.precision === "unknown") return "timed in a precision that is not stated";
+  if (a.precision === "unknown" || b.precision === "unknown")
+    return "timed in a precision that is not stated";
   if (a.precision !== b.precision)
     return `timed in different precisions, ${a.precision} against ${b.precision}`;
   return null;
