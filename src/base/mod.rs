@@ -4,6 +4,7 @@ pub mod digest;
 pub mod error;
 pub mod limits;
 pub mod network;
+pub mod numbers;
 pub mod parallel;
 pub mod paths;
 pub mod progress;

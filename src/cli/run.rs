@@ -143,26 +143,15 @@ struct SourceFlags {
 
 impl SourceFlags {
     fn job(self) -> Result<SourceJob> {
-        let Self {
-            hardware,
-            precision,
-            torch,
-            cuda,
-            driver,
-            l2_cache,
-            warmups,
-            timer,
-            ..
-        } = self;
         let conditions = Conditions {
-            hardware,
-            precision,
-            torch,
-            cuda,
-            driver,
-            l2_cache,
-            warmups,
-            timer,
+            hardware: self.hardware,
+            precision: self.precision,
+            torch: self.torch,
+            cuda: self.cuda,
+            driver: self.driver,
+            l2_cache: self.l2_cache,
+            warmups: self.warmups,
+            timer: self.timer,
             ..Conditions::default()
         };
         let Self {

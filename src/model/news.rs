@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::base::numbers::geometric_mean;
+
 /// By how much some series got slower, where 0.1 is a tenth.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slowdown {
@@ -14,11 +16,10 @@ pub struct Slowdown {
 
 impl Slowdown {
     pub fn of(ratios: &[f64]) -> Self {
-        let typical =
-            ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len().max(1) as f64;
+        let typical = geometric_mean(ratios.iter().copied()).unwrap_or(1.0);
         let largest = ratios.iter().copied().fold(1.0, f64::max);
         Self {
-            typical: typical.exp_m1().max(0.0) as f32,
+            typical: (typical - 1.0).max(0.0) as f32,
             largest: (largest - 1.0) as f32,
         }
     }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::baseline::{Baseline, Timing};
 use super::scoring::Scored;
 use crate::base::error::{Result, failed};
+use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, some_of, three_digits};
 use crate::model::conditions::{CUDA_EVENTS, Conditions, Difference, L2Cache, Precision};
 use crate::model::mode::Mode;
@@ -388,9 +389,4 @@ fn own_reference(scored: &[&Scored]) -> Option<String> {
         let (ours, theirs) = (three_digits(ours), three_digits(theirs));
         format!("the samples' own `ref_runtime` gives {theirs}×, where this baseline gives {ours}×")
     })
-}
-
-pub fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let logs: Vec<f64> = values.map(f64::ln).collect();
-    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
 }

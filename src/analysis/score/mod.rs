@@ -16,6 +16,7 @@ use self::fit::{Allowed, Doubts, Fit};
 use self::results::{RESULTS_FILE, Results, Stated, Surroundings};
 use self::scoring::{Counting, Entered, Figures, Scored, Scoring, Sides};
 use crate::base::error::{Result, failed, usage};
+use crate::base::numbers::geometric_mean;
 use crate::base::words::{short, some_of};
 use crate::dataset::select;
 use crate::engine::Engine;
@@ -203,9 +204,7 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         sides: standing.sides,
         caveats: warnings.iter().cloned().chain(fit.assumption()).collect(),
         figures: standing.figures,
-        geomean_speedup_all_samples: fit::geometric_mean(
-            scored.iter().filter_map(|row| row.speedup),
-        ),
+        geomean_speedup_all_samples: geometric_mean(scored.iter().filter_map(|row| row.speedup)),
         doubts: fit.doubts(),
         fast_p: shares
             .map(|share| (share.p.to_string(), json!(share.share)))

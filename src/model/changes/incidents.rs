@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use super::{Change, Direction};
+use crate::base::numbers::geometric_mean;
 use crate::model::conditions::Difference;
 
 /// Something that changed at an onset.
@@ -169,13 +170,12 @@ impl Group<'_> {
     fn into_incident(mut self, key: String, changes: &[Change]) -> Incident {
         self.members.sort_unstable();
         let members = self.members.iter().map(|index| &changes[*index]);
-        let count = self.members.len() as f64;
         Incident {
             key,
             onset: self.founder.onset.likeliest,
             confirmed: self.founder.confirmed,
             direction: self.founder.direction(),
-            ratio: (members.map(|change| change.ratio().ln()).sum::<f64>() / count).exp(),
+            ratio: geometric_mean(members.map(Change::ratio)).unwrap_or(1.0),
             cause: self.cause.into_iter().collect(),
             returns: Vec::new(),
             changes: self.members,
