@@ -5,30 +5,33 @@ use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
+type BoxedCause = Box<dyn std::error::Error + Send + Sync>;
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// The input or the world is at fault, or the request was refused.
     #[error("{0}")]
-    Failed(String),
+    Failed(Cause),
     /// The command line or the pipeline file is wrong.
     #[error("{0}")]
-    Usage(String),
+    Usage(Cause),
     /// A check that the user asked for does not hold.
     #[error("{0}")]
-    Check(String),
+    Check(Cause),
     /// A library or the system failed at something.
     #[error("{doing}: {cause}")]
     Caused {
         doing: String,
         #[source]
-        cause: Arc<dyn std::error::Error + Send + Sync>,
+        cause: Cause,
     },
     /// Another error, in our own words. `-v` shows the original.
     #[error("{message}")]
     Reworded {
         message: String,
         #[source]
-        cause: Arc<dyn std::error::Error + Send + Sync>,
+        cause: Cause,
     },
     /// Another error, and where it happened.
     #[error("{place}: {error}")]
@@ -48,6 +51,18 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn failed(cause: impl Into<BoxedCause>) -> Self {
+        Self::Failed(cause.into().into())
+    }
+
+    pub fn usage(cause: impl Into<BoxedCause>) -> Self {
+        Self::Usage(cause.into().into())
+    }
+
+    pub fn check(cause: impl Into<BoxedCause>) -> Self {
+        Self::Check(cause.into().into())
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::ClosedPipe => 0,
@@ -113,12 +128,12 @@ impl Error {
 
 /// Builds an [`Error::Failed`] as `format!` builds a string.
 macro_rules! failed {
-    ($($format:tt)*) => { $crate::base::error::Error::Failed(format!($($format)*)) };
+    ($($format:tt)*) => { $crate::base::error::Error::failed(format!($($format)*)) };
 }
 
 /// Builds an [`Error::Usage`] as `format!` builds a string.
 macro_rules! usage {
-    ($($format:tt)*) => { $crate::base::error::Error::Usage(format!($($format)*)) };
+    ($($format:tt)*) => { $crate::base::error::Error::usage(format!($($format)*)) };
 }
 
 pub(crate) use failed;

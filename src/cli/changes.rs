@@ -76,7 +76,7 @@ impl Arguments {
         let is_tripped = (self.fail_on_regression && morning.regressions > 0)
             || (self.fail_on_silence && !morning.silent.is_empty());
         if is_tripped {
-            Err(Error::Check(troubles(&morning)))
+            Err(Error::check(troubles(&morning)))
         } else {
             Ok(())
         }

@@ -106,7 +106,7 @@ fn gate(checked: &Checked) -> Result<()> {
     let mut answers = checked.hosts.iter().filter_map(|host| host.answer.as_ref());
     if checked.regressions > 0 {
         let slower = count(checked.regressions - failing, "problem");
-        Err(Error::Check(format!(
+        Err(Error::check(format!(
             "{slower} slower, {failing} newly failing"
         )))
     } else if checked.judged == 0 {

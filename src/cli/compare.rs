@@ -70,7 +70,7 @@ fn gate(
     }: &Comparison,
 ) -> Result<()> {
     if totals.slower > 0 {
-        Err(Error::Check(format!(
+        Err(Error::check(format!(
             "{} is slower on {}",
             a.name,
             count(totals.slower, "problem")

@@ -83,7 +83,7 @@ impl Arguments {
             Ok(())
         })?;
         match diffs.regressions {
-            found @ 1.. if self.fail_on_regression => Err(Error::Check(format!(
+            found @ 1.. if self.fail_on_regression => Err(Error::check(format!(
                 "{} slower or newly failing",
                 count(found, "run")
             ))),

@@ -138,7 +138,7 @@ impl Place {
         let variable = variable.map(|value| {
             value
                 .into_string()
-                .map_err(|_| Error::Usage("KERNLAKE_DATASET is not UTF-8".into()))
+                .map_err(|_| Error::usage("KERNLAKE_DATASET is not UTF-8"))
         });
         let named = self.dataset.clone().map(Ok).or(variable).transpose()?;
         let named = named.as_deref().map(location).transpose()?;
@@ -219,8 +219,8 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
         .spawn(work)
         .context("cannot start")?;
     thread.join().unwrap_or_else(|_| {
-        Err(Error::Failed(
-            "that is a fault in kernlake or in a library of it".into(),
+        Err(Error::failed(
+            "that is a fault in kernlake or in a library of it",
         ))
     })
 }

@@ -68,7 +68,7 @@ impl Arguments {
                     observed_ms,
                     environment,
                 };
-                let statement = statement.validated().map_err(Error::Usage)?;
+                let statement = statement.validated().map_err(Error::usage)?;
                 let attachments = self
                     .attach
                     .iter()

@@ -54,7 +54,7 @@ impl Arguments {
             })
         })?;
         match repaired.lost.first() {
-            Some(first) => Err(Error::Check(format!(
+            Some(first) => Err(Error::check(format!(
                 "{} could not be restored, starting with: {first}",
                 count(repaired.lost.len(), "thing")
             ))),

@@ -166,9 +166,9 @@ impl Arguments {
         match written {
             // A reader that stops early must not turn a failed test into a pass.
             Err(Error::ClosedPipe) if self.fail_if_rows => {
-                Err(Error::Check("the result was not read to its end".into()))
+                Err(Error::check("the result was not read to its end"))
             }
-            Ok(rows @ 1..) if self.fail_if_rows => Err(Error::Check(format!(
+            Ok(rows @ 1..) if self.fail_if_rows => Err(Error::check(format!(
                 "the result has {}",
                 count(rows, "row")
             ))),

@@ -62,7 +62,7 @@ impl Arguments {
             ))
         })?;
         match found.faults.first() {
-            Some(first) => Err(Error::Check(format!(
+            Some(first) => Err(Error::check(format!(
                 "found {}, starting with: {first}. {}",
                 count(found.faults.len(), "fault"),
                 if self.export.is_some() {

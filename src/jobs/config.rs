@@ -253,7 +253,7 @@ impl Pipeline {
                 ),
                 false => usage!("the pipeline file {shown} {cause}"),
             })?;
-        let file: File = toml_file::parse(&text).map_err(|cause| Error::Usage(cause).at(&shown))?;
+        let file: File = toml_file::parse(&text).map_err(|cause| Error::usage(cause).at(&shown))?;
         file.resolve(path.parent().unwrap_or(Path::new("")))
             .map_err(|error| error.at(&shown))
     }
@@ -381,7 +381,7 @@ impl SourceSection {
                 .as_deref()
                 .map(timing_folder)
                 .transpose()
-                .map_err(Error::Usage)?,
+                .map_err(Error::usage)?,
             problems: self.problems.map(|problems| local_path(&problems, base)),
             observed_at: self.observed_at,
             license: self.license,
@@ -413,8 +413,8 @@ impl SourceJob {
                 "--problems and --observed-at are for a path; a commit has its own modules and date"
             ));
         }
-        check_length("license", &self.license, 200).map_err(Error::Usage)?;
-        self.declarations = self.declarations.validated().map_err(Error::Usage)?;
+        check_length("license", &self.license, 200).map_err(Error::usage)?;
+        self.declarations = self.declarations.validated().map_err(Error::usage)?;
         Ok(self)
     }
 }

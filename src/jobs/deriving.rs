@@ -243,7 +243,7 @@ impl SourceUpdate<'_> {
             && (is_head || self.follows_the_last_run(&step.commit.id))
         {
             self.report.findings = findings.to_vec();
-            return Err(Error::Check(format!(
+            return Err(Error::check(format!(
                 "--strict stops at {} in the revision {revision}, which is not committed; a run without it takes that revision",
                 count(warnings, "warning")
             )));

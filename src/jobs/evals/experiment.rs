@@ -195,7 +195,7 @@ impl<'a> Ingest<'a> {
         let entered = Entered::new(&levels, &timings, kernel_digest)?;
         report.warnings = warnings;
         if self.is_strict && !report.warnings.is_empty() {
-            return Err(Error::Check(format!(
+            return Err(Error::check(format!(
                 "--strict stops at its {}",
                 count(report.warnings.len(), "warning")
             )));
