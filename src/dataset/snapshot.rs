@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result, failed};
 use crate::base::words;
 use crate::model::declarations::Declarations;
 use crate::model::history::{Commit, History};
+use crate::model::measurement::SharedIds;
 use crate::model::news::Shown;
 use crate::model::states::Status;
 use crate::tables::{Table, rows};
@@ -259,6 +260,8 @@ pub struct SourceState {
     /// Of parents that were forgotten or lost, so that their children do not seem stale.
     #[serde(default)]
     pub absent_recipes: BTreeMap<String, Digest>,
+    #[serde(default, skip_serializing_if = "SharedIds::is_empty")]
+    pub shared_ids: SharedIds,
     #[serde(default)]
     pub tables: TableFiles,
 }

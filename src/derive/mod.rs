@@ -13,6 +13,7 @@ mod derived;
 mod deriver;
 mod entries;
 mod floors;
+mod forks;
 mod group;
 mod grouping;
 mod host_files;
@@ -36,12 +37,14 @@ pub use ancestry::Relatives;
 pub use anchors::{follow_baselines, follow_measurements};
 pub use derived::Derived;
 pub use deriver::Deriver;
+pub use forks::find_ids_to_share;
 pub use modules::{ModuleCache, set_tip};
 pub use replaced::Replacements;
 
 use crate::base::digest::Digest;
 use crate::model::declarations::Declarations;
 use crate::model::history::Commit;
+use crate::model::measurement::SharedIds;
 
 /// Raise this when the same files would give other rows. Each stored revision is then derived again.
 pub const RULES_VERSION: u32 = 4;
@@ -58,6 +61,7 @@ pub struct Derivation {
     /// The digest of those.
     pub declared: Digest,
     pub keeps_format_1_conditions: bool,
+    pub shared_ids: Arc<SharedIds>,
 }
 
 impl Derivation {

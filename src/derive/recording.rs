@@ -16,7 +16,7 @@ use super::modules::ModuleFacts;
 use super::stored::{StoredColumns, StoredRun, TimedModule};
 use crate::base::digest::Digest;
 use crate::model::finding::{Code, FileFindings};
-use crate::model::measurement;
+use crate::model::measurement::{self, SharedIds};
 use crate::model::states::{Drift, Status};
 use crate::tables::columns::{Interner, NO_KEY, spread};
 
@@ -214,6 +214,10 @@ pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static s
             }
         }
     }
+    let (mut ids, mut moved_from) = (ids.finish(), StringArray::from(moved_from));
+    if !revision.shared_ids.is_empty() {
+        (ids, moved_from) = with_shared_ids(&revision.shared_ids, &ids, &moved_from);
+    }
     vec![
         (
             "recorded_revision",
@@ -224,9 +228,23 @@ pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static s
             Arc::new(TimestampMicrosecondArray::from(dates).with_timezone("UTC")),
         ),
         ("carried_over", Arc::new(BooleanArray::from(carried_over))),
-        ("measurement_id", Arc::new(ids.finish())),
-        ("moved_from", Arc::new(StringArray::from(moved_from))),
+        ("measurement_id", Arc::new(ids)),
+        ("moved_from", Arc::new(moved_from)),
     ]
+}
+
+fn with_shared_ids(
+    shared: &SharedIds,
+    ids: &StringArray,
+    moved_from: &StringArray,
+) -> (StringArray, StringArray) {
+    let ids = StringArray::from_iter(ids.iter().map(|id| Some(shared.resolve(id?))));
+    let moved_from = ids.iter().zip(moved_from).map(|(id, own)| match own {
+        Some(own) => Some(shared.resolve(own)),
+        None => shared.moved_from(id?),
+    });
+    let moved_from = moved_from.collect();
+    (ids, moved_from)
 }
 
 /// The columns that say which module each run timed, and how it has drifted since.

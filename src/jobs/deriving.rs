@@ -16,6 +16,7 @@ use crate::derive::{self, Derivation, Deriver, ModuleCache, Relatives, Replaceme
 use crate::model::declarations::Declarations;
 use crate::model::finding::{Code, Finding, Severity};
 use crate::model::history;
+use crate::model::measurement::SharedIds;
 use crate::tables::Table;
 
 /// What deriving one revision hands on to the next.
@@ -26,6 +27,7 @@ struct Work<'a> {
     done: Vec<Revision>,
     /// By their digests.
     declarations: HashMap<Digest, Arc<Declarations>>,
+    shared_ids: Arc<SharedIds>,
     replacements: Replacements,
 }
 
@@ -75,6 +77,7 @@ impl SourceUpdate<'_> {
             deriver: Deriver::new(self.draft, &before, packs.clone(), modules).await?,
             done: Vec::new(),
             declarations: HashMap::new(),
+            shared_ids: Arc::new(before.shared_ids.clone()),
             replacements: Replacements::default(),
         };
         for step in &steps {
@@ -163,6 +166,7 @@ impl SourceUpdate<'_> {
             declarations: self.declarations(step, work).await?,
             declared: step.declarations,
             keeps_format_1_conditions: step.keeps_format_1_conditions,
+            shared_ids: work.shared_ids.clone(),
         };
         let cites_commit = derivation.repository().is_some();
         let mut relatives = Relatives {

@@ -43,6 +43,7 @@ use crate::dataset::Dataset;
 use crate::dataset::transaction::{self, Staged, Transaction, transact};
 use crate::engine;
 use crate::model::declarations::Declarations;
+use crate::model::measurement::SharedIds;
 use crate::publish::current::{Refresh, refresh};
 use crate::source::Address;
 
@@ -60,8 +61,10 @@ pub struct SourceJob {
     pub declarations: Declarations,
     /// Flags add to what is stored. A pipeline file says all there is.
     pub adds_to_stored: bool,
-    /// The user did not name it, but an older kernlake derived it.
+    /// The user did not name it, but it must be derived again: by newer rules, or with `shared_ids`.
     pub is_only_upgraded: bool,
+    /// Replaces those that the source has.
+    pub shared_ids: Option<SharedIds>,
     /// Set in the later steps of a source's first ingest, whose revisions are all history.
     pub is_first_ingest: bool,
 }

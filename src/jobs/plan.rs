@@ -89,6 +89,7 @@ pub fn plan<'a>(
         Digest::of_value(&state.declarations_today()),
         nearest_stored(state, &stored),
     );
+    let shared_ids = (!state.shared_ids.is_empty()).then(|| Digest::of_value(&state.shared_ids));
     let (mut recipes, mut steps) = (state.absent_recipes.clone(), Vec::new());
     for (commit, seq, on_head) in in_order(state) {
         let own = stored.get(&*commit.id).copied();
@@ -123,7 +124,10 @@ pub fn plan<'a>(
         };
         let recipe = fixed
             .filter(|_| !is_fetched)
-            .unwrap_or_else(|| Digest::of_value(&(&commit, parents, own_part)));
+            .unwrap_or_else(|| match shared_ids {
+                Some(shared_ids) => Digest::of_value(&(&commit, parents, own_part, shared_ids)),
+                None => Digest::of_value(&(&commit, parents, own_part)),
+            });
         recipes.insert(commit.id.clone(), recipe);
         if is_present {
             steps.push(Step {

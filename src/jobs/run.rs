@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::source_report::SourceReport;
@@ -57,7 +58,9 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
             repairs,
         });
     }
-    let tips = Current::load_or_default(dataset).await?.tips;
+    let Current {
+        tips, last_run_at, ..
+    } = Current::load_or_default(dataset).await?;
     let target = if options.dry_run {
         dataset.rehearsal()?
     } else {
@@ -92,8 +95,15 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         }
     }
 
+    let is_written = !options.dry_run && snapshot > 0;
+    if is_written
+        && let Some(number) = share_ids(dataset, last_run_at, options, &mut sources).await?
+    {
+        snapshot = number;
+    }
+
     let changed = sources.iter().any(|source| source.changed);
-    if !options.dry_run && snapshot > 0 {
+    if is_written {
         let at = time::now();
         let failures: Vec<String> = sources
             .iter()
@@ -132,6 +142,43 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         sources,
         repairs,
     })
+}
+
+/// Gives each measurement one id in all sources. Returns the snapshot that it committed last, if any.
+///
+/// It looks at all that came in since the last run that ended, and so finishes the work of one that was killed.
+async fn share_ids(
+    dataset: &Dataset,
+    last_run_at: Option<DateTime<Utc>>,
+    options: &RunOptions,
+    reports: &mut Vec<SourceReport>,
+) -> Result<Option<u64>> {
+    let mut committed = None;
+    loop {
+        let head = dataset.snapshot(None).await?;
+        let Some((name, ids)) = derive::find_ids_to_share(dataset, &head, last_run_at).await?
+        else {
+            return Ok(committed);
+        };
+        let job = SourceJob {
+            adds_to_stored: true,
+            is_only_upgraded: true,
+            shared_ids: Some(ids),
+            ..SourceJob::default()
+        };
+        let jobs = [(name.clone(), job)];
+        let (number, mut works) =
+            commit_step(dataset, &jobs, &BTreeMap::new(), options, false).await?;
+        let step = works.remove(0).report;
+        if let Some(error) = step.error {
+            return Err(error.at(name));
+        }
+        committed = Some(number);
+        match reports.iter_mut().find(|report| report.name == name) {
+            Some(report) => report.add_rebuilt(&step),
+            None => reports.push(step),
+        }
+    }
 }
 
 /// One transaction. Gives the newest snapshot's number, and the work on each source in the order of `asked`.
@@ -432,6 +479,9 @@ fn open(
         .license
         .clone()
         .or(stored.and_then(|stored| stored.license.clone()));
+    if let Some(shared_ids) = &job.shared_ids {
+        state.shared_ids = shared_ids.clone();
+    }
     let Some(address) = &job.address else {
         return before
             .map(|_| (None, state))

@@ -84,6 +84,7 @@ impl SourceReport {
 
     /// Takes in the next step of a backfill.
     pub fn add_step(&mut self, step: Self) {
+        self.add_rebuilt(&step);
         if step.head.is_some() {
             (self.head, self.observed_at, self.counts) = (step.head, step.observed_at, step.counts);
             self.revisions_held = step.revisions_held;
@@ -91,22 +92,22 @@ impl SourceReport {
         for (code, number) in step.older_findings {
             *self.older_findings.entry(code).or_default() += number;
         }
-        let is_first_time = |id: &String| {
-            !self.revisions_added.contains(id) && !self.revisions_rebuilt.contains(id)
-        };
-        let rebuilt: Vec<String> = step
-            .revisions_rebuilt
-            .into_iter()
-            .filter(is_first_time)
-            .collect();
-        self.revisions_rebuilt.extend(rebuilt);
         self.revisions_added.extend(step.revisions_added);
         self.notices.extend(step.notices);
         self.notices.dedup();
         self.replaced.extend(step.replaced);
-        self.changed |= step.changed;
         (self.findings, self.seen_tip, self.has_more, self.error) =
             (step.findings, step.seen_tip, step.has_more, step.error);
+    }
+
+    /// Takes from a later step only which revisions it derived again.
+    pub fn add_rebuilt(&mut self, step: &Self) {
+        for id in &step.revisions_rebuilt {
+            if !self.revisions_added.contains(id) && !self.revisions_rebuilt.contains(id) {
+                self.revisions_rebuilt.push(id.clone());
+            }
+        }
+        self.changed |= step.changed;
     }
 }
 

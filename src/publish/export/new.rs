@@ -279,6 +279,9 @@ pub(super) async fn export(
     };
     let mut begun = Vec::new();
     for wanted in &sources {
+        let shared_ids = &wanted.head.state.shared_ids;
+        plan.passed_over
+            .add_all(&shared_ids.successors(&memory.done));
         if memory.visits.contains_key(wanted.head.source) {
             plan.go_on_with_source(dataset, wanted, &memory.done)
                 .await?;

@@ -1,6 +1,7 @@
 //! A timing is never lost, counted twice or taken for another, whatever a lab does to its history.
 
 mod fleet;
+mod forks;
 mod publishing;
 mod random_labs;
 mod rewrites;

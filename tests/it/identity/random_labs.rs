@@ -85,12 +85,6 @@ impl Model {
         );
     }
 
-    /// A fork that is made after that gives the older entries other ids: a limit that docs/history.md states.
-    fn has_squashed_a_partial_timing(&self) -> bool {
-        let mut since = self.steps.iter().skip_while(|step| **step != "time some");
-        since.any(|step| *step == "squash")
-    }
-
     fn step(&mut self) {
         let steps = [
             "time",
@@ -102,10 +96,7 @@ impl Model {
             "fork",
             "withdraw",
         ];
-        let mut step = self.random.choice(steps).unwrap();
-        if step == "fork" && self.has_squashed_a_partial_timing() {
-            step = "amend";
-        }
+        let step = self.random.choice(steps).unwrap();
         self.steps.push(step);
         let host = self.random.choice(HOSTS).unwrap();
         let first = self.random.usize(..PROBLEMS.len());
