@@ -12,10 +12,10 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
-use super::output::formats::{Destination, Format};
+use super::output::formats::{Destination, Format, write_all};
 use super::output::terminal;
 use super::output::terminal::Page;
-use super::{sql, tables};
+use super::tables;
 use crate::analysis::trends;
 use crate::base::error::{Context, Error, Result, usage};
 use crate::engine;
@@ -193,6 +193,7 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
 
 async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout());
+    let to = Destination::of(&std::io::stdout());
     let statements = engine::statements(sql)?;
     tokio::select! {
         biased;
@@ -200,7 +201,7 @@ async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
             terminal::aside("", " stopped");
             Ok(())
         }
-        outcome = sql::write_all(engine, statements, format, &mut out, Destination::of(&std::io::stdout())) => outcome.map(drop),
+        rows = write_all(engine, statements, format, &mut out, to) => rows.map(|_| ()),
     }
 }
 

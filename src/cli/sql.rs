@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use datafusion::sql::parser::Statement;
 
-use super::output::formats::{Destination, Format};
-use super::output::{formats, terminal};
+use super::output::formats::{Destination, Format, write_all};
+use super::output::terminal;
 use super::reading::Judging;
 use super::{Place, shell};
 use crate::analysis::extent::{self, Extent};
-use crate::base::error::{Context, Result, failed, usage};
+use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::paths::local_path;
 use crate::base::words::count;
 use crate::base::{limits, text};
-use crate::cli::Error;
 use crate::engine;
 use crate::engine::{Engine, Options};
 use crate::store::Location;
@@ -238,24 +237,6 @@ fn format_of(path: &Path) -> Option<Format> {
         "arrows" | "feather" | "ipc" => Some(Format::Arrow),
         other => Format::from_str(other, true).ok(),
     }
-}
-
-pub async fn write_all(
-    engine: &Engine,
-    statements: Vec<Statement>,
-    format: Format,
-    out: &mut impl Write,
-    to: Destination,
-) -> Result<usize> {
-    let mut rows = 0;
-    for (index, statement) in statements.into_iter().enumerate() {
-        let batches = engine.stream(statement).await?;
-        if index > 0 && format != Format::Jsonl {
-            writeln!(out)?;
-        }
-        rows += formats::write(batches, format, out, to).await?;
-    }
-    Ok(rows)
 }
 
 fn is_device_or_pipe(path: &Path) -> bool {

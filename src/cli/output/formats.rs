@@ -12,15 +12,16 @@ use arrow::json::WriterBuilder;
 use arrow::json::writer::LineDelimited;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::sql::parser::Statement;
 use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
 use super::grid::Grid;
 use super::{markup, terminal};
-use crate::base::error::Result;
-use crate::base::error::usage;
+use crate::base::error::{Result, usage};
 use crate::base::words::{count, printable};
+use crate::engine::Engine;
 use crate::tables::parquet::writer_options;
 
 /// A table's columns are fitted anew for each page of this many rows, so that any result streams.
@@ -68,8 +69,26 @@ impl Destination {
     }
 }
 
-/// Gives the number of rows.
-pub async fn write(
+/// Runs the statements in turn, and gives the number of rows of them all.
+pub async fn write_all(
+    engine: &Engine,
+    statements: Vec<Statement>,
+    format: Format,
+    out: &mut impl Write,
+    to: Destination,
+) -> Result<usize> {
+    let mut rows = 0;
+    for (index, statement) in statements.into_iter().enumerate() {
+        let batches = engine.stream(statement).await?;
+        if index > 0 && format != Format::Jsonl {
+            writeln!(out)?;
+        }
+        rows += write(batches, format, out, to).await?;
+    }
+    Ok(rows)
+}
+
+async fn write(
     mut batches: SendableRecordBatchStream,
     format: Format,
     out: &mut impl Write,

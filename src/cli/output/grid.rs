@@ -6,7 +6,7 @@ use std::io::Write;
 use comfy_table::CellAlignment;
 use console::measure_text_width;
 
-use super::terminal::wrap;
+use super::wrap::wrap;
 use crate::base::words::printable;
 
 const GAP: &str = "  ";

@@ -6,3 +6,4 @@ pub mod markup;
 pub mod standings;
 pub mod terminal;
 pub mod trace;
+mod wrap;
