@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::error::ExportError;
 use super::runs::RunManifests;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::manifest;
 use crate::manifest::bundled::{LONGEST_BUNDLE, Object};
 use crate::model::names::schema_length;
@@ -81,7 +82,10 @@ impl Files {
                 )?;
             }
         }
-        let in_dataset: Digest = record.digest.parse().map_err(|cause| failed!("{cause}"))?;
+        let in_dataset: Digest = record
+            .digest
+            .parse()
+            .map_err(|cause| ExportError::BadDigest { cause })?;
         let digest = record.digest_in_export.unwrap_or(in_dataset);
         staging.add(
             &format!("runs/{}.json", digest.hex()),
@@ -128,10 +132,10 @@ impl Bundles {
             .sum();
         if Self::FRAME_LENGTH + self.length + length > LONGEST_BUNDLE {
             if self.length == 0 {
-                return Err(failed!(
-                    "the run {} alone is too large for a bundle",
-                    record.digest
-                ));
+                return Err(ExportError::RunTooLarge {
+                    digest: record.digest.into(),
+                }
+                .into());
             }
             self.finish(staging)?;
             return self.add(record, staging);

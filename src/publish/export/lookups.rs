@@ -4,7 +4,8 @@ use ahash::{AHashMap, AHashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::base::error::{Result, failed};
+use super::error::ExportError;
+use crate::base::error::Result;
 use crate::dataset::{Dataset, Revision};
 use crate::manifest::bundled::Object;
 use crate::manifest::{Environment, RunFacts, bundled};
@@ -131,7 +132,6 @@ impl Lookups {
 }
 
 pub fn find<'a, T>(map: &'a AHashMap<String, T>, key: &str) -> Result<&'a T> {
-    map.get(key).ok_or_else(|| {
-        failed!("the dataset lacks {key}, which a run refers to; `kernlake verify` checks the rest")
-    })
+    map.get(key)
+        .ok_or_else(|| ExportError::MissingReference { key: key.into() }.into())
 }

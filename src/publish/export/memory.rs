@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::INDEX_FILE;
-use super::new::{folder_name, numbered_folder};
-use crate::base::error::{Result, failed};
+use super::error::ExportError;
+use super::layout::{INDEX_FILE, folder_name, numbered_folder};
+use crate::base::error::Result;
 use crate::dataset::runs::Hosts;
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
 use crate::model::history::{self, Commit};
@@ -141,10 +141,8 @@ impl Memory {
             lacks_batches = true;
         }
         if memory.number == 0 && stored.is_some() {
-            return Err(failed!(
-                "{}/{MEMORY_FILE} is damaged, and no folder there says what was exported",
-                store.location()
-            ));
+            let file = format!("{}/{MEMORY_FILE}", store.location());
+            return Err(ExportError::DamagedMemory { file }.into());
         }
         if lacks_batches {
             memory.count_visited_as_done(dataset, snapshot).await?;

@@ -4,31 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+use super::error::ExportError;
+use super::exporter::{Exported, Exporter};
+use super::layout::{EXPORT, folder_name};
 use super::memory::{
     Batch, Drawn, MEMORY_FILE, Memory, Visit, Visits, all_timings, identities, key,
 };
 use super::runs::{Choice, Part, Telling};
-use super::{EXPORT, Exported, Exporter};
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::words::count;
 use crate::dataset::select::{self, Selected};
 use crate::dataset::{Dataset, Snapshot};
 use crate::derive::RULES_VERSION;
 use crate::model::measurement::MeasurementSet;
 use crate::publish::folder::Folder;
-
-pub(super) fn folder_name(number: u64) -> String {
-    format!("{number:06}")
-}
-
-/// The number of the folder that a path starts with.
-pub fn numbered_folder(path: &str) -> Option<u64> {
-    let (name, _) = path.split_once('/')?;
-    name.parse()
-        .ok()
-        .filter(|number| folder_name(*number) == name)
-}
 
 /// A source's head, and the hosts of it that are wanted. With none named, all are.
 struct Wanted<'a> {
@@ -51,10 +41,10 @@ async fn wanted<'a>(exporter: &Exporter<'_>, snapshot: &'a Snapshot) -> Result<V
             continue;
         }
         if head.state.rules_version < RULES_VERSION {
-            return Err(failed!(
-                "an older kernlake derived {}; `kernlake run` brings it up to date, which --new needs",
-                head.source
-            ));
+            return Err(ExportError::OlderRules {
+                source_name: head.source.into(),
+            }
+            .into());
         }
         sources.push(Wanted {
             head,

@@ -1,0 +1,293 @@
+//! Turns the chosen runs into the files of one export, and says what a publisher should know.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::error::ExportError;
+use super::formats::{Bundles, Files, Lines};
+use super::layout::MANIFESTS_FILE;
+use super::runs::{Choice, Filter, Part, Rules, RunManifests, RunStream, STEP_ROWS, Tally};
+use crate::analysis::unknown_precision;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::words::{self, count};
+use crate::dataset::Dataset;
+use crate::publish::folder::{Folder, Staging};
+use crate::store::Location;
+use crate::tables::columns;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ExportFormat {
+    /// manifests.jsonl, with one manifest a line
+    #[default]
+    Jsonl,
+    /// A file for each run and for each object
+    Files,
+    /// Submissions that KernelIndex accepts
+    Bundle,
+}
+
+#[derive(Debug)]
+pub struct ExportJob {
+    pub to: Location,
+    pub format: ExportFormat,
+    pub source: Option<String>,
+    pub revision: Option<String>,
+    pub hosts: Vec<String>,
+    pub filter: Filter,
+    /// Whether to add a numbered folder of what is new, and not replace the export.
+    pub only_new: bool,
+    pub assume_fp32: bool,
+    /// Where the folder will be served.
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Exported {
+    pub to: String,
+    pub format: ExportFormat,
+    /// By source.
+    pub revisions: BTreeMap<String, String>,
+    pub files: usize,
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub warnings: Vec<String>,
+}
+
+pub struct Exporter<'a> {
+    pub dataset: &'a Dataset,
+    pub job: &'a ExportJob,
+    pub withdrawn: &'a BTreeSet<String>,
+}
+
+/// An export that is whole, but not yet in its folder.
+pub struct Staged {
+    staging: Staging,
+    made_from: Digest,
+    /// What its index says, besides listing the files.
+    pub about: Value,
+    pub exported: Exported,
+}
+
+impl Staged {
+    pub fn refuse_if_all_is_unfit(&self) -> Result<()> {
+        let tally = &self.exported.tally;
+        match tally.left_out.iter().find(|(why, _)| why.would_misstate()) {
+            Some((&why, &runs)) if tally.runs == 0 => {
+                Err(ExportError::AllLeftOut { runs, why }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn write(self, folder: Folder) -> Result<Exported> {
+        let to = folder.location().to_string();
+        let files = folder
+            .replace(self.staging, self.made_from, self.about)
+            .await?;
+        Ok(Exported {
+            to,
+            files,
+            ..self.exported
+        })
+    }
+}
+
+impl Exporter<'_> {
+    pub fn fingerprint(&self, parts: &[Part<'_>]) -> Digest {
+        let recipes: Vec<_> = parts
+            .iter()
+            .map(|part| {
+                (
+                    part.selected.revision.recipe,
+                    &part.hosts,
+                    &part.selected.state.license,
+                )
+            })
+            .collect();
+        Digest::of_value(&(
+            recipes,
+            self.job.format,
+            &self.job.filter,
+            self.job.assume_fp32,
+            &self.job.url,
+            self.withdrawn,
+        ))
+    }
+
+    /// `url` is where the folder that it is for will be served.
+    pub async fn stage(
+        &self,
+        parts: &[Part<'_>],
+        choice: Choice<'_>,
+        url: Option<&str>,
+    ) -> Result<Staged> {
+        let (format, mut staging) = (self.job.format, Staging::new()?);
+        let (mut lines, mut files, mut bundles) =
+            (Lines::default(), Files::default(), Bundles::default());
+        let (mut names, mut run_digests) = (OperationNames::default(), BTreeMap::new());
+        let rules = Rules {
+            filter: &self.job.filter,
+            withdrawn: self.withdrawn,
+            is_for_bundles: format == ExportFormat::Bundle,
+            is_as_timed: true,
+            assume_fp32: self.job.assume_fp32,
+            choice,
+            url,
+        };
+        let mut records = RunStream::new(self.dataset, parts, rules);
+        let mut trials = BTreeMap::new();
+        if format == ExportFormat::Jsonl {
+            staging.add(MANIFESTS_FILE, Vec::new())?;
+        }
+        while let Some(pieces) = records.next_part().await? {
+            for piece in pieces {
+                for step in columns::pieces(&piece.read().await?, STEP_ROWS) {
+                    let add = |record: &RunManifests<'_>| {
+                        names.note(record)?;
+                        if let Some(file) = &record.trials {
+                            trials.insert(file.path(), file.text.clone());
+                        }
+                        run_digests.extend(
+                            record
+                                .digest_in_export
+                                .map(|own| (record.digest.to_owned(), own)),
+                        );
+                        match format {
+                            ExportFormat::Jsonl => lines.add(record),
+                            ExportFormat::Files => files.add(record, &mut staging)?,
+                            ExportFormat::Bundle => bundles.add(record, &mut staging)?,
+                        }
+                        Ok(())
+                    };
+                    records.take(&step, add).await?;
+                    if format == ExportFormat::Jsonl {
+                        staging.add(MANIFESTS_FILE, lines.take())?;
+                    }
+                }
+            }
+        }
+        bundles.finish(&mut staging)?;
+        for (path, text) in trials {
+            staging.add(&path, text)?;
+        }
+
+        let tally = records.tally;
+        let mut warnings = warnings(&tally, &names);
+        if !tally.without_precision.is_empty() {
+            let hosts: Vec<(&str, &str)> = tally
+                .without_precision
+                .iter()
+                .map(|(source, host)| (&**source, &**host))
+                .collect();
+            if tally.runs == 0 {
+                return Err(unknown_precision::error(
+                    self.dataset,
+                    &hosts,
+                    "there is nothing to export",
+                ));
+            }
+            warnings.push(
+                unknown_precision::error(self.dataset, &hosts, "they are left out").to_string(),
+            );
+        }
+        let revisions: BTreeMap<_, _> = parts
+            .iter()
+            .map(|part| {
+                (
+                    part.selected.source.into(),
+                    part.selected.revision.id.clone(),
+                )
+            })
+            .collect();
+        let mut about = json!({ "format": format, "runs": tally.runs, "revisions": revisions });
+        if format == ExportFormat::Bundle || !run_digests.is_empty() {
+            about["run_digests"] = json!(run_digests);
+        }
+        let exported = Exported {
+            to: String::new(),
+            format,
+            revisions,
+            files: 0,
+            tally,
+            warnings,
+        };
+        Ok(Staged {
+            staging,
+            made_from: self.fingerprint(parts),
+            about,
+            exported,
+        })
+    }
+}
+
+/// How many digests each operation's name stands for.
+#[derive(Default)]
+struct OperationNames {
+    seen: HashSet<Digest>,
+    digests: BTreeMap<String, usize>,
+}
+
+impl OperationNames {
+    fn note(&mut self, record: &RunManifests<'_>) -> Result<()> {
+        if self.seen.insert(record.operation.digest) {
+            let operation: Value = serde_json::from_str(&record.operation.text)?;
+            *self
+                .digests
+                .entry(
+                    operation["metadata"]["name"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .into(),
+                )
+                .or_default() += 1;
+        }
+        Ok(())
+    }
+}
+
+fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
+    let shared = tally
+        .hosts_by_environment
+        .values()
+        .filter(|hosts| hosts.len() > 1);
+    let mut warnings: Vec<String> = shared
+        .map(|hosts| {
+            format!(
+                "the hosts {} share an environment digest, so KernelIndex would rank them together; \
+                 export one with --host, or declare their software versions",
+                words::some_of(hosts, 4)
+            )
+        })
+        .collect();
+    let clashes: Vec<&String> = names
+        .digests
+        .iter()
+        .filter(|(_, digests)| **digests > 1)
+        .map(|(name, _)| name)
+        .collect();
+    if !clashes.is_empty() {
+        let clashes = words::some_of(clashes, 2);
+        warnings.push(format!("KernelIndex refuses one operation name with two digests, as here: {clashes}. `--format bundle` gives names that it accepts"));
+    }
+    for (runs, what) in [
+        (
+            tally.drifted,
+            "timed on a module that has changed since: they cite that older module, and are labelled `drift`",
+        ),
+        (
+            tally.drift_unknown,
+            "with unknown drift: the module is only assumed to be the one that was timed",
+        ),
+        (
+            tally.date_unknown,
+            "included although the date of recording is not known",
+        ),
+    ] {
+        warnings.extend((runs > 0).then(|| format!("{} {what}", count(runs, "run"))));
+    }
+    warnings
+}
