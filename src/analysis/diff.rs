@@ -6,11 +6,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::conditions::{self, ChangedCondition};
-use crate::base::error::{Result, failed};
-use crate::dataset::Current;
-use crate::dataset::LastRun;
+use crate::base::error::{Error, Result};
 use crate::dataset::select::Selected;
-use crate::dataset::{Revision, Snapshot, SourceState, select};
+use crate::dataset::{Current, LastRun, Revision, Snapshot, SourceState, select};
 use crate::engine::{Engine, Query, query};
 use crate::model::history;
 use crate::model::states::Status;
@@ -19,6 +17,22 @@ const CLASSIFIED: Query = query!("commands/diff");
 const COUNTS: Query<Count> = query!("commands/diff_counts");
 const LAST_GOOD: Query<ChangedRun> = query!("commands/diff_last_good");
 const CHANGES: Query<ChangedRun> = query!("commands/diff_changes");
+
+#[derive(Debug, thiserror::Error)]
+enum DiffError {
+    #[error("there is nothing to compare yet: `diff` needs a source with two revisions")]
+    OneRevision,
+    #[error(
+        "--new needs to know what the last run did, and that is not recorded; it is after the next `kernlake run`"
+    )]
+    NoLastRun,
+}
+
+impl From<DiffError> for Error {
+    fn from(error: DiffError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Deserialize)]
 struct Count {
@@ -117,9 +131,7 @@ pub fn choose<'a>(
         .filter_map(|head| Some((before(head)?, head)))
         .collect();
     if pairs.is_empty() {
-        return Err(failed!(
-            "there is nothing to compare yet: `diff` needs a source with two revisions"
-        ));
+        return Err(DiffError::OneRevision.into());
     }
     Ok(pairs)
 }
@@ -131,9 +143,7 @@ async fn last_runs(engine: &Engine, source: Option<&str>) -> Result<BTreeMap<Str
     let newest = runs.values().map(|run| run.after.at).max();
     runs.retain(|name, run| source.map_or(Some(run.after.at) == newest, |source| source == name));
     if runs.is_empty() {
-        return Err(failed!(
-            "--new needs to know what the last run did, and that is not recorded; it is after the next `kernlake run`"
-        ));
+        return Err(DiffError::NoLastRun.into());
     }
     Ok(runs)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::compare::Scope;
 use super::efficiency::median_share;
 use super::unknown_precision;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::numbers::geometric_mean;
 use crate::dataset::select;
 use crate::engine::catalog::{EFFICIENCY, NEWEST_HOSTS};
@@ -17,6 +17,25 @@ use crate::engine::{Engine, Query, query};
 const HOST_TIMINGS: Query<Timing> = query!("commands/host_timings");
 /// A host that would leave the others under a fifth of their problems is ranked apart.
 const MOST_SHRINKING: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+enum RankError {
+    #[error(
+        "no host has a passed run{} in the mode {mode:?}; the `coverage` view shows what they have",
+        .level.as_ref().map(|level| format!(" of {level}")).unwrap_or_default()
+    )]
+    NoRuns { level: Option<String>, mode: String },
+    #[error(
+        "hosts cannot be ranked without their modules; run their source again with --problems DIR"
+    )]
+    NoModules,
+}
+
+impl From<RankError> for Error {
+    fn from(error: RankError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Deserialize)]
 struct Timing {
@@ -98,14 +117,11 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
         .rows()
         .await?;
     if timings.is_empty() {
-        let level = scope
-            .level
-            .map(|level| format!(" of {level}"))
-            .unwrap_or_default();
-        return Err(failed!(
-            "no host has a passed run{level} in the mode {:?}; the `coverage` view shows what they have",
-            scope.mode
-        ));
+        return Err(RankError::NoRuns {
+            level: scope.level.map(Into::into),
+            mode: scope.mode.into(),
+        }
+        .into());
     }
 
     let hosts = distinct_hosts(engine).await?;
@@ -148,9 +164,7 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
                 let hosts = Vec::from_iter(hosts.iter().map(|(source, host)| (&**source, &**host)));
                 unknown_precision::error(&engine.dataset, &hosts, "no host can be ranked")
             }
-            None => failed!(
-                "hosts cannot be ranked without their modules; run their source again with --problems DIR"
-            ),
+            None => RankError::NoModules.into(),
         });
     }
     if !without_runs.is_empty() {

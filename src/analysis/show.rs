@@ -7,7 +7,7 @@ use super::compare::HOST_RUNS;
 use super::efficiency::Efficiencies;
 use super::record::{Inputs, Record};
 use super::{level_name, record};
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::short;
 use crate::dataset::trials::FileTrials;
 use crate::dataset::{Revision, select};
@@ -25,6 +25,23 @@ const RUNS_OF_CODE: Query = query!("commands/runs_of_code");
 const PROBLEM_RUNS: Query = query!("commands/problem_runs");
 const FASTEST_KERNELS: Query<Kernel> = query!("commands/fastest_kernels");
 const PROBLEM_HISTORY: Query<Measurement> = query!("commands/problem_history");
+
+#[derive(Debug, thiserror::Error)]
+enum ShowError {
+    #[error(
+        "there is no run or problem {argument:?}; name a run as HOST/MODE/LEVEL/FILE or by the start of its digest, \
+         or a problem as level1/40"
+    )]
+    NotFound { argument: String },
+    #[error("the run {id} cannot be read")]
+    Unreadable { id: String },
+}
+
+impl From<ShowError> for Error {
+    fn from(error: ShowError) -> Self {
+        Self::failed(error)
+    }
+}
 
 pub enum Shown {
     Run(Box<Record>),
@@ -137,10 +154,10 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
         _ => Vec::new(),
     };
     if measurements.is_empty() {
-        return Err(failed!(
-            "there is no run or problem {argument:?}; name a run as HOST/MODE/LEVEL/FILE or by the start of its digest, \
-             or a problem as level1/40"
-        ));
+        return Err(ShowError::NotFound {
+            argument: argument.into(),
+        }
+        .into());
     }
     let kernels = match names::problem_id(&measurements[0].problem)
         .filter(|_| !engine.snapshot.evals.is_empty())
@@ -243,8 +260,9 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
         paired_history: &same_code_and_mode(engine, &subject, &found.mode).await?,
     };
     let record = record::of_subjects(engine, inputs, &[at]).await?.pop();
-    let mut record =
-        record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))?;
+    let mut record = record.ok_or_else(|| ShowError::Unreadable {
+        id: found.external_id.clone(),
+    })?;
     if record.run.steady_ms.is_some() {
         let trials = FileTrials::read(&engine.dataset, at.revision, &record.run.file).await?;
         record.trials = Spread::of(trials.of(&record.run.level, &record.run.problem));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::show;
 use crate::analysis::trends;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::short;
 use crate::dataset::{Revision, select};
 use crate::engine::{Engine, Query, query};
@@ -13,6 +13,28 @@ use crate::model::note::{Anchor, TargetKind};
 const SITTING: Query<Anchor> = query!("commands/sitting");
 const OF_RUN: Query<Anchor> = query!("commands/anchors_of_run");
 const ANCHORS: Query<Anchor> = query!("commands/anchors");
+
+#[derive(Debug, thiserror::Error)]
+enum TargetError {
+    #[error(
+        "an older kernlake wrote this dataset; `kernlake run` brings it up to date, and then it takes notes"
+    )]
+    OlderRules,
+    #[error("there is no run {argument:?}; name one as HOST/MODE/LEVEL/FILE")]
+    NoSuchRun { argument: String },
+    #[error("there is no incident {id:?}; `kernlake changes` lists them")]
+    NoSuchIncident { id: String },
+    #[error("{host} timed nothing new in the revision {}; name the day instead, as in {host}@2026-03-05", short(.revision))]
+    NothingTimed { host: String, revision: String },
+    #[error("{id} did not pass, so it is no measurement that a note could follow")]
+    NotPassed { id: String },
+}
+
+impl From<TargetError> for Error {
+    fn from(error: TargetError) -> Self {
+        Self::failed(error)
+    }
+}
 
 pub struct Target {
     pub kind: TargetKind,
@@ -29,9 +51,7 @@ pub async fn find(engine: &Engine, argument: &str) -> Result<Target> {
         .values()
         .any(|state| state.rules_version < crate::derive::RULES_VERSION)
     {
-        return Err(failed!(
-            "an older kernlake wrote this dataset; `kernlake run` brings it up to date, and then it takes notes"
-        ));
+        return Err(TargetError::OlderRules.into());
     }
     let no_host = match select::host(&engine.dataset, &engine.snapshot, argument).await {
         Ok((at, host)) => return sitting(engine, at, &host, argument).await,
@@ -42,9 +62,10 @@ pub async fn find(engine: &Engine, argument: &str) -> Result<Target> {
     }
     match show::find_run(engine, argument).await? {
         Some(found) => run(engine, found).await,
-        None if argument.contains('/') => Err(failed!(
-            "there is no run {argument:?}; name one as HOST/MODE/LEVEL/FILE"
-        )),
+        None if argument.contains('/') => Err(TargetError::NoSuchRun {
+            argument: argument.into(),
+        }
+        .into()),
         None => Err(no_host),
     }
 }
@@ -74,10 +95,11 @@ async fn sitting(
         .rows()
         .await?;
     let Some(first) = anchors.first() else {
-        let revision = short(&at.revision.id);
-        return Err(failed!(
-            "{host} timed nothing new in the revision {revision}; name the day instead, as in {host}@2026-03-05"
-        ));
+        return Err(TargetError::NothingTimed {
+            host: host.into(),
+            revision: at.revision.id.clone(),
+        }
+        .into());
     };
     Ok(Target {
         kind: TargetKind::Sitting,
@@ -97,10 +119,10 @@ async fn run(engine: &Engine, found: show::Found) -> Result<Target> {
         .rows()
         .await?;
     if anchors.is_empty() {
-        return Err(failed!(
-            "{} did not pass, so it is no measurement that a note could follow",
-            found.external_id
-        ));
+        return Err(TargetError::NotPassed {
+            id: found.external_id,
+        }
+        .into());
     }
     let name = format!("{}@{}", found.external_id, found.revision);
     Ok(Target {
@@ -143,7 +165,5 @@ async fn incident(engine: &Engine, id: &str) -> Result<Target> {
             anchors,
         });
     }
-    Err(failed!(
-        "there is no incident {id:?}; `kernlake changes` lists them"
-    ))
+    Err(TargetError::NoSuchIncident { id: id.into() }.into())
 }

@@ -12,13 +12,34 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::{Digest, Hasher};
-use crate::base::error::{Context, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::dataset::Dataset;
 use crate::manifest::canonical;
 use crate::store::{IN_FLIGHT, Location, Store};
 
 pub const JOURNAL_FILE: &str = ".kernlake-unfinished";
 const GENERATOR: &str = "kernlake";
+
+#[derive(Debug, thiserror::Error)]
+enum FolderError {
+    #[error("{to} is inside the dataset; choose a folder outside it")]
+    InsideDataset { to: String },
+    #[error(
+        "{file} is damaged, or kernlake did not write it, so nothing there is replaced; \
+         move that folder away, or choose another"
+    )]
+    ForeignIndex { file: String },
+    #[error(
+        "{file} is there already, and no index of kernlake's lists it; move it away, or choose another folder"
+    )]
+    ForeignFile { file: String },
+}
+
+impl From<FolderError> for Error {
+    fn from(error: FolderError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Index {
@@ -133,9 +154,7 @@ async fn lock(to: &Location) -> Result<Option<File>> {
 impl Folder {
     pub async fn open(to: &Location, kind: &'static FolderKind, dataset: &Dataset) -> Result<Self> {
         if to.is_within(dataset.location()) {
-            return Err(failed!(
-                "{to} is inside the dataset; choose a folder outside it"
-            ));
+            return Err(FolderError::InsideDataset { to: to.to_string() }.into());
         }
         let (store, _lock) = (Store::open_unsynced(to)?, lock(to).await?);
         let journal_name = format!("{JOURNAL_FILE}-{}", kind.index_name.trim_start_matches('.'));
@@ -153,11 +172,8 @@ impl Folder {
         // A power cut can leave an index blank, and then it lists nothing. A journal vouches for any other.
         let is_blank = index_bytes.is_none_or(|bytes| bytes.iter().all(|byte| *byte == 0));
         if !is_blank && index.is_none() && unfinished.is_none() {
-            return Err(failed!(
-                "{to}/{} is damaged, or kernlake did not write it, so nothing there is replaced; \
-                 move that folder away, or choose another",
-                kind.index_name
-            ));
+            let file = format!("{to}/{}", kind.index_name);
+            return Err(FolderError::ForeignIndex { file }.into());
         }
         Ok(Self {
             store,
@@ -203,10 +219,10 @@ impl Folder {
     /// A file that no index lists is somebody's own, unless it is just what would be written.
     async fn refuse_if_foreign(&self, path: &str, wanted: Digest) -> Result<()> {
         match self.store.digest(path).await? {
-            Some(found) if found != wanted => Err(failed!(
-                "{}/{path} is there already, and no index of kernlake's lists it; move it away, or choose another folder",
-                self.location()
-            )),
+            Some(found) if found != wanted => Err(FolderError::ForeignFile {
+                file: format!("{}/{path}", self.location()),
+            }
+            .into()),
             _ => Ok(()),
         }
     }

@@ -16,7 +16,7 @@ use super::answer::{Answer, SideNames};
 use super::compare::HOST_RUNS;
 use super::timings::{TIMINGS, Timing};
 use crate::analysis::series;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::{day, some_of};
 use crate::dataset::select::{self, Selected};
 use crate::engine::Engine;
@@ -24,6 +24,24 @@ use crate::model::changes::decision::{self, Problem, RISK, Rule, Sample};
 use crate::model::conditions::{Conditions, Difference};
 use crate::model::states::Verdict;
 use crate::tables::Table;
+
+#[derive(Debug, thiserror::Error)]
+enum CheckError {
+    #[error("--against takes a host without a revision, since its present level counts")]
+    AgainstRevision,
+    #[error(
+        "nothing to judge: the dataset has every timing of {name} already; `kernlake compare` sets those side by side"
+    )]
+    NothingNew { name: String },
+    #[error("{first} and {second} hold the same timings, so they are one sitting; name it once")]
+    SameSitting { first: String, second: String },
+}
+
+impl From<CheckError> for Error {
+    fn from(error: CheckError) -> Self {
+        Self::failed(error)
+    }
+}
 
 /// What the new timings are set against.
 #[derive(Clone, Copy)]
@@ -123,9 +141,7 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             .host
             .is_some_and(|argument| !argument.ends_with(&old_host))
         {
-            return Err(failed!(
-                "--against takes a host without a revision, since its present level counts"
-            ));
+            return Err(CheckError::AgainstRevision.into());
         }
         if let Entry::Vacant(place) = measured.entry(at.source) {
             place.insert(series::read(engine, head).await?);
@@ -181,10 +197,10 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
     let is_one_host = against.host.is_some() && offered.iter().all(has_one_host);
     for (number, sitting) in offered.iter().enumerate() {
         if sitting.timings.is_empty() {
-            return Err(failed!(
-                "nothing to judge: the dataset has every timing of {} already; `kernlake compare` sets those side by side",
-                sitting.name
-            ));
+            return Err(CheckError::NothingNew {
+                name: sitting.name.clone(),
+            }
+            .into());
         }
         let is_copy = |earlier: &&Offered| {
             earlier
@@ -198,11 +214,11 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
             .find(is_copy)
             .filter(|_| sitting.timings.iter().any(|one| one.value().is_some()))
         {
-            return Err(failed!(
-                "{} and {} hold the same timings, so they are one sitting; name it once",
-                earlier.name,
-                sitting.name
-            ));
+            return Err(CheckError::SameSitting {
+                first: earlier.name.clone(),
+                second: sitting.name.clone(),
+            }
+            .into());
         }
         for timing in &sitting.timings {
             let host = if is_one_host {

@@ -1,5 +1,6 @@
 //! Two hosts, or two sets of sittings, side by side, on identical modules only.
 
+mod error;
 mod selection;
 mod side;
 
@@ -8,6 +9,7 @@ use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
+use self::error::CompareError;
 use self::side::Gathered;
 pub use self::side::{HOST_RUNS, Scope, Side};
 use super::answer::{Answer, SideNames};
@@ -15,7 +17,7 @@ use super::conditions::{self, ChangedCondition};
 use super::efficiency::median_share;
 use super::unknown_precision;
 use crate::analysis::series;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, day};
 use crate::dataset::select::Selected;
@@ -243,12 +245,11 @@ fn refuse_if_curable(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> 
         return Ok(());
     }
     if problems.iter().filter_map(|pair| pair.left_out).min() == Some(Unpaired::NoModule) {
-        return Err(failed!(
-            "{} and {} cannot be compared without their modules, since one name can stand for different problems; \
-             run their source again with --problems DIR",
-            a.host,
-            b.host
-        ));
+        return Err(CompareError::NoModules {
+            a: a.host.clone(),
+            b: b.host.clone(),
+        }
+        .into());
     }
     let unknown = || {
         problems

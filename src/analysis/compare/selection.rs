@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
+use super::error::CompareError;
 use crate::analysis::series::Measurements;
-use crate::base::error::{Result, failed, usage};
+use crate::base::error::Result;
 use crate::base::time::parse_day;
-use crate::base::words::{short, some_of};
+use crate::base::words::some_of;
 use crate::dataset::select::{self, Selected};
 use crate::engine::Engine;
 use crate::model::conditions::{Conditions, Precision};
@@ -79,7 +80,11 @@ fn fact(name: &str, value: &str) -> Result<(&'static str, String)> {
     match names.into_iter().find(|known| *known == name) {
         Some("precision") => Ok(("precision", Precision::as_written(value).to_string())),
         Some(known) => Ok((known, value.into())),
-        None => Err(usage!("{name:?} is no fact; use {}", names.join(", "))),
+        None => Err(CompareError::UnknownFact {
+            name: name.into(),
+            known: names.to_vec(),
+        }
+        .into()),
     }
 }
 
@@ -101,8 +106,8 @@ impl Selection<'_> {
                     .sittings
                     .iter()
                     .position(|sitting| sitting.revision.id == *id);
-                let place = place.ok_or_else(|| {
-                    failed!("the revision {} is not on the source's branch", short(id))
+                let place = place.ok_or_else(|| CompareError::OffBranch {
+                    revision: id.clone(),
                 })?;
                 for (index, inside) in is_inside.iter_mut().enumerate() {
                     *inside &= index.cmp(&place) != outside;

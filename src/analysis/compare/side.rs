@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::error::CompareError;
 use super::selection::{Named, Selection};
 use crate::analysis::efficiency::Efficiencies;
 use crate::analysis::series::{EntryName, Measurements};
 use crate::analysis::timings::TIMINGS;
-use crate::base::error::{Error, Result, failed};
-use crate::base::words::{day, short, some_of};
+use crate::base::error::{Error, Result};
+use crate::base::words::{day, some_of};
 use crate::dataset::Revision;
 use crate::engine::{Engine, Query, Relation, query};
 use crate::model::changes::decision::Sample;
@@ -80,16 +81,18 @@ pub struct Scope<'a> {
 
 fn no_such_mode<'a>(named: &Named<'_>, mode: &str, others: impl Iterator<Item = &'a str>) -> Error {
     let others = BTreeSet::from_iter(others);
-    let others = if others.is_empty() {
+    let available = if others.is_empty() {
         "none".into()
     } else {
         some_of(others, 8)
     };
-    failed!(
-        "{} has no runs in the mode {mode:?} at {}; it has {others}",
-        named.host,
-        short(&named.at.revision.id)
-    )
+    CompareError::NoSuchMode {
+        host: named.host.clone(),
+        mode: mode.into(),
+        revision: named.at.revision.id.clone(),
+        available,
+    }
+    .into()
 }
 
 /// The runs of one revision, which count as one sitting.
@@ -253,8 +256,8 @@ fn matching<'m>(
         return Ok(found);
     }
     let in_range = in_mode.iter().flat_map(|series| inside(series));
-    let mut there_is = selection.values_in(in_range.map(|point| measured.conditions_of(point)));
-    if there_is.is_empty() {
+    let mut available = selection.values_in(in_range.map(|point| measured.conditions_of(point)));
+    if available.is_empty() {
         let sittings = in_mode
             .iter()
             .flat_map(|series| &series.points)
@@ -262,17 +265,18 @@ fn matching<'m>(
         let date = |sitting: Option<usize>| {
             day(measured.sittings[sitting.unwrap_or(0)].revision.observed_at)
         };
-        there_is = format!(
+        available = format!(
             "sittings from {} to {}",
             date(sittings.clone().min()),
             date(sittings.max())
         );
     }
-    Err(failed!(
-        "{:?} selects no sitting; {} has {there_is}",
-        named.argument,
-        named.host
-    ))
+    Err(CompareError::NoSitting {
+        argument: named.argument.into(),
+        host: named.host.clone(),
+        available,
+    }
+    .into())
 }
 
 impl<'a> Gathered<'a> {
@@ -295,11 +299,12 @@ impl<'a> Gathered<'a> {
             .rows()
             .await?;
         if let Some(level) = scope.level.filter(|_| hardware.is_empty()) {
-            return Err(failed!(
-                "{} has no runs of {level} in the mode {}",
-                named.argument,
-                scope.mode
-            ));
+            return Err(CompareError::NoSuchLevel {
+                argument: named.argument.into(),
+                level: level.into(),
+                mode: scope.mode.into(),
+            }
+            .into());
         }
         let first = sittings.values().next().unwrap_or(&named.at.revision);
         let last = sittings.values().last().unwrap_or(first);

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::error::ScoreError;
 use crate::analysis::compare::HOST_RUNS;
-use crate::analysis::unknown_precision::{self, ASSUME_HINT};
+use crate::analysis::unknown_precision;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result, failed};
-use crate::base::words::{short, some_of};
+use crate::base::error::{Error, Result};
+use crate::base::words::short;
 use crate::base::{limits, text};
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
@@ -104,11 +105,10 @@ impl Baseline {
     /// Its conditions are found as `run` would find them.
     pub fn of_file(path: &Path, mode: &str, assume_fp32: bool) -> Result<Self> {
         let name = path.display().to_string();
-        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES)
-            .map_err(|cause| failed!("{name} {cause}"))?;
-        let source = text::decode(&bytes).map_err(|cause| failed!("{name} {cause}"))?;
-        let file = timing::parse(&source, &mut FileFindings::new(""))
-            .map_err(|cause| failed!("{name} {cause}"))?;
+        let bad_file = |cause: String| ScoreError::bad_file(path, cause);
+        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES).map_err(bad_file)?;
+        let source = text::decode(&bytes).map_err(bad_file)?;
+        let file = timing::parse(&source, &mut FileFindings::new("")).map_err(bad_file)?;
         let in_name = Precision::ending(&path.file_stem().unwrap_or_default().to_string_lossy())
             .map(|(_, ending)| ending);
         let of_file = upstream::conditions(Digest::of(&bytes))
@@ -156,13 +156,12 @@ impl Baseline {
             }
         }
         if timings.is_empty() {
-            return Err(failed!("{name} holds no timings"));
+            return Err(ScoreError::bad_file(path, "holds no timings").into());
         }
-        let unknown_precision = failed!(
-            "{name} states no precision, so it is no baseline. Put `precision = \"fp32\"`, or what it was, in {}. \
-             {ASSUME_HINT}",
-            path.with_file_name(HOST_FILE).display()
-        );
+        let unknown_precision = Error::from(ScoreError::NoPrecision {
+            baseline: name.clone(),
+            host_file: path.with_file_name(HOST_FILE),
+        });
         Ok(Self {
             name,
             declarations: Declarations::default(),
@@ -180,12 +179,12 @@ impl Baseline {
             .map(|row| &*row.mode)
             .collect();
         if modes.is_empty() {
-            let levels: BTreeSet<&String> = self.timings.iter().map(|row| &row.level).collect();
-            return Err(failed!(
-                "{} has no {level}; it has {}",
-                self.name,
-                some_of(levels, 8)
-            ));
+            return Err(ScoreError::NoSuchLevel {
+                baseline: self.name.clone(),
+                level: level.into(),
+                levels: self.timings.iter().map(|row| row.level.clone()).collect(),
+            }
+            .into());
         }
         Ok(modes)
     }
@@ -194,11 +193,13 @@ impl Baseline {
     pub fn timings(&self, level: &str, mode: &str, precision: &Precision) -> Result<Vec<Timing>> {
         let modes = self.modes(level)?;
         if !modes.contains(mode) {
-            return Err(failed!(
-                "{} has no runs in the mode {mode:?} in {level}; it has {}",
-                self.name,
-                some_of(modes, 8)
-            ));
+            return Err(ScoreError::NoSuchMode {
+                baseline: self.name.clone(),
+                level: level.into(),
+                mode: mode.into(),
+                modes: modes.into_iter().map(String::from).collect(),
+            }
+            .into());
         }
         let wanted = Some(precision.name());
         let all = || {
@@ -221,10 +222,12 @@ impl Baseline {
             .filter_map(|row| row.problem_id)
             .find(|id| !seen.insert(*id))
         {
-            Some(id) => Err(failed!(
-                "{} has two problems with the id {id} in {level}, so samples cannot be joined; if it has several precisions, pass --precision",
-                self.name
-            )),
+            Some(id) => Err(ScoreError::DuplicateProblemId {
+                baseline: self.name.clone(),
+                level: level.into(),
+                id,
+            }
+            .into()),
             None => Ok(chosen),
         }
     }
@@ -235,8 +238,7 @@ fn host_file_beside(timing_file: &Path) -> Result<Conditions> {
     if !path.exists() {
         return Ok(Conditions::default());
     }
-    let name = path.display();
     let bytes = text::read_bytes(&path, FileKind::Host.limit())
-        .map_err(|cause| failed!("{name} {cause}"))?;
-    host_file::parse(&bytes).map_err(|cause| failed!("{name}: {cause}"))
+        .map_err(|cause| ScoreError::bad_file(&path, cause))?;
+    host_file::parse(&bytes).map_err(|cause| ScoreError::BadHostFile { path, cause }.into())
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 
 use super::baseline::{Baseline, Timing};
+use super::error::ScoreError;
 use super::scoring::Scored;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, some_of, three_digits};
 use crate::model::conditions::{CUDA_EVENTS, Conditions, Difference, L2Cache, Precision};
@@ -108,14 +109,13 @@ impl Fit<'_> {
                 && let Some(timing) = by_id.get(&Some(sample.problem_id))
                 && letters(&format!("0_{name}")) != letters(&timing.problem)
             {
-                return Err(failed!(
-                    "the results call problem {} {name:?}, but {} has {}/{} under that number; \
-                     score them against a baseline of the same level and problems",
-                    sample.problem_id,
-                    self.baseline.name,
-                    timing.level,
-                    timing.problem
-                ));
+                return Err(ScoreError::OtherProblem {
+                    id: sample.problem_id,
+                    name: name.clone(),
+                    baseline: self.baseline.name.clone(),
+                    problem: format!("{}/{}", timing.level, timing.problem),
+                }
+                .into());
             }
         }
         Ok(())
@@ -128,12 +128,12 @@ impl Fit<'_> {
             .filter(|timing| timing.drift == Drift::Inputs)
             .count();
         if 2 * resized > all && !allowed.other_inputs {
-            return Err(failed!(
-                "{} timed other inputs than the modules have now, in {resized} of {}; \
-                 time the host again, or pass --allow-other-inputs if the samples ran on the old modules",
-                self.baseline.name,
-                count(all, "problem")
-            ));
+            return Err(ScoreError::OtherInputs {
+                baseline: self.baseline.name.clone(),
+                resized,
+                problems: all,
+            }
+            .into());
         }
         Ok(())
     }
@@ -151,14 +151,15 @@ impl Fit<'_> {
         let Some((own, other)) = gpus.find(|(own, other)| !self.is_same_gpu(own, other)) else {
             return Ok(None);
         };
-        let difference = format!("the samples ran on {own} but the baseline on {other}");
         if !allowed.other_hardware {
-            return Err(failed!(
-                "{difference}; time a baseline on the same GPU, or pass --allow-other-hardware"
-            ));
+            return Err(ScoreError::OtherHardware {
+                samples: own.into(),
+                baseline: other.into(),
+            }
+            .into());
         }
         Ok(Some(format!(
-            "{difference}, so speedups mix kernel and hardware"
+            "the samples ran on {own} but the baseline on {other}, so speedups mix kernel and hardware"
         )))
     }
 
@@ -171,15 +172,15 @@ impl Fit<'_> {
         let Some(other) = others.find(|other| *other != own) else {
             return Ok(None);
         };
-        let difference = format!("the samples are {own} but the baseline is {other}");
         if !allowed.other_precision {
-            return Err(failed!(
-                "{difference}; time a baseline in {own}, pass --precision if the samples ran in another, \
-                 or pass --allow-other-precision"
-            ));
+            return Err(ScoreError::OtherPrecision {
+                samples: own.into(),
+                baseline: other.into(),
+            }
+            .into());
         }
         Ok(Some(format!(
-            "{difference}, so speedups mix kernel and precision"
+            "the samples are {own} but the baseline is {other}, so speedups mix kernel and precision"
         )))
     }
 

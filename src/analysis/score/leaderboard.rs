@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
+use super::error::ScoreError;
 use super::scoring::{Counting, Entered, Scoring, Share, Standing};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::words::{count, short, some_of};
 use crate::engine::{Engine, Query, Relation, query};
 use crate::tables::Table;
@@ -81,9 +82,7 @@ impl Leaderboard {
 async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
     let mut listed = engine.query(&EXPERIMENTS).rows().await?;
     if listed.is_empty() {
-        return Err(failed!(
-            "the dataset has no experiment; `kernlake run --evals PATH --against HOST` adds them"
-        ));
+        return Err(ScoreError::NoExperiments.into());
     }
     let names: BTreeSet<String> = listed
         .iter()
@@ -110,11 +109,8 @@ async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
         .iter()
         .find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
     if listed.is_empty() || unmatched.is_some() {
-        let what = unmatched.map_or("those flags".into(), |pattern| format!("{pattern:?}"));
-        return Err(failed!(
-            "no experiment matches {what}; there are {}",
-            some_of(names, 6)
-        ));
+        let wanted = unmatched.map_or("those flags".into(), |pattern| format!("{pattern:?}"));
+        return Err(ScoreError::NoMatchingExperiment { wanted, names }.into());
     }
     Ok(listed)
 }
@@ -156,10 +152,11 @@ pub async fn leaderboard<'a>(
     if let Some(mode) = &choice.mode {
         let modes: BTreeSet<String> = rows.iter().map(|row| row.mode.clone()).collect();
         if !modes.contains(mode) && !modes.is_empty() {
-            return Err(failed!(
-                "no experiment is scored against the mode {mode:?}; there are {}",
-                some_of(modes, 8)
-            ));
+            return Err(ScoreError::NoExperimentInMode {
+                mode: mode.clone(),
+                modes,
+            }
+            .into());
         }
         rows.retain(|row| row.mode == *mode);
     }

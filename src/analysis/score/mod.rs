@@ -1,6 +1,7 @@
 //! Scores generated kernels against a baseline: fast_p, the geometric mean and pass@k.
 
 pub mod baseline;
+mod error;
 pub mod fit;
 pub mod leaderboard;
 pub mod results;
@@ -13,10 +14,11 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use self::baseline::Baseline;
+use self::error::ScoreError;
 use self::fit::{Allowed, Doubts, Fit};
 use self::results::{RESULTS_FILE, Results, Stated, Surroundings};
 use self::scoring::{Counting, Entered, Figures, Scored, Scoring, Sides};
-use crate::base::error::{Result, failed, usage};
+use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, short, some_of};
 use crate::dataset::select;
@@ -95,26 +97,25 @@ fn read_results(request: &Request<'_>) -> Result<Results> {
 }
 
 pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Score, Scoring<'a>)> {
-    let (
-        Results {
-            mut levels,
-            precision,
-            precision_from,
-            mut warnings,
-            ..
-        },
-        mode,
-    ) = (read_results(request)?, request.mode);
-    let (file, precision) = (request.results.display(), &precision);
+    let Results {
+        mut levels,
+        precision,
+        precision_from,
+        mut warnings,
+        ..
+    } = read_results(request)?;
+    let precision = &precision;
+    let mode = request.mode;
     if levels.len() > 1 {
-        return Err(usage!(
-            "{file} has {}; choose one with --level",
-            some_of(levels.keys(), 8)
-        ));
+        return Err(ScoreError::SeveralLevels {
+            path: request.results.into(),
+            levels: levels.into_keys().collect(),
+        }
+        .into());
     }
     let (level, samples) = levels
         .pop_first()
-        .ok_or_else(|| failed!("{file} holds no sample"))?;
+        .ok_or_else(|| ScoreError::bad_file(request.results, "holds no sample"))?;
     let mut baseline_source = String::new();
     let (name, baseline_host, baseline) = match request.against {
         Against::File(path) => (
@@ -177,9 +178,11 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         .into_iter()
         .find(|standing| standing.mode == mode)
     else {
-        return Err(failed!(
-            "{name} has no passed baseline in {level} that is not withdrawn, among the problems that count"
-        ));
+        return Err(ScoreError::NoUsableBaseline {
+            baseline: name,
+            level,
+        }
+        .into());
     };
     let scored = scoring.samples().await?;
     let scored: Vec<&Scored> = scored.iter().filter(|row| row.mode == mode).collect();

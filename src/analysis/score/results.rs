@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::error::ScoreError;
 use crate::base::digest::Digest;
-use crate::base::error::{Context, Result, failed};
+use crate::base::error::{Context, Result};
 use crate::base::words::some_of;
 use crate::base::{limits, text};
 use crate::model::conditions::Precision;
@@ -30,18 +31,18 @@ impl Surroundings {
             if let Some(name) = eval::kernel_name(&entry.file_name().to_string_lossy())
                 && let Some(twin) = found.kernels.insert(name, entry.path())
             {
-                return Err(failed!(
-                    "{} and {} are the same sample; keep one",
-                    twin.display(),
-                    entry.path().display()
-                ));
+                return Err(ScoreError::SameSample {
+                    first: twin,
+                    second: entry.path(),
+                }
+                .into());
             }
         }
         let path = folder.join(CONFIG_FILE);
         if path.is_file() {
             let config = text::read(&path, limits::GENERATION_CONFIG_BYTES)
                 .and_then(|text| Config::parse(&text));
-            found.config = config.map_err(|cause| failed!("{} {cause}", path.display()))?;
+            found.config = config.map_err(|cause| ScoreError::bad_file(&path, cause))?;
         }
         Ok(found)
     }
@@ -149,7 +150,7 @@ pub struct Results {
 impl Results {
     pub fn read(path: &Path, surroundings: &Surroundings, stated: &Stated) -> Result<Self> {
         Self::from_file(path, surroundings, stated)
-            .map_err(|cause| failed!("{} {cause}", path.display()))
+            .map_err(|cause| ScoreError::bad_file(path, cause).into())
     }
 
     fn from_file(
