@@ -14,7 +14,7 @@ use crate::dataset::select;
 use crate::engine::catalog::{EFFICIENCY, NEWEST_HOSTS};
 use crate::engine::{Engine, Query, query};
 
-const HOST_TIMINGS: Query<Timing> = query!("commands/host_timings");
+const HOST_TIMINGS: Query<HostTiming> = query!("commands/host_timings");
 /// A host that would leave the others under a fifth of their problems is ranked apart.
 const MOST_SHRINKING: usize = 5;
 
@@ -38,7 +38,7 @@ impl From<RankError> for Error {
 }
 
 #[derive(Deserialize)]
-struct Timing {
+struct HostTiming {
     source: String,
     revision: String,
     host: String,
@@ -88,9 +88,9 @@ pub struct Ranking {
 
 /// One host in one precision.
 struct Entrant<'a> {
-    first: &'a Timing,
+    first: &'a HostTiming,
     observed_at: DateTime<Utc>,
-    by_problem: HashMap<&'a str, &'a Timing>,
+    by_problem: HashMap<&'a str, &'a HostTiming>,
 }
 
 struct Group<'a> {

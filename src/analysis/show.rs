@@ -17,8 +17,8 @@ use crate::model::names;
 use crate::model::states::Status;
 use crate::model::trials::Spread;
 
-const BY_DIGEST: Query<Found> = query!("commands/run_by_digest");
-const BY_ID: Query<Found> = query!("commands/run_by_id");
+const BY_DIGEST: Query<FoundRun> = query!("commands/run_by_digest");
+const BY_ID: Query<FoundRun> = query!("commands/run_by_id");
 const WHOLE_RUN: Query = query!("commands/whole_run");
 const CODE_KEY: Query<CodeKey> = query!("commands/code_key");
 const RUNS_OF_CODE: Query = query!("commands/runs_of_code");
@@ -43,13 +43,13 @@ impl From<ShowError> for Error {
     }
 }
 
-pub enum Shown {
+pub enum RunOrProblem {
     Run(Box<Record>),
-    Problem(Problem),
+    ProblemHistory(ProblemHistory),
 }
 
 #[derive(Serialize)]
-pub struct Problem {
+pub struct ProblemHistory {
     pub measurements: Vec<Measurement>,
     /// The fastest correct ones.
     pub kernels: Vec<Kernel>,
@@ -106,7 +106,7 @@ pub struct Measurement {
 }
 
 #[derive(Deserialize)]
-pub struct Found {
+pub struct FoundRun {
     pub source: String,
     pub revision: String,
     pub external_id: String,
@@ -120,7 +120,7 @@ struct CodeKey {
 }
 
 /// By its external id or the start of its digest.
-pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> {
+pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<FoundRun>> {
     let hex = argument
         .strip_prefix("sha256:")
         .unwrap_or(argument)
@@ -130,7 +130,7 @@ pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> 
     } else {
         by_external_id(engine, argument).await?
     };
-    let spell = |found: &Found| {
+    let spell = |found: &FoundRun| {
         format!(
             "{}:{}@{}",
             found.source,
@@ -141,11 +141,11 @@ pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> 
     select::only(argument, found, spell)
 }
 
-pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
+pub async fn show(engine: &Engine, argument: &str) -> Result<RunOrProblem> {
     if let Some(found) = find_run(engine, argument).await? {
         return record_of(engine, &found)
             .await
-            .map(|record| Shown::Run(Box::new(record)));
+            .map(|record| RunOrProblem::Run(Box::new(record)));
     }
     let measurements = match argument.split_once('/') {
         Some((level, problem)) if !problem.contains('/') => {
@@ -177,7 +177,7 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
             .iter()
             .any(|row| row.timed_code_digest.as_ref() == Some(&fault.timed_code_digest))
     };
-    Ok(Shown::Problem(Problem {
+    Ok(RunOrProblem::ProblemHistory(ProblemHistory {
         known_faults: faults::KNOWN.iter().filter(was_timed).collect(),
         measurements,
         kernels,
@@ -185,7 +185,7 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
 }
 
 /// Each digest is worked out on reading, so the heads are tried first, and all of history last.
-async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<Found>> {
+async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<FoundRun>> {
     let mut found = Vec::new();
     for table in ["head_runs", "recorded_runs", "run_history"] {
         if found.is_empty() {
@@ -199,7 +199,7 @@ async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<Found>> {
 }
 
 /// `[SOURCE:]ID[@REV]`. The heads are tried first, and history only if none has the run.
-async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
+async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<FoundRun>> {
     let mut found = Vec::new();
     for is_at_head in [true, false] {
         for (_, state, rest) in select::readings(&engine.snapshot, None, argument)? {
@@ -238,7 +238,7 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
     Ok(found)
 }
 
-async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
+async fn record_of(engine: &Engine, found: &FoundRun) -> Result<Record> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
     let subject = engine

@@ -109,7 +109,7 @@ async fn sitting(
     })
 }
 
-async fn run(engine: &Engine, found: show::Found) -> Result<Target> {
+async fn run(engine: &Engine, found: show::FoundRun) -> Result<Target> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
     let anchors = engine

@@ -7,8 +7,8 @@ use chrono::{DateTime, Utc};
 use super::Place;
 use super::output::terminal::Page;
 use super::output::{markup, terminal};
-use super::reading::{Judging, Layout};
-use crate::analysis::changes::{self, Failing, Listed, Morning, Wanted};
+use super::reading::{AnalysisFlags, Layout};
+use crate::analysis::changes::{self, ChangeSummary, Failing, Filter, IncidentWithChanges};
 use crate::analysis::trends::{ChangeRow, IncidentRow};
 use crate::base::error::{Error, Result};
 use crate::base::numbers::geometric_mean;
@@ -44,75 +44,75 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.judging.engine(place).await?;
-        let wanted = Wanted {
+        let engine = self.analysis.engine(place).await?;
+        let filter = Filter {
             source: self.source,
             hosts: self.host,
             since: self.since,
             only_new: self.new,
         };
-        let morning = changes::morning(&engine, &wanted).await?;
+        let summary = changes::summarize(&engine, &filter).await?;
         let has_several_sources = engine.snapshot.sources.len() > 1;
-        terminal::present(&morning, self.json, |page, morning| {
-            let lists = lists(morning, has_several_sources);
-            let headline = headline(morning, self.new, lists.is_empty());
+        terminal::present(&summary, self.json, |page, summary| {
+            let lists = lists(summary, has_several_sources);
+            let headline = headline(summary, self.new, lists.is_empty());
             match self.format {
                 Layout::Table => write_plain(page, &headline, &lists),
                 Layout::Markdown => write_markdown(page, &headline, &lists),
             }
         })?;
         // Only now, so that a command that is cut short repeats itself.
-        if let Err(error) = jobs::record_shown(&engine.dataset, &morning.told).await {
+        if let Err(error) = jobs::record_shown(&engine.dataset, &summary.to_record).await {
             terminal::remark(
                 "warning",
                 &format!("what was shown could not be recorded, so it stays news: {error}"),
             );
         }
-        let is_tripped = (self.fail_on_regression && morning.regressions > 0)
-            || (self.fail_on_silence && !morning.silent.is_empty());
+        let is_tripped = (self.fail_on_regression && summary.regressions > 0)
+            || (self.fail_on_silence && !summary.silent.is_empty());
         if is_tripped {
-            Err(Error::check(troubles(&morning)))
+            Err(Error::check(problem_counts(&summary)))
         } else {
             Ok(())
         }
     }
 }
 
-fn troubles(morning: &Morning) -> String {
-    let slowdowns = count(morning.regressions - morning.failing.len(), "open slowdown");
+fn problem_counts(summary: &ChangeSummary) -> String {
+    let slowdowns = count(summary.regressions - summary.failing.len(), "open slowdown");
     format!(
         "{slowdowns}, {} failing series, {}",
-        morning.failing.len(),
-        count(morning.silent.len(), "silent host")
+        summary.failing.len(),
+        count(summary.silent.len(), "silent host")
     )
 }
 
-fn headline(morning: &Morning, only_new: bool, is_empty: bool) -> String {
-    let series = format!("{} series", grouped(morning.series));
+fn headline(summary: &ChangeSummary, only_new: bool, is_empty: bool) -> String {
+    let series = format!("{} series", grouped(summary.series));
     let mut found = match (is_empty, only_new) {
-        (true, _) if morning.series_judged == 0 => String::new(),
+        (true, _) if summary.series_judged == 0 => String::new(),
         (true, true) => format!("Nothing new in {series}. "),
         (true, false) => format!("No lasting change in {series}. "),
-        (false, true) => format!("New in {series}: {}. ", troubles(morning)),
-        (false, false) => format!("In {series}: {}. ", troubles(morning)),
+        (false, true) => format!("New in {series}: {}. ", problem_counts(summary)),
+        (false, false) => format!("In {series}: {}. ", problem_counts(summary)),
     };
-    if morning.series_judged == 0 {
+    if summary.series_judged == 0 {
         found += &format!(
             "Nothing could be judged: a change needs five measurements to show, and none of the {series} has them."
         );
-    } else if morning.series_judged < morning.series {
+    } else if summary.series_judged < summary.series {
         found += &format!(
             "Too short to judge: {} series.",
-            grouped(morning.series - morning.series_judged)
+            grouped(summary.series - summary.series_judged)
         );
     }
     let found = found.trim_end().to_owned();
-    match morning.withdrawn {
+    match summary.withdrawn {
         0 => found,
         withdrawn => format!(
             "{found} Left out: {}.",
@@ -127,7 +127,7 @@ struct List {
     items: Vec<(String, String)>,
 }
 
-fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
+fn lists(summary: &ChangeSummary, names_sources: bool) -> Vec<List> {
     let of_source = |source: &str| {
         if names_sources {
             format!("{source}:")
@@ -136,18 +136,18 @@ fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
         }
     };
     let incidents = |are_open_slowdowns: bool| {
-        let chosen = morning
+        let chosen = summary
             .incidents
             .iter()
-            .filter(|listed| listed.incident.is_open_slowdown() == are_open_slowdowns);
+            .filter(|one| one.incident.is_open_slowdown() == are_open_slowdowns);
         chosen
-            .map(|listed| incident_item(listed, &of_source(&listed.incident.source)))
+            .map(|one| incident_item(one, &of_source(&one.incident.source)))
             .collect()
     };
-    let alike = morning
+    let alike = summary
         .failing
         .chunk_by(|a, b| (&a.source, &a.host, &a.mode) == (&b.source, &b.host, &b.mode));
-    let silent = morning.silent.iter().map(|silent| {
+    let silent = summary.silent.iter().map(|silent| {
         let (last, gap) = (
             day(silent.last_measured_at),
             three_digits(silent.usual_gap_hours),
@@ -185,7 +185,10 @@ fn lists(morning: &Morning, names_sources: bool) -> Vec<List> {
 }
 
 /// Of the series that are still at the new level, if any are.
-fn incident_item(Listed { incident, changes }: &Listed, source: &str) -> (String, String) {
+fn incident_item(
+    IncidentWithChanges { incident, changes }: &IncidentWithChanges,
+    source: &str,
+) -> (String, String) {
     let is_open = incident.open_series > 0;
     let moved: Vec<&ChangeRow> = changes
         .iter()

@@ -7,7 +7,7 @@ use super::declared::DeclaredFlags;
 use super::output::grid::Grid;
 use super::output::markup::markdown;
 use super::output::terminal::{self, Page};
-use super::reading::{Judging, Layout};
+use super::reading::{AnalysisFlags, Layout};
 use crate::analysis::answer::{time_change, verdict_word};
 use crate::analysis::check::{Against, Checked, CheckedHost};
 use crate::base::error::{Error, Result, failed};
@@ -54,7 +54,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
     #[command(flatten)]
     declared: DeclaredFlags,
 }
@@ -79,7 +79,7 @@ impl Arguments {
                 .validated()?,
             );
         }
-        let engine = self.judging.engine(place).await?;
+        let engine = self.analysis.engine(place).await?;
         let against = Against {
             host: self.against.as_deref(),
             source: self.name.as_deref(),

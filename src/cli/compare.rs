@@ -4,7 +4,7 @@ use super::Place;
 use super::output::grid::Grid;
 use super::output::terminal;
 use super::output::terminal::{Page, digits, times};
-use super::reading::Judging;
+use super::reading::AnalysisFlags;
 use crate::analysis::answer::verdict_word;
 use crate::analysis::compare;
 use crate::analysis::compare::{Comparison, Pair, Scope, Side};
@@ -38,12 +38,12 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.judging.engine(place).await?;
+        let engine = self.analysis.engine(place).await?;
         let level = self.level.as_deref().map(level_name);
         let scope = Scope {
             mode: &self.mode,

@@ -6,7 +6,7 @@ use super::Place;
 use super::output::grid::Grid;
 use super::output::terminal;
 use super::output::terminal::{Page, digits, times};
-use super::reading::Judging;
+use super::reading::AnalysisFlags;
 use crate::analysis::diff;
 use crate::analysis::diff::{Change, Diff};
 use crate::base::error::{Error, Result};
@@ -38,7 +38,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 #[derive(Serialize)]
@@ -49,7 +49,7 @@ struct Diffs {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.judging.engine(place).await?;
+        let engine = self.analysis.engine(place).await?;
         let mut sources = Vec::new();
         let pairs = if self.new {
             diff::since_last_run(&engine, self.source.as_deref()).await?

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use super::output::terminal::{self, Page};
-use super::score::Allowing;
+use super::score::AllowFlags;
 use crate::analysis::level_name;
 use crate::analysis::score::results::Stated;
 use crate::base::error::Result;
@@ -53,7 +53,7 @@ pub struct EvalFlags {
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     #[command(flatten)]
-    allowing: Allowing,
+    allow: AllowFlags,
 }
 
 impl EvalFlags {
@@ -68,7 +68,7 @@ impl EvalFlags {
             against: self.against?,
             model: self.model,
             stated,
-            allowed: self.allowing.allowed(),
+            allowed: self.allow.allowed(),
         })
     }
 }

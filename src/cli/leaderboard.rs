@@ -8,7 +8,7 @@ use super::output::terminal;
 use super::reading::AtSnapshot;
 use super::score::{CountingFlags, write_plot};
 use crate::analysis::level_name;
-use crate::analysis::score::leaderboard::{self, Choice};
+use crate::analysis::score::leaderboard::{self, Filter};
 use crate::analysis::score::scoring::Counting;
 use crate::base::error::{Result, failed};
 use crate::publish::report::curves::{self, Curves};
@@ -56,7 +56,7 @@ pub struct Arguments {
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let engine = self.at.engine(place, &Default::default()).await?;
-        let choice = Choice {
+        let filter = Filter {
             source: self.source,
             experiments: self.experiment,
             level: self.level.as_deref().map(level_name),
@@ -66,7 +66,7 @@ impl Arguments {
             common: self.common,
             ..self.counting.counting()
         };
-        let (board, scoring) = leaderboard::leaderboard(&engine, &choice, &counting).await?;
+        let (board, scoring) = leaderboard::leaderboard(&engine, &filter, &counting).await?;
         board
             .warnings
             .iter()

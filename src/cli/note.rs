@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Place;
 use super::output::terminal;
-use super::reading::Effect;
+use super::reading::MinEffectFlag;
 use crate::base::error::{Error, Result};
 use crate::base::words::count;
 use crate::jobs::note::{self, Attachment};
@@ -43,7 +43,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    effect: Effect,
+    effect: MinEffectFlag,
 }
 
 impl Arguments {

@@ -19,15 +19,15 @@ pub struct AtSnapshot {
 }
 
 #[derive(clap::Args)]
-pub struct Judging {
+pub struct AnalysisFlags {
     #[command(flatten)]
     pub at: AtSnapshot,
     #[command(flatten)]
-    effect: Effect,
+    effect: MinEffectFlag,
 }
 
 #[derive(clap::Args)]
-pub struct Effect {
+pub struct MinEffectFlag {
     /// The smallest difference that counts as faster or slower, as 0.05 or 5%
     #[arg(long, value_name = "E", default_value_t = DEFAULT_MIN_EFFECT, value_parser = effect, display_order = 102)]
     min_effect: f64,
@@ -55,7 +55,7 @@ impl AtSnapshot {
     }
 }
 
-impl Effect {
+impl MinEffectFlag {
     pub fn options(&self) -> Options {
         if self.min_effect >= 1.0 {
             terminal::remark(
@@ -70,7 +70,7 @@ impl Effect {
     }
 }
 
-impl Judging {
+impl AnalysisFlags {
     pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
         self.at
             .engine(

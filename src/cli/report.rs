@@ -2,7 +2,7 @@
 
 use super::output::terminal;
 use super::output::terminal::Page;
-use super::reading::Judging;
+use super::reading::AnalysisFlags;
 use super::{Place, location};
 use crate::base::error::Result;
 use crate::base::words::{count, grouped};
@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
@@ -30,7 +30,7 @@ impl Arguments {
             to: location(&self.to)?,
             hosts: self.host,
         };
-        let reported = report::report(self.judging.engine(place).await?, &job, false).await?;
+        let reported = report::report(self.analysis.engine(place).await?, &job, false).await?;
         reported.map_or(Ok(()), |reported| {
             terminal::present(&reported, self.json, write)
         })

@@ -11,7 +11,7 @@ use crate::analysis::level_name;
 use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
 use crate::analysis::score::scoring::{Counting, Scored};
-use crate::analysis::score::{self, Against, Request, Score};
+use crate::analysis::score::{self, BaselineFrom, Request, Score};
 use crate::base::error::failed;
 use crate::base::error::{Context, Result};
 use crate::base::words::count;
@@ -41,7 +41,7 @@ pub struct Arguments {
     #[arg(long)]
     precision: Option<Precision>,
     #[command(flatten)]
-    allowing: Allowing,
+    allow: AllowFlags,
     #[command(flatten)]
     counting: CountingFlags,
     /// Draw the fast_p curve into an SVG file
@@ -55,7 +55,7 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
-pub struct Allowing {
+pub struct AllowFlags {
     /// Score even if the samples ran on another GPU than the baseline
     #[arg(long)]
     allow_other_hardware: bool,
@@ -67,7 +67,7 @@ pub struct Allowing {
     allow_other_inputs: bool,
 }
 
-impl Allowing {
+impl AllowFlags {
     pub fn allowed(&self) -> Allowed {
         Allowed {
             other_hardware: self.allow_other_hardware,
@@ -128,11 +128,11 @@ impl Arguments {
         let (engine, against) = match &self.baseline {
             Some(file) => (
                 Engine::without_dataset(&place.engine_options(&Default::default())).await?,
-                Against::File(file),
+                BaselineFrom::File(file),
             ),
             None => (
                 self.at.engine(place, &Default::default()).await?,
-                Against::Host(self.host.as_deref().unwrap_or_default()),
+                BaselineFrom::Host(self.host.as_deref().unwrap_or_default()),
             ),
         };
         let request = Request {
@@ -143,7 +143,7 @@ impl Arguments {
                 level: self.level.as_deref().map(level_name),
                 precision: self.precision,
             },
-            allowed: self.allowing.allowed(),
+            allowed: self.allow.allowed(),
             counting: self.counting.counting(),
         };
         let (score, scoring) = score::score(&engine, &request).await?;

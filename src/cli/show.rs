@@ -4,10 +4,10 @@ use super::Place;
 use super::output::grid::Grid;
 use super::output::terminal;
 use super::output::terminal::{Page, digits, times};
-use super::reading::Judging;
+use super::reading::AnalysisFlags;
 use crate::analysis::record::{Record, Related, time_words};
 use crate::analysis::show;
-use crate::analysis::show::{Problem, Shown};
+use crate::analysis::show::{ProblemHistory, RunOrProblem};
 use crate::base::error::Result;
 use crate::base::words::{count, day, percent, short};
 use crate::model::trials::Spread;
@@ -23,14 +23,16 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        match show::show(&self.judging.engine(place).await?, &self.run).await? {
-            Shown::Run(record) => terminal::present(&*record, self.json, write_run),
-            Shown::Problem(problem) => terminal::present(&problem, self.json, write_problem),
+        match show::show(&self.analysis.engine(place).await?, &self.run).await? {
+            RunOrProblem::Run(record) => terminal::present(&*record, self.json, write_run),
+            RunOrProblem::ProblemHistory(problem) => {
+                terminal::present(&problem, self.json, write_problem)
+            }
         }
     }
 }
@@ -140,11 +142,11 @@ fn write_trials(page: &mut Page, trials: &Spread) -> Result<()> {
 
 fn write_problem(
     page: &mut Page,
-    Problem {
+    ProblemHistory {
         measurements,
         kernels,
         known_faults,
-    }: &Problem,
+    }: &ProblemHistory,
 ) -> Result<()> {
     page.line("Each measurement stands once, under the module that was timed. Times under different modules do not compare.")?;
     let has_several_sources = measurements

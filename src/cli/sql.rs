@@ -9,7 +9,7 @@ use datafusion::sql::parser::Statement;
 
 use super::output::formats::{Destination, Format, write_all};
 use super::output::terminal;
-use super::reading::Judging;
+use super::reading::AnalysisFlags;
 use super::{Place, shell};
 use crate::analysis::extent::{self, Extent};
 use crate::base::error::{Context, Error, Result, failed, usage};
@@ -53,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "df://HOST:PORT")]
     cluster: Option<String>,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 fn named_path(text: &str) -> Result<(String, PathBuf), &'static str> {
@@ -111,7 +111,7 @@ impl Arguments {
             cluster: self.cluster.clone(),
             ..Options::default()
         };
-        let engine = self.judging.engine_with(place, options).await?;
+        let engine = self.analysis.engine_with(place, options).await?;
         let extent = match &self.revision {
             Some(revision) => Some(Extent::Revision(revision)),
             None => self.latest.then_some(Extent::Latest),

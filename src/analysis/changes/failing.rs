@@ -41,10 +41,10 @@ struct Versions<'a> {
 impl Versions<'_> {
     /// `None` if that revision lacks the file.
     async fn at(&mut self, sitting: usize, file: &str) -> Result<Option<Option<Digest>>> {
-        if let Entry::Vacant(place) = self.read.entry(sitting) {
+        if let Entry::Vacant(slot) = self.read.entry(sitting) {
             let revision = self.measured.sittings[sitting].revision;
             let files: Vec<FileRow> = self.dataset.rows_at(revision, Table::Files).await?;
-            place.insert(
+            slot.insert(
                 files
                     .into_iter()
                     .map(|row| (row.file, row.digest))

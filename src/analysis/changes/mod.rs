@@ -1,4 +1,4 @@
-//! What a morning's reader should know: incidents, series that keep failing, and hosts that have gone quiet.
+//! What `changes` reports: incidents, series that keep failing, and hosts that have gone quiet.
 
 mod failing;
 mod silence;
@@ -23,7 +23,7 @@ use crate::model::changes::FEWEST_POINTS;
 use crate::model::news::{Item, Telling};
 
 #[derive(Default)]
-pub struct Wanted {
+pub struct Filter {
     pub source: Option<String>,
     pub hosts: Vec<String>,
     pub since: Option<DateTime<Utc>>,
@@ -31,17 +31,17 @@ pub struct Wanted {
 }
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct IncidentWithChanges {
     #[serde(flatten)]
     pub incident: IncidentRow,
     pub changes: Vec<ChangeRow>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Morning {
+pub struct ChangeSummary {
     /// Open slowdowns and failing series.
     pub regressions: usize,
-    pub incidents: Vec<Listed>,
+    pub incidents: Vec<IncidentWithChanges>,
     pub failing: Vec<Failing>,
     pub silent: Vec<Silent>,
     pub series: usize,
@@ -50,29 +50,29 @@ pub struct Morning {
     pub withdrawn: usize,
     /// By source, what to record once this has been shown.
     #[serde(skip)]
-    pub told: BTreeMap<String, Telling>,
+    pub to_record: BTreeMap<String, Telling>,
 }
 
-pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
-    let source = wanted.source.as_deref();
+pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary> {
+    let source = filter.source.as_deref();
     source
         .map(|source| engine.snapshot.source(source))
         .transpose()?;
     let mut hosts = HashSet::new();
-    for argument in &wanted.hosts {
+    for argument in &filter.hosts {
         let (at, host) =
             select::host_within(&engine.dataset, &engine.snapshot, argument, source, None).await?;
         hosts.insert((at.source, host));
     }
-    let last_runs = if wanted.only_new {
+    let last_runs = if filter.only_new {
         Current::load_or_default(&engine.dataset).await?.last_runs
     } else {
         BTreeMap::new()
     };
 
-    let mut all = Morning {
+    let mut all = ChangeSummary {
         withdrawn: engine.withdrawn.len(),
-        ..Morning::default()
+        ..ChangeSummary::default()
     };
     let mut heads = Vec::from_iter(
         select::heads(&engine.snapshot)
@@ -90,16 +90,16 @@ pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
         )
         .await?;
         let old = shown_before_the_record(engine, at, last_run, &found);
-        found.keep_only(wanted.since, |host| {
+        found.keep_only(filter.since, |host| {
             hosts.is_empty() || hosts.contains(&(at.source, host.clone()))
         });
-        found.incidents.retain(|listed| {
+        found.incidents.retain(|one| {
             !of_earlier_sources
                 .iter()
-                .any(|earlier| listed.incident.is_copy_of(earlier))
+                .any(|earlier| one.incident.is_copy_of(earlier))
         });
-        of_earlier_sources.extend(found.incidents.iter().map(|listed| listed.incident.clone()));
-        if wanted.only_new {
+        of_earlier_sources.extend(found.incidents.iter().map(|one| one.incident.clone()));
+        if filter.only_new {
             let mut telling = Telling {
                 run: last_run.map(|run| run.after.at),
                 news: Vec::new(),
@@ -115,7 +115,7 @@ pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
             found.keep_items(|item| shown.is_news(item, telling.run));
             telling.news = found.items().cloned().collect();
             if !telling.news.is_empty() || telling.old.is_some() {
-                all.told.insert(at.source.into(), telling);
+                all.to_record.insert(at.source.into(), telling);
             }
         }
         all.incidents.extend(found.incidents);
@@ -130,7 +130,7 @@ pub async fn morning(engine: &Engine, wanted: &Wanted) -> Result<Morning> {
     let slowdowns = all
         .incidents
         .iter()
-        .filter(|listed| listed.incident.is_open_slowdown());
+        .filter(|one| one.incident.is_open_slowdown());
     all.regressions = slowdowns.count() + all.failing.len();
     Ok(all)
 }
@@ -141,7 +141,7 @@ pub fn own_time(measured: &Measurements<'_>, now: DateTime<Utc>) -> DateTime<Utc
     head.at + (now - head.revision.ingested_at).max(TimeDelta::zero())
 }
 
-async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Result<Morning> {
+async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Result<ChangeSummary> {
     let measured = series::read(engine, at).await?;
     let now = own_time(&measured, now);
     let found = trends::detect(at.source, &measured, engine.min_effect);
@@ -152,12 +152,12 @@ async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Res
             .or_default()
             .push(change);
     }
-    let listed = |incident: IncidentRow| Listed {
+    let with_changes = |incident: IncidentRow| IncidentWithChanges {
         changes: changes.remove(&incident.incident_id).unwrap_or_default(),
         incident,
     };
-    Ok(Morning {
-        incidents: found.incidents.into_iter().map(listed).collect(),
+    Ok(ChangeSummary {
+        incidents: found.incidents.into_iter().map(with_changes).collect(),
         failing: failing::failing(&engine.dataset, at.source, &measured, now).await?,
         silent: silent_hosts(at.source, &measured, now),
         series: measured.series.len(),
@@ -166,7 +166,7 @@ async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Res
             .iter()
             .filter(|series| series.points.len() >= FEWEST_POINTS)
             .count(),
-        ..Morning::default()
+        ..ChangeSummary::default()
     })
 }
 
@@ -175,7 +175,7 @@ fn shown_before_the_record(
     engine: &Engine,
     at: Selected<'_>,
     last_run: Option<&LastRun>,
-    found: &Morning,
+    found: &ChangeSummary,
 ) -> Option<Vec<Item>> {
     if engine.snapshot.shown.contains_key(at.source) {
         return None;
@@ -195,25 +195,25 @@ fn shown_before_the_record(
     )
 }
 
-impl Morning {
+impl ChangeSummary {
     fn items(&self) -> impl Iterator<Item = &Item> {
-        let incidents = self.incidents.iter().map(|listed| &listed.incident.item);
+        let incidents = self.incidents.iter().map(|one| &one.incident.item);
         incidents
             .chain(self.failing.iter().map(|one| &one.item))
             .chain(self.silent.iter().map(|one| &one.item))
     }
 
     fn keep_items(&mut self, is_kept: impl Fn(&Item) -> bool) {
-        self.incidents
-            .retain(|listed| is_kept(&listed.incident.item));
+        self.incidents.retain(|one| is_kept(&one.incident.item));
         self.failing.retain(|one| is_kept(&one.item));
         self.silent.retain(|one| is_kept(&one.item));
     }
 
     fn keep_only(&mut self, since: Option<DateTime<Utc>>, is_wanted: impl Fn(&String) -> bool) {
-        self.incidents.retain(|Listed { incident, .. }| {
-            Some(incident.started_at) >= since && incident.hosts.iter().any(&is_wanted)
-        });
+        self.incidents
+            .retain(|IncidentWithChanges { incident, .. }| {
+                Some(incident.started_at) >= since && incident.hosts.iter().any(&is_wanted)
+            });
         self.failing
             .retain(|series| Some(series.failing_since) >= since && is_wanted(&series.host));
         self.silent.retain(|silent| is_wanted(&silent.host));

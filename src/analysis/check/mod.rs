@@ -11,7 +11,7 @@ use serde::Serialize;
 
 pub use self::offered::Offered;
 use self::offered::TipModule;
-use self::usual::Usual;
+use self::usual::HostHistory;
 use super::answer::{Answer, SideNames};
 use super::compare::HOST_RUNS;
 use super::timings::{TIMINGS, Timing};
@@ -143,8 +143,8 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
         {
             return Err(CheckError::AgainstRevision.into());
         }
-        if let Entry::Vacant(place) = measured.entry(at.source) {
-            place.insert(series::read(engine, head).await?);
+        if let Entry::Vacant(slot) = measured.entry(at.source) {
+            slot.insert(series::read(engine, head).await?);
         }
         let runs = engine
             .query(&HOST_RUNS)
@@ -159,7 +159,7 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             .with("runs", &engine.paired(&runs).await?)
             .rows()
             .await?;
-        let usual = Usual::new(
+        let usual = HostHistory::new(
             &measured[at.source],
             &old_host,
             &newest,
@@ -246,7 +246,7 @@ impl CheckedHost {
     fn judge<'a>(
         &mut self,
         all_tries: impl Iterator<Item = Tries<'a>>,
-        usual: &Usual<'_>,
+        usual: &HostHistory<'_>,
         offered: &[Offered],
         rule: &Rule,
     ) {

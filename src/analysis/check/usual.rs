@@ -6,7 +6,7 @@ use crate::model::changes::decision::Sample;
 use crate::model::changes::{self, Change, Point, Series};
 use crate::model::conditions::{Conditions, Precision};
 
-pub struct Usual<'a> {
+pub struct HostHistory<'a> {
     pub measured: &'a Measurements<'a>,
     series: Vec<Series>,
     changes: Vec<Change>,
@@ -21,7 +21,7 @@ pub struct Match<'a> {
     pub last_point: &'a Point,
 }
 
-impl<'a> Usual<'a> {
+impl<'a> HostHistory<'a> {
     /// `new` is any of the timings that are to be judged.
     pub fn new(
         measured: &'a Measurements<'a>,

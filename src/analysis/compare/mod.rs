@@ -10,7 +10,7 @@ use std::collections::btree_map::Entry;
 use serde::{Deserialize, Serialize};
 
 use self::error::CompareError;
-use self::side::Gathered;
+use self::side::SideData;
 pub use self::side::{HOST_RUNS, Scope, Side};
 use super::answer::{Answer, SideNames};
 use super::conditions::{self, ChangedCondition};
@@ -169,12 +169,12 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
             sides.push(side::at_revision(engine, named, scope).await?);
             continue;
         };
-        if let Entry::Vacant(place) = measured.entry(named.at.source) {
+        if let Entry::Vacant(slot) = measured.entry(named.at.source) {
             let head = Selected {
                 revision: named.at.state.head().unwrap_or(named.at.revision),
                 ..named.at
             };
-            place.insert(series::read(engine, head).await?);
+            slot.insert(series::read(engine, head).await?);
         }
         sides.push(
             side::selected(engine, named, selection, &measured[named.at.source], scope).await?,
@@ -197,7 +197,7 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
     for reason in problems.iter().filter_map(|pair| pair.left_out) {
         *left_out_by_reason.entry(reason).or_default() += 1;
     }
-    refuse_if_curable(engine, &problems, &a.side, &b.side)?;
+    refuse_if_nothing_pairs(engine, &problems, &a.side, &b.side)?;
     let answer = if measured.is_empty() {
         None
     } else {
@@ -240,7 +240,7 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
 }
 
 /// Nothing is paired, and the user can mend that.
-fn refuse_if_curable(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> Result<()> {
+fn refuse_if_nothing_pairs(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> Result<()> {
     if problems.iter().any(|pair| pair.verdict.is_some()) {
         return Ok(());
     }
@@ -277,13 +277,13 @@ fn refuse_if_curable(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> 
 fn judge_sittings(
     engine: &Engine,
     pairs: &mut [Pair],
-    a: &Gathered<'_>,
-    b: &Gathered<'_>,
+    a: &SideData<'_>,
+    b: &SideData<'_>,
 ) -> Option<Answer> {
     let (mut judged, mut problems) = (Vec::new(), Vec::new());
     for pair in pairs.iter_mut().filter(|pair| pair.verdict.is_some()) {
         let sample =
-            |side: &Gathered<'_>, id: &Option<String>| side.samples.get(id.as_ref()?).cloned();
+            |side: &SideData<'_>, id: &Option<String>| side.samples.get(id.as_ref()?).cloned();
         if let (Some(a), Some(b)) = (sample(a, &pair.old_id), sample(b, &pair.new_id)) {
             problems.push(Problem { a, b });
             judged.push(pair);
@@ -322,8 +322,8 @@ fn judge_sittings(
     ))
 }
 
-fn add_shares(pairs: &mut [Pair], a: &mut Gathered<'_>, b: &mut Gathered<'_>) {
-    let share = |side: &Gathered<'_>, id: &Option<String>, ms: Option<f64>| {
+fn add_shares(pairs: &mut [Pair], a: &mut SideData<'_>, b: &mut SideData<'_>) {
+    let share = |side: &SideData<'_>, id: &Option<String>, ms: Option<f64>| {
         Some(side.floors_ms.get(id.as_ref()?)? / ms?)
     };
     for pair in pairs.iter_mut() {

@@ -13,7 +13,7 @@ use crate::dataset::select::{self, Selected};
 use crate::engine::Engine;
 use crate::model::conditions::{Conditions, Precision};
 
-pub struct Named<'a> {
+pub struct SideArgument<'a> {
     /// As the user wrote it.
     pub argument: &'a str,
     pub at: Selected<'a>,
@@ -30,14 +30,14 @@ pub struct Selection<'a> {
     facts: Vec<(&'static str, String)>,
 }
 
-pub async fn parse<'a>(engine: &'a Engine, argument: &'a str) -> Result<Named<'a>> {
+pub async fn parse<'a>(engine: &'a Engine, argument: &'a str) -> Result<SideArgument<'a>> {
     let selected = with_selection(engine, argument).await;
     if let Ok(Some(named)) = selected {
         return Ok(named);
     }
     // A host's own name may look like a range or a fact.
     match select::host(&engine.dataset, &engine.snapshot, argument).await {
-        Ok((at, host)) => Ok(Named {
+        Ok((at, host)) => Ok(SideArgument {
             argument,
             at,
             host,
@@ -47,7 +47,10 @@ pub async fn parse<'a>(engine: &'a Engine, argument: &'a str) -> Result<Named<'a
     }
 }
 
-async fn with_selection<'a>(engine: &'a Engine, argument: &'a str) -> Result<Option<Named<'a>>> {
+async fn with_selection<'a>(
+    engine: &'a Engine,
+    argument: &'a str,
+) -> Result<Option<SideArgument<'a>>> {
     let (mut rest, mut selection) = (argument, Selection::default());
     while let Some((before, last)) = rest.rsplit_once(',')
         && let Some((name, value)) = last.split_once('=')
@@ -67,7 +70,7 @@ async fn with_selection<'a>(engine: &'a Engine, argument: &'a str) -> Result<Opt
         let revision = &rest[name.len() + 1..];
         (selection.from, selection.to) = (revision, revision);
     }
-    Ok(Some(Named {
+    Ok(Some(SideArgument {
         argument,
         at,
         host,
@@ -102,15 +105,15 @@ impl Selection<'_> {
                 }
             } else if !end.is_empty() {
                 let id = &select::revision_of(at.state, end)?.id;
-                let place = measured
+                let position = measured
                     .sittings
                     .iter()
                     .position(|sitting| sitting.revision.id == *id);
-                let place = place.ok_or_else(|| CompareError::OffBranch {
+                let position = position.ok_or_else(|| CompareError::OffBranch {
                     revision: id.clone(),
                 })?;
                 for (index, inside) in is_inside.iter_mut().enumerate() {
-                    *inside &= index.cmp(&place) != outside;
+                    *inside &= index.cmp(&position) != outside;
                 }
             }
         }

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::error::CompareError;
-use super::selection::{Named, Selection};
+use super::selection::{Selection, SideArgument};
 use crate::analysis::efficiency::Efficiencies;
 use crate::analysis::series::{EntryName, Measurements};
 use crate::analysis::timings::TIMINGS;
@@ -50,7 +50,7 @@ impl Side {
     }
 }
 
-pub struct Gathered<'a> {
+pub struct SideData<'a> {
     pub side: Side,
     /// Paired runs, each problem's newest.
     pub runs: Relation,
@@ -65,7 +65,7 @@ pub struct Gathered<'a> {
 }
 
 #[derive(PartialEq, Eq, Hash, Serialize)]
-struct RunPlace {
+struct RunKey {
     revision: String,
     file: String,
     level: String,
@@ -79,7 +79,11 @@ pub struct Scope<'a> {
     pub level: Option<&'a str>,
 }
 
-fn no_such_mode<'a>(named: &Named<'_>, mode: &str, others: impl Iterator<Item = &'a str>) -> Error {
+fn no_such_mode<'a>(
+    named: &SideArgument<'_>,
+    mode: &str,
+    others: impl Iterator<Item = &'a str>,
+) -> Error {
     let others = BTreeSet::from_iter(others);
     let available = if others.is_empty() {
         "none".into()
@@ -98,9 +102,9 @@ fn no_such_mode<'a>(named: &Named<'_>, mode: &str, others: impl Iterator<Item = 
 /// The runs of one revision, which count as one sitting.
 pub async fn at_revision<'a>(
     engine: &Engine,
-    named: &Named<'a>,
+    named: &SideArgument<'a>,
     scope: Scope<'_>,
-) -> Result<Gathered<'a>> {
+) -> Result<SideData<'a>> {
     let revision = named.at.revision;
     let stored = engine.runs_at(&[revision]).await?;
     let of_host = |mode: Option<&str>| {
@@ -124,7 +128,7 @@ pub async fn at_revision<'a>(
         ));
     }
     let sittings = BTreeMap::from([(0, revision)]);
-    let mut gathered = Gathered::new(
+    let mut gathered = SideData::new(
         engine,
         named,
         &of_host(Some(scope.mode)).await?,
@@ -151,11 +155,11 @@ pub async fn at_revision<'a>(
 /// Every sitting that a selection matches.
 pub async fn selected<'a>(
     engine: &Engine,
-    named: &Named<'a>,
+    named: &SideArgument<'a>,
     selection: &Selection<'_>,
     measured: &Measurements<'a>,
     scope: Scope<'_>,
-) -> Result<Gathered<'a>> {
+) -> Result<SideData<'a>> {
     let mut samples = HashMap::new();
     let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
     for ([file, level, problem], points) in matching(named, selection, measured, scope.mode)? {
@@ -166,14 +170,14 @@ pub async fn selected<'a>(
         );
         let newest = points[points.len() - 1].sitting;
         newest_sittings.insert(newest);
-        let place = RunPlace {
+        let key = RunKey {
             revision: sittings[&newest].id.clone(),
             file,
             level,
             problem,
         };
         samples.insert(
-            place,
+            key,
             Sample::new(points.iter().map(|point| (point.sitting, point.value))),
         );
     }
@@ -185,20 +189,20 @@ pub async fn selected<'a>(
         .with("runs", &engine.recorded_at(&revisions).await?);
     let runs = runs.with_batch("chosen", &chosen)?.view().await?;
 
-    let mut gathered = Gathered::new(engine, named, &runs, scope, sittings).await?;
+    let mut gathered = SideData::new(engine, named, &runs, scope, sittings).await?;
     for timing in engine
         .query(&TIMINGS)
         .with("runs", &gathered.runs)
         .rows()
         .await?
     {
-        let place = RunPlace {
+        let key = RunKey {
             revision: timing.revision,
             file: timing.file,
             level: timing.level,
             problem: timing.problem,
         };
-        if let Some(sample) = samples.remove(&place) {
+        if let Some(sample) = samples.remove(&key) {
             gathered.samples.insert(timing.external_id, sample);
         }
     }
@@ -208,7 +212,7 @@ pub async fn selected<'a>(
 
 /// For each entry, the matching points of the series and the code that it had last among them.
 fn matching<'m>(
-    named: &Named<'_>,
+    named: &SideArgument<'_>,
     selection: &Selection<'_>,
     measured: &'m Measurements<'_>,
     mode: &str,
@@ -279,10 +283,10 @@ fn matching<'m>(
     .into())
 }
 
-impl<'a> Gathered<'a> {
+impl<'a> SideData<'a> {
     async fn new(
         engine: &Engine,
-        named: &Named<'a>,
+        named: &SideArgument<'a>,
         runs: &Relation,
         scope: Scope<'_>,
         sittings: BTreeMap<usize, &'a Revision>,

@@ -105,7 +105,7 @@ pub struct Related {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Named {
+pub struct NamedValue {
     pub name: String,
     #[serde(deserialize_with = "any_number")]
     pub value: f64,
@@ -131,8 +131,8 @@ pub struct WorkloadFacts {
     pub operation_digest: String,
     pub family: String,
     pub inputs: Vec<Tensor>,
-    pub axes: Vec<Named>,
-    pub scalars: Vec<Named>,
+    pub axes: Vec<NamedValue>,
+    pub scalars: Vec<NamedValue>,
     pub input_bytes: u64,
     pub module_inputs: String,
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Named, Record};
+use super::{NamedValue, Record};
 use crate::base::words;
 use crate::base::words::short;
 use crate::manifest::Environment;
@@ -30,7 +30,7 @@ fn section<'a>(
     .filter(|section| !section.facts.is_empty())
 }
 
-fn said(text: impl ToString) -> Option<String> {
+fn some_text(text: impl ToString) -> Option<String> {
     Some(text.to_string())
 }
 
@@ -49,8 +49,8 @@ fn note_words(note: &Note) -> String {
             .author
             .as_ref()
             .map(|author| format!("by {author}")),
-        said(words::day(note.created_at)),
-        said(format!("note {}", note.note_id)),
+        some_text(words::day(note.created_at)),
+        some_text(format!("note {}", note.note_id)),
     ];
     format!(
         "{} ({})",
@@ -101,7 +101,7 @@ impl Record {
             [
                 (
                     "status",
-                    said(if self.is_withdrawn {
+                    some_text(if self.is_withdrawn {
                         "passed, but withdrawn".into()
                     } else {
                         run.status.to_string()
@@ -132,22 +132,22 @@ impl Record {
             [
                 (
                     "share of peak",
-                    said(words::percent(Some(efficiency.share_of_peak))),
+                    some_text(words::percent(Some(efficiency.share_of_peak))),
                 ),
                 (
                     "floor",
-                    said(format!("{floor} ms, bound by {}", efficiency.bound)),
+                    some_text(format!("{floor} ms, bound by {}", efficiency.bound)),
                 ),
                 (
                     "compute",
-                    said(format!(
+                    some_text(format!(
                         "{} FLOPs, at {tflops} TFLOP/s",
                         words::grouped(efficiency.flops)
                     )),
                 ),
                 (
                     "memory",
-                    said(format!(
+                    some_text(format!(
                         "{}, at {gb_per_s} GB/s",
                         words::bytes(efficiency.bytes as u64)
                     )),
@@ -204,12 +204,12 @@ impl Record {
         section(
             "Provenance",
             [
-                ("source", said(&run.source)),
+                ("source", some_text(&run.source)),
                 ("licence", self.licence.map(Into::into)),
-                ("file", said(&run.file)),
-                ("recorded", recorded.or(said("not known"))),
-                ("observed", said(dated(run.observed_at, &run.revision))),
-                ("drift", said(run.drift)),
+                ("file", some_text(&run.file)),
+                ("recorded", recorded.or(some_text("not known"))),
+                ("observed", some_text(dated(run.observed_at, &run.revision))),
+                ("drift", some_text(run.drift)),
                 (
                     "drift at the tip",
                     (run.tip_drift != run.drift).then(|| run.tip_drift.to_string()),
@@ -223,18 +223,18 @@ impl Record {
         section(
             "Implementation",
             [
-                ("name", said(&implementation.title)),
+                ("name", some_text(&implementation.title)),
                 (
                     "callable",
-                    said(format!(
+                    some_text(format!(
                         "{}, through {}",
                         implementation.symbol, implementation.interface
                     )),
                 ),
-                ("project", said(self.project.name)),
+                ("project", some_text(self.project.name)),
                 (
                     "project revision",
-                    self.project.revision.clone().or(said("not recorded")),
+                    self.project.revision.clone().or(some_text("not recorded")),
                 ),
             ],
         )
@@ -242,8 +242,8 @@ impl Record {
 
     fn workload(&self) -> Option<Section> {
         let workload = self.workload.as_ref()?;
-        let named = |items: &[Named]| {
-            said(
+        let named = |items: &[NamedValue]| {
+            some_text(
                 Vec::from_iter(
                     items
                         .iter()
@@ -267,18 +267,18 @@ impl Record {
                     .clone()
                     .filter(|_| self.run.drift == Drift::Inputs),
             ),
-            ("family", said(&workload.family)),
+            ("family", some_text(&workload.family)),
             (label("axes", "axes today"), named(&workload.axes)),
         ];
         let tensors = workload
             .inputs
             .iter()
-            .map(|input| said(format!("{}: {} {:?}", input.name, input.dtype, input.shape)));
+            .map(|input| some_text(format!("{}: {} {:?}", input.name, input.dtype, input.shape)));
         facts.extend(tensors.map(|tensor| (label("tensor", "tensor today"), tensor)));
         facts.push((label("scalars", "scalars today"), named(&workload.scalars)));
         facts.push((
             label("input size", "size today"),
-            said(words::bytes(workload.input_bytes)),
+            some_text(words::bytes(workload.input_bytes)),
         ));
         section("Workload", facts)
     }
@@ -305,9 +305,12 @@ impl Record {
                 ),
                 (
                     "architecture",
-                    said(format!("{} {}", hardware.vendor, hardware.architecture)),
+                    some_text(format!("{} {}", hardware.vendor, hardware.architecture)),
                 ),
-                ("precision", self.run.precision.clone().or(said(unstated))),
+                (
+                    "precision",
+                    self.run.precision.clone().or(some_text(unstated)),
+                ),
                 ("software", is_undeclared.then(|| "not recorded".into())),
                 ("PyTorch", torch),
                 ("CUDA", cuda),
@@ -329,22 +332,22 @@ impl Record {
                 ),
                 ("L2 cache", run.l2_cache.clone()),
                 ("warm-ups", run.warmups.map(|count| count.to_string())),
-                ("primary statistic", said(comparison.primary_statistic)),
+                ("primary statistic", some_text(comparison.primary_statistic)),
                 (
                     "comparison",
-                    said(format!(
+                    some_text(format!(
                         "{}: only with runs of the same source, host and problem",
                         comparison.kind
                     )),
                 ),
                 (
                     "comparator",
-                    said(format!(
+                    some_text(format!(
                         "{}: the output was not checked",
                         comparison.comparator
                     )),
                 ),
-                ("comparability", said(comparison.family)),
+                ("comparability", some_text(comparison.family)),
                 ("notes", stated("/comparability/notes")),
             ],
         )

@@ -13,10 +13,10 @@ use crate::engine::{Engine, Query, Relation, query};
 use crate::tables::Table;
 use crate::tables::rows::ExperimentRow;
 
-const EXPERIMENTS: Query<Listed> = query!("commands/score/experiments");
+const EXPERIMENTS: Query<StoredExperiment> = query!("commands/score/experiments");
 
 #[derive(serde::Deserialize)]
-struct Listed {
+struct StoredExperiment {
     source: String,
     experiment: String,
     level: String,
@@ -26,7 +26,7 @@ struct Listed {
 }
 
 #[derive(Default)]
-pub struct Choice {
+pub struct Filter {
     pub source: Option<String>,
     /// Names or patterns.
     pub experiments: Vec<String>,
@@ -79,7 +79,7 @@ impl Leaderboard {
     }
 }
 
-async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
+async fn chosen(engine: &Engine, filter: &Filter) -> Result<Vec<StoredExperiment>> {
     let mut listed = engine.query(&EXPERIMENTS).rows().await?;
     if listed.is_empty() {
         return Err(ScoreError::NoExperiments.into());
@@ -88,23 +88,24 @@ async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
         .iter()
         .map(|row| format!("{}:{} ({})", row.source, row.experiment, row.level))
         .collect();
-    let matches = |pattern: &String, row: &Listed| WildMatch::new(pattern).matches(&row.experiment);
+    let matches =
+        |pattern: &String, row: &StoredExperiment| WildMatch::new(pattern).matches(&row.experiment);
     listed.retain(|row| {
-        choice
+        filter
             .source
             .as_ref()
             .is_none_or(|source| *source == row.source)
-            && choice
+            && filter
                 .level
                 .as_ref()
                 .is_none_or(|level| *level == row.level)
-            && (choice.experiments.is_empty()
-                || choice
+            && (filter.experiments.is_empty()
+                || filter
                     .experiments
                     .iter()
                     .any(|pattern| matches(pattern, row)))
     });
-    let unmatched = choice
+    let unmatched = filter
         .experiments
         .iter()
         .find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
@@ -117,10 +118,10 @@ async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
 
 pub async fn leaderboard<'a>(
     engine: &'a Engine,
-    choice: &Choice,
+    filter: &Filter,
     counting: &Counting,
 ) -> Result<(Leaderboard, Scoring<'a>)> {
-    let listed = chosen(engine, choice).await?;
+    let listed = chosen(engine, filter).await?;
     let is_listed = |row: &ExperimentRow| {
         listed.iter().any(|one| {
             (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
@@ -149,7 +150,7 @@ pub async fn leaderboard<'a>(
     };
     let scoring = entered.score(engine, counting).await?;
     let mut rows = scoring.standings().await?;
-    if let Some(mode) = &choice.mode {
+    if let Some(mode) = &filter.mode {
         let modes: BTreeSet<String> = rows.iter().map(|row| row.mode.clone()).collect();
         if !modes.contains(mode) && !modes.is_empty() {
             return Err(ScoreError::NoExperimentInMode {
@@ -168,13 +169,13 @@ pub async fn leaderboard<'a>(
     Ok((board, scoring))
 }
 
-fn warnings(board: &Leaderboard, listed: &[Listed]) -> Vec<String> {
-    let is_shown = |one: &Listed| {
+fn warnings(board: &Leaderboard, listed: &[StoredExperiment]) -> Vec<String> {
+    let is_shown = |one: &StoredExperiment| {
         board.rows.iter().any(|row| {
             (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
         })
     };
-    let about = |what: &str, applies: &dyn Fn(&Listed) -> bool| {
+    let about = |what: &str, applies: &dyn Fn(&StoredExperiment) -> bool| {
         let names = Vec::from_iter(
             listed
                 .iter()

@@ -28,14 +28,14 @@ use crate::tables::rows::ExperimentRow;
 
 const THRESHOLDS: [f64; 6] = [0.0, 0.5, 0.8, 1.0, 1.5, 2.0];
 
-pub enum Against<'a> {
+pub enum BaselineFrom<'a> {
     Host(&'a str),
     File(&'a Path),
 }
 
 pub struct Request<'a> {
     pub results: &'a Path,
-    pub against: Against<'a>,
+    pub against: BaselineFrom<'a>,
     pub mode: &'a str,
     pub stated: Stated,
     pub allowed: Allowed,
@@ -118,12 +118,12 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         .ok_or_else(|| ScoreError::bad_file(request.results, "holds no sample"))?;
     let mut baseline_source = String::new();
     let (name, baseline_host, baseline) = match request.against {
-        Against::File(path) => (
+        BaselineFrom::File(path) => (
             path.display().to_string(),
             None,
             Baseline::of_file(path, mode, engine.assume_fp32)?,
         ),
-        Against::Host(host) => {
+        BaselineFrom::Host(host) => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
             baseline_source = at.source.into();
             (

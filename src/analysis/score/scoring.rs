@@ -21,7 +21,7 @@ const COUNTED: Query = query!("commands/score/counted");
 const SAMPLES: Query<Scored> = query!("commands/score/samples");
 const LEADERBOARD: Query<Standing> = query!("views/leaderboard");
 const FAST_P: Query<Share> = query!("commands/score/fast_p");
-const PASS_AT_K: Query<Chance> = query!("commands/score/pass_at_k");
+const PASS_AT_K: Query<PassAtK> = query!("commands/score/pass_at_k");
 
 /// Which problems and samples count.
 #[derive(Default)]
@@ -153,7 +153,7 @@ pub struct Share {
 }
 
 #[derive(Deserialize)]
-pub struct Chance {
+pub struct PassAtK {
     pub k: i64,
     pub chance: f64,
     pub problems: i64,
@@ -308,7 +308,7 @@ impl Scoring<'_> {
     }
 
     /// For one experiment and level.
-    pub async fn pass_at_k(&self, mode: &str) -> Result<Vec<Chance>> {
+    pub async fn pass_at_k(&self, mode: &str) -> Result<Vec<PassAtK>> {
         self.engine
             .query(&PASS_AT_K)
             .with("scored_samples", &self.counted)

@@ -73,7 +73,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn refuse_if_all_is_unfit(&self) -> Result<()> {
+    pub fn refuse_if_all_left_out(&self) -> Result<()> {
         let tally = &self.exported.tally;
         match tally.left_out.iter().find(|(why, _)| why.would_misstate()) {
             Some((&why, &runs)) if tally.runs == 0 => {

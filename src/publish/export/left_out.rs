@@ -52,7 +52,7 @@ impl NotExported {
     }
 
     /// For a run that has no digest.
-    pub fn for_want_of_manifest(rows: &RunRows<'_>, row: usize) -> Self {
+    pub fn without_manifest(rows: &RunRows<'_>, row: usize) -> Self {
         if rows.status.value(row) != "passed" {
             Self::NotPassed
         } else if cell(rows.comparison_key, row).is_none() {

@@ -47,7 +47,7 @@ pub fn key(revision: &str) -> String {
 
 /// A revision that a batch drew on.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Drawn {
+pub struct BatchRevision {
     pub source: String,
     pub revision: String,
     pub takes_carried_over: bool,
@@ -59,7 +59,7 @@ pub struct Batch {
     pub exported: MeasurementSet,
     /// Those that count as done without being in any folder, such as the history before the first export.
     pub passed_over: MeasurementSet,
-    pub drawn: Vec<Drawn>,
+    pub drawn: Vec<BatchRevision>,
     pub visits: Visits,
 }
 
@@ -245,14 +245,14 @@ pub async fn identities(
         .runs_at::<Run>(revision, hosts, &["file", "measurement_id", "moved_from"])
         .await?
     {
-        let (version, place) = versions.entry(run.file).or_default();
+        let (version, index) = versions.entry(run.file).or_default();
         if let Some(timing_id) = run.moved_from.or(run.measurement_id) {
             found.push(Identity {
                 timing_id,
-                id_without_past: format!("{version}-{place}"),
+                id_without_past: format!("{version}-{index}"),
             });
         }
-        *place += 1;
+        *index += 1;
     }
     Ok(found)
 }

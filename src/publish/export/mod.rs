@@ -25,7 +25,7 @@ pub use self::exporter::{ExportFormat, ExportJob, Exported};
 use self::layout::EXPORT;
 pub use self::layout::{INDEX_FILE, MANIFESTS_FILE, is_export_name, numbered_folder};
 pub use self::runs::Filter;
-use self::runs::{Choice, Part, Telling};
+use self::runs::{Choice, Counted, Part};
 pub use self::trials::{TRIALS_FOLDER, served_at};
 use super::folder::Folder;
 use crate::base::error::Result;
@@ -38,7 +38,7 @@ pub(super) fn whole(selected: Selected<'_>) -> Part<'_> {
         selected,
         hosts: BTreeSet::new(),
         takes_carried_over: true,
-        telling: Telling::All,
+        counted: Counted::All,
     }
 }
 
@@ -110,6 +110,6 @@ pub async fn export(
     let staged = exporter
         .stage(&parts, Choice::Any, job.url.as_deref())
         .await?;
-    staged.refuse_if_all_is_unfit()?;
+    staged.refuse_if_all_left_out()?;
     staged.write(folder).await.map(Some)
 }

@@ -8,9 +8,9 @@ use super::error::ExportError;
 use super::exporter::{Exported, Exporter};
 use super::layout::{EXPORT, folder_name};
 use super::memory::{
-    Batch, Drawn, MEMORY_FILE, Memory, Visit, Visits, all_timings, identities, key,
+    Batch, BatchRevision, MEMORY_FILE, Memory, Visit, Visits, all_timings, identities, key,
 };
-use super::runs::{Choice, Part, Telling};
+use super::runs::{Choice, Counted, Part};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::words::count;
@@ -21,12 +21,15 @@ use crate::model::measurement::MeasurementSet;
 use crate::publish::folder::Folder;
 
 /// A source's head, and the hosts of it that are wanted. With none named, all are.
-struct Wanted<'a> {
+struct SourceHead<'a> {
     head: Selected<'a>,
     hosts: BTreeSet<String>,
 }
 
-async fn wanted<'a>(exporter: &Exporter<'_>, snapshot: &'a Snapshot) -> Result<Vec<Wanted<'a>>> {
+async fn wanted<'a>(
+    exporter: &Exporter<'_>,
+    snapshot: &'a Snapshot,
+) -> Result<Vec<SourceHead<'a>>> {
     let (dataset, job) = (exporter.dataset, exporter.job);
     let mut hosts: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for argument in &job.hosts {
@@ -46,7 +49,7 @@ async fn wanted<'a>(exporter: &Exporter<'_>, snapshot: &'a Snapshot) -> Result<V
             }
             .into());
         }
-        sources.push(Wanted {
+        sources.push(SourceHead {
             head,
             hosts: hosts.get(head.source).cloned().unwrap_or_default(),
         });
@@ -60,7 +63,7 @@ fn fingerprint(part: &Part<'_>) -> String {
     Digest::of_value(&(part.selected.revision.recipe, &part.hosts)).hex()[..8].to_owned()
 }
 
-/// The revisions to read, oldest first, and what is learned on the way to them.
+/// The revisions to read, oldest first, and what choosing them adds to the memory.
 struct Plan<'a> {
     parts: Vec<Part<'a>>,
     visits: Visits,
@@ -70,7 +73,7 @@ struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     /// A source's first export holds its head, and none of the history before it.
-    fn begin_source(&mut self, Wanted { head, hosts }: &Wanted<'a>) {
+    fn begin_source(&mut self, SourceHead { head, hosts }: &SourceHead<'a>) {
         let earlier = head
             .state
             .history
@@ -87,13 +90,17 @@ impl<'a> Plan<'a> {
             selected: *head,
             hosts: hosts.clone(),
             takes_carried_over: true,
-            telling: Telling::All,
+            counted: Counted::All,
         });
     }
 
     /// A rewrite can bring a begun source's history back under other commits, so it counts as done. What a part
     /// holds does not: a fork's history may have nights that its origin has yet to publish.
-    async fn pass_over_history(&mut self, dataset: &Dataset, begun: &[&Wanted<'_>]) -> Result<()> {
+    async fn pass_over_history(
+        &mut self,
+        dataset: &Dataset,
+        begun: &[&SourceHead<'_>],
+    ) -> Result<()> {
         if begun.is_empty() {
             return Ok(());
         }
@@ -115,13 +122,13 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    async fn go_on_with_source(
+    async fn continue_source(
         &mut self,
         dataset: &Dataset,
-        wanted: &Wanted<'a>,
+        wanted: &SourceHead<'a>,
         done: &MeasurementSet,
     ) -> Result<()> {
-        let Wanted { head, hosts } = wanted;
+        let SourceHead { head, hosts } = wanted;
         let visits = self.visits.entry(head.source.into()).or_default();
         let on_head = head
             .state
@@ -135,10 +142,10 @@ impl<'a> Plan<'a> {
                 hosts: hosts.clone(),
                 // The head also holds what was recorded in a revision that is closed or gone.
                 takes_carried_over: revision.id == head.revision.id,
-                telling: if visit.is_none() {
-                    Telling::RecordedHere
+                counted: if visit.is_none() {
+                    Counted::RecordedHere
                 } else {
-                    Telling::None
+                    Counted::None
                 },
             };
             match visit {
@@ -178,12 +185,12 @@ impl<'a> Plan<'a> {
     }
 }
 
-struct Numbered<'a> {
+struct NumberedFolders<'a> {
     exporter: &'a Exporter<'a>,
     top: &'a Folder,
 }
 
-impl Numbered<'_> {
+impl NumberedFolders<'_> {
     async fn open(&self, number: u64) -> Result<Folder> {
         Folder::open(
             &self.top.location().join(&folder_name(number)),
@@ -202,13 +209,13 @@ impl Numbered<'_> {
     }
 
     /// Writes the newest folder again if it is damaged or was cut short.
-    async fn mend(&self, last: &Batch, sources: &[Wanted<'_>]) -> Result<Option<Exported>> {
+    async fn mend(&self, last: &Batch, sources: &[SourceHead<'_>]) -> Result<Option<Exported>> {
         let folder = self.open(last.number).await?;
         if folder.is_intact().await? {
             return Ok(None);
         }
-        let part = |drawn: &Drawn| {
-            let Wanted { head, hosts } = sources
+        let part = |drawn: &BatchRevision| {
+            let SourceHead { head, hosts } = sources
                 .iter()
                 .find(|wanted| wanted.head.source == drawn.source)?;
             let selected = Selected {
@@ -219,7 +226,7 @@ impl Numbered<'_> {
                 selected,
                 hosts: hosts.clone(),
                 takes_carried_over: drawn.takes_carried_over,
-                telling: Telling::None,
+                counted: Counted::None,
             })
         };
         let parts: Vec<Part<'_>> = last.drawn.iter().filter_map(part).collect();
@@ -252,7 +259,7 @@ pub(super) async fn export(
     snapshot: &Snapshot,
     top: &Folder,
 ) -> Result<Option<Exported>> {
-    let (dataset, numbered) = (exporter.dataset, Numbered { exporter, top });
+    let (dataset, numbered) = (exporter.dataset, NumberedFolders { exporter, top });
     let sources = wanted(exporter, snapshot).await?;
     let (mut memory, is_present) = Memory::load(top.store(), dataset, snapshot).await?;
     let mended = match memory.last.as_ref().filter(|_| is_present) {
@@ -270,8 +277,7 @@ pub(super) async fn export(
     let mut begun = Vec::new();
     for wanted in &sources {
         if memory.visits.contains_key(wanted.head.source) {
-            plan.go_on_with_source(dataset, wanted, &memory.done)
-                .await?;
+            plan.continue_source(dataset, wanted, &memory.done).await?;
         } else {
             plan.begin_source(wanted);
             begun.push(wanted);
@@ -285,8 +291,8 @@ pub(super) async fn export(
         .stage(&plan.parts, Choice::Except(&memory.done), url.as_deref())
         .await?;
     let mut drawn = Vec::new();
-    for (place, part) in plan.parts.iter().enumerate() {
-        let is_open = staged.exported.tally.unsettled_parts.contains(&place);
+    for (index, part) in plan.parts.iter().enumerate() {
+        let is_open = staged.exported.tally.unsettled_parts.contains(&index);
         let visit = if is_open {
             Visit::Open(fingerprint(part))
         } else {
@@ -300,7 +306,7 @@ pub(super) async fn export(
             .entry(source.clone())
             .or_default()
             .insert(key(&revision), visit);
-        drawn.push(Drawn {
+        drawn.push(BatchRevision {
             source,
             revision,
             takes_carried_over: part.takes_carried_over,
@@ -310,7 +316,7 @@ pub(super) async fn export(
 
     if staged.exported.tally.runs == 0 {
         if memory.number == 0 {
-            staged.refuse_if_all_is_unfit()?;
+            staged.refuse_if_all_left_out()?;
         }
         memory.visits = plan.visits;
         numbered.remember(&memory).await?;

@@ -41,12 +41,12 @@ pub struct Part<'a> {
     pub hosts: BTreeSet<String>,
     /// Whether the runs that it carries over from earlier revisions are wanted too.
     pub takes_carried_over: bool,
-    pub telling: Telling,
+    pub counted: Counted,
 }
 
-/// Which of the runs that are left out are counted for the user. `--new` tells of each only once.
+/// Which of the runs that are left out are counted for the user. `--new` counts each only once.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Telling {
+pub enum Counted {
     All,
     RecordedHere,
     None,
@@ -66,9 +66,9 @@ impl Part<'_> {
             && (self.takes_carried_over || !rows.carried_over.value(row))
     }
 
-    fn tells_of(&self, rows: &RunRows<'_>, row: usize) -> bool {
-        self.telling == Telling::All
-            || (self.telling == Telling::RecordedHere && !rows.carried_over.value(row))
+    fn counts(&self, rows: &RunRows<'_>, row: usize) -> bool {
+        self.counted == Counted::All
+            || (self.counted == Counted::RecordedHere && !rows.carried_over.value(row))
     }
 }
 
@@ -90,7 +90,7 @@ impl Choice<'_> {
     }
 }
 
-/// What decides a run's fate and form, besides its part.
+/// What decides whether and how a run is exported, besides its part.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub filter: &'a Filter,
@@ -136,7 +136,7 @@ pub struct Tally {
     pub without_precision: BTreeSet<(String, String)>,
     #[serde(skip)]
     pub exported: MeasurementSet,
-    /// The places of the parts with a measurement that was left out, and may yet be wanted.
+    /// The indices of the parts with a measurement that was left out, and may yet be wanted.
     #[serde(skip)]
     pub unsettled_parts: BTreeSet<usize>,
 }
@@ -272,7 +272,7 @@ impl<'a> RunStream<'a> {
         if !matches!(reason, NotExported::NotPassed | NotExported::Repeated) {
             self.tally.unsettled_parts.insert(self.started - 1);
         }
-        if !part.tells_of(rows, row) {
+        if !part.counts(rows, row) {
             return;
         }
         *self.tally.left_out.entry(reason).or_default() += 1;
@@ -307,7 +307,7 @@ impl<'a> RunStream<'a> {
                 .unwrap_or_else(|| self.lookups.upstream_files.contains(rows.file(row)))
         };
         if cell(rows.run_digest, row).is_none() {
-            Some(NotExported::for_want_of_manifest(rows, row))
+            Some(NotExported::without_manifest(rows, row))
         } else if ids.iter().flatten().any(|id| withdrawn.contains(*id)) {
             Some(NotExported::Withdrawn)
         } else if !is_as_timed {

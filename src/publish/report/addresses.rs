@@ -44,6 +44,6 @@ pub fn experiment_page(source: &str, experiment: &str) -> String {
     format!("experiments/{}.html", page_name(source, experiment))
 }
 
-pub fn note_place(id: &str) -> String {
+pub fn note_address(id: &str) -> String {
     format!("notes.html#note-{}", names::slug(id))
 }

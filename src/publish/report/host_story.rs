@@ -19,7 +19,7 @@ const LEVEL_LABEL: &str = "Time against the start (×, log scale)";
 
 /// An incident, as far as it touches one host.
 #[derive(Serialize)]
-pub struct OnHost<'a> {
+pub struct HostIncident<'a> {
     /// Its place among all incidents, from the most urgent.
     pub urgency: usize,
     pub incident: &'a IncidentRow,
@@ -33,7 +33,7 @@ pub struct Stories<'a> {
     fleet: &'a Fleet,
     notes: &'a Notes,
     /// By source and host, the most urgent first.
-    incidents: HashMap<(&'a str, &'a str), Vec<OnHost<'a>>>,
+    incidents: HashMap<(&'a str, &'a str), Vec<HostIncident<'a>>>,
 }
 
 #[derive(Serialize)]
@@ -46,8 +46,8 @@ pub struct Story<'a> {
 
 /// What the first page says of a host.
 #[derive(Serialize)]
-pub struct Glance<'a> {
-    pub slowdown: Option<&'a OnHost<'a>>,
+pub struct HostStatus<'a> {
+    pub slowdown: Option<&'a HostIncident<'a>>,
     pub silent: Option<&'a Silent>,
     sparklines: Vec<Line>,
     /// The first line's mode, and its last reading.
@@ -77,7 +77,7 @@ impl<'a> Stories<'a> {
                 changes.retain(|change| change.is_open || !is_open);
                 let ratio = geometric_mean(changes.iter().map(|change| change.ratio))
                     .unwrap_or(incident.ratio);
-                let on_host = OnHost {
+                let on_host = HostIncident {
                     urgency,
                     incident,
                     series: changes.len(),
@@ -101,15 +101,15 @@ impl<'a> Stories<'a> {
         self.fleet.hosts.get(&(source.into(), host.into()))
     }
 
-    fn incidents_of(&'a self, source: &'a str, host: &'a str) -> &'a [OnHost<'a>] {
+    fn incidents_of(&'a self, source: &'a str, host: &'a str) -> &'a [HostIncident<'a>] {
         self.incidents
             .get(&(source, host))
             .map_or(&[], Vec::as_slice)
     }
 
-    pub fn glance(&'a self, source: &'a str, host: &'a str) -> Glance<'a> {
+    pub fn glance(&'a self, source: &'a str, host: &'a str) -> HostStatus<'a> {
         let levels = self.past(source, host).map_or(&[][..], |past| &past.levels);
-        Glance {
+        HostStatus {
             slowdown: self
                 .incidents_of(source, host)
                 .iter()
@@ -136,7 +136,7 @@ impl<'a> Stories<'a> {
                 .flat_map(|past| past.changed_conditions.clone()),
         );
         // One problem's incident cannot be seen in the level of all, and stands only in the table.
-        for OnHost {
+        for HostIncident {
             incident,
             series,
             ratio,

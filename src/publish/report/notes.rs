@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 
-use super::addresses::note_place;
+use super::addresses::note_address;
 use super::event::{Event, Kind};
 use super::site::Site;
 use crate::base::error::Result;
@@ -35,7 +35,7 @@ pub struct Excerpt {
 
 #[derive(Default)]
 pub struct Notes {
-    /// The oldest first. The other members have places in this list.
+    /// The oldest first. The other members have indices in this list.
     all: Vec<Note>,
     excerpts: Vec<Excerpt>,
     by_measurement: HashMap<String, BTreeSet<usize>>,
@@ -66,7 +66,7 @@ impl Notes {
             return Ok(notes);
         }
         all.sort_by_key(|note| note.created_at);
-        let places = HashMap::<_, _>::from_iter(all.iter().map(|note| &note.note_id).zip(0..));
+        let indices = HashMap::<_, _>::from_iter(all.iter().map(|note| &note.note_id).zip(0..));
         for noted in dataset
             .rows_of_sources::<NotedMeasurement>(snapshot, Table::NotedMeasurements)
             .await?
@@ -75,14 +75,14 @@ impl Notes {
                 .by_measurement
                 .entry(noted.anchor.measurement_id)
                 .or_default()
-                .extend(places.get(&noted.note_id));
+                .extend(indices.get(&noted.note_id));
         }
         for row in engine.query(&NOTED_HOSTS).rows().await? {
             let by_date = notes.by_host.entry((row.source, row.host)).or_default();
             by_date
                 .entry(row.observed_at)
                 .or_default()
-                .extend(places.get(&row.note_id));
+                .extend(indices.get(&row.note_id));
         }
         Ok(Self {
             excerpts: all.iter().map(excerpt).collect(),
@@ -102,7 +102,7 @@ impl Notes {
         )
     }
 
-    fn places<'a>(&self, measurements: impl IntoIterator<Item = &'a String>) -> BTreeSet<usize> {
+    fn indices<'a>(&self, measurements: impl IntoIterator<Item = &'a String>) -> BTreeSet<usize> {
         measurements
             .into_iter()
             .filter_map(|id| self.by_measurement.get(id))
@@ -112,9 +112,9 @@ impl Notes {
     }
 
     pub fn on<'a>(&self, measurements: impl IntoIterator<Item = &'a String>) -> Vec<&Excerpt> {
-        self.places(measurements)
+        self.indices(measurements)
             .into_iter()
-            .map(|place| &self.excerpts[place])
+            .map(|index| &self.excerpts[index])
             .collect()
     }
 
@@ -127,13 +127,13 @@ impl Notes {
     }
 
     /// All the notes on some timings of one date are one event.
-    fn event_of(&self, at: DateTime<Utc>, places: &BTreeSet<usize>) -> Option<Event> {
-        let newest = &self.excerpts[*places.last()?];
-        let text = match places.len() - 1 {
+    fn event_of(&self, at: DateTime<Utc>, indices: &BTreeSet<usize>) -> Option<Event> {
+        let newest = &self.excerpts[*indices.last()?];
+        let text = match indices.len() - 1 {
             0 => newest.text.clone(),
             more => format!("{} (and {})", newest.text, count(more, "earlier note")),
         };
-        Some(Event::new(at, Kind::Note, text).leading_to(note_place(&newest.note_id)))
+        Some(Event::new(at, Kind::Note, text).leading_to(note_address(&newest.note_id)))
     }
 
     pub fn event(&self, at: DateTime<Utc>, measurement: &String) -> Option<Event> {
@@ -147,7 +147,7 @@ impl Notes {
             .into_iter()
             .flatten();
         by_date
-            .filter_map(|(at, places)| self.event_of(*at, places))
+            .filter_map(|(at, indices)| self.event_of(*at, indices))
             .collect()
     }
 }

@@ -20,7 +20,7 @@ use crate::tables::{Table, rows};
 const NAMES: Query<NameRow> = query!("commands/report/names");
 
 /// A level, and a file name.
-pub type Problem = (String, String);
+pub type ProblemKey = (String, String);
 
 #[derive(Deserialize)]
 struct NameRow {
@@ -41,11 +41,11 @@ struct Name<'a> {
 
 /// By each name that has a page, the problem's newest name.
 #[derive(Clone, Default)]
-pub struct Pages(Arc<BTreeMap<Problem, String>>);
+pub struct Pages(Arc<BTreeMap<ProblemKey, String>>);
 
 impl Pages {
     pub async fn new(engine: &Engine, coverage: &Coverage<'_>, lines: &[RunLine]) -> Result<Self> {
-        let mut known: BTreeMap<Problem, Name<'_>> = BTreeMap::new();
+        let mut known: BTreeMap<ProblemKey, Name<'_>> = BTreeMap::new();
         let history = coverage.history(engine, Depth::HostPage).await?;
         for row in engine
             .query(&NAMES)
@@ -71,8 +71,8 @@ impl Pages {
         newest_first.sort_by_key(|(_, name)| std::cmp::Reverse((name.is_listed, name.last_seen)));
 
         let mut pages = BTreeMap::new();
-        let mut hosts_of_page: HashMap<Problem, BTreeSet<(&str, &str)>> = HashMap::new();
-        let mut pages_by_likeness: HashMap<(String, String), Vec<Problem>> = HashMap::new();
+        let mut hosts_of_page: HashMap<ProblemKey, BTreeSet<(&str, &str)>> = HashMap::new();
+        let mut pages_by_likeness: HashMap<(String, String), Vec<ProblemKey>> = HashMap::new();
         for (problem, name) in newest_first {
             let title = names::slug(&names::problem_title(&problem.1)).replace('-', "");
             let likenesses = name
@@ -108,14 +108,14 @@ impl Pages {
         Ok(Self(Arc::new(pages)))
     }
 
-    pub fn all(&self) -> BTreeSet<Problem> {
+    pub fn all(&self) -> BTreeSet<ProblemKey> {
         self.0
             .iter()
             .map(|((level, _), newest)| (level.clone(), newest.clone()))
             .collect()
     }
 
-    pub fn page_of(&self, level: &str, problem: &str) -> Option<Problem> {
+    pub fn page_of(&self, level: &str, problem: &str) -> Option<ProblemKey> {
         Some((
             level.into(),
             self.0.get(&(level.into(), problem.into()))?.clone(),
@@ -151,8 +151,8 @@ impl Pages {
         &self,
         rows: impl IntoIterator<Item = T>,
         problem: fn(&T) -> (&str, &str),
-    ) -> HashMap<Problem, Vec<T>> {
-        let mut sorted: HashMap<Problem, Vec<T>> = HashMap::new();
+    ) -> HashMap<ProblemKey, Vec<T>> {
+        let mut sorted: HashMap<ProblemKey, Vec<T>> = HashMap::new();
         for row in rows {
             let (level, problem) = problem(&row);
             if let Some(page) = self.page_of(level, problem) {

@@ -8,10 +8,10 @@ use minijinja::context;
 use super::addresses::problem_page;
 use super::coverage::{Coverage, Depth};
 use super::notes::Notes;
-use super::pages::Problem;
+use super::pages::ProblemKey;
 use super::run_lines::RunLine;
 use super::site::Site;
-use super::timeline::{EventSources, Timeline, Timing, TipModule};
+use super::timeline::{EventSources, PastTiming, Timeline, TipModule};
 use crate::analysis::trends::Trends;
 use crate::base::error::Result;
 use crate::engine::{Engine, Query, query};
@@ -22,8 +22,8 @@ const TIMELINES: Query = query!("commands/report/timelines");
 
 struct Writer<'a> {
     /// The newest runs of today's hosts.
-    runs: HashMap<Problem, Vec<&'a RunLine>>,
-    tip_modules: HashMap<Problem, Vec<TipModule>>,
+    runs: HashMap<ProblemKey, Vec<&'a RunLine>>,
+    tip_modules: HashMap<ProblemKey, Vec<TipModule>>,
     sources: EventSources<'a>,
 }
 
@@ -64,7 +64,7 @@ pub async fn write(
         .with("history", &history)
         .with("pages", &pages.relation()?);
     let mut batches = query.stream().await?;
-    let mut write_held = |held: Vec<Timing>| match held
+    let mut write_held = |held: Vec<PastTiming>| match held
         .first()
         .map(|first| (first.level.clone(), first.page.clone()))
     {
@@ -74,9 +74,9 @@ pub async fn write(
         }
         None => Ok(()),
     };
-    let mut held = Vec::<Timing>::new();
+    let mut held = Vec::<PastTiming>::new();
     while let Some(batch) = batches.try_next().await? {
-        for timing in rows::from_batch::<Timing>(&batch)? {
+        for timing in rows::from_batch::<PastTiming>(&batch)? {
             if held
                 .last()
                 .is_some_and(|last| last.level != timing.level || last.page != timing.page)
@@ -94,11 +94,11 @@ pub async fn write(
 }
 
 impl Writer<'_> {
-    fn runs_of(&self, problem: &Problem) -> &[&RunLine] {
+    fn runs_of(&self, problem: &ProblemKey) -> &[&RunLine] {
         self.runs.get(problem).map_or(&[], Vec::as_slice)
     }
 
-    fn list(&self, site: &mut Site, mut problems: Vec<&Problem>) -> Result<()> {
+    fn list(&self, site: &mut Site, mut problems: Vec<&ProblemKey>) -> Result<()> {
         problems.sort_by_key(|key @ (level, problem)| {
             (
                 level,
@@ -123,7 +123,7 @@ impl Writer<'_> {
         )
     }
 
-    fn page(&self, site: &mut Site, key: &Problem, timings: Vec<Timing>) -> Result<()> {
+    fn page(&self, site: &mut Site, key: &ProblemKey, timings: Vec<PastTiming>) -> Result<()> {
         let ((level, problem), timings) = (key, without_repeated_failures(timings));
         let newest = timings.iter().rfind(|timing| timing.has_module);
         let mut tips = self.tip_modules.get(key).into_iter().flatten();
@@ -145,7 +145,7 @@ impl Writer<'_> {
 }
 
 /// A failure stands in every revision until its file is written again.
-fn without_repeated_failures(mut timings: Vec<Timing>) -> Vec<Timing> {
+fn without_repeated_failures(mut timings: Vec<PastTiming>) -> Vec<PastTiming> {
     let mut seen = HashSet::new();
     timings.retain(|one| {
         let failure = || {

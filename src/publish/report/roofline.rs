@@ -10,11 +10,11 @@ use super::pages::Pages;
 use crate::base::words::percent;
 use crate::engine::{Query, query};
 
-pub const LIMITS: Query<Limited> = query!("commands/report/limits");
+pub const LIMITS: Query<RooflineRun> = query!("commands/report/limits");
 const ROOF_STYLE: usize = 7;
 
 #[derive(Serialize, Deserialize)]
-pub struct Limited {
+pub struct RooflineRun {
     pub source: String,
     pub host: String,
     pub mode: String,
@@ -35,13 +35,13 @@ pub struct Limited {
 #[derive(Serialize)]
 pub struct Roofline<'a> {
     /// Any of the runs under the roof.
-    example: &'a Limited,
+    example: &'a RooflineRun,
     /// `None` if no problem has FLOPs.
     roofline: Option<Chart>,
     shares: Chart,
 }
 
-impl Limited {
+impl RooflineRun {
     fn mark(&self, x: f64, y: f64, pages: &Pages) -> Mark {
         Mark {
             x,
@@ -67,8 +67,8 @@ impl Limited {
 
 impl<'a> Roofline<'a> {
     /// `runs` are from the lowest share up. One roof holds for one GPU and precision, so it is that of most runs.
-    pub fn new(runs: &'a [Limited], pages: &Pages) -> Option<Self> {
-        let mut by_roof: BTreeMap<_, Vec<&Limited>> = BTreeMap::new();
+    pub fn new(runs: &'a [RooflineRun], pages: &Pages) -> Option<Self> {
+        let mut by_roof: BTreeMap<_, Vec<&RooflineRun>> = BTreeMap::new();
         for run in runs {
             by_roof
                 .entry((&run.hardware, &run.precision))
@@ -87,7 +87,7 @@ impl<'a> Roofline<'a> {
     }
 }
 
-fn shares(runs: &[Limited], pages: &Pages) -> Chart {
+fn shares(runs: &[RooflineRun], pages: &Pages) -> Chart {
     let highest = runs
         .iter()
         .map(|run| 100.0 * run.share_of_peak)
@@ -111,7 +111,7 @@ fn shares(runs: &[Limited], pages: &Pages) -> Chart {
     chart
 }
 
-fn roofline(runs: &[&Limited], pages: &Pages) -> Option<Chart> {
+fn roofline(runs: &[&RooflineRun], pages: &Pages) -> Option<Chart> {
     let peaks = runs.first()?;
     let slope = peaks.peak_gb_per_s / 1000.0;
     let roofs = [peaks.peak_tflops, peaks.layer_tflops];

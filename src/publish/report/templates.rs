@@ -2,7 +2,7 @@
 
 use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value, escape_formatter};
 
-use super::addresses::{experiment_page, host_id, incident_page, note_place, run_json, run_page};
+use super::addresses::{experiment_page, host_id, incident_page, note_address, run_json, run_page};
 use crate::analysis::record::interval_words;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Result};
@@ -124,7 +124,7 @@ pub fn environment() -> Result<Environment<'static>> {
     }
     for (name, page) in [
         ("incident_page", incident_page as fn(&str) -> String),
-        ("note_place", note_place),
+        ("note_address", note_address),
     ] {
         environment.add_function(name, move |id: &str| Value::from_safe_string(page(id)));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::timing::Timing;
+use super::timing::PastTiming;
 use crate::analysis::series::ENVIRONMENTS;
 use crate::analysis::trends::{ChangeRow, Trends};
 use crate::base::error::Result;
@@ -12,11 +12,11 @@ use crate::model::conditions::Conditions;
 use crate::publish::report::addresses::incident_page;
 use crate::publish::report::event::{Event, Kind};
 use crate::publish::report::notes::Notes;
-use crate::publish::report::pages::{Pages, Problem};
+use crate::publish::report::pages::{Pages, ProblemKey};
 
 /// What the events of every problem are told from.
 pub struct EventSources<'a> {
-    changes: HashMap<Problem, Vec<&'a ChangeRow>>,
+    changes: HashMap<ProblemKey, Vec<&'a ChangeRow>>,
     notes: &'a Notes,
     /// By the digest of an environment.
     versions: HashMap<String, Conditions>,
@@ -40,7 +40,7 @@ impl<'a> EventSources<'a> {
         })
     }
 
-    fn conditions(&self, timing: &Timing) -> Conditions {
+    fn conditions(&self, timing: &PastTiming) -> Conditions {
         let versions = timing
             .environment_digest
             .as_ref()
@@ -58,8 +58,13 @@ impl<'a> EventSources<'a> {
     }
 
     /// What happened to several hosts or modes at once is one event.
-    pub fn of(&self, problem: &Problem, timings: &[Timing], names_sources: bool) -> Vec<Event> {
-        let mut found: BTreeMap<Event, Vec<&Timing>> = BTreeMap::new();
+    pub fn of(
+        &self,
+        problem: &ProblemKey,
+        timings: &[PastTiming],
+        names_sources: bool,
+    ) -> Vec<Event> {
+        let mut found: BTreeMap<Event, Vec<&PastTiming>> = BTreeMap::new();
         let mut last_conditions = HashMap::new();
         let changes = self.changes.get(problem).map_or(&[][..], Vec::as_slice);
         for timing in timings.iter().filter(|timing| timing.has_passed()) {
@@ -108,7 +113,7 @@ impl<'a> EventSources<'a> {
                 add(event);
             }
         }
-        let place = |(mut event, timings): (Event, Vec<&Timing>)| {
+        let place = |(mut event, timings): (Event, Vec<&PastTiming>)| {
             event.hosts = some_of(
                 BTreeSet::from_iter(timings.iter().map(|timing| timing.label(names_sources))),
                 4,

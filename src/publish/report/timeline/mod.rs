@@ -11,12 +11,12 @@ use serde::Serialize;
 use serde_json::json;
 
 pub use self::events::EventSources;
-pub use self::timing::Timing;
+pub use self::timing::PastTiming;
 pub use self::versions::TipModule;
 use self::versions::Version;
 use super::chart::Chart;
 use super::event::{Event, Kind, numbered};
-use super::pages::Problem;
+use super::pages::ProblemKey;
 use super::templates::{mode_name, script_json};
 use super::time_chart::{Reading, Scale, Track};
 use crate::analysis::record::interval_words;
@@ -30,7 +30,7 @@ const WRITTEN_ROWS: usize = 100;
 #[derive(Serialize)]
 struct Row<'a> {
     version: usize,
-    timing: &'a Timing,
+    timing: &'a PastTiming,
 }
 
 #[derive(Serialize)]
@@ -51,8 +51,8 @@ pub struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     /// `timings` are from the oldest.
     pub fn new(
-        problem: &Problem,
-        timings: &'a [Timing],
+        problem: &ProblemKey,
+        timings: &'a [PastTiming],
         tip: Option<&'a TipModule>,
         sources: &EventSources<'_>,
         names_sources: bool,
@@ -66,7 +66,7 @@ impl<'a> Timeline<'a> {
         }
         events.sort_by_key(|event| event.at);
 
-        let row = |timing: &'a Timing| Row {
+        let row = |timing: &'a PastTiming| Row {
             version: versions[&*timing.code_key].number,
             timing,
         };
@@ -139,18 +139,18 @@ impl Row<'_> {
 }
 
 /// The labels of all lines, and each mode's lines.
-fn tracks(timings: &[Timing], names_sources: bool) -> (Vec<String>, Vec<(&str, Vec<Track>)>) {
+fn tracks(timings: &[PastTiming], names_sources: bool) -> (Vec<String>, Vec<(&str, Vec<Track>)>) {
     let mut drawn = Vec::from_iter(
         timings
             .iter()
             .filter(|timing| timing.status == Status::Passed),
     );
     // A file whose name states no mode may be of any machine.
-    let has_mode = |timing: &&Timing| timing.mode.parse::<Mode>().is_ok();
+    let has_mode = |timing: &&PastTiming| timing.mode.parse::<Mode>().is_ok();
     if drawn.iter().any(has_mode) {
         drawn.retain(has_mode);
     }
-    let mut lines: BTreeMap<&str, BTreeMap<String, Vec<&Timing>>> = BTreeMap::new();
+    let mut lines: BTreeMap<&str, BTreeMap<String, Vec<&PastTiming>>> = BTreeMap::new();
     for timing in drawn {
         lines
             .entry(&timing.mode)
@@ -170,8 +170,8 @@ fn tracks(timings: &[Timing], names_sources: bool) -> (Vec<String>, Vec<(&str, V
         )
     });
 
-    let track = |(label, timings): (String, Vec<&Timing>)| {
-        let reading = |timing: &&Timing| {
+    let track = |(label, timings): (String, Vec<&PastTiming>)| {
+        let reading = |timing: &&PastTiming| {
             Some(Reading {
                 at: timing.observed_at,
                 value: timing.mean_ms?,

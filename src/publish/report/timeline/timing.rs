@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::states::Status;
 
 #[derive(Serialize, Deserialize)]
-pub struct Timing {
+pub struct PastTiming {
     pub source: String,
     pub revision: String,
     pub observed_at: DateTime<Utc>,
@@ -36,7 +36,7 @@ pub struct Timing {
     pub timer: Option<String>,
 }
 
-impl Timing {
+impl PastTiming {
     pub fn has_passed(&self) -> bool {
         matches!(self.status, Status::Passed | Status::Withdrawn)
     }

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::timing::Timing;
+use super::timing::PastTiming;
 
 #[derive(Deserialize)]
 pub struct TipModule {
@@ -32,7 +32,7 @@ pub struct Version<'a> {
 /// By their code keys, from the one that was timed first.
 pub type Versions<'a> = IndexMap<&'a str, Version<'a>>;
 
-pub fn of<'a>(timings: &'a [Timing], tip: Option<&'a TipModule>) -> Versions<'a> {
+pub fn of<'a>(timings: &'a [PastTiming], tip: Option<&'a TipModule>) -> Versions<'a> {
     let mut versions = Versions::new();
     for timing in timings {
         let version = find_or_add(
