@@ -88,20 +88,19 @@ pub async fn between(
         .with("pairs", pairs)
         .with("old_runs", old_runs)
         .with("new_runs", new_runs);
-    let mut changed: BTreeMap<Difference, (BTreeSet<String>, u64)> = BTreeMap::new();
+    let mut changed: BTreeMap<Difference, ChangedCondition> = BTreeMap::new();
     for sides in query.rows().await? {
         for difference in conditions(sides.old_side).differences_to(&conditions(sides.new_side)) {
-            let (hosts, runs) = changed.entry(difference).or_default();
-            hosts.insert(sides.host.clone());
-            *runs += sides.runs;
+            let condition = changed
+                .entry(difference.clone())
+                .or_insert_with(|| ChangedCondition {
+                    difference,
+                    hosts: BTreeSet::new(),
+                    runs: 0,
+                });
+            condition.hosts.insert(sides.host.clone());
+            condition.runs += sides.runs;
         }
     }
-    Ok(changed
-        .into_iter()
-        .map(|(difference, (hosts, runs))| ChangedCondition {
-            difference,
-            hosts,
-            runs,
-        })
-        .collect())
+    Ok(changed.into_values().collect())
 }

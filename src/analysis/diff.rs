@@ -124,7 +124,9 @@ pub fn choose<'a>(
         };
         return Ok(vec![(old.revision, new)]);
     }
-    source.map(|source| snapshot.source(source)).transpose()?;
+    if let Some(source) = source {
+        snapshot.source(source)?;
+    }
     let heads =
         select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
     let pairs: Vec<_> = heads
@@ -141,7 +143,10 @@ async fn last_runs(engine: &Engine, source: Option<&str>) -> Result<BTreeMap<Str
     let current = Current::load(&engine.dataset).await?.unwrap_or_default();
     let mut runs = current.last_runs;
     let newest = runs.values().map(|run| run.after.at).max();
-    runs.retain(|name, run| source.map_or(Some(run.after.at) == newest, |source| source == name));
+    runs.retain(|name, run| match source {
+        Some(source) => source == name,
+        None => Some(run.after.at) == newest,
+    });
     if runs.is_empty() {
         return Err(DiffError::NoLastRun.into());
     }
@@ -153,9 +158,9 @@ pub async fn since_last_run<'a>(
     engine: &'a Engine,
     source: Option<&str>,
 ) -> Result<Vec<(&'a Revision, Selected<'a>)>> {
-    source
-        .map(|source| engine.snapshot.source(source))
-        .transpose()?;
+    if let Some(source) = source {
+        engine.snapshot.source(source)?;
+    }
     let runs = last_runs(engine, source).await?;
     let pair = |head: Selected<'a>| {
         let old = head

@@ -1,4 +1,8 @@
 //! Ranks every host, each at its newest revision, on the problems that it shares with the others.
+//!
+//! Only times of the same module in the same precision compare. So hosts are put into groups, the host with the
+//! most problems first, and each group is ranked on the problems that all its hosts have. A host starts a new group
+//! if joining would cost a group too many of those.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

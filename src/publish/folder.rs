@@ -55,7 +55,13 @@ pub struct Index {
 pub struct Staging {
     folder: tempfile::TempDir,
     files: BTreeMap<String, Digest>,
-    open: Option<(String, File, Hasher)>,
+    open: Option<OpenFile>,
+}
+
+struct OpenFile {
+    path: String,
+    file: File,
+    hasher: Hasher,
 }
 
 impl Staging {
@@ -71,15 +77,15 @@ impl Staging {
     /// Starts a file, or goes on with it if it is the one that was last added to.
     pub fn add(&mut self, path: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
         let doing = format!("cannot write in {}", self.folder.path().display());
-        if self.open.as_ref().is_none_or(|(open, ..)| open != path) {
+        if self.open.as_ref().is_none_or(|open| open.path != path) {
             self.close();
-            self.open = Some((
-                path.to_owned(),
-                File::create(self.on_disk(path)).context(&doing)?,
-                Hasher::default(),
-            ));
+            self.open = Some(OpenFile {
+                path: path.to_owned(),
+                file: File::create(self.on_disk(path)).context(&doing)?,
+                hasher: Hasher::default(),
+            });
         }
-        if let Some((_, file, hasher)) = &mut self.open {
+        if let Some(OpenFile { file, hasher, .. }) = &mut self.open {
             hasher.update(&bytes);
             file.write_all(bytes.as_ref()).context(&doing)?;
         }
@@ -87,11 +93,9 @@ impl Staging {
     }
 
     fn close(&mut self) {
-        self.files.extend(
-            self.open
-                .take()
-                .map(|(path, _, hasher)| (path, hasher.finish())),
-        );
+        if let Some(open) = self.open.take() {
+            self.files.insert(open.path, open.hasher.finish());
+        }
     }
 
     fn on_disk(&self, path: &str) -> std::path::PathBuf {
@@ -288,9 +292,9 @@ impl Folder {
                 .filter_map(|path| Some(path.rsplit_once('/')?.0))
                 .collect();
             // Only the folders that are now empty go.
-            folders
-                .into_iter()
-                .for_each(|folder| drop(fs::remove_dir(root.join(folder))));
+            for folder in folders {
+                let _ = fs::remove_dir(root.join(folder));
+            }
         }
 
         let (count, about) = (

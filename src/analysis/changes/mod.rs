@@ -1,4 +1,8 @@
 //! What `changes` reports: incidents, series that keep failing, and hosts that have gone quiet.
+//!
+//! Nothing of this is stored. Each source's series are read and searched again, the oldest source first, so that a
+//! fork's copy of an incident can be dropped. Only what has been shown is kept in the dataset: `--new` filters by
+//! that, and gives back what to add to it, which the caller records after printing.
 
 mod failing;
 mod silence;
@@ -55,9 +59,9 @@ pub struct ChangeSummary {
 
 pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary> {
     let source = filter.source.as_deref();
-    source
-        .map(|source| engine.snapshot.source(source))
-        .transpose()?;
+    if let Some(source) = source {
+        engine.snapshot.source(source)?;
+    }
     let mut hosts = HashSet::new();
     for argument in &filter.hosts {
         let (at, host) =
@@ -210,12 +214,12 @@ impl ChangeSummary {
     }
 
     fn keep_only(&mut self, since: Option<DateTime<Utc>>, is_wanted: impl Fn(&String) -> bool) {
-        self.incidents
-            .retain(|IncidentWithChanges { incident, .. }| {
-                Some(incident.started_at) >= since && incident.hosts.iter().any(&is_wanted)
-            });
+        let is_recent = |at: DateTime<Utc>| since.is_none_or(|since| at >= since);
+        self.incidents.retain(|one| {
+            is_recent(one.incident.started_at) && one.incident.hosts.iter().any(&is_wanted)
+        });
         self.failing
-            .retain(|series| Some(series.failing_since) >= since && is_wanted(&series.host));
+            .retain(|series| is_recent(series.failing_since) && is_wanted(&series.host));
         self.silent.retain(|silent| is_wanted(&silent.host));
     }
 }

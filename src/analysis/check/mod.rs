@@ -1,7 +1,12 @@
 //! Judges timings that are not in the dataset, each against its series' present level and noise.
+//!
+//! Each source on the command line is one sitting, which `offered` reads. The timings are grouped by host and mode,
+//! and the risk of a false alarm is split among the groups. For each problem, `history` finds the series that it
+//! would continue, or the reason why it continues none. The matched problems of a group are then decided together,
+//! by the rule that `compare` uses.
 
+mod history;
 mod offered;
-mod usual;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -9,9 +14,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use self::history::HostHistory;
 pub use self::offered::Offered;
 use self::offered::TipModule;
-use self::usual::HostHistory;
 use super::answer::{Answer, SideNames};
 use super::compare::HOST_RUNS;
 use super::timings::{TIMINGS, Timing};
@@ -95,8 +100,13 @@ pub struct CheckedProblem {
     pub is_edited: bool,
 }
 
-/// A problem's new timings, each with the place of its sitting among those offered.
-type Tries<'a> = Vec<(usize, &'a Timing)>;
+/// One new timing of a problem.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    /// An index into the offered sittings.
+    sitting: usize,
+    timing: &'a Timing,
+}
 
 impl<'a> Against<'a> {
     /// The host of the dataset that stands for a new one.
@@ -124,7 +134,10 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             Ok(found) => found,
             Err(error) if against.host.is_some() => return Err(error),
             Err(error) => {
-                let names = problems.values().map(|tries| tries[0].1.name()).collect();
+                let names = problems
+                    .values()
+                    .map(|attempts| attempts[0].timing.name())
+                    .collect();
                 checked.not_judged.insert(
                     format!("{error}. --against names the host to judge it by"),
                     names,
@@ -159,15 +172,15 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             .with("runs", &engine.paired(&runs).await?)
             .rows()
             .await?;
-        let usual = HostHistory::new(
+        let history = HostHistory::new(
             &measured[at.source],
             &old_host,
             &newest,
-            problems[0][0].1,
+            problems[0][0].timing,
             engine.min_effect,
         );
         checked.against = Some(old_host);
-        checked.judge(problems.into_values(), &usual, offered, &rule);
+        checked.judge(problems.into_values(), &history, offered, &rule);
         hosts.push(checked);
     }
     let sources = Vec::from_iter(measured.into_keys());
@@ -183,7 +196,7 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
 }
 
 /// By host and mode, and then by level, problem and precision.
-type Groups<'a> = BTreeMap<(&'a str, &'a str), IndexMap<(String, &'a str), Tries<'a>>>;
+type Groups<'a> = BTreeMap<(&'a str, &'a str), IndexMap<(String, &'a str), Vec<Attempt<'a>>>>;
 
 /// Sittings in different folders are of one machine if `--against` names one for them all.
 fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>> {
@@ -230,7 +243,10 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
             problems
                 .entry((timing.name(), &timing.precision_key))
                 .or_default()
-                .push((number, timing));
+                .push(Attempt {
+                    sitting: number,
+                    timing,
+                });
         }
     }
     Ok(groups)
@@ -245,17 +261,21 @@ impl CheckedHost {
 
     fn judge<'a>(
         &mut self,
-        all_tries: impl Iterator<Item = Tries<'a>>,
-        usual: &HostHistory<'_>,
+        by_problem: impl Iterator<Item = Vec<Attempt<'a>>>,
+        history: &HostHistory<'_>,
         offered: &[Offered],
         rule: &Rule,
     ) {
         let (mut problems, mut subjects) = (Vec::new(), Vec::new());
-        for tries in all_tries {
-            let Some(&(sitting, new)) = tries.iter().find(|(_, timing)| timing.value().is_some())
+        for attempts in by_problem {
+            let passed = attempts.iter().find(|one| one.timing.value().is_some());
+            let Some(&Attempt {
+                sitting,
+                timing: new,
+            }) = passed
             else {
-                let (_, failed) = tries[0];
-                if usual.passes(failed) {
+                let failed = attempts[0].timing;
+                if history.passes(failed) {
                     self.newly_failing.push(failed.name());
                 } else {
                     self.leave_out(
@@ -265,7 +285,7 @@ impl CheckedHost {
                 }
                 continue;
             };
-            let found = match usual.find(new) {
+            let found = match history.find(new) {
                 Ok(found) => found,
                 Err(reason) => {
                     self.leave_out(new, reason);
@@ -275,7 +295,7 @@ impl CheckedHost {
             let before = Conditions {
                 hardware: None,
                 precision: None,
-                ..usual.measured.conditions_of(found.last_point)
+                ..history.measured.conditions_of(found.last_point)
             };
             let differences = before.differences_to(&offered[sitting].conditions_of(new));
             self.conditions.extend(
@@ -284,8 +304,8 @@ impl CheckedHost {
                     .filter(Difference::is_known_on_both_sides),
             );
 
-            let alike = tries.iter().filter(|(_, other)| other.may_repeat(new));
-            let values = alike.filter_map(|(sitting, timing)| Some((*sitting, timing.value()?)));
+            let alike = attempts.iter().filter(|other| other.timing.may_repeat(new));
+            let values = alike.filter_map(|one| Some((one.sitting, one.timing.value()?)));
             problems.push(Problem {
                 a: Sample::new(values),
                 b: found.sample,
@@ -296,7 +316,7 @@ impl CheckedHost {
             return;
         };
         for ((new, last_point), judged) in subjects.iter().zip(&decision.problems) {
-            let codes = usual
+            let codes = history
                 .measured
                 .code_of(last_point)
                 .zip(new.timed_code_digest.as_deref());
@@ -314,7 +334,7 @@ impl CheckedHost {
                 is_edited: codes.is_some_and(|(old, new)| old != new),
             });
         }
-        let sittings = &usual.measured.sittings;
+        let sittings = &history.measured.sittings;
         self.geomean_speedup = Some(decision.overall.ratio);
         self.answer = Some(Answer::new(
             &decision,

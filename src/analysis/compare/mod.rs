@@ -1,4 +1,9 @@
 //! Two hosts, or two sets of sittings, side by side, on identical modules only.
+//!
+//! `selection` parses a side, and `side` gathers its newest run of each problem, with the measurements behind that
+//! run. SQL pairs the runs, and gives the reason for each that has no partner. If both sides are single revisions,
+//! the verdicts are SQL's, from the runs' own intervals. If either selects sittings, the pairs stay, and their
+//! figures are replaced by a decision over all the measurements.
 
 mod error;
 mod selection;
@@ -296,12 +301,15 @@ fn judge_sittings(
     };
     let decision = decision::decide(problems, &rule)?;
     for (pair, problem) in judged.iter_mut().zip(&decision.problems) {
-        (pair.a_ms, pair.b_ms) = (Some(problem.a_ms), Some(problem.b_ms));
+        pair.a_ms = Some(problem.a_ms);
+        pair.b_ms = Some(problem.b_ms);
         pair.speedup = Some(problem.speedup.ratio);
-        (pair.has_stall, pair.unstalled_speedup) = (false, pair.speedup);
-        (pair.speedup_low, pair.speedup_high) =
-            (Some(problem.speedup.low), Some(problem.speedup.high));
-        (pair.verdict, pair.is_unsure) = (Some(problem.verdict), problem.is_unsure);
+        pair.speedup_low = Some(problem.speedup.low);
+        pair.speedup_high = Some(problem.speedup.high);
+        pair.has_stall = false;
+        pair.unstalled_speedup = pair.speedup;
+        pair.verdict = Some(problem.verdict);
+        pair.is_unsure = problem.is_unsure;
     }
     let names = Vec::from_iter(
         judged

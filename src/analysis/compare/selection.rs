@@ -61,7 +61,8 @@ async fn with_selection<'a>(
     if let Some((host, revisions)) = rest.rsplit_once('@')
         && let Some(range) = revisions.split_once("..")
     {
-        (rest, (selection.from, selection.to)) = (host, range);
+        rest = host;
+        (selection.from, selection.to) = range;
     } else if selection.facts.is_empty() {
         return Ok(None);
     }

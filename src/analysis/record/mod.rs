@@ -1,4 +1,8 @@
 //! A run's whole record, as `show` prints it and as the report's run pages have it.
+//!
+//! Records are made for many runs at once, since the report needs thousands: each query covers all the subjects,
+//! and `lookups` joins a run to its workload, environment and notes. `sections` and `wording` put a record into
+//! words.
 
 mod lookups;
 mod sections;

@@ -171,11 +171,9 @@ impl Record {
                 note_words(note),
             )
         }));
-        facts.extend(
-            self.artifacts
-                .is_empty()
-                .then(|| ("artifacts".into(), "none".into())),
-        );
+        if self.artifacts.is_empty() {
+            facts.push(("artifacts".into(), "none".into()));
+        }
         facts.extend(self.artifacts.iter().map(|file| {
             (
                 "artifact".into(),

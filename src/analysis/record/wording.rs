@@ -1,6 +1,7 @@
 //! A run's notices, citation and headline, so that the terminal and the report say the same.
 
 use chrono::Utc;
+use serde::Serialize;
 
 use super::{Record, Run};
 use crate::base::words;
@@ -12,12 +13,20 @@ pub const STALE_DAYS: i64 = 180;
 const WITHDRAWN: &str =
     "It is withdrawn by a note, so nothing is compared with it and it is not exported.";
 
+#[derive(Serialize)]
+pub struct Notice<'a> {
+    text: &'a str,
+    is_warning: bool,
+}
+
 pub(super) fn notices(record: &Record) -> Vec<String> {
     let evidence =
         "The evidence is only reported, not reproduced, and the source checks no correctness.";
 
     let mut notices = vec![evidence.to_owned()];
-    notices.extend(record.is_withdrawn.then(|| WITHDRAWN.into()));
+    if record.is_withdrawn {
+        notices.push(WITHDRAWN.into());
+    }
     notices.extend(age(&record.run));
     notices.extend(record.caveat());
     notices.extend(record.known_faults.iter().map(|fault| fault.sentence()));
@@ -76,27 +85,21 @@ pub fn time_words(status: Status, mean_ms: Option<f64>, ends_ns: [Option<i64>; 2
 }
 
 impl Record {
-    /// The notices that stay true as days pass, each with whether it warns.
-    pub fn lasting_notices(&self) -> Vec<(&String, bool)> {
-        let (age, has_drifted) = (
-            age(&self.run),
-            self.run.drift.has_changed() || self.run.tip_drift.has_changed(),
-        );
+    /// The notices that stay true as days pass.
+    pub fn lasting_notices(&self) -> Vec<Notice<'_>> {
+        let age = age(&self.run);
+        let has_drifted = self.run.drift.has_changed() || self.run.tip_drift.has_changed();
         let warning = self
             .caveat()
             .filter(|_| has_drifted || self.run.status != Status::Passed);
-        let lasting = self
-            .notices
-            .iter()
-            .filter(|notice| Some(*notice) != age.as_ref());
+        let mut lasting = Vec::new();
+        for text in &self.notices {
+            if Some(text) != age.as_ref() {
+                let is_warning = Some(text) == warning.as_ref() || text == WITHDRAWN;
+                lasting.push(Notice { text, is_warning });
+            }
+        }
         lasting
-            .map(|notice| {
-                (
-                    notice,
-                    Some(notice) == warning.as_ref() || notice == WITHDRAWN,
-                )
-            })
-            .collect()
     }
 
     /// The one thing that most limits what the run says, if anything does.

@@ -105,10 +105,11 @@ impl Baseline {
     /// Its conditions are found as `run` would find them.
     pub fn of_file(path: &Path, mode: &str, assume_fp32: bool) -> Result<Self> {
         let name = path.display().to_string();
-        let bad_file = |cause: String| ScoreError::bad_file(path, cause);
-        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES).map_err(bad_file)?;
-        let source = text::decode(&bytes).map_err(bad_file)?;
-        let file = timing::parse(&source, &mut FileFindings::new("")).map_err(bad_file)?;
+        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES)
+            .map_err(|cause| ScoreError::bad_file(path, cause))?;
+        let source = text::decode(&bytes).map_err(|cause| ScoreError::bad_file(path, cause))?;
+        let file = timing::parse(&source, &mut FileFindings::new(""))
+            .map_err(|cause| ScoreError::bad_file(path, cause))?;
         let in_name = Precision::ending(&path.file_stem().unwrap_or_default().to_string_lossy())
             .map(|(_, ending)| ending);
         let of_file = upstream::conditions(Digest::of(&bytes))

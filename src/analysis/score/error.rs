@@ -1,6 +1,7 @@
 //! Why samples cannot be scored, or experiments ranked.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use crate::analysis::unknown_precision::ASSUME_HINT;
@@ -98,10 +99,10 @@ pub enum ScoreError {
 }
 
 impl ScoreError {
-    pub fn bad_file(path: &Path, cause: impl Into<String>) -> Self {
+    pub fn bad_file(path: &Path, cause: impl Display) -> Self {
         Self::BadFile {
             path: path.into(),
-            cause: cause.into(),
+            cause: cause.to_string(),
         }
     }
 }

@@ -271,17 +271,16 @@ impl Fit<'_> {
     /// `scored` has this level and mode.
     pub fn warnings(&self, scored: &[&Scored]) -> Vec<String> {
         let doubts = self.doubts();
-        let unusable = self
-            .timings
-            .iter()
-            .filter_map(|timing| match self.is_withdrawn(timing) {
-                true => Some(format!("{} (withdrawn)", timing.problem)),
-                false if timing.lacks_only_precision() => {
-                    Some(format!("{} (no stated precision)", timing.problem))
-                }
-                false => (!timing.is_usable()).then(|| timing.problem.clone()),
-            });
-        let unusable: Vec<String> = unusable.collect();
+        let mut unusable = Vec::new();
+        for timing in self.timings {
+            if self.is_withdrawn(timing) {
+                unusable.push(format!("{} (withdrawn)", timing.problem));
+            } else if timing.lacks_only_precision() {
+                unusable.push(format!("{} (no stated precision)", timing.problem));
+            } else if !timing.is_usable() {
+                unusable.push(timing.problem.clone());
+            }
+        }
         let resized = self
             .usable()
             .filter(|timing| timing.drift == Drift::Inputs)
@@ -294,65 +293,64 @@ impl Fit<'_> {
         let stalled: BTreeSet<&String> = stalled.map(|timing| &timing.problem).collect();
         let late_starts = scored
             .iter()
-            .filter(|row| row.is_first && row.sample_id > Some(0))
+            .filter(|row| row.is_first && row.sample_id.is_some_and(|id| id > 0))
             .count();
         let unchecked = "without a hardware string, so the GPUs could not be checked";
-        let caveats: [(usize, &str, &str); 9] = [
-            (
-                resized,
-                "baseline",
-                "timed other inputs than the module now has, so those speedups mean nothing; time the host again",
+        let mut warnings = Vec::from_iter(implausible(scored));
+        warnings.extend(own_reference(scored));
+        warnings.extend(self.protocol_warnings());
+        let mut warn = |number: usize, noun: &str, what: &str| {
+            if number > 0 {
+                warnings.push(format!("{} {what}", count(number, noun)));
+            }
+        };
+        warn(
+            resized,
+            "baseline",
+            "timed other inputs than the module now has, so those speedups mean nothing; time the host again",
+        );
+        warn(
+            doubts.drifted_baselines - resized,
+            "baseline",
+            "timed on a module whose code has changed since",
+        );
+        warn(
+            stalled.len(),
+            "baseline",
+            &format!(
+                "made longer by one stalled trial (see `max`), which flatters the kernels: {}",
+                some_of(&stalled, 3)
             ),
-            (
-                doubts.drifted_baselines - resized,
-                "baseline",
-                "timed on a module whose code has changed since",
+        );
+        warn(
+            late_starts,
+            "problem",
+            "with no sample 0: the first sample counts, where KernelBench would score 0",
+        );
+        warn(doubts.samples_without_hardware, "timed sample", unchecked);
+        warn(doubts.baselines_without_hardware, "baseline", unchecked);
+        warn(
+            unusable.len(),
+            "problem",
+            &format!(
+                "left out for want of a passed, numbered baseline: {}",
+                some_of(&unusable, 3)
             ),
-            (
-                stalled.len(),
-                "baseline",
-                &format!(
-                    "made longer by one stalled trial (see `max`), which flatters the kernels: {}",
-                    some_of(&stalled, 3)
-                ),
+        );
+        warn(
+            doubts.without_baseline.len(),
+            "result",
+            &format!(
+                "not scored, having no baseline: problem {}",
+                some_of(&doubts.without_baseline, 8)
             ),
-            (
-                late_starts,
-                "problem",
-                "with no sample 0: the first sample counts, where KernelBench would score 0",
-            ),
-            (doubts.samples_without_hardware, "timed sample", unchecked),
-            (doubts.baselines_without_hardware, "baseline", unchecked),
-            (
-                unusable.len(),
-                "problem",
-                &format!(
-                    "left out for want of a passed, numbered baseline: {}",
-                    some_of(&unusable, 3)
-                ),
-            ),
-            (
-                doubts.without_baseline.len(),
-                "result",
-                &format!(
-                    "not scored, having no baseline: problem {}",
-                    some_of(&doubts.without_baseline, 8)
-                ),
-            ),
-            (
-                doubts.assumed_baselines,
-                "baseline",
-                "with unknown drift: the module is only assumed to be the one that was timed",
-            ),
-        ];
-        let caveats = caveats.iter().filter(|(number, ..)| *number > 0);
-        let caveats = caveats.map(|(number, noun, what)| format!("{} {what}", count(number, noun)));
-        implausible(scored)
-            .into_iter()
-            .chain(own_reference(scored))
-            .chain(self.protocol_warnings())
-            .chain(caveats)
-            .collect()
+        );
+        warn(
+            doubts.assumed_baselines,
+            "baseline",
+            "with unknown drift: the module is only assumed to be the one that was timed",
+        );
+        warnings
     }
 }
 

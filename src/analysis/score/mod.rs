@@ -1,4 +1,8 @@
 //! Scores generated kernels against a baseline: fast_p, the geometric mean and pass@k.
+//!
+//! `results` reads the samples and `baseline` the timings, and `fit` refuses a baseline of other problems, inputs,
+//! hardware or precision. `scoring` puts both into the shape of the stored tables and runs the SQL of the
+//! `leaderboard` view on them, so a file that is scored once and an experiment that is stored get the same figures.
 
 pub mod baseline;
 mod error;
@@ -151,13 +155,11 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     warnings.extend(fit.check(request.allowed)?);
 
     // Flags go by the speedup over eager, where that fits too.
-    let entered = if (Fit {
+    let eager_fit = Fit {
         timings: eager,
         ..fit
-    })
-    .check(request.allowed)
-    .is_ok()
-    {
+    };
+    let entered = if eager_fit.check(request.allowed).is_ok() {
         &timings
     } else {
         own
@@ -190,12 +192,9 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     let those = |is_wanted: fn(&Scored) -> bool| {
         Vec::from_iter(scored.iter().copied().filter(|row| is_wanted(row)).cloned())
     };
-    let mut speedups_over_10 = those(|row| row.speedup > Some(10.0));
-    speedups_over_10.sort_by(|a, b| {
-        b.speedup
-            .partial_cmp(&a.speedup)
-            .unwrap_or(std::cmp::Ordering::Equal)
-    });
+    let mut speedups_over_10 = those(|row| row.speedup.is_some_and(|speedup| speedup > 10.0));
+    let speedup = |row: &Scored| row.speedup.unwrap_or_default();
+    speedups_over_10.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
 
     let shares = scoring
         .fast_p(&THRESHOLDS)

@@ -151,11 +151,9 @@ impl Exporter<'_> {
                         if let Some(file) = &record.trials {
                             trials.insert(file.path(), file.text.clone());
                         }
-                        run_digests.extend(
-                            record
-                                .digest_in_export
-                                .map(|own| (record.digest.to_owned(), own)),
-                        );
+                        if let Some(own) = record.digest_in_export {
+                            run_digests.insert(record.digest.to_owned(), own);
+                        }
                         match format {
                             ExportFormat::Jsonl => lines.add(record),
                             ExportFormat::Files => files.add(record, &mut staging)?,
@@ -287,7 +285,9 @@ fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
             "included although the date of recording is not known",
         ),
     ] {
-        warnings.extend((runs > 0).then(|| format!("{} {what}", count(runs, "run"))));
+        if runs > 0 {
+            warnings.push(format!("{} {what}", count(runs, "run")));
+        }
     }
     warnings
 }

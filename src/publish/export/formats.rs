@@ -99,8 +99,10 @@ impl Files {
 pub struct Bundles {
     finished: usize,
     included: HashSet<Digest>,
-    /// Implementations, operations, runs and workloads.
-    lists: [Vec<String>; 4],
+    implementations: Vec<String>,
+    operations: Vec<String>,
+    runs: Vec<String>,
+    workloads: Vec<String>,
     /// In UTF-16 code units, as KernelIndex counts.
     length: usize,
 }
@@ -109,25 +111,19 @@ impl Bundles {
     /// Enough for the project and the members' names.
     const FRAME_LENGTH: usize = 1024;
 
-    fn additions(&self, record: &RunManifests<'_>) -> [Option<String>; 4] {
-        let new = |object: &Object| {
+    pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
+        let if_new = |object: &Object| {
             (!self.included.contains(&object.digest)).then(|| object.text.clone())
         };
-        let implementation = new(record.implementation)
+        let implementation = if_new(record.implementation)
             .map(|text| format!(r#"{{"manifest":{text},"projectSlug":"pytorch"}}"#));
-        [
-            implementation,
-            new(record.operation),
-            Some(published_record(record)),
-            new(record.workload),
-        ]
-    }
-
-    pub fn add(&mut self, record: &RunManifests<'_>, staging: &mut Staging) -> Result<()> {
-        let additions = self.additions(record);
-        let length: usize = additions
-            .iter()
+        let operation = if_new(record.operation);
+        let workload = if_new(record.workload);
+        let run = published_record(record);
+        let length: usize = [&implementation, &operation, &workload]
+            .into_iter()
             .flatten()
+            .chain([&run])
             .map(|text| schema_length(text) + 1)
             .sum();
         if Self::FRAME_LENGTH + self.length + length > LONGEST_BUNDLE {
@@ -144,10 +140,10 @@ impl Bundles {
         self.included.extend(
             [record.implementation, record.operation, record.workload].map(|object| object.digest),
         );
-        self.lists
-            .iter_mut()
-            .zip(additions)
-            .for_each(|(list, addition)| list.extend(addition));
+        self.implementations.extend(implementation);
+        self.operations.extend(operation);
+        self.workloads.extend(workload);
+        self.runs.push(run);
         Ok(())
     }
 
@@ -163,7 +159,13 @@ impl Bundles {
                 ..Self::default()
             },
         );
-        let [implementations, operations, runs, workloads] = full.lists.map(|list| list.join(","));
+        let [implementations, operations, runs, workloads] = [
+            full.implementations,
+            full.operations,
+            full.runs,
+            full.workloads,
+        ]
+        .map(|list| list.join(","));
         let project = project().text;
         let bundle = format!(
             r#"{{"implementations":[{implementations}],"operations":[{operations}],"projects":[{project}],"runs":[{runs}],"workloads":[{workloads}]}}"#

@@ -169,9 +169,10 @@ impl Memory {
             {
                 visits.insert(
                     key(id),
-                    state
-                        .revision(id)
-                        .map_or(Visit::Closed, |_| Visit::Settled(String::new())),
+                    match state.revision(id) {
+                        Some(_) => Visit::Settled(String::new()),
+                        None => Visit::Closed,
+                    },
                 );
             }
         }

@@ -54,10 +54,15 @@ async fn parts<'a>(
         .map(|revision| select::revision(snapshot, source, revision))
         .transpose()?;
     if job.hosts.is_empty() {
-        source.map(|source| snapshot.source(source)).transpose()?;
+        if let Some(source) = source {
+            snapshot.source(source)?;
+        }
         let heads = select::heads(snapshot)
             .filter(|head| source.is_none_or(|source| source == head.source));
-        return Ok(pinned.map_or_else(|| heads.map(whole).collect(), |pinned| vec![whole(pinned)]));
+        return Ok(match pinned {
+            Some(pinned) => vec![whole(pinned)],
+            None => heads.map(whole).collect(),
+        });
     }
     let mut parts: BTreeMap<&str, Part<'a>> = BTreeMap::new();
     for argument in &job.hosts {

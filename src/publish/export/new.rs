@@ -1,4 +1,9 @@
 //! `export --new`: numbered folders that between them hold each measurement once.
+//!
+//! A run first writes the newest folder again if it is damaged. It then plans which revisions to read: the head of
+//! a source that was never exported, and otherwise each revision that is new, has changed, or had runs left out.
+//! Their measurements, less those that `memory` has as done, make the next folder. That folder is written before
+//! the memory, which can be rebuilt from the folders' indexes, so a run that is killed publishes nothing twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,8 @@
 //! Streams the runs that have manifests, each with the manifests that it refers to.
+//!
+//! Exports and `current/` share it. The caller goes through the parts, and hands in each one's rows a step at a
+//! time, so memory does not grow with the dataset. A step has two passes: `choose` decides on each row and loads
+//! what the chosen ones need, and `visit` then builds their manifests without I/O.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -314,7 +318,10 @@ impl<'a> RunStream<'a> {
             None
         } else if filter.exclude_drifted && rows.drift(row).has_changed() {
             Some(NotExported::Drifted)
-        } else if filter.recorded_since > Some(rows.recorded_at(row).unwrap_or(undated_at_latest)) {
+        } else if filter
+            .recorded_since
+            .is_some_and(|since| rows.recorded_at(row).unwrap_or(undated_at_latest) < since)
+        {
             Some(NotExported::RecordedEarlier)
         } else if lacks_cuda_events(rows, row) {
             Some(NotExported::NotOnGpu)

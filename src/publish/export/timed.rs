@@ -43,9 +43,14 @@ struct TimedModule {
     path: String,
     digest: Digest,
     size: u64,
-    /// The repository and the commit that had it.
-    commit: Option<(String, String)>,
+    /// `None` unless it is in a repository that manifests cite.
+    commit: Option<CitedCommit>,
     workload: Workload,
+}
+
+struct CitedCommit {
+    repository: String,
+    id: String,
 }
 
 /// Those of one source.
@@ -110,7 +115,10 @@ impl TimedModules {
             let repository = dataset.declarations_of(revision).await?.repository;
             let commit = repository
                 .filter(|_| revision.is_in_git)
-                .map(|url| (url, revision.id.clone()));
+                .map(|repository| CitedCommit {
+                    repository,
+                    id: revision.id.clone(),
+                });
             return Ok(Some(TimedModule {
                 path: file.file.clone(),
                 digest,
@@ -143,7 +151,7 @@ impl TimedModules {
             commit: module
                 .commit
                 .as_ref()
-                .map(|(repository, commit)| (&**repository, &**commit)),
+                .map(|commit| (&*commit.repository, &*commit.id)),
             precision,
             workload: &workload,
         };

@@ -44,18 +44,38 @@ pub fn write_data(site: &mut Site, source: &str, host: &str, runs: &[RunLine]) -
 
 type HostName<'a> = (&'a str, &'a str);
 
+/// What two runs must share to be alike. What need not be shared is left empty.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Likeness<'a> {
+    mode: &'a str,
+    level: &'a str,
+    problem: &'a str,
+    code: &'a str,
+    precision: &'a str,
+}
+
 /// Finds for each host one that is worth comparing it with, without trying every pair.
-pub struct Partners<'a>(HashMap<[&'a str; 5], Vec<HostName<'a>>>);
+pub struct Partners<'a>(HashMap<Likeness<'a>, Vec<HostName<'a>>>);
 
 impl<'a> Partners<'a> {
     /// From what pairs to what only shares a name, which at least lets the page say why nothing pairs.
-    fn likenesses(run: &'a RunLine) -> [[&'a str; 5]; 3] {
-        let [mode, level, problem] = [&*run.mode, &run.level, &run.problem];
-        [
-            [mode, level, problem, &run.code_key, &run.precision],
-            [mode, level, problem, &run.code_key, ""],
-            [mode, level, problem, "", ""],
-        ]
+    fn likenesses(run: &'a RunLine) -> [Likeness<'a>; 3] {
+        let exact = Likeness {
+            mode: &run.mode,
+            level: &run.level,
+            problem: &run.problem,
+            code: &run.code_key,
+            precision: &run.precision,
+        };
+        let same_code = Likeness {
+            precision: "",
+            ..exact
+        };
+        let same_name = Likeness {
+            code: "",
+            ..same_code
+        };
+        [exact, same_code, same_name]
     }
 
     pub fn new(coverage: &Coverage<'_>, lines: &'a [RunLine]) -> Self {

@@ -87,7 +87,8 @@ fn wins(row: &Standing, samples: &Samples<'_>) -> BTreeSet<i64> {
         .flatten();
     let in_contest = samples.filter(|sample| sample.level == row.level && sample.mode == row.mode);
     in_contest
-        .filter(|sample| sample.speedup > Some(1.0) && sample.flags.is_none())
+        .filter(|sample| sample.flags.is_none())
+        .filter(|sample| sample.speedup.is_some_and(|speedup| speedup > 1.0))
         .map(|sample| sample.problem_id)
         .collect()
 }

@@ -49,8 +49,10 @@ pub async fn write(
         let examples = Vec::from_iter(all.iter().take(LISTED_EXAMPLES).map(|finding| finding.line()));
         context! { severity => code.severity(), meaning => code.meaning(), examples, places => all.len() }
     });
-    let (mut current, mut past, mut folders, mut glances) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut current = Vec::new();
+    let mut past = Vec::new();
+    let mut folders = Vec::new();
+    let mut glances = Vec::new();
     for modes in host_modes::by_host(modes) {
         let (source, host) = (&modes[0].source, &modes[0].host);
         let is_current = coverage

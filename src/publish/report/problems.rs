@@ -64,15 +64,13 @@ pub async fn write(
         .with("history", &history)
         .with("pages", &pages.relation()?);
     let mut batches = query.stream().await?;
-    let mut write_held = |held: Vec<PastTiming>| match held
-        .first()
-        .map(|first| (first.level.clone(), first.page.clone()))
-    {
-        Some(problem) => {
-            unwritten.remove(&problem);
-            writer.page(site, &problem, held)
-        }
-        None => Ok(()),
+    let mut write_held = |held: Vec<PastTiming>| {
+        let Some(first) = held.first() else {
+            return Ok(());
+        };
+        let problem = (first.level.clone(), first.page.clone());
+        unwritten.remove(&problem);
+        writer.page(site, &problem, held)
     };
     let mut held = Vec::<PastTiming>::new();
     while let Some(batch) = batches.try_next().await? {
@@ -124,7 +122,8 @@ impl Writer<'_> {
     }
 
     fn page(&self, site: &mut Site, key: &ProblemKey, timings: Vec<PastTiming>) -> Result<()> {
-        let ((level, problem), timings) = (key, without_repeated_failures(timings));
+        let (level, problem) = key;
+        let timings = without_repeated_failures(timings);
         let newest = timings.iter().rfind(|timing| timing.has_module);
         let mut tips = self.tip_modules.get(key).into_iter().flatten();
         let tip = tips.find(|module| newest.is_some_and(|newest| newest.source == module.source));
