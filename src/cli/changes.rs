@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use super::Place;
 use super::output::terminal::Page;
 use super::output::{markup, terminal};
-use super::reading::{AnalysisFlags, Layout};
+use super::reading::{AnalysisFlags, FormatFlags, Layout};
 use crate::analysis::changes::{self, ChangeSummary, Failing, Filter, IncidentWithChanges};
 use crate::analysis::trends::{ChangeRow, IncidentRow};
 use crate::base::error::{Error, Result};
@@ -37,12 +37,8 @@ pub struct Arguments {
     /// Exit 3 if a silent host is listed
     #[arg(long)]
     fail_on_silence: bool,
-    /// Markdown suits a job's summary or a chat message
-    #[arg(long, default_value = "table")]
-    format: Layout,
-    /// Print JSON, with every change of each incident
-    #[arg(long, conflicts_with = "format")]
-    json: bool,
+    #[command(flatten)]
+    output: FormatFlags,
     #[command(flatten)]
     analysis: AnalysisFlags,
 }
@@ -58,10 +54,10 @@ impl Arguments {
         };
         let summary = changes::summarize(&engine, &filter).await?;
         let has_several_sources = engine.snapshot.sources.len() > 1;
-        terminal::present(&summary, self.json, |page, summary| {
+        terminal::present(&summary, self.output.json, |page, summary| {
             let lists = lists(summary, has_several_sources);
             let headline = headline(summary, self.new, lists.is_empty());
-            match self.format {
+            match self.output.format {
                 Layout::Table => write_plain(page, &headline, &lists),
                 Layout::Markdown => write_markdown(page, &headline, &lists),
             }

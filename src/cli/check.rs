@@ -7,7 +7,7 @@ use super::declared::DeclaredFlags;
 use super::output::grid::Grid;
 use super::output::markup::markdown;
 use super::output::terminal::{self, Page};
-use super::reading::{AnalysisFlags, Layout};
+use super::reading::{AnalysisFlags, FormatFlags, Layout};
 use crate::analysis::answer::{time_change, verdict_word};
 use crate::analysis::check::{Against, Checked, CheckedHost};
 use crate::base::error::{Error, Result, failed};
@@ -47,12 +47,8 @@ pub struct Arguments {
     /// The KernelBench checkout whose modules were timed
     #[arg(long, value_name = "DIR")]
     problems: Option<PathBuf>,
-    /// Markdown suits a comment on a pull request
-    #[arg(long, default_value = "table")]
-    format: Layout,
-    /// Print JSON, with every problem
-    #[arg(long, conflicts_with = "format")]
-    json: bool,
+    #[command(flatten)]
+    output: FormatFlags,
     #[command(flatten)]
     analysis: AnalysisFlags,
     #[command(flatten)]
@@ -87,8 +83,8 @@ impl Arguments {
         let checked = jobs::check(&engine, sittings, against).await?;
         terminal::present(
             &checked,
-            self.json,
-            match self.format {
+            self.output.json,
+            match self.output.format {
                 Layout::Table => write_plain,
                 Layout::Markdown => write_markdown,
             },
@@ -165,8 +161,14 @@ fn doubts(host: &CheckedHost) -> Vec<String> {
     doubts
 }
 
-/// The problems that moved, the surest and largest first, and a word on the rest.
-fn rows(host: &CheckedHost) -> (Vec<[String; 6]>, Option<String>) {
+/// The problems that moved, the surest and largest first.
+struct Moved {
+    rows: Vec<[String; HEADINGS.len()]>,
+    /// Says how many did not fit.
+    footnote: Option<String>,
+}
+
+fn moved(host: &CheckedHost) -> Moved {
     let mut moved = Vec::from_iter(
         host.problems
             .iter()
@@ -190,10 +192,10 @@ fn rows(host: &CheckedHost) -> (Vec<[String; 6]>, Option<String>) {
             format!("{}{edited}", verdict_word(one.verdict, one.is_unsure)),
         ]
     });
-    (
-        rows.collect(),
-        (rest > 0).then(|| format!("--json has {} too.", count(rest, "further row"))),
-    )
+    Moved {
+        rows: rows.collect(),
+        footnote: (rest > 0).then(|| format!("--json has {} too.", count(rest, "further row"))),
+    }
 }
 
 fn write_plain(page: &mut Page, checked: &Checked) -> Result<()> {
@@ -202,22 +204,19 @@ fn write_plain(page: &mut Page, checked: &Checked) -> Result<()> {
             page.line("")?;
         }
         page.title(opening(host))?;
-        doubts(host)
-            .iter()
-            .try_for_each(|doubt| page.after("  ! ", doubt))?;
-        let (rows, rest) = rows(host);
+        page.caveats(&doubts(host))?;
+        let Moved { rows, footnote } = moved(host);
         if !rows.is_empty() {
             let mut grid = Grid::new(&HEADINGS);
             rows.into_iter().for_each(|row| grid.row(row));
             page.line("")?;
             page.grid(&grid)?;
         }
-        rest.iter().try_for_each(|rest| page.line(rest))?;
+        if let Some(footnote) = footnote {
+            page.line(footnote)?;
+        }
     }
-    checked
-        .notes
-        .iter()
-        .try_for_each(|note| page.after("  ! ", note))
+    page.caveats(&checked.notes)
 }
 
 fn write_markdown(page: &mut Page, checked: &Checked) -> Result<()> {
@@ -231,7 +230,7 @@ fn write_markdown(page: &mut Page, checked: &Checked) -> Result<()> {
                 .map(|doubt| format!("- {}", markdown(doubt)))
                 .collect(),
         );
-        let (rows, rest) = rows(host);
+        let Moved { rows, footnote } = moved(host);
         if !rows.is_empty() {
             let mut table = vec![
                 table_row(HEADINGS.map(|heading| heading.trim_start_matches('>').into())),
@@ -250,7 +249,7 @@ fn write_markdown(page: &mut Page, checked: &Checked) -> Result<()> {
             );
             paragraphs.push(table);
         }
-        paragraphs.push(Vec::from_iter(rest));
+        paragraphs.push(Vec::from_iter(footnote));
     }
     paragraphs.push(checked.notes.iter().map(|note| markdown(note)).collect());
     paragraphs.retain(|lines| !lines.is_empty());

@@ -50,9 +50,7 @@ impl Arguments {
             level: level.as_deref(),
         };
         let comparison = compare::compare(&engine, &self.host_a, &self.host_b, scope).await?;
-        for warning in &comparison.warnings {
-            terminal::remark("warning", warning);
-        }
+        terminal::remarks("warning", &comparison.warnings);
         terminal::present(&comparison, self.json, |page, comparison| {
             write(page, comparison, self.all)
         })?;
@@ -124,10 +122,7 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
     } = comparison;
     if let Some(answer) = &comparison.answer {
         page.title(&answer.answer)?;
-        answer
-            .doubts
-            .iter()
-            .try_for_each(|doubt| page.after("  ! ", doubt))?;
+        page.caveats(&answer.doubts)?;
         page.line("")?;
     }
     page.title(format!("{} against {}, in the mode {mode}", a.name, b.name))?;
@@ -153,10 +148,7 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
                 format!("without the stalled trials of {problems}, it is {unstalled}"),
             )?;
         }
-        comparison
-            .warnings
-            .iter()
-            .try_for_each(|warning| page.after("  ! ", warning))?;
+        page.caveats(&comparison.warnings)?;
         page.line("")?;
         let mut grid = Grid::new(&[
             "level",
@@ -232,17 +224,16 @@ fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()
         ][..columns],
     );
     for pair in pairs {
-        let (problem, verdict) = (
-            match &pair.precision {
-                Some(precision) if has_several_precisions => {
-                    format!("{}/{} ({precision})", pair.level, pair.problem)
-                }
-                _ => format!("{}/{}", pair.level, pair.problem),
-            },
-            pair.verdict
-                .map(|verdict| verdict_word(verdict, pair.is_unsure))
-                .unwrap_or_default(),
-        );
+        let problem = match &pair.precision {
+            Some(precision) if has_several_precisions => {
+                format!("{}/{} ({precision})", pair.level, pair.problem)
+            }
+            _ => format!("{}/{}", pair.level, pair.problem),
+        };
+        let verdict = pair
+            .verdict
+            .map(|verdict| verdict_word(verdict, pair.is_unsure))
+            .unwrap_or_default();
         grid.row(
             &[
                 problem,

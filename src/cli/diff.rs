@@ -63,11 +63,9 @@ impl Arguments {
             regressions: sources.iter().map(|diff| diff.regressions).sum(),
             sources,
         };
-        diffs
-            .sources
-            .iter()
-            .flat_map(|diff| &diff.warnings)
-            .for_each(|warning| terminal::remark("warning", warning));
+        for diff in &diffs.sources {
+            terminal::remarks("warning", &diff.warnings);
+        }
         terminal::present(&diffs, self.json, |page, diffs| {
             if diffs.sources.is_empty() {
                 page.line(
@@ -82,13 +80,11 @@ impl Arguments {
             }
             Ok(())
         })?;
-        match diffs.regressions {
-            found @ 1.. if self.fail_on_regression => Err(Error::check(format!(
-                "{} slower or newly failing",
-                count(found, "run")
-            ))),
-            _ => Ok(()),
+        if self.fail_on_regression && diffs.regressions > 0 {
+            let runs = count(diffs.regressions, "run");
+            return Err(Error::check(format!("{runs} slower or newly failing")));
         }
+        Ok(())
     }
 }
 
@@ -106,9 +102,7 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         .filter(|(_, runs)| **runs > 0)
         .map(|(change, runs)| (change.words(), grouped(runs)));
     page.facts(&counts.collect::<Vec<_>>())?;
-    diff.warnings
-        .iter()
-        .try_for_each(|warning| page.after("  ! ", warning))?;
+    page.caveats(&diff.warnings)?;
     for runs in diff.changes.chunk_by(|a, b| a.change == b.change) {
         let change = runs[0].change;
         let shown = if runs.len() > most_rows {
@@ -133,16 +127,15 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
                 None | Some(Status::Passed) => digits(mean),
                 Some(status) => status.to_string(),
             };
-            let cells = [
+            let mut cells = vec![
                 run.external_id.clone(),
                 time(run.old_status, run.old_ms),
                 time(run.new_status, run.new_ms),
             ];
-            grid.row(
-                cells
-                    .into_iter()
-                    .chain(has_ratio.then(|| times(run.time_ratio))),
-            );
+            if has_ratio {
+                cells.push(times(run.time_ratio));
+            }
+            grid.row(cells);
         }
         page.grid(&grid)?;
     }

@@ -87,39 +87,31 @@ pub fn remark_on(report: &EvalsReport) {
             &format!("{}: {warning}", some_of(experiments, 8)),
         );
     }
-    report
-        .notices
-        .iter()
-        .for_each(|notice| terminal::remark("notice", notice));
+    terminal::remarks("notice", &report.notices);
 }
 
 pub fn write(page: &mut Page, report: &EvalsReport) -> Result<()> {
-    let facts = [
+    let mut facts = Vec::new();
+    for outcome in [
         Outcome::Added,
         Outcome::Replaced,
         Outcome::Unchanged,
         Outcome::Waiting,
         Outcome::Failed,
-    ]
-    .map(|outcome| {
-        let names = Vec::from_iter(
-            report
-                .experiments
-                .iter()
-                .filter(|one| one.outcome == outcome)
-                .map(|one| &one.experiment),
-        );
-        (!names.is_empty()).then(|| {
-            (
+    ] {
+        let experiments = report
+            .experiments
+            .iter()
+            .filter(|one| one.outcome == outcome);
+        let names = Vec::from_iter(experiments.map(|one| &one.experiment));
+        if !names.is_empty() {
+            let number = count(names.len(), "experiment");
+            facts.push((
                 outcome.to_string(),
-                format!(
-                    "{}: {}",
-                    count(names.len(), "experiment"),
-                    some_of(&names, 4)
-                ),
-            )
-        })
-    });
+                format!("{number}: {}", some_of(&names, 4)),
+            ));
+        }
+    }
     page.title(&report.name)?;
-    page.facts(&Vec::from_iter(facts.into_iter().flatten()))
+    page.facts(&facts)
 }

@@ -84,10 +84,7 @@ impl Arguments {
 }
 
 pub fn warn(exported: &Exported) {
-    exported
-        .warnings
-        .iter()
-        .for_each(|warning| terminal::remark("warning", warning));
+    terminal::remarks("warning", &exported.warnings);
 }
 
 pub fn write(page: &mut Page, exported: &Exported) -> Result<()> {

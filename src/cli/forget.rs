@@ -37,9 +37,10 @@ impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         let (dataset, source) = (place.open()?, &self.source);
         let (snapshot, revisions) = match (self.before, &self.experiment) {
-            (Some(before), _) => jobs::forget_before(&dataset, source, before)
-                .await
-                .map(|(snapshot, dropped)| (snapshot, Some(dropped)))?,
+            (Some(before), _) => {
+                let (snapshot, dropped) = jobs::forget_before(&dataset, source, before).await?;
+                (snapshot, Some(dropped))
+            }
             (None, Some(experiment)) => (
                 jobs::forget_experiment(&dataset, source, experiment).await?,
                 None,
@@ -48,7 +49,7 @@ impl Arguments {
         };
         let gone = self.experiment.as_ref().unwrap_or(source);
         let undo = undo_words(snapshot.saturating_sub(1));
-        let said = match revisions {
+        let message = match revisions {
             None => format!(
                 "Committed snapshot {snapshot} without {gone}. Until `gc` drops the older ones, {undo}"
             ),
@@ -69,7 +70,7 @@ impl Arguments {
                 revisions,
             },
             self.json,
-            |page, _| page.line(said),
+            |page, _| page.line(message),
         );
         Ok(())
     }

@@ -67,10 +67,7 @@ impl Arguments {
             ..self.counting.counting()
         };
         let (board, scoring) = leaderboard::leaderboard(&engine, &filter, &counting).await?;
-        board
-            .warnings
-            .iter()
-            .for_each(|warning| terminal::remark("warning", warning));
+        terminal::remarks("warning", &board.warnings);
         let Some(first_mode) = board
             .rows
             .iter()

@@ -21,6 +21,7 @@ mod repair;
 mod report;
 mod restore;
 mod run;
+mod run_summary;
 mod score;
 mod shell;
 mod show;

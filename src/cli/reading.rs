@@ -12,6 +12,16 @@ pub enum Layout {
 }
 
 #[derive(clap::Args)]
+pub struct FormatFlags {
+    /// Markdown suits a comment on a pull request, a job's summary or a chat message
+    #[arg(long, default_value = "table")]
+    pub format: Layout,
+    /// Print JSON, with every row
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
 pub struct AtSnapshot {
     /// Read this snapshot, not the newest
     #[arg(long, value_name = "N", display_order = 101)]

@@ -31,9 +31,10 @@ impl Arguments {
             hosts: self.host,
         };
         let reported = report::report(self.analysis.engine(place).await?, &job, false).await?;
-        reported.map_or(Ok(()), |reported| {
-            terminal::present(&reported, self.json, write)
-        })
+        match reported {
+            Some(reported) => terminal::present(&reported, self.json, write),
+            None => Ok(()),
+        }
     }
 }
 

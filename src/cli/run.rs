@@ -5,25 +5,16 @@ use std::path::{Path, PathBuf};
 use chrono::{DateTime, Utc};
 
 use super::declared::DeclaredFlags;
-use super::evals::{self, EvalFlags};
+use super::evals::EvalFlags;
 use super::output::terminal;
-use super::output::terminal::Page;
-use super::restore::undo_words;
-use super::{Place, export, report};
-use crate::base::error::{Result, usage};
+use super::{Place, run_summary};
+use crate::base::error::{Error, Result, usage};
 use crate::base::progress::Progress;
 use crate::base::time::parse_time;
-use crate::base::words;
-use crate::base::words::{count, grouped, short};
-use crate::jobs;
-use crate::jobs::{Outcome, Pipeline, Reapply, RunOptions, SourceJob, SourceReport, Summary};
+use crate::jobs::{self, Pipeline, Reapply, RunOptions, SourceJob};
 use crate::model::conditions::Conditions;
 use crate::model::declarations::Declarations;
-use crate::model::finding;
-use crate::model::finding::Finding;
 use crate::source::Address;
-
-const EXAMPLES: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -201,197 +192,25 @@ impl Arguments {
         let outcome = jobs::run_pipeline(&dataset, pipeline, &options).await;
         options.progress.finish();
         let mut outcome = outcome?;
-        remark_on_all(&outcome);
+        run_summary::remark_on_all(&outcome);
         if outcome.has_result() || self.json {
-            terminal::present(&outcome, self.json, write)?;
+            terminal::present(&outcome, self.json, run_summary::write)?;
         }
 
         let failures = &mut outcome.failures;
-        // Wrong usage comes before a failure, and a failure before a check, whatever their order.
-        failures.sort_by_key(|error| [3, 1, 2].iter().position(|code| *code == error.exit_code()));
+        failures.sort_by_key(gravity);
         let gravest = failures.pop();
         failures.iter().for_each(terminal::error);
         gravest.map_or(Ok(()), Err)
     }
 }
 
-fn remark_on_all(outcome: &Outcome) {
-    let Summary {
-        repairs, sources, ..
-    } = &outcome.summary;
-    for repair in repairs {
-        terminal::remark("warning", repair);
+/// The gravest error gives the exit code: wrong usage, then a failure, then a check.
+fn gravity(error: &Error) -> u8 {
+    match error.exit_code() {
+        2 => 3,
+        1 => 2,
+        3 => 1,
+        _ => 0,
     }
-    for source in sources {
-        remark_on(source, sources.len() > 1);
-    }
-    for notice in &outcome.notices {
-        terminal::remark("notice", notice);
-    }
-    outcome.evals.iter().for_each(evals::remark_on);
-    outcome.exports.iter().for_each(export::warn);
-}
-
-/// Says each cause once, with a few of its places and what to do about it.
-fn remark_on(source: &SourceReport, is_one_of_several: bool) {
-    let name = if is_one_of_several {
-        format!("{}: ", source.name)
-    } else {
-        String::new()
-    };
-    for (code, findings) in finding::by_code(&source.findings) {
-        let severity = code.severity().name();
-        terminal::remark(
-            severity,
-            &format!(
-                "{name}{} [{}]",
-                code.meaning(),
-                tally(code.name(), &findings)
-            ),
-        );
-        for finding in findings.iter().take(if findings.len() > EXAMPLES + 1 {
-            EXAMPLES
-        } else {
-            EXAMPLES + 1
-        }) {
-            terminal::aside("  - ", &finding.line());
-        }
-        if findings.len() > EXAMPLES + 1 {
-            terminal::aside(
-                "  - ",
-                &format!(
-                    "and {} more in the `findings` table",
-                    grouped(findings.len() - EXAMPLES)
-                ),
-            );
-        }
-        terminal::aside("  ", code.remedy());
-    }
-    if !source.older_findings.is_empty() {
-        let codes = source
-            .older_findings
-            .iter()
-            .map(|(code, number)| format!("{} {}", grouped(number), code.name()));
-        let codes = codes.collect::<Vec<_>>().join(", ");
-        terminal::remark(
-            "notice",
-            &format!("{name}older revisions have these in the `findings` table: {codes}"),
-        );
-    }
-    source
-        .notices
-        .iter()
-        .for_each(|notice| terminal::remark("notice", &format!("{name}{notice}")));
-}
-
-fn tally(code: &str, findings: &[&Finding]) -> String {
-    match findings
-        .iter()
-        .filter_map(|finding| finding.entries)
-        .sum::<i64>()
-    {
-        0 => code.to_owned(),
-        entries => format!("{code}, {}", count(entries, "entry")),
-    }
-}
-
-fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
-    let Outcome {
-        summary,
-        dataset,
-        seconds,
-        ..
-    } = outcome;
-    for source in &summary.sources {
-        let (Some(head), Some(observed_at)) = (&source.head, source.observed_at) else {
-            continue;
-        };
-        let counts = source.counts;
-        let statuses = [
-            (counts.passed, "passed"),
-            (counts.failed, "failed"),
-            (counts.incomplete, "incomplete"),
-            (counts.invalid, "invalid"),
-        ];
-        let statuses = statuses
-            .iter()
-            .filter(|(runs, _)| *runs > 0)
-            .map(|(runs, status)| format!("{} {status}", grouped(runs)));
-        let mut revisions = format!("{} held", grouped(source.revisions_held));
-        for (ids, what) in [
-            (&source.revisions_added, "new"),
-            (&source.revisions_rebuilt, "rebuilt"),
-        ] {
-            revisions.extend((!ids.is_empty()).then(|| format!(", {} {what}", grouped(ids.len()))));
-        }
-        let runs = [format!(
-            "{} on {}",
-            grouped(counts.runs),
-            count(counts.hosts, "host")
-        )]
-        .into_iter()
-        .chain(statuses);
-        page.title(&source.name)?;
-        page.facts(&[
-            (
-                "head",
-                format!("{}, observed {}", short(head), words::moment(observed_at)),
-            ),
-            ("revisions", revisions),
-            ("runs", runs.collect::<Vec<_>>().join(", ")),
-        ])?;
-        let replaced = source.replaced.iter().map(|replaced| {
-            let (first, last) = (
-                short(&replaced.first_revision),
-                short(&replaced.last_revision),
-            );
-            let revisions = if first == last {
-                format!("at {first}")
-            } else {
-                format!("from {first} to {last}")
-            };
-            (
-                "replaced ",
-                format!(
-                    "{}: {}, in {} {revisions}",
-                    replaced.host,
-                    replaced.difference,
-                    count(replaced.runs, "run")
-                ),
-            )
-        });
-        page.facts(&replaced.collect::<Vec<_>>())?;
-    }
-    outcome
-        .evals
-        .iter()
-        .try_for_each(|report| evals::write(page, report))?;
-    page.line(match (summary.changed, summary.dry_run) {
-        (true, true) => format!(
-            "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",
-            summary.snapshot + 1
-        ),
-        (true, false) => format!(
-            "Committed snapshot {} to {dataset} in {seconds:.1} s.",
-            summary.snapshot
-        ),
-        (false, _) => format!(
-            "Nothing new: {dataset} is up to date at snapshot {}.",
-            summary.snapshot
-        ),
-    })?;
-    if let Some(previous) = outcome
-        .previous_snapshot
-        .filter(|_| summary.changed && !summary.dry_run)
-    {
-        page.line(undo_words(previous))?;
-    }
-    outcome
-        .exports
-        .iter()
-        .try_for_each(|exported| export::write(page, exported))?;
-    outcome
-        .report
-        .iter()
-        .try_for_each(|reported| report::write(page, reported))
 }

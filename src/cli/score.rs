@@ -159,10 +159,7 @@ impl Arguments {
             let caption = score.sides.caption(&score.baseline, caveats.as_deref());
             write_plot(path, &Curves::new(&title, &shares, |_| caption.clone()))?;
         }
-        score
-            .warnings
-            .iter()
-            .for_each(|warning| terminal::remark("warning", warning));
+        terminal::remarks("warning", &score.warnings);
         terminal::present(&score, self.json, |page, score| {
             write(page, score, &request.counting)
         })
@@ -192,10 +189,7 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
         some => format!("; {some} of {} are within the noise", figures.timed),
     };
     page.title(format!("{} against {}", score.level, score.baseline))?;
-    score
-        .caveats
-        .iter()
-        .try_for_each(|caveat| page.after("  ! ", caveat))?;
+    page.caveats(&score.caveats)?;
     page.facts(&[
         ("samples", score.sides.of_samples()),
         ("baseline", score.sides.of_baseline()),

@@ -137,9 +137,9 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
     }));
     // History is a comfort, and the shell works without it.
     let history = history_file();
-    history
-        .iter()
-        .for_each(|path| drop(editor.load_history(path)));
+    if let Some(path) = &history {
+        let _ = editor.load_history(path);
+    }
     terminal::aside(
         "",
         &format!(
@@ -151,10 +151,9 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
 
     let mut pending = String::new();
     loop {
-        editor
-            .helper_mut()
-            .into_iter()
-            .for_each(|names| names.pending.clone_from(&pending));
+        if let Some(names) = editor.helper_mut() {
+            names.pending.clone_from(&pending);
+        }
         match editor.readline(if pending.is_empty() {
             "kernlake> "
         } else {
@@ -182,10 +181,10 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
             Err(error) => terminal::error(&error),
             Ok(()) => {}
         }
-        if editor.add_history_entry(pending.trim()).unwrap_or(false) {
-            history
-                .iter()
-                .for_each(|path| drop(editor.append_history(path)));
+        if editor.add_history_entry(pending.trim()).unwrap_or(false)
+            && let Some(path) = &history
+        {
+            let _ = editor.append_history(path);
         }
         pending.clear();
     }

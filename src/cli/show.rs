@@ -51,10 +51,7 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     page.title(&record.title)?;
     page.line(&record.run.external_id)?;
     page.heading(record.headline())?;
-    record
-        .notices
-        .iter()
-        .try_for_each(|notice| page.after("  ! ", notice))?;
+    page.caveats(&record.notices)?;
     if let Some(trials) = &record.trials {
         write_trials(page, trials)?;
     }

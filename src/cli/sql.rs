@@ -122,10 +122,9 @@ impl Arguments {
             terminal::remark("notice", &notice);
         }
         for (name, path) in &self.table {
-            engine
-                .add_user_table(name, path)?
-                .iter()
-                .for_each(|warning| terminal::remark("warning", warning));
+            for warning in engine.add_user_table(name, path)? {
+                terminal::remark("warning", &warning);
+            }
         }
         let Some(sql) = sql else {
             if self.output.is_some() || self.fail_if_rows {
@@ -172,12 +171,13 @@ impl Arguments {
                 count(rows, "row")
             ))),
             Ok(0) if extent.is_none() => {
-                extent::hint_for_empty_result(&engine, &sql)
-                    .await?
-                    .inspect(|hint| terminal::remark("notice", hint));
+                if let Some(hint) = extent::hint_for_empty_result(&engine, &sql).await? {
+                    terminal::remark("notice", &hint);
+                }
                 Ok(())
             }
-            written => written.map(drop),
+            Ok(_) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 

@@ -34,10 +34,7 @@ impl Arguments {
                 found?
             }
         };
-        found
-            .notices
-            .iter()
-            .for_each(|notice| terminal::remark("notice", notice));
+        terminal::remarks("notice", &found.notices);
         terminal::present(&found, self.json, |page, found| {
             found
                 .faults

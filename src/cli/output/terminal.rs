@@ -50,6 +50,12 @@ pub fn remark(severity: &str, text: &str) {
     aside(&format!("{severity}: "), text);
 }
 
+pub fn remarks(severity: &str, texts: &[String]) {
+    for text in texts {
+        remark(severity, text);
+    }
+}
+
 pub fn error(error: &Error) {
     // Only a library's own message has lines of its own. Elsewhere a line break is part of some name.
     let Error::Reworded { message, .. } = error else {
@@ -87,6 +93,13 @@ impl Page {
             "{}",
             hanging(lead, text.as_ref(), self.width)
         )?)
+    }
+
+    /// Lines that qualify a result.
+    pub fn caveats(&mut self, caveats: &[String]) -> Result<()> {
+        caveats
+            .iter()
+            .try_for_each(|caveat| self.after("  ! ", caveat))
     }
 
     /// For text that must survive being copied.

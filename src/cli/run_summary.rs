@@ -1,0 +1,194 @@
+//! What `kernlake run` prints: findings on standard error, and a summary on standard output.
+
+use super::output::terminal::{self, Page};
+use super::restore::undo_words;
+use super::{evals, export, report};
+use crate::base::error::Result;
+use crate::base::words::{self, count, grouped, short};
+use crate::jobs::{Outcome, SourceReport, Summary};
+use crate::model::finding::{self, Finding};
+
+const EXAMPLES: usize = 3;
+
+pub fn remark_on_all(outcome: &Outcome) {
+    let Summary {
+        repairs, sources, ..
+    } = &outcome.summary;
+    for repair in repairs {
+        terminal::remark("warning", repair);
+    }
+    for source in sources {
+        remark_on(source, sources.len() > 1);
+    }
+    for notice in &outcome.notices {
+        terminal::remark("notice", notice);
+    }
+    outcome.evals.iter().for_each(evals::remark_on);
+    outcome.exports.iter().for_each(export::warn);
+}
+
+/// Says each cause once, with a few of its places and what to do about it.
+fn remark_on(source: &SourceReport, is_one_of_several: bool) {
+    let name = if is_one_of_several {
+        format!("{}: ", source.name)
+    } else {
+        String::new()
+    };
+    for (code, findings) in finding::by_code(&source.findings) {
+        let severity = code.severity().name();
+        terminal::remark(
+            severity,
+            &format!(
+                "{name}{} [{}]",
+                code.meaning(),
+                tally(code.name(), &findings)
+            ),
+        );
+        // A line that says "and 1 more" may as well be that one.
+        let shown = if findings.len() > EXAMPLES + 1 {
+            EXAMPLES
+        } else {
+            findings.len()
+        };
+        for finding in &findings[..shown] {
+            terminal::aside("  - ", &finding.line());
+        }
+        if findings.len() > shown {
+            terminal::aside(
+                "  - ",
+                &format!(
+                    "and {} more in the `findings` table",
+                    grouped(findings.len() - shown)
+                ),
+            );
+        }
+        terminal::aside("  ", code.remedy());
+    }
+    if !source.older_findings.is_empty() {
+        let codes = source
+            .older_findings
+            .iter()
+            .map(|(code, number)| format!("{} {}", grouped(number), code.name()));
+        let codes = codes.collect::<Vec<_>>().join(", ");
+        terminal::remark(
+            "notice",
+            &format!("{name}older revisions have these in the `findings` table: {codes}"),
+        );
+    }
+    source
+        .notices
+        .iter()
+        .for_each(|notice| terminal::remark("notice", &format!("{name}{notice}")));
+}
+
+fn tally(code: &str, findings: &[&Finding]) -> String {
+    match findings
+        .iter()
+        .filter_map(|finding| finding.entries)
+        .sum::<i64>()
+    {
+        0 => code.to_owned(),
+        entries => format!("{code}, {}", count(entries, "entry")),
+    }
+}
+
+pub fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
+    let Outcome {
+        summary,
+        dataset,
+        seconds,
+        ..
+    } = outcome;
+    for source in &summary.sources {
+        let (Some(head), Some(observed_at)) = (&source.head, source.observed_at) else {
+            continue;
+        };
+        let counts = source.counts;
+        let mut runs = format!(
+            "{} on {}",
+            grouped(counts.runs),
+            count(counts.hosts, "host")
+        );
+        for (number, status) in [
+            (counts.passed, "passed"),
+            (counts.failed, "failed"),
+            (counts.incomplete, "incomplete"),
+            (counts.invalid, "invalid"),
+        ] {
+            if number > 0 {
+                runs += &format!(", {} {status}", grouped(number));
+            }
+        }
+        let mut revisions = format!("{} held", grouped(source.revisions_held));
+        for (ids, what) in [
+            (&source.revisions_added, "new"),
+            (&source.revisions_rebuilt, "rebuilt"),
+        ] {
+            if !ids.is_empty() {
+                revisions += &format!(", {} {what}", grouped(ids.len()));
+            }
+        }
+        page.title(&source.name)?;
+        page.facts(&[
+            (
+                "head",
+                format!("{}, observed {}", short(head), words::moment(observed_at)),
+            ),
+            ("revisions", revisions),
+            ("runs", runs),
+        ])?;
+        let replaced = source.replaced.iter().map(|replaced| {
+            let (first, last) = (
+                short(&replaced.first_revision),
+                short(&replaced.last_revision),
+            );
+            let revisions = if first == last {
+                format!("at {first}")
+            } else {
+                format!("from {first} to {last}")
+            };
+            (
+                "replaced ",
+                format!(
+                    "{}: {}, in {} {revisions}",
+                    replaced.host,
+                    replaced.difference,
+                    count(replaced.runs, "run")
+                ),
+            )
+        });
+        page.facts(&replaced.collect::<Vec<_>>())?;
+    }
+    outcome
+        .evals
+        .iter()
+        .try_for_each(|report| evals::write(page, report))?;
+    page.line(match (summary.changed, summary.dry_run) {
+        (true, true) => format!(
+            "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",
+            summary.snapshot + 1
+        ),
+        (true, false) => format!(
+            "Committed snapshot {} to {dataset} in {seconds:.1} s.",
+            summary.snapshot
+        ),
+        (false, _) => format!(
+            "Nothing new: {dataset} is up to date at snapshot {}.",
+            summary.snapshot
+        ),
+    })?;
+    if let Some(previous) = outcome
+        .previous_snapshot
+        .filter(|_| summary.changed && !summary.dry_run)
+    {
+        page.line(undo_words(previous))?;
+    }
+    outcome
+        .exports
+        .iter()
+        .try_for_each(|exported| export::write(page, exported))?;
+    outcome
+        .report
+        .iter()
+        .try_for_each(|reported| report::write(page, reported))
+}
