@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::{Array, RecordBatch, RecordBatchOptions};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
@@ -105,45 +105,11 @@ async fn write(
             "that format is not for a terminal; pass --output FILE"
         ));
     }
-    let width = to.width();
     let mut schema = with_unique_names(&batches.schema());
     if format == Format::ArrowFile {
         schema = without_dictionaries(&schema);
     }
-    let names = || schema.fields().iter().map(|field| field.name().as_str());
-    let is_number = || {
-        schema
-            .fields()
-            .iter()
-            .map(|field| field.data_type().is_numeric())
-    };
-    let mut grid = Grid::with_columns(names().zip(is_number()));
-    let (mut parquet, mut stream, mut arrow_file) = (None, None, None);
-    match format {
-        Format::Csv => csv_line(out, to, names().map(|name| Some((name, false))))?,
-        Format::Json => out.write_all(b"[")?,
-        Format::Markdown => {
-            markdown_line(out, names().map(|name| Some((name, false))))?;
-            markdown_line(
-                out,
-                is_number().map(|is_number| Some((if is_number { "---:" } else { "---" }, true))),
-            )?;
-        }
-        Format::Parquet => {
-            let options = writer_options(
-                WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17)),
-            );
-            parquet = Some(ArrowWriter::try_new_with_options(
-                Vec::new(),
-                schema.clone(),
-                options,
-            )?);
-        }
-        Format::Arrow => stream = Some(StreamWriter::try_new(Vec::new(), &schema)?),
-        Format::ArrowFile => arrow_file = Some(FileWriter::try_new(Vec::new(), &schema)?),
-        Format::Table | Format::Jsonl => {}
-    }
-
+    let mut encoder = Encoder::start(format, &schema, out, to)?;
     let mut rows = 0;
     while let Some(batch) = batches.try_next().await? {
         let columns = batch.columns().iter().zip(schema.fields());
@@ -152,68 +118,130 @@ async fn write(
             columns
                 .map(|(column, field)| cast(column, field.data_type()))
                 .collect::<Result<_, _>>()?,
-            &arrow::array::RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
+            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
         )?;
-        match (format, &mut parquet) {
-            (_, Some(writer)) => {
-                writer.write(&batch)?;
-                out.write_all(&std::mem::take(writer.inner_mut()))?;
-            }
-            (Format::Arrow, _) => {
-                if let Some(writer) = &mut stream {
-                    writer.write(&batch)?;
-                    out.write_all(&std::mem::take(writer.get_mut()))?;
-                }
-            }
-            (Format::ArrowFile, _) => {
-                if let Some(writer) = &mut arrow_file {
-                    writer.write(&batch)?;
-                    out.write_all(&std::mem::take(writer.get_mut()))?;
-                }
-            }
-            (Format::Json | Format::Jsonl, _) => {
-                json_rows(out, &batch, (format == Format::Json).then_some(rows))?
-            }
-            (Format::Csv, _) => each_row(&batch, |cells| csv_line(out, to, cells.iter().copied()))?,
-            (Format::Markdown, _) => {
-                each_row(&batch, |cells| markdown_line(out, cells.iter().copied()))?
-            }
-            _ => each_row(&batch, |cells| {
-                if grid.len() == PAGE_ROWS {
-                    grid.write(out, width)?;
-                    writeln!(out)?;
-                    grid.clear();
-                }
-                grid.row(
-                    cells
-                        .iter()
-                        .map(|cell| cell.map_or("NULL", |(text, _)| text)),
-                );
-                Ok(())
-            })?,
-        }
+        encoder.add(&batch, rows, out, to)?;
         rows += batch.num_rows();
         // Lets Ctrl-C in, even when batches come faster than they are written.
         tokio::task::yield_now().await;
     }
-
-    match (format, parquet) {
-        (_, Some(writer)) => out.write_all(&writer.into_inner()?)?,
-        (Format::Json, _) => out.write_all(if rows == 0 { b"]\n" } else { b"\n]\n" })?,
-        (Format::Table, _) => {
-            grid.write(out, width)?;
-            writeln!(out, "({})", count(rows, "row"))?;
-        }
-        _ => {}
-    }
-    if let Some(writer) = stream {
-        out.write_all(&writer.into_inner()?)?;
-    }
-    if let Some(writer) = arrow_file {
-        out.write_all(&writer.into_inner()?)?;
-    }
+    encoder.finish(rows, out, to)?;
     out.flush()?;
     Ok(rows)
+}
+
+/// What a format holds between batches. The binary ones write to a buffer, which is emptied after each.
+enum Encoder {
+    Table(Grid),
+    Csv,
+    Json,
+    Jsonl,
+    Markdown,
+    Parquet(Box<ArrowWriter<Vec<u8>>>),
+    ArrowStream(Box<StreamWriter<Vec<u8>>>),
+    ArrowFile(Box<FileWriter<Vec<u8>>>),
+}
+
+impl Encoder {
+    fn start(
+        format: Format,
+        schema: &SchemaRef,
+        out: &mut impl Write,
+        to: Destination,
+    ) -> Result<Self> {
+        let names = schema.fields().iter().map(|field| field.name().as_str());
+        let is_number = schema
+            .fields()
+            .iter()
+            .map(|field| field.data_type().is_numeric());
+        Ok(match format {
+            Format::Table => Self::Table(Grid::with_columns(names.zip(is_number))),
+            Format::Csv => {
+                csv_line(out, to, names.map(Cell::Text))?;
+                Self::Csv
+            }
+            Format::Json => {
+                out.write_all(b"[")?;
+                Self::Json
+            }
+            Format::Jsonl => Self::Jsonl,
+            Format::Markdown => {
+                markdown_line(out, names.map(Cell::Text))?;
+                let rules = is_number.map(|is_number| if is_number { "---:" } else { "---" });
+                markdown_line(out, rules.map(Cell::Text))?;
+                Self::Markdown
+            }
+            Format::Parquet => {
+                let options = writer_options(
+                    WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17)),
+                );
+                let writer =
+                    ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?;
+                Self::Parquet(Box::new(writer))
+            }
+            Format::Arrow => {
+                Self::ArrowStream(Box::new(StreamWriter::try_new(Vec::new(), schema)?))
+            }
+            Format::ArrowFile => {
+                Self::ArrowFile(Box::new(FileWriter::try_new(Vec::new(), schema)?))
+            }
+        })
+    }
+
+    fn add(
+        &mut self,
+        batch: &RecordBatch,
+        rows_before: usize,
+        out: &mut impl Write,
+        to: Destination,
+    ) -> Result<()> {
+        match self {
+            Self::Table(grid) => each_row(batch, |cells| {
+                if grid.len() == PAGE_ROWS {
+                    grid.write(out, to.width())?;
+                    writeln!(out)?;
+                    grid.clear();
+                }
+                grid.row(cells.iter().map(|cell| match *cell {
+                    Cell::Null => "NULL",
+                    Cell::Number(text) | Cell::Text(text) => text,
+                }));
+                Ok(())
+            })?,
+            Self::Csv => each_row(batch, |cells| csv_line(out, to, cells.iter().copied()))?,
+            Self::Json => json_rows(out, batch, Some(rows_before))?,
+            Self::Jsonl => json_rows(out, batch, None)?,
+            Self::Markdown => each_row(batch, |cells| markdown_line(out, cells.iter().copied()))?,
+            Self::Parquet(writer) => {
+                writer.write(batch)?;
+                out.write_all(&std::mem::take(writer.inner_mut()))?;
+            }
+            Self::ArrowStream(writer) => {
+                writer.write(batch)?;
+                out.write_all(&std::mem::take(writer.get_mut()))?;
+            }
+            Self::ArrowFile(writer) => {
+                writer.write(batch)?;
+                out.write_all(&std::mem::take(writer.get_mut()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, rows: usize, out: &mut impl Write, to: Destination) -> Result<()> {
+        match self {
+            Self::Table(grid) => {
+                grid.write(out, to.width())?;
+                writeln!(out, "({})", count(rows, "row"))?;
+            }
+            Self::Json => out.write_all(if rows == 0 { b"]\n" } else { b"\n]\n" })?,
+            Self::Parquet(writer) => out.write_all(&writer.into_inner()?)?,
+            Self::ArrowStream(writer) => out.write_all(&writer.into_inner()?)?,
+            Self::ArrowFile(writer) => out.write_all(&writer.into_inner()?)?,
+            Self::Csv | Self::Jsonl | Self::Markdown => {}
+        }
+        Ok(())
+    }
 }
 
 /// An Arrow file holds one dictionary for a column, but each batch may bring its own.
@@ -237,22 +265,24 @@ fn with_unique_names(schema: &Schema) -> SchemaRef {
         .collect();
     let mut seen = HashSet::new();
     let fields = schema.fields().iter().map(|field| {
-        let numbered = || {
-            (2..)
-                .map(|number| format!("{}_{number}", field.name()))
+        let mut name = field.name().clone();
+        if !seen.insert(field.name()) {
+            let mut numbered = (2..).map(|number| format!("{}_{number}", field.name()));
+            name = numbered
                 .find(|name| taken.insert(name.clone()))
-        };
-        let name = (!seen.insert(field.name()))
-            .then(numbered)
-            .flatten()
-            .unwrap_or_else(|| field.name().clone());
+                .unwrap_or(name);
+        }
         field.as_ref().clone().with_name(name).with_nullable(true)
     });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// A cell's text and whether it is a number. `None` is a null.
-type Cell<'a> = Option<(&'a str, bool)>;
+#[derive(Clone, Copy)]
+enum Cell<'a> {
+    Null,
+    Number(&'a str),
+    Text(&'a str),
+}
 
 fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>) -> Result<()> {
     let options = FormatOptions::new().with_null("NULL");
@@ -274,10 +304,15 @@ fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>
                 .as_ref()
                 .is_none_or(|nulls| nulls.is_valid(row))
         };
-        let cells = texts
-            .iter()
-            .enumerate()
-            .map(|(column, text)| is_present(column).then(|| (&**text, is_number(column))));
+        let cells = texts.iter().enumerate().map(|(column, text)| {
+            if !is_present(column) {
+                Cell::Null
+            } else if is_number(column) {
+                Cell::Number(text)
+            } else {
+                Cell::Text(text)
+            }
+        });
         each(&cells.collect::<Vec<_>>())?;
     }
     Ok(())
@@ -291,13 +326,10 @@ fn csv_line<'a>(
 ) -> Result<()> {
     for (index, cell) in cells.enumerate() {
         out.write_all(if index == 0 { b"" } else { b"," })?;
-        let Some((text, is_number)) = cell else {
-            continue;
-        };
-        let guard = if is_number {
-            ""
-        } else {
-            markup::formula_guard(text)
+        let (guard, text) = match cell {
+            Cell::Null => continue,
+            Cell::Number(text) => ("", text),
+            Cell::Text(text) => (markup::formula_guard(text), text),
         };
         let text = match to {
             Destination::Terminal { .. } => printable(text),
@@ -314,9 +346,10 @@ fn csv_line<'a>(
 
 fn markdown_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>) -> Result<()> {
     for cell in cells {
-        match cell.unwrap_or(("", true)) {
-            (number, true) => write!(out, "| {number} ")?,
-            (text, false) => write!(out, "| {} ", markup::markdown(text))?,
+        match cell {
+            Cell::Null => write!(out, "|  ")?,
+            Cell::Number(number) => write!(out, "| {number} ")?,
+            Cell::Text(text) => write!(out, "| {} ", markup::markdown(text))?,
         }
     }
     Ok(writeln!(out, "|")?)
