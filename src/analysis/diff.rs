@@ -23,7 +23,7 @@ enum DiffError {
     #[error("there is nothing to compare yet: `diff` needs a source with two revisions")]
     OneRevision,
     #[error(
-        "--new needs to know what the last run did, and that is not recorded; it is after the next `kernlake run`"
+        "--new needs to know what the last run did, and that is not recorded; the next `kernlake run` records it"
     )]
     NoLastRun,
 }

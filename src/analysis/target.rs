@@ -1,4 +1,4 @@
-//! Finds the measurements that a note is to lie on.
+//! Finds the measurements that a note is about.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ const ANCHORS: Query<Anchor> = query!("commands/anchors");
 #[derive(Debug, thiserror::Error)]
 enum TargetError {
     #[error(
-        "an older kernlake wrote this dataset; `kernlake run` brings it up to date, and then it takes notes"
+        "an older kernlake wrote this dataset; bring it up to date with `kernlake run` before adding a note"
     )]
     OlderRules,
     #[error("there is no run {argument:?}; name one as HOST/MODE/LEVEL/FILE")]
@@ -26,7 +26,7 @@ enum TargetError {
     NoSuchIncident { id: String },
     #[error("{host} timed nothing new in the revision {}; name the day instead, as in {host}@2026-03-05", short(.revision))]
     NothingTimed { host: String, revision: String },
-    #[error("{id} did not pass, so it is no measurement that a note could follow")]
+    #[error("{id} did not pass, and only a run that passed can have a note")]
     NotPassed { id: String },
 }
 

@@ -19,7 +19,7 @@ use crate::model::changes::Direction;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only what has not been shown before the last run. The dataset records what is shown
+    /// Leave out what --new already showed before the last `kernlake run`. The dataset records what it shows
     #[arg(long, conflicts_with = "snapshot")]
     new: bool,
     /// Only this source
@@ -66,7 +66,9 @@ impl Arguments {
         if let Err(error) = jobs::record_shown(&engine.dataset, &summary.to_record).await {
             terminal::remark(
                 "warning",
-                &format!("what was shown could not be recorded, so it stays news: {error}"),
+                &format!(
+                    "what was shown could not be recorded, so --new will show it again: {error}"
+                ),
             );
         }
         let is_tripped = (self.fail_on_regression && summary.regressions > 0)

@@ -69,7 +69,7 @@ impl Arguments {
         terminal::present(&diffs, self.json, |page, diffs| {
             if diffs.sources.is_empty() {
                 page.line(
-                    "Nothing to compare: the last run moved no head on from an earlier one.",
+                    "Nothing to compare: the last run did not replace any source's newest revision.",
                 )?;
             }
             for (index, diff) in diffs.sources.iter().enumerate() {

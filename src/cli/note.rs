@@ -23,7 +23,7 @@ pub struct Arguments {
     /// Who says it
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
-    /// An https address with more on it
+    /// An https address with more details
     #[arg(long)]
     url: Option<String>,
     /// The time that you measured

@@ -14,7 +14,7 @@ pub struct Arguments {
     /// The folder to write. An earlier report there is replaced, and other files are left alone
     #[arg(long, value_name = "DIR")]
     to: String,
-    /// Give pages only to this [SOURCE:]HOST, as its runs need past 20,000 runs. It may be given several times
+    /// Write pages only for this [SOURCE:]HOST. Over 20,000 runs, a run has no page without it. It may be given several times
     #[arg(long)]
     host: Vec<String>,
     /// Print the summary as JSON
@@ -50,7 +50,10 @@ pub fn write(page: &mut Page, reported: &Reported) -> Result<()> {
             grouped(reported.runs),
             grouped(MOST_RUN_PAGES),
         );
-        page.line(format!("{pages} of {runs} runs have pages: past {most} runs, or with --host, only the hosts asked for do."))?;
+        page.line(format!(
+            "{pages} of {runs} runs have pages. With --host, or with over {most} runs, \
+             only the runs of the hosts named by --host get pages."
+        ))?;
     }
     Ok(())
 }

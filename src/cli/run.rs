@@ -48,7 +48,7 @@ pub struct Arguments {
     /// With --reapply, every revision
     #[arg(long, requires = "reapply", conflicts_with_all = ["since", "until"])]
     all: bool,
-    /// With --reapply, the host or pattern that the flags are true of [default: every host]
+    /// With --reapply, the host or pattern that the flags apply to [default: every host]
     #[arg(long, requires = "reapply", conflicts_with = "pipeline")]
     host: Option<String>,
     /// With --reapply, give the conditions only to runs that lack them, and store nothing for later nights

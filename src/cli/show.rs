@@ -145,7 +145,7 @@ fn write_problem(
         known_faults,
     }: &ProblemHistory,
 ) -> Result<()> {
-    page.line("Each measurement stands once, under the module that was timed. Times under different modules do not compare.")?;
+    page.line("Each measurement is listed once, under the module that was timed. Times under different modules do not compare.")?;
     let has_several_sources = measurements
         .iter()
         .any(|row| row.source != measurements[0].source);

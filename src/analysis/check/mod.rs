@@ -32,7 +32,9 @@ use crate::tables::Table;
 
 #[derive(Debug, thiserror::Error)]
 enum CheckError {
-    #[error("--against takes a host without a revision, since its present level counts")]
+    #[error(
+        "--against takes a host without a revision, since new timings are judged against that host's current times"
+    )]
     AgainstRevision,
     #[error(
         "nothing to judge: the dataset has every timing of {name} already; `kernlake compare` sets those side by side"

@@ -110,7 +110,7 @@ fn an_alarm_that_cannot_be_recorded_is_repeated() {
     std::fs::create_dir(&next).unwrap();
     story
         .call(3, "changes --new --fail-on-regression")
-        .remarks("it stays news");
+        .remarks("--new will show it again");
     std::fs::remove_dir(next).unwrap();
     assert!(story.morning());
 }
