@@ -45,7 +45,7 @@ impl From<ShowError> for Error {
 
 pub enum RunOrProblem {
     Run(Box<Record>),
-    ProblemHistory(ProblemHistory),
+    Problem(ProblemHistory),
 }
 
 #[derive(Serialize)]
@@ -177,7 +177,7 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<RunOrProblem> {
             .iter()
             .any(|row| row.timed_code_digest.as_ref() == Some(&fault.timed_code_digest))
     };
-    Ok(RunOrProblem::ProblemHistory(ProblemHistory {
+    Ok(RunOrProblem::Problem(ProblemHistory {
         known_faults: faults::KNOWN.iter().filter(was_timed).collect(),
         measurements,
         kernels,

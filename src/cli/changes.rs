@@ -74,14 +74,14 @@ impl Arguments {
         let is_tripped = (self.fail_on_regression && summary.regressions > 0)
             || (self.fail_on_silence && !summary.silent.is_empty());
         if is_tripped {
-            Err(Error::check(problem_counts(&summary)))
+            Err(Error::check(totals(&summary)))
         } else {
             Ok(())
         }
     }
 }
 
-fn problem_counts(summary: &ChangeSummary) -> String {
+fn totals(summary: &ChangeSummary) -> String {
     let slowdowns = count(summary.regressions - summary.failing.len(), "open slowdown");
     format!(
         "{slowdowns}, {} failing series, {}",
@@ -96,8 +96,8 @@ fn headline(summary: &ChangeSummary, only_new: bool, is_empty: bool) -> String {
         (true, _) if summary.series_judged == 0 => String::new(),
         (true, true) => format!("Nothing new in {series}. "),
         (true, false) => format!("No lasting change in {series}. "),
-        (false, true) => format!("New in {series}: {}. ", problem_counts(summary)),
-        (false, false) => format!("In {series}: {}. ", problem_counts(summary)),
+        (false, true) => format!("New in {series}: {}. ", totals(summary)),
+        (false, false) => format!("In {series}: {}. ", totals(summary)),
     };
     if summary.series_judged == 0 {
         found += &format!(

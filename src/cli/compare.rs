@@ -2,16 +2,13 @@
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, digits, times};
+use super::output::terminal::{self, Page, digits, times};
 use super::reading::AnalysisFlags;
 use crate::analysis::answer::verdict_word;
-use crate::analysis::compare;
-use crate::analysis::compare::{Comparison, Pair, Scope, Side};
+use crate::analysis::compare::{self, Comparison, Pair, Scope, Side};
 use crate::analysis::level_name;
 use crate::base::error::{Error, Result, failed};
-use crate::base::words;
-use crate::base::words::{count, day, percent, short};
+use crate::base::words::{self, count, day, percent, short};
 
 /// How many problems are listed at either end without `--all`.
 const EXTREMES: usize = 8;

@@ -4,14 +4,11 @@ use serde::Serialize;
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, digits, times};
+use super::output::terminal::{self, Page, digits, times};
 use super::reading::AnalysisFlags;
-use crate::analysis::diff;
-use crate::analysis::diff::{Change, Diff};
+use crate::analysis::diff::{self, Change, Diff};
 use crate::base::error::{Error, Result};
-use crate::base::words;
-use crate::base::words::{count, day, grouped, short};
+use crate::base::words::{self, count, day, grouped, short};
 use crate::model::states::Status;
 
 /// Rows for each kind of change without `--all`.

@@ -2,8 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::output::terminal;
-use super::output::terminal::Page;
+use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
 use super::{Place, location};
 use crate::base::error::Result;

@@ -5,8 +5,7 @@ use chrono::TimeDelta;
 use super::Place;
 use super::output::terminal;
 use crate::base::error::Result;
-use crate::base::words;
-use crate::base::words::count;
+use crate::base::words::{self, count};
 use crate::dataset::gc::Policy;
 use crate::jobs;
 

@@ -8,12 +8,10 @@ use serde::Serialize;
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::Page;
+use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
 use crate::base::error::{Error, Result};
-use crate::base::words;
-use crate::base::words::grouped;
+use crate::base::words::{self, grouped};
 use crate::dataset::{Current, Slot, Snapshot, lost_snapshot_error, select};
 
 #[derive(clap::Args)]

@@ -24,14 +24,12 @@ impl Arguments {
         progress.finish();
         let repaired = repaired?;
         terminal::present(&repaired, self.json, |page, repaired| {
-            repaired
-                .mended
-                .iter()
-                .try_for_each(|mended| page.after("mended: ", mended))?;
-            repaired
-                .lost
-                .iter()
-                .try_for_each(|lost| page.after("lost: ", format!("{lost}.")))?;
+            for mended in &repaired.mended {
+                page.after("mended: ", mended)?;
+            }
+            for lost in &repaired.lost {
+                page.after("lost: ", format!("{lost}."))?;
+            }
             if !repaired.snapshots_dropped.is_empty() {
                 page.after(
                     "dropped: ",

@@ -1,13 +1,11 @@
 //! `kernlake report`
 
-use super::output::terminal;
-use super::output::terminal::Page;
+use super::output::terminal::{self, Page};
 use super::reading::AnalysisFlags;
 use super::{Place, location};
 use crate::base::error::Result;
 use crate::base::words::{count, grouped};
-use crate::publish::report;
-use crate::publish::report::{MOST_RUN_PAGES, ReportJob, Reported};
+use crate::publish::report::{self, MOST_RUN_PAGES, ReportJob, Reported};
 
 #[derive(clap::Args)]
 pub struct Arguments {

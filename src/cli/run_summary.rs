@@ -5,24 +5,18 @@ use super::restore::undo_words;
 use super::{evals, export, report};
 use crate::base::error::Result;
 use crate::base::words::{self, count, grouped, short};
-use crate::jobs::{Outcome, SourceReport, Summary};
+use crate::jobs::{Outcome, SourceReport};
 use crate::model::finding::{self, Finding};
 
 const EXAMPLES: usize = 3;
 
 pub fn remark_on_all(outcome: &Outcome) {
-    let Summary {
-        repairs, sources, ..
-    } = &outcome.summary;
-    for repair in repairs {
-        terminal::remark("warning", repair);
-    }
+    let sources = &outcome.summary.sources;
+    terminal::remarks("warning", &outcome.summary.repairs);
     for source in sources {
         remark_on(source, sources.len() > 1);
     }
-    for notice in &outcome.notices {
-        terminal::remark("notice", notice);
-    }
+    terminal::remarks("notice", &outcome.notices);
     outcome.evals.iter().for_each(evals::remark_on);
     outcome.exports.iter().for_each(export::warn);
 }
@@ -75,10 +69,9 @@ fn remark_on(source: &SourceReport, is_one_of_several: bool) {
             &format!("{name}older revisions have these in the `findings` table: {codes}"),
         );
     }
-    source
-        .notices
-        .iter()
-        .for_each(|notice| terminal::remark("notice", &format!("{name}{notice}")));
+    for notice in &source.notices {
+        terminal::remark("notice", &format!("{name}{notice}"));
+    }
 }
 
 fn tally(code: &str, findings: &[&Finding]) -> String {
@@ -159,10 +152,9 @@ pub fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
         });
         page.facts(&replaced.collect::<Vec<_>>())?;
     }
-    outcome
-        .evals
-        .iter()
-        .try_for_each(|report| evals::write(page, report))?;
+    for report in &outcome.evals {
+        evals::write(page, report)?;
+    }
     page.line(match (summary.changed, summary.dry_run) {
         (true, true) => format!(
             "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",
@@ -177,18 +169,17 @@ pub fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
             summary.snapshot
         ),
     })?;
-    if let Some(previous) = outcome
-        .previous_snapshot
-        .filter(|_| summary.changed && !summary.dry_run)
+    if let Some(previous) = outcome.previous_snapshot
+        && summary.changed
+        && !summary.dry_run
     {
         page.line(undo_words(previous))?;
     }
-    outcome
-        .exports
-        .iter()
-        .try_for_each(|exported| export::write(page, exported))?;
-    outcome
-        .report
-        .iter()
-        .try_for_each(|reported| report::write(page, reported))
+    for exported in &outcome.exports {
+        export::write(page, exported)?;
+    }
+    if let Some(reported) = &outcome.report {
+        report::write(page, reported)?;
+    }
+    Ok(())
 }

@@ -12,8 +12,7 @@ use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
 use crate::analysis::score::scoring::{Counting, Scored};
 use crate::analysis::score::{self, BaselineFrom, Request, Score};
-use crate::base::error::failed;
-use crate::base::error::{Context, Result};
+use crate::base::error::{Context, Result, failed};
 use crate::base::words::count;
 use crate::engine::Engine;
 use crate::model::conditions::Precision;
@@ -234,10 +233,9 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
     ])?;
     page.heading("Share whose first sample is correct and more than p times as fast")?;
     let mut grid = Grid::new(&[">p", ">fast_p"]);
-    score
-        .fast_p
-        .iter()
-        .for_each(|(p, value)| grid.row([p.clone(), share(value)]));
+    for (p, value) in &score.fast_p {
+        grid.row([p.clone(), share(value)]);
+    }
     page.grid(&grid)?;
     if !score.pass_at_k.is_empty() {
         page.heading("Chance that one of k is correct, over the problems that have k samples")?;

@@ -13,8 +13,7 @@ use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
 use super::output::formats::{Destination, Format, write_all};
-use super::output::terminal;
-use super::output::terminal::Page;
+use super::output::terminal::{self, Page};
 use super::tables;
 use crate::analysis::trends;
 use crate::base::error::{Context, Error, Result, usage};

@@ -2,12 +2,10 @@
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, digits, times};
+use super::output::terminal::{self, Page, digits, times};
 use super::reading::AnalysisFlags;
 use crate::analysis::record::{Record, Related, time_words};
-use crate::analysis::show;
-use crate::analysis::show::{ProblemHistory, RunOrProblem};
+use crate::analysis::show::{self, ProblemHistory, RunOrProblem};
 use crate::base::error::Result;
 use crate::base::words::{count, day, percent, short};
 use crate::model::trials::Spread;
@@ -30,9 +28,7 @@ impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
         match show::show(&self.analysis.engine(place).await?, &self.run).await? {
             RunOrProblem::Run(record) => terminal::present(&*record, self.json, write_run),
-            RunOrProblem::ProblemHistory(problem) => {
-                terminal::present(&problem, self.json, write_problem)
-            }
+            RunOrProblem::Problem(problem) => terminal::present(&problem, self.json, write_problem),
         }
     }
 }
@@ -93,10 +89,9 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
             ]);
         }
         page.grid(&grid)?;
-        record
-            .elsewhere_note()
-            .iter()
-            .try_for_each(|note| page.line(note))?;
+        if let Some(note) = record.elsewhere_note() {
+            page.line(note)?;
+        }
     }
     for section in record.sections() {
         page.heading(section.title)?;
@@ -158,10 +153,9 @@ fn write_problem(
                 format!("module {}", short(digest.trim_start_matches("sha256:")))
             });
         page.heading(format!("{}/{}, {module}", first.level, first.problem))?;
-        first
-            .timed_inputs
-            .iter()
-            .try_for_each(|inputs| page.line(inputs))?;
+        if let Some(inputs) = &first.timed_inputs {
+            page.line(inputs)?;
+        }
         for fault in known_faults
             .iter()
             .filter(|fault| first.timed_code_digest.as_ref() == Some(&fault.timed_code_digest))

@@ -1,7 +1,7 @@
 //! `kernlake sql`
 
 use std::fs::File;
-use std::io::{BufWriter, IsTerminal, Read, Write};
+use std::io::{BufWriter, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -16,8 +16,7 @@ use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::paths::local_path;
 use crate::base::words::count;
 use crate::base::{limits, text};
-use crate::engine;
-use crate::engine::{Engine, Options};
+use crate::engine::{self, Engine, Options};
 use crate::store::Location;
 
 #[derive(clap::Args)]

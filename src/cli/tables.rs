@@ -4,8 +4,7 @@ use std::io::Write;
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::Page;
+use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
 use crate::analysis::trends;
 use crate::base::error::{Result, failed};
@@ -65,16 +64,15 @@ pub fn write(page: &mut Page, relations: &[Description]) -> Result<()> {
         page.line(relation.grain)?;
         page.line("")?;
         let mut grid = Grid::new(&["column", "type", "meaning"]);
-        relation
-            .columns
-            .iter()
-            .for_each(|column| grid.row([&column.name, column.type_name, column.meaning]));
+        for column in &relation.columns {
+            grid.row([&column.name, column.type_name, column.meaning]);
+        }
         return page.grid(&grid);
     }
     let mut grid = Grid::new(&["name", "kind", "grain"]);
-    relations
-        .iter()
-        .for_each(|relation| grid.row([relation.name, relation.kind, relation.grain]));
+    for relation in relations {
+        grid.row([relation.name, relation.kind, relation.grain]);
+    }
     page.grid(&grid)?;
     page.line("")?;
     page.line("`kernlake tables NAME` lists the columns and their meaning.")

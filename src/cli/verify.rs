@@ -36,11 +36,9 @@ impl Arguments {
         };
         terminal::remarks("notice", &found.notices);
         terminal::present(&found, self.json, |page, found| {
-            found
-                .faults
-                .iter()
-                .take(MOST_FAULTS)
-                .try_for_each(|fault| page.unbroken(fault))?;
+            for fault in found.faults.iter().take(MOST_FAULTS) {
+                page.unbroken(fault)?;
+            }
             if found.faults.len() > MOST_FAULTS {
                 page.line(format!(
                     "and {} more",

@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{NamedValue, Record};
-use crate::base::words;
-use crate::base::words::short;
+use crate::base::words::{self, short};
 use crate::manifest::Environment;
 use crate::model::note::Note;
 use crate::model::states::Drift;

@@ -4,8 +4,7 @@ use chrono::Utc;
 use serde::Serialize;
 
 use super::{Record, Run};
-use crate::base::words;
-use crate::base::words::{count, day, short, three_digits};
+use crate::base::words::{self, count, day, short, three_digits};
 use crate::model::states::{Drift, Status};
 
 /// After this many days a timing may no longer hold for today's software.

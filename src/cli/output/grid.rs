@@ -1,7 +1,6 @@
 //! Tables for people. One that is too wide wraps its text, and failing that turns into records.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 
 use comfy_table::CellAlignment;
 use console::measure_text_width;
