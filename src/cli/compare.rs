@@ -2,16 +2,13 @@
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, digits, times};
-use super::reading::Judging;
+use super::output::terminal::{self, Page, digits, times};
+use super::reading::AnalysisFlags;
 use crate::analysis::answer::verdict_word;
-use crate::analysis::compare;
-use crate::analysis::compare::{Comparison, Pair, Scope, Side};
+use crate::analysis::compare::{self, Comparison, Pair, Scope, Side};
 use crate::analysis::level_name;
 use crate::base::error::{Error, Result, failed};
-use crate::base::words;
-use crate::base::words::{count, day, percent, short};
+use crate::base::words::{self, count, day, percent, short};
 
 /// How many problems are listed at either end without `--all`.
 const EXTREMES: usize = 8;
@@ -38,21 +35,19 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.judging.engine(place).await?;
+        let engine = self.analysis.engine(place).await?;
         let level = self.level.as_deref().map(level_name);
         let scope = Scope {
             mode: &self.mode,
             level: level.as_deref(),
         };
         let comparison = compare::compare(&engine, &self.host_a, &self.host_b, scope).await?;
-        for warning in &comparison.warnings {
-            terminal::remark("warning", warning);
-        }
+        terminal::remarks("warning", &comparison.warnings);
         terminal::present(&comparison, self.json, |page, comparison| {
             write(page, comparison, self.all)
         })?;
@@ -124,10 +119,7 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
     } = comparison;
     if let Some(answer) = &comparison.answer {
         page.title(&answer.answer)?;
-        answer
-            .doubts
-            .iter()
-            .try_for_each(|doubt| page.after("  ! ", doubt))?;
+        page.caveats(&answer.doubts)?;
         page.line("")?;
     }
     page.title(format!("{} against {}, in the mode {mode}", a.name, b.name))?;
@@ -153,10 +145,7 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
                 format!("without the stalled trials of {problems}, it is {unstalled}"),
             )?;
         }
-        comparison
-            .warnings
-            .iter()
-            .try_for_each(|warning| page.after("  ! ", warning))?;
+        page.caveats(&comparison.warnings)?;
         page.line("")?;
         let mut grid = Grid::new(&[
             "level",
@@ -232,17 +221,16 @@ fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()
         ][..columns],
     );
     for pair in pairs {
-        let (problem, verdict) = (
-            match &pair.precision {
-                Some(precision) if has_several_precisions => {
-                    format!("{}/{} ({precision})", pair.level, pair.problem)
-                }
-                _ => format!("{}/{}", pair.level, pair.problem),
-            },
-            pair.verdict
-                .map(|verdict| verdict_word(verdict, pair.is_unsure))
-                .unwrap_or_default(),
-        );
+        let problem = match &pair.precision {
+            Some(precision) if has_several_precisions => {
+                format!("{}/{} ({precision})", pair.level, pair.problem)
+            }
+            _ => format!("{}/{}", pair.level, pair.problem),
+        };
+        let verdict = pair
+            .verdict
+            .map(|verdict| verdict_word(verdict, pair.is_unsure))
+            .unwrap_or_default();
         grid.row(
             &[
                 problem,

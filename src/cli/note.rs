@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Place;
 use super::output::terminal;
-use super::reading::Effect;
+use super::reading::MinEffectFlag;
 use crate::base::error::{Error, Result};
 use crate::base::words::count;
 use crate::jobs::note::{self, Attachment};
@@ -23,7 +23,7 @@ pub struct Arguments {
     /// Who says it
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
-    /// An https address with more on it
+    /// An https address with more details
     #[arg(long)]
     url: Option<String>,
     /// The time that you measured
@@ -43,7 +43,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    effect: Effect,
+    effect: MinEffectFlag,
 }
 
 impl Arguments {

@@ -11,9 +11,8 @@ use crate::analysis::level_name;
 use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
 use crate::analysis::score::scoring::{Counting, Scored};
-use crate::analysis::score::{self, Against, Request, Score};
-use crate::base::error::failed;
-use crate::base::error::{Context, Result};
+use crate::analysis::score::{self, BaselineFrom, Request, Score};
+use crate::base::error::{Context, Result, failed};
 use crate::base::words::count;
 use crate::engine::Engine;
 use crate::model::conditions::Precision;
@@ -41,7 +40,7 @@ pub struct Arguments {
     #[arg(long)]
     precision: Option<Precision>,
     #[command(flatten)]
-    allowing: Allowing,
+    allow: AllowFlags,
     #[command(flatten)]
     counting: CountingFlags,
     /// Draw the fast_p curve into an SVG file
@@ -55,7 +54,7 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
-pub struct Allowing {
+pub struct AllowFlags {
     /// Score even if the samples ran on another GPU than the baseline
     #[arg(long)]
     allow_other_hardware: bool,
@@ -67,7 +66,7 @@ pub struct Allowing {
     allow_other_inputs: bool,
 }
 
-impl Allowing {
+impl AllowFlags {
     pub fn allowed(&self) -> Allowed {
         Allowed {
             other_hardware: self.allow_other_hardware,
@@ -128,11 +127,11 @@ impl Arguments {
         let (engine, against) = match &self.baseline {
             Some(file) => (
                 Engine::without_dataset(&place.engine_options(&Default::default())).await?,
-                Against::File(file),
+                BaselineFrom::File(file),
             ),
             None => (
                 self.at.engine(place, &Default::default()).await?,
-                Against::Host(self.host.as_deref().unwrap_or_default()),
+                BaselineFrom::Host(self.host.as_deref().unwrap_or_default()),
             ),
         };
         let request = Request {
@@ -143,7 +142,7 @@ impl Arguments {
                 level: self.level.as_deref().map(level_name),
                 precision: self.precision,
             },
-            allowed: self.allowing.allowed(),
+            allowed: self.allow.allowed(),
             counting: self.counting.counting(),
         };
         let (score, scoring) = score::score(&engine, &request).await?;
@@ -159,10 +158,7 @@ impl Arguments {
             let caption = score.sides.caption(&score.baseline, caveats.as_deref());
             write_plot(path, &Curves::new(&title, &shares, |_| caption.clone()))?;
         }
-        score
-            .warnings
-            .iter()
-            .for_each(|warning| terminal::remark("warning", warning));
+        terminal::remarks("warning", &score.warnings);
         terminal::present(&score, self.json, |page, score| {
             write(page, score, &request.counting)
         })
@@ -192,10 +188,7 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
         some => format!("; {some} of {} are within the noise", figures.timed),
     };
     page.title(format!("{} against {}", score.level, score.baseline))?;
-    score
-        .caveats
-        .iter()
-        .try_for_each(|caveat| page.after("  ! ", caveat))?;
+    page.caveats(&score.caveats)?;
     page.facts(&[
         ("samples", score.sides.of_samples()),
         ("baseline", score.sides.of_baseline()),
@@ -240,10 +233,9 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
     ])?;
     page.heading("Share whose first sample is correct and more than p times as fast")?;
     let mut grid = Grid::new(&[">p", ">fast_p"]);
-    score
-        .fast_p
-        .iter()
-        .for_each(|(p, value)| grid.row([p.clone(), share(value)]));
+    for (p, value) in &score.fast_p {
+        grid.row([p.clone(), share(value)]);
+    }
     page.grid(&grid)?;
     if !score.pass_at_k.is_empty() {
         page.heading("Chance that one of k is correct, over the problems that have k samples")?;

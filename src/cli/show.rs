@@ -2,12 +2,10 @@
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, digits, times};
-use super::reading::Judging;
+use super::output::terminal::{self, Page, digits, times};
+use super::reading::AnalysisFlags;
 use crate::analysis::record::{Record, Related, time_words};
-use crate::analysis::show;
-use crate::analysis::show::{Problem, Shown};
+use crate::analysis::show::{self, ProblemHistory, RunOrProblem};
 use crate::base::error::Result;
 use crate::base::words::{count, day, percent, short};
 use crate::model::trials::Spread;
@@ -23,14 +21,14 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        match show::show(&self.judging.engine(place).await?, &self.run).await? {
-            Shown::Run(record) => terminal::present(&*record, self.json, write_run),
-            Shown::Problem(problem) => terminal::present(&problem, self.json, write_problem),
+        match show::show(&self.analysis.engine(place).await?, &self.run).await? {
+            RunOrProblem::Run(record) => terminal::present(&*record, self.json, write_run),
+            RunOrProblem::Problem(problem) => terminal::present(&problem, self.json, write_problem),
         }
     }
 }
@@ -49,10 +47,7 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
     page.title(&record.title)?;
     page.line(&record.run.external_id)?;
     page.heading(record.headline())?;
-    record
-        .notices
-        .iter()
-        .try_for_each(|notice| page.after("  ! ", notice))?;
+    page.caveats(&record.notices)?;
     if let Some(trials) = &record.trials {
         write_trials(page, trials)?;
     }
@@ -94,10 +89,9 @@ fn write_run(page: &mut Page, record: &Record) -> Result<()> {
             ]);
         }
         page.grid(&grid)?;
-        record
-            .elsewhere_note()
-            .iter()
-            .try_for_each(|note| page.line(note))?;
+        if let Some(note) = record.elsewhere_note() {
+            page.line(note)?;
+        }
     }
     for section in record.sections() {
         page.heading(section.title)?;
@@ -140,13 +134,13 @@ fn write_trials(page: &mut Page, trials: &Spread) -> Result<()> {
 
 fn write_problem(
     page: &mut Page,
-    Problem {
+    ProblemHistory {
         measurements,
         kernels,
         known_faults,
-    }: &Problem,
+    }: &ProblemHistory,
 ) -> Result<()> {
-    page.line("Each measurement stands once, under the module that was timed. Times under different modules do not compare.")?;
+    page.line("Each measurement is listed once, under the module that was timed. Times under different modules do not compare.")?;
     let has_several_sources = measurements
         .iter()
         .any(|row| row.source != measurements[0].source);
@@ -159,10 +153,9 @@ fn write_problem(
                 format!("module {}", short(digest.trim_start_matches("sha256:")))
             });
         page.heading(format!("{}/{}, {module}", first.level, first.problem))?;
-        first
-            .timed_inputs
-            .iter()
-            .try_for_each(|inputs| page.line(inputs))?;
+        if let Some(inputs) = &first.timed_inputs {
+            page.line(inputs)?;
+        }
         for fault in known_faults
             .iter()
             .filter(|fault| first.timed_code_digest.as_ref() == Some(&fault.timed_code_digest))

@@ -1,7 +1,12 @@
 //! Judges timings that are not in the dataset, each against its series' present level and noise.
+//!
+//! Each source on the command line is one sitting, which `offered` reads. The timings are grouped by host and mode,
+//! and the risk of a false alarm is split among the groups. For each problem, `history` finds the series that it
+//! would continue, or the reason why it continues none. The matched problems of a group are then decided together,
+//! by the rule that `compare` uses.
 
+mod history;
 mod offered;
-mod usual;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -9,14 +14,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use self::history::HostHistory;
 pub use self::offered::Offered;
 use self::offered::TipModule;
-use self::usual::Usual;
 use super::answer::{Answer, SideNames};
 use super::compare::HOST_RUNS;
 use super::timings::{TIMINGS, Timing};
 use crate::analysis::series;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::{day, some_of};
 use crate::dataset::select::{self, Selected};
 use crate::engine::Engine;
@@ -24,6 +29,26 @@ use crate::model::changes::decision::{self, Problem, RISK, Rule, Sample};
 use crate::model::conditions::{Conditions, Difference};
 use crate::model::states::Verdict;
 use crate::tables::Table;
+
+#[derive(Debug, thiserror::Error)]
+enum CheckError {
+    #[error(
+        "--against takes a host without a revision, since new timings are judged against that host's current times"
+    )]
+    AgainstRevision,
+    #[error(
+        "nothing to judge: the dataset has every timing of {name} already; `kernlake compare` sets those side by side"
+    )]
+    NothingNew { name: String },
+    #[error("{first} and {second} hold the same timings, so they are one sitting; name it once")]
+    SameSitting { first: String, second: String },
+}
+
+impl From<CheckError> for Error {
+    fn from(error: CheckError) -> Self {
+        Self::failed(error)
+    }
+}
 
 /// What the new timings are set against.
 #[derive(Clone, Copy)]
@@ -77,8 +102,13 @@ pub struct CheckedProblem {
     pub is_edited: bool,
 }
 
-/// A problem's new timings, each with the place of its sitting among those offered.
-type Tries<'a> = Vec<(usize, &'a Timing)>;
+/// One new timing of a problem.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    /// An index into the offered sittings.
+    sitting: usize,
+    timing: &'a Timing,
+}
 
 impl<'a> Against<'a> {
     /// The host of the dataset that stands for a new one.
@@ -106,7 +136,10 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             Ok(found) => found,
             Err(error) if against.host.is_some() => return Err(error),
             Err(error) => {
-                let names = problems.values().map(|tries| tries[0].1.name()).collect();
+                let names = problems
+                    .values()
+                    .map(|attempts| attempts[0].timing.name())
+                    .collect();
                 checked.not_judged.insert(
                     format!("{error}. --against names the host to judge it by"),
                     names,
@@ -123,12 +156,10 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             .host
             .is_some_and(|argument| !argument.ends_with(&old_host))
         {
-            return Err(failed!(
-                "--against takes a host without a revision, since its present level counts"
-            ));
+            return Err(CheckError::AgainstRevision.into());
         }
-        if let Entry::Vacant(place) = measured.entry(at.source) {
-            place.insert(series::read(engine, head).await?);
+        if let Entry::Vacant(slot) = measured.entry(at.source) {
+            slot.insert(series::read(engine, head).await?);
         }
         let runs = engine
             .query(&HOST_RUNS)
@@ -143,15 +174,15 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             .with("runs", &engine.paired(&runs).await?)
             .rows()
             .await?;
-        let usual = Usual::new(
+        let history = HostHistory::new(
             &measured[at.source],
             &old_host,
             &newest,
-            problems[0][0].1,
+            problems[0][0].timing,
             engine.min_effect,
         );
         checked.against = Some(old_host);
-        checked.judge(problems.into_values(), &usual, offered, &rule);
+        checked.judge(problems.into_values(), &history, offered, &rule);
         hosts.push(checked);
     }
     let sources = Vec::from_iter(measured.into_keys());
@@ -167,7 +198,7 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
 }
 
 /// By host and mode, and then by level, problem and precision.
-type Groups<'a> = BTreeMap<(&'a str, &'a str), IndexMap<(String, &'a str), Tries<'a>>>;
+type Groups<'a> = BTreeMap<(&'a str, &'a str), IndexMap<(String, &'a str), Vec<Attempt<'a>>>>;
 
 /// Sittings in different folders are of one machine if `--against` names one for them all.
 fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>> {
@@ -181,10 +212,10 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
     let is_one_host = against.host.is_some() && offered.iter().all(has_one_host);
     for (number, sitting) in offered.iter().enumerate() {
         if sitting.timings.is_empty() {
-            return Err(failed!(
-                "nothing to judge: the dataset has every timing of {} already; `kernlake compare` sets those side by side",
-                sitting.name
-            ));
+            return Err(CheckError::NothingNew {
+                name: sitting.name.clone(),
+            }
+            .into());
         }
         let is_copy = |earlier: &&Offered| {
             earlier
@@ -198,11 +229,11 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
             .find(is_copy)
             .filter(|_| sitting.timings.iter().any(|one| one.value().is_some()))
         {
-            return Err(failed!(
-                "{} and {} hold the same timings, so they are one sitting; name it once",
-                earlier.name,
-                sitting.name
-            ));
+            return Err(CheckError::SameSitting {
+                first: earlier.name.clone(),
+                second: sitting.name.clone(),
+            }
+            .into());
         }
         for timing in &sitting.timings {
             let host = if is_one_host {
@@ -214,7 +245,10 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
             problems
                 .entry((timing.name(), &timing.precision_key))
                 .or_default()
-                .push((number, timing));
+                .push(Attempt {
+                    sitting: number,
+                    timing,
+                });
         }
     }
     Ok(groups)
@@ -229,17 +263,21 @@ impl CheckedHost {
 
     fn judge<'a>(
         &mut self,
-        all_tries: impl Iterator<Item = Tries<'a>>,
-        usual: &Usual<'_>,
+        by_problem: impl Iterator<Item = Vec<Attempt<'a>>>,
+        history: &HostHistory<'_>,
         offered: &[Offered],
         rule: &Rule,
     ) {
         let (mut problems, mut subjects) = (Vec::new(), Vec::new());
-        for tries in all_tries {
-            let Some(&(sitting, new)) = tries.iter().find(|(_, timing)| timing.value().is_some())
+        for attempts in by_problem {
+            let passed = attempts.iter().find(|one| one.timing.value().is_some());
+            let Some(&Attempt {
+                sitting,
+                timing: new,
+            }) = passed
             else {
-                let (_, failed) = tries[0];
-                if usual.passes(failed) {
+                let failed = attempts[0].timing;
+                if history.passes(failed) {
                     self.newly_failing.push(failed.name());
                 } else {
                     self.leave_out(
@@ -249,7 +287,7 @@ impl CheckedHost {
                 }
                 continue;
             };
-            let found = match usual.find(new) {
+            let found = match history.find(new) {
                 Ok(found) => found,
                 Err(reason) => {
                     self.leave_out(new, reason);
@@ -259,7 +297,7 @@ impl CheckedHost {
             let before = Conditions {
                 hardware: None,
                 precision: None,
-                ..usual.measured.conditions_of(found.last_point)
+                ..history.measured.conditions_of(found.last_point)
             };
             let differences = before.differences_to(&offered[sitting].conditions_of(new));
             self.conditions.extend(
@@ -268,8 +306,8 @@ impl CheckedHost {
                     .filter(Difference::is_known_on_both_sides),
             );
 
-            let alike = tries.iter().filter(|(_, other)| other.may_repeat(new));
-            let values = alike.filter_map(|(sitting, timing)| Some((*sitting, timing.value()?)));
+            let alike = attempts.iter().filter(|other| other.timing.may_repeat(new));
+            let values = alike.filter_map(|one| Some((one.sitting, one.timing.value()?)));
             problems.push(Problem {
                 a: Sample::new(values),
                 b: found.sample,
@@ -280,7 +318,7 @@ impl CheckedHost {
             return;
         };
         for ((new, last_point), judged) in subjects.iter().zip(&decision.problems) {
-            let codes = usual
+            let codes = history
                 .measured
                 .code_of(last_point)
                 .zip(new.timed_code_digest.as_deref());
@@ -298,7 +336,7 @@ impl CheckedHost {
                 is_edited: codes.is_some_and(|(old, new)| old != new),
             });
         }
-        let sittings = &usual.measured.sittings;
+        let sittings = &history.measured.sittings;
         self.geomean_speedup = Some(decision.overall.ratio);
         self.answer = Some(Answer::new(
             &decision,

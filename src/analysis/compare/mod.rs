@@ -1,5 +1,11 @@
 //! Two hosts, or two sets of sittings, side by side, on identical modules only.
+//!
+//! `selection` parses a side, and `side` gathers its newest run of each problem, with the measurements behind that
+//! run. SQL pairs the runs, and gives the reason for each that has no partner. If both sides are single revisions,
+//! the verdicts are SQL's, from the runs' own intervals. If either selects sittings, the pairs stay, and their
+//! figures are replaced by a decision over all the measurements.
 
+mod error;
 mod selection;
 mod side;
 
@@ -8,14 +14,15 @@ use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
-use self::side::Gathered;
+use self::error::CompareError;
+use self::side::SideData;
 pub use self::side::{HOST_RUNS, Scope, Side};
 use super::answer::{Answer, SideNames};
 use super::conditions::{self, ChangedCondition};
 use super::efficiency::median_share;
 use super::unknown_precision;
 use crate::analysis::series;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, day};
 use crate::dataset::select::Selected;
@@ -167,12 +174,12 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
             sides.push(side::at_revision(engine, named, scope).await?);
             continue;
         };
-        if let Entry::Vacant(place) = measured.entry(named.at.source) {
+        if let Entry::Vacant(slot) = measured.entry(named.at.source) {
             let head = Selected {
                 revision: named.at.state.head().unwrap_or(named.at.revision),
                 ..named.at
             };
-            place.insert(series::read(engine, head).await?);
+            slot.insert(series::read(engine, head).await?);
         }
         sides.push(
             side::selected(engine, named, selection, &measured[named.at.source], scope).await?,
@@ -195,7 +202,7 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
     for reason in problems.iter().filter_map(|pair| pair.left_out) {
         *left_out_by_reason.entry(reason).or_default() += 1;
     }
-    refuse_if_curable(engine, &problems, &a.side, &b.side)?;
+    refuse_if_nothing_pairs(engine, &problems, &a.side, &b.side)?;
     let answer = if measured.is_empty() {
         None
     } else {
@@ -238,17 +245,16 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
 }
 
 /// Nothing is paired, and the user can mend that.
-fn refuse_if_curable(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> Result<()> {
+fn refuse_if_nothing_pairs(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> Result<()> {
     if problems.iter().any(|pair| pair.verdict.is_some()) {
         return Ok(());
     }
     if problems.iter().filter_map(|pair| pair.left_out).min() == Some(Unpaired::NoModule) {
-        return Err(failed!(
-            "{} and {} cannot be compared without their modules, since one name can stand for different problems; \
-             run their source again with --problems DIR",
-            a.host,
-            b.host
-        ));
+        return Err(CompareError::NoModules {
+            a: a.host.clone(),
+            b: b.host.clone(),
+        }
+        .into());
     }
     let unknown = || {
         problems
@@ -276,13 +282,13 @@ fn refuse_if_curable(engine: &Engine, problems: &[Pair], a: &Side, b: &Side) -> 
 fn judge_sittings(
     engine: &Engine,
     pairs: &mut [Pair],
-    a: &Gathered<'_>,
-    b: &Gathered<'_>,
+    a: &SideData<'_>,
+    b: &SideData<'_>,
 ) -> Option<Answer> {
     let (mut judged, mut problems) = (Vec::new(), Vec::new());
     for pair in pairs.iter_mut().filter(|pair| pair.verdict.is_some()) {
         let sample =
-            |side: &Gathered<'_>, id: &Option<String>| side.samples.get(id.as_ref()?).cloned();
+            |side: &SideData<'_>, id: &Option<String>| side.samples.get(id.as_ref()?).cloned();
         if let (Some(a), Some(b)) = (sample(a, &pair.old_id), sample(b, &pair.new_id)) {
             problems.push(Problem { a, b });
             judged.push(pair);
@@ -295,12 +301,15 @@ fn judge_sittings(
     };
     let decision = decision::decide(problems, &rule)?;
     for (pair, problem) in judged.iter_mut().zip(&decision.problems) {
-        (pair.a_ms, pair.b_ms) = (Some(problem.a_ms), Some(problem.b_ms));
+        pair.a_ms = Some(problem.a_ms);
+        pair.b_ms = Some(problem.b_ms);
         pair.speedup = Some(problem.speedup.ratio);
-        (pair.has_stall, pair.unstalled_speedup) = (false, pair.speedup);
-        (pair.speedup_low, pair.speedup_high) =
-            (Some(problem.speedup.low), Some(problem.speedup.high));
-        (pair.verdict, pair.is_unsure) = (Some(problem.verdict), problem.is_unsure);
+        pair.speedup_low = Some(problem.speedup.low);
+        pair.speedup_high = Some(problem.speedup.high);
+        pair.has_stall = false;
+        pair.unstalled_speedup = pair.speedup;
+        pair.verdict = Some(problem.verdict);
+        pair.is_unsure = problem.is_unsure;
     }
     let names = Vec::from_iter(
         judged
@@ -321,8 +330,8 @@ fn judge_sittings(
     ))
 }
 
-fn add_shares(pairs: &mut [Pair], a: &mut Gathered<'_>, b: &mut Gathered<'_>) {
-    let share = |side: &Gathered<'_>, id: &Option<String>, ms: Option<f64>| {
+fn add_shares(pairs: &mut [Pair], a: &mut SideData<'_>, b: &mut SideData<'_>) {
+    let share = |side: &SideData<'_>, id: &Option<String>, ms: Option<f64>| {
         Some(side.floors_ms.get(id.as_ref()?)? / ms?)
     };
     for pair in pairs.iter_mut() {

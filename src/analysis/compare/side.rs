@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::selection::{Named, Selection};
+use super::error::CompareError;
+use super::selection::{Selection, SideArgument};
 use crate::analysis::efficiency::Efficiencies;
 use crate::analysis::series::{EntryName, Measurements};
 use crate::analysis::timings::TIMINGS;
-use crate::base::error::{Error, Result, failed};
-use crate::base::words::{day, short, some_of};
+use crate::base::error::{Error, Result};
+use crate::base::words::{day, some_of};
 use crate::dataset::Revision;
 use crate::engine::{Engine, Query, Relation, query};
 use crate::model::changes::decision::Sample;
@@ -49,7 +50,7 @@ impl Side {
     }
 }
 
-pub struct Gathered<'a> {
+pub struct SideData<'a> {
     pub side: Side,
     /// Paired runs, each problem's newest.
     pub runs: Relation,
@@ -64,7 +65,7 @@ pub struct Gathered<'a> {
 }
 
 #[derive(PartialEq, Eq, Hash, Serialize)]
-struct RunPlace {
+struct RunKey {
     revision: String,
     file: String,
     level: String,
@@ -78,26 +79,32 @@ pub struct Scope<'a> {
     pub level: Option<&'a str>,
 }
 
-fn no_such_mode<'a>(named: &Named<'_>, mode: &str, others: impl Iterator<Item = &'a str>) -> Error {
+fn no_such_mode<'a>(
+    named: &SideArgument<'_>,
+    mode: &str,
+    others: impl Iterator<Item = &'a str>,
+) -> Error {
     let others = BTreeSet::from_iter(others);
-    let others = if others.is_empty() {
+    let available = if others.is_empty() {
         "none".into()
     } else {
         some_of(others, 8)
     };
-    failed!(
-        "{} has no runs in the mode {mode:?} at {}; it has {others}",
-        named.host,
-        short(&named.at.revision.id)
-    )
+    CompareError::NoSuchMode {
+        host: named.host.clone(),
+        mode: mode.into(),
+        revision: named.at.revision.id.clone(),
+        available,
+    }
+    .into()
 }
 
 /// The runs of one revision, which count as one sitting.
 pub async fn at_revision<'a>(
     engine: &Engine,
-    named: &Named<'a>,
+    named: &SideArgument<'a>,
     scope: Scope<'_>,
-) -> Result<Gathered<'a>> {
+) -> Result<SideData<'a>> {
     let revision = named.at.revision;
     let stored = engine.runs_at(&[revision]).await?;
     let of_host = |mode: Option<&str>| {
@@ -121,7 +128,7 @@ pub async fn at_revision<'a>(
         ));
     }
     let sittings = BTreeMap::from([(0, revision)]);
-    let mut gathered = Gathered::new(
+    let mut gathered = SideData::new(
         engine,
         named,
         &of_host(Some(scope.mode)).await?,
@@ -148,11 +155,11 @@ pub async fn at_revision<'a>(
 /// Every sitting that a selection matches.
 pub async fn selected<'a>(
     engine: &Engine,
-    named: &Named<'a>,
+    named: &SideArgument<'a>,
     selection: &Selection<'_>,
     measured: &Measurements<'a>,
     scope: Scope<'_>,
-) -> Result<Gathered<'a>> {
+) -> Result<SideData<'a>> {
     let mut samples = HashMap::new();
     let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
     for ([file, level, problem], points) in matching(named, selection, measured, scope.mode)? {
@@ -163,14 +170,14 @@ pub async fn selected<'a>(
         );
         let newest = points[points.len() - 1].sitting;
         newest_sittings.insert(newest);
-        let place = RunPlace {
+        let key = RunKey {
             revision: sittings[&newest].id.clone(),
             file,
             level,
             problem,
         };
         samples.insert(
-            place,
+            key,
             Sample::new(points.iter().map(|point| (point.sitting, point.value))),
         );
     }
@@ -182,20 +189,20 @@ pub async fn selected<'a>(
         .with("runs", &engine.recorded_at(&revisions).await?);
     let runs = runs.with_batch("chosen", &chosen)?.view().await?;
 
-    let mut gathered = Gathered::new(engine, named, &runs, scope, sittings).await?;
+    let mut gathered = SideData::new(engine, named, &runs, scope, sittings).await?;
     for timing in engine
         .query(&TIMINGS)
         .with("runs", &gathered.runs)
         .rows()
         .await?
     {
-        let place = RunPlace {
+        let key = RunKey {
             revision: timing.revision,
             file: timing.file,
             level: timing.level,
             problem: timing.problem,
         };
-        if let Some(sample) = samples.remove(&place) {
+        if let Some(sample) = samples.remove(&key) {
             gathered.samples.insert(timing.external_id, sample);
         }
     }
@@ -205,7 +212,7 @@ pub async fn selected<'a>(
 
 /// For each entry, the matching points of the series and the code that it had last among them.
 fn matching<'m>(
-    named: &Named<'_>,
+    named: &SideArgument<'_>,
     selection: &Selection<'_>,
     measured: &'m Measurements<'_>,
     mode: &str,
@@ -253,8 +260,8 @@ fn matching<'m>(
         return Ok(found);
     }
     let in_range = in_mode.iter().flat_map(|series| inside(series));
-    let mut there_is = selection.values_in(in_range.map(|point| measured.conditions_of(point)));
-    if there_is.is_empty() {
+    let mut available = selection.values_in(in_range.map(|point| measured.conditions_of(point)));
+    if available.is_empty() {
         let sittings = in_mode
             .iter()
             .flat_map(|series| &series.points)
@@ -262,23 +269,24 @@ fn matching<'m>(
         let date = |sitting: Option<usize>| {
             day(measured.sittings[sitting.unwrap_or(0)].revision.observed_at)
         };
-        there_is = format!(
+        available = format!(
             "sittings from {} to {}",
             date(sittings.clone().min()),
             date(sittings.max())
         );
     }
-    Err(failed!(
-        "{:?} selects no sitting; {} has {there_is}",
-        named.argument,
-        named.host
-    ))
+    Err(CompareError::NoSitting {
+        argument: named.argument.into(),
+        host: named.host.clone(),
+        available,
+    }
+    .into())
 }
 
-impl<'a> Gathered<'a> {
+impl<'a> SideData<'a> {
     async fn new(
         engine: &Engine,
-        named: &Named<'a>,
+        named: &SideArgument<'a>,
         runs: &Relation,
         scope: Scope<'_>,
         sittings: BTreeMap<usize, &'a Revision>,
@@ -295,11 +303,12 @@ impl<'a> Gathered<'a> {
             .rows()
             .await?;
         if let Some(level) = scope.level.filter(|_| hardware.is_empty()) {
-            return Err(failed!(
-                "{} has no runs of {level} in the mode {}",
-                named.argument,
-                scope.mode
-            ));
+            return Err(CompareError::NoSuchLevel {
+                argument: named.argument.into(),
+                level: level.into(),
+                mode: scope.mode.into(),
+            }
+            .into());
         }
         let first = sittings.values().next().unwrap_or(&named.at.revision);
         let last = sittings.values().last().unwrap_or(first);

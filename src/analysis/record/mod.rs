@@ -1,4 +1,8 @@
 //! A run's whole record, as `show` prints it and as the report's run pages have it.
+//!
+//! Records are made for many runs at once, since the report needs thousands: each query covers all the subjects,
+//! and `lookups` joins a run to its workload, environment and notes. `sections` and `wording` put a record into
+//! words.
 
 mod lookups;
 mod sections;
@@ -105,7 +109,7 @@ pub struct Related {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Named {
+pub struct NamedValue {
     pub name: String,
     #[serde(deserialize_with = "any_number")]
     pub value: f64,
@@ -131,8 +135,8 @@ pub struct WorkloadFacts {
     pub operation_digest: String,
     pub family: String,
     pub inputs: Vec<Tensor>,
-    pub axes: Vec<Named>,
-    pub scalars: Vec<Named>,
+    pub axes: Vec<NamedValue>,
+    pub scalars: Vec<NamedValue>,
     pub input_bytes: u64,
     pub module_inputs: String,
 }

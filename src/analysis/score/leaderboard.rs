@@ -5,17 +5,18 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
+use super::error::ScoreError;
 use super::scoring::{Counting, Entered, Scoring, Share, Standing};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::words::{count, short, some_of};
 use crate::engine::{Engine, Query, Relation, query};
 use crate::tables::Table;
 use crate::tables::rows::ExperimentRow;
 
-const EXPERIMENTS: Query<Listed> = query!("commands/score/experiments");
+const EXPERIMENTS: Query<StoredExperiment> = query!("commands/score/experiments");
 
 #[derive(serde::Deserialize)]
-struct Listed {
+struct StoredExperiment {
     source: String,
     experiment: String,
     level: String,
@@ -25,7 +26,7 @@ struct Listed {
 }
 
 #[derive(Default)]
-pub struct Choice {
+pub struct Filter {
     pub source: Option<String>,
     /// Names or patterns.
     pub experiments: Vec<String>,
@@ -78,53 +79,49 @@ impl Leaderboard {
     }
 }
 
-async fn chosen(engine: &Engine, choice: &Choice) -> Result<Vec<Listed>> {
+async fn chosen(engine: &Engine, filter: &Filter) -> Result<Vec<StoredExperiment>> {
     let mut listed = engine.query(&EXPERIMENTS).rows().await?;
     if listed.is_empty() {
-        return Err(failed!(
-            "the dataset has no experiment; `kernlake run --evals PATH --against HOST` adds them"
-        ));
+        return Err(ScoreError::NoExperiments.into());
     }
     let names: BTreeSet<String> = listed
         .iter()
         .map(|row| format!("{}:{} ({})", row.source, row.experiment, row.level))
         .collect();
-    let matches = |pattern: &String, row: &Listed| WildMatch::new(pattern).matches(&row.experiment);
+    let matches =
+        |pattern: &String, row: &StoredExperiment| WildMatch::new(pattern).matches(&row.experiment);
     listed.retain(|row| {
-        choice
+        filter
             .source
             .as_ref()
             .is_none_or(|source| *source == row.source)
-            && choice
+            && filter
                 .level
                 .as_ref()
                 .is_none_or(|level| *level == row.level)
-            && (choice.experiments.is_empty()
-                || choice
+            && (filter.experiments.is_empty()
+                || filter
                     .experiments
                     .iter()
                     .any(|pattern| matches(pattern, row)))
     });
-    let unmatched = choice
+    let unmatched = filter
         .experiments
         .iter()
         .find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
     if listed.is_empty() || unmatched.is_some() {
-        let what = unmatched.map_or("those flags".into(), |pattern| format!("{pattern:?}"));
-        return Err(failed!(
-            "no experiment matches {what}; there are {}",
-            some_of(names, 6)
-        ));
+        let wanted = unmatched.map_or("those flags".into(), |pattern| format!("{pattern:?}"));
+        return Err(ScoreError::NoMatchingExperiment { wanted, names }.into());
     }
     Ok(listed)
 }
 
 pub async fn leaderboard<'a>(
     engine: &'a Engine,
-    choice: &Choice,
+    filter: &Filter,
     counting: &Counting,
 ) -> Result<(Leaderboard, Scoring<'a>)> {
-    let listed = chosen(engine, choice).await?;
+    let listed = chosen(engine, filter).await?;
     let is_listed = |row: &ExperimentRow| {
         listed.iter().any(|one| {
             (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
@@ -153,13 +150,14 @@ pub async fn leaderboard<'a>(
     };
     let scoring = entered.score(engine, counting).await?;
     let mut rows = scoring.standings().await?;
-    if let Some(mode) = &choice.mode {
+    if let Some(mode) = &filter.mode {
         let modes: BTreeSet<String> = rows.iter().map(|row| row.mode.clone()).collect();
         if !modes.contains(mode) && !modes.is_empty() {
-            return Err(failed!(
-                "no experiment is scored against the mode {mode:?}; there are {}",
-                some_of(modes, 8)
-            ));
+            return Err(ScoreError::NoExperimentInMode {
+                mode: mode.clone(),
+                modes,
+            }
+            .into());
         }
         rows.retain(|row| row.mode == *mode);
     }
@@ -171,13 +169,13 @@ pub async fn leaderboard<'a>(
     Ok((board, scoring))
 }
 
-fn warnings(board: &Leaderboard, listed: &[Listed]) -> Vec<String> {
-    let is_shown = |one: &Listed| {
+fn warnings(board: &Leaderboard, listed: &[StoredExperiment]) -> Vec<String> {
+    let is_shown = |one: &StoredExperiment| {
         board.rows.iter().any(|row| {
             (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
         })
     };
-    let about = |what: &str, applies: &dyn Fn(&Listed) -> bool| {
+    let about = |what: &str, applies: &dyn Fn(&StoredExperiment) -> bool| {
         let names = Vec::from_iter(
             listed
                 .iter()

@@ -1,12 +1,11 @@
 //! Tables for people. One that is too wide wraps its text, and failing that turns into records.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 
 use comfy_table::CellAlignment;
 use console::measure_text_width;
 
-use super::terminal::wrap;
+use super::wrap::wrap;
 use crate::base::words::printable;
 
 const GAP: &str = "  ";
