@@ -52,6 +52,17 @@ fn is_among(wanted: &BTreeSet<i64>, files: &[DataFile]) -> Expr {
 }
 
 impl Engine {
+    /// The runs of the hosts with some names. Unlike a join, this skips the files that have none of them.
+    pub fn of_hosts<'a>(
+        &self,
+        runs: &Relation,
+        hosts: impl Iterator<Item = &'a str>,
+    ) -> Result<Relation> {
+        let is_named = col("host").in_list(hosts.map(lit).collect(), false);
+        let rows = self.context.read_table(runs.0.clone())?.filter(is_named)?;
+        Ok(Relation(rows.into_view()))
+    }
+
     /// With `whole`, the other revisions give only the parts that they stored.
     pub(super) async fn put_together(
         &self,

@@ -153,8 +153,9 @@ impl<'a> Coverage<'a> {
             .query(&OF_HOSTS)
             .with("asked", &self.relation(depth)?)
             .set("any_revision", None);
+        let runs = engine.runs_at(&revisions).await?;
         query
-            .with("runs", &engine.runs_at(&revisions).await?)
+            .with("runs", &engine.of_hosts(&runs, self.names(depth))?)
             .result()
             .await
     }
@@ -168,10 +169,15 @@ impl<'a> Coverage<'a> {
             .query(&OF_HOSTS)
             .with("asked", &self.relation(depth)?)
             .set("any_revision", "yes");
+        let runs = engine.relation("recorded_runs").await?;
         query
-            .with("runs", &engine.relation("recorded_runs").await?)
+            .with("runs", &engine.of_hosts(&runs, self.names(depth))?)
             .view()
             .await
+    }
+
+    fn names(&self, depth: Depth) -> impl Iterator<Item = &str> {
+        self.down_to(depth).map(|host| host.name.as_str())
     }
 
     fn relation(&self, depth: Depth) -> Result<Relation> {
