@@ -4,7 +4,19 @@ use std::time::Duration;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SubsecRound, Utc};
 
-use crate::base::error::{Result, usage};
+use crate::base::error::{Error, Result};
+
+#[derive(Debug, thiserror::Error)]
+enum TimeError {
+    #[error("{variable} is not a number of seconds, up to a day")]
+    NotSeconds { variable: String },
+}
+
+impl From<TimeError> for Error {
+    fn from(error: TimeError) -> Self {
+        Self::usage(error)
+    }
+}
 
 /// The time now, to the precision that files' names and manifests have.
 pub fn now() -> DateTime<Utc> {
@@ -53,6 +65,9 @@ pub fn seconds_in(variable: &str, default: f64) -> Result<Duration> {
         .filter(|value| !value.trim().is_empty());
     match given.map_or(Ok(default), |value| value.trim().parse()) {
         Ok(seconds) if seconds > 0.0 && seconds <= 86_400.0 => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(usage!("{variable} is not a number of seconds, up to a day")),
+        _ => Err(TimeError::NotSeconds {
+            variable: variable.into(),
+        }
+        .into()),
     }
 }

@@ -9,8 +9,9 @@ use chrono::DateTime;
 use walkdir::WalkDir;
 
 use super::Sent;
+use super::error::SourceError;
 use super::{FileSink, Identity, Known, Listing, Source, SourceFile};
-use crate::base::error::{Context, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::base::limits;
 use crate::base::time::is_plausible;
 use crate::model::layout::{
@@ -118,10 +119,10 @@ fn levels_in(folder: &Path) -> Result<PathBuf> {
         .into_iter()
         .find(|folder| holds_levels(folder))
         .ok_or_else(|| {
-            failed!(
-                "{} holds no problems: it has neither {MODULE_FOLDER}/level* nor level*",
-                folder.display()
-            )
+            SourceError::NoProblems {
+                folder: folder.into(),
+            }
+            .into()
         })
 }
 
@@ -176,10 +177,10 @@ impl Places {
             files.push((kind, relative(&path, &self.base)?, path));
         }
         if !files.iter().any(|(kind, ..)| *kind == FileKind::Timing) {
-            return Err(failed!(
-                "{} holds no timing file (baseline_time*.json)",
-                self.timing.display()
-            ));
+            return Err(SourceError::NoTimingFile {
+                folder: self.timing.clone(),
+            }
+            .into());
         }
         if let Some(modules) = &self.modules {
             let costs = modules.join(COSTS_FILE);
@@ -226,7 +227,12 @@ fn walk(root: &Path, depth: usize, is_wanted: impl Fn(&str) -> bool) -> Result<V
                 if error
                     .path()
                     .is_some_and(|path| !is_wanted(path) && is_passing(path)) => {}
-            Err(error) => return Err(failed!("cannot list {}: {error}", root.display())),
+            Err(error) => {
+                return Err(Error::caused(
+                    format!("cannot list {}", root.display()),
+                    error,
+                ));
+            }
         }
     }
     Ok(paths)
@@ -249,14 +255,17 @@ fn relative(path: &Path, base: &Path) -> Result<String> {
     let parts: Option<Vec<&str>> = parts.collect();
     parts
         .map(|parts| parts.join("/"))
-        .ok_or_else(|| failed!("the name of {path:?} is not UTF-8; rename it"))
+        .ok_or_else(|| SourceError::NameNotUtf8 { path: path.into() }.into())
 }
 
 fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile> {
     let doing = format!("cannot read {}", on_disk.display());
     let metadata = fs::metadata(on_disk).context(&doing)?;
     if !metadata.is_file() {
-        return Err(failed!("{doing}: it is not a regular file"));
+        return Err(SourceError::NotAFile {
+            path: on_disk.into(),
+        }
+        .into());
     }
     let bytes = limits::read_within(on_disk, kind.limit()).context(&doing)?;
     let since_epoch = metadata

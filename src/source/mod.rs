@@ -1,6 +1,7 @@
 //! Where timing files and modules come from: GitHub, a local clone or a directory.
 
 mod directory;
+mod error;
 mod git;
 mod github;
 mod tree;
@@ -13,7 +14,8 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use tokio::sync::mpsc;
 
-use crate::base::error::{Result, usage};
+use self::error::SourceError;
+use crate::base::error::Result;
 use crate::base::paths::local_path;
 use crate::base::progress::Progress;
 use crate::model::history::History;
@@ -127,18 +129,15 @@ impl Address {
             .or_else(|| text.strip_prefix("https://github.com/"));
         if let Some(name) = on_github {
             let (owner, repo) = github::split_name(name)
-                .ok_or_else(|| usage!("a GitHub source is github:OWNER/REPO, not {text:?}"))?;
+                .ok_or_else(|| SourceError::InvalidGitHubName { text: text.into() })?;
             return Ok(Self::GitHub { owner, repo });
         }
         if text.contains("://") {
             // The URL is not repeated, since it may hold a password.
-            return Err(usage!(
-                "the only URL that can be a source is https://github.com/OWNER/REPO; \
-                 clone any other repository and pass git:PATH"
-            ));
+            return Err(SourceError::UnsupportedUrl.into());
         }
         match (text.strip_prefix("git:"), text) {
-            (Some(""), _) | (_, "") => Err(usage!("a source needs a path")),
+            (Some(""), _) | (_, "") => Err(SourceError::EmptyPath.into()),
             (Some(path), _) => Ok(Self::Git(local_path(path, base))),
             (None, path) => Ok(Self::Directory(local_path(path, base))),
         }

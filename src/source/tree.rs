@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::SourceFile;
-use crate::base::error::{Result, failed};
+use super::error::SourceError;
+use crate::base::error::Result;
 use crate::model::layout::{
     COSTS_FILE, FileKind, Layout, file_name, folder_of, kind_by_name, module_of,
 };
@@ -185,9 +186,11 @@ impl Tree {
                 }
             }
         }
-        Err(failed!(
-            "{top} has more links than the limit of {MOST_LINKED_FOLDERS}"
-        ))
+        Err(SourceError::TooManyLinks {
+            folder: top.into(),
+            limit: MOST_LINKED_FOLDERS,
+        }
+        .into())
     }
 
     /// A path with no link in it. `None` if it leads out of the commit, in a circle, or through an unread link.

@@ -22,11 +22,37 @@ use reqwest::Method;
 use url::Url;
 
 use super::http::{Connector, LONGEST_REQUEST};
-use crate::base::error::{Context, Result, causes, failed};
+use crate::base::error::{Context, Error, Result, causes};
 use crate::base::{network, time};
 
 const RETRIES: usize = 5;
 const OPT_IN: &str = "KERNLAKE_INSTANCE_CREDENTIALS";
+
+#[derive(Debug, thiserror::Error)]
+enum CloudError {
+    #[error("no credentials for {url}: set {variables}, or {OPT_IN}=1 to use this machine's own")]
+    NoCredentials { url: Url, variables: String },
+    #[error("cannot use {url}: the Google credentials cannot be read, or are not a key file")]
+    InvalidGoogleCredentials { url: Url },
+    #[error(
+        "{variable} is plain http, so credentials and data would travel in clear; use https, or \
+         set {allow_http}=true"
+    )]
+    PlainHttp {
+        variable: String,
+        allow_http: String,
+    },
+    #[error("{variable} is not an http or https URL")]
+    InvalidEndpoint { variable: String },
+    #[error("{variable} holds a space, a line break or another character that it cannot have")]
+    InvalidCharacter { variable: String },
+}
+
+impl From<CloudError> for Error {
+    fn from(error: CloudError) -> Self {
+        Self::failed(error)
+    }
+}
 
 fn is_set(value: Option<String>) -> bool {
     value.is_some_and(|value| !value.is_empty())
@@ -87,9 +113,11 @@ fn require(url: &Url, has_credentials: bool, variables: &str) -> Result<()> {
     if has_credentials || is_true(std::env::var(OPT_IN).ok()) {
         return Ok(());
     }
-    Err(failed!(
-        "no credentials for {url}: set {variables}, or {OPT_IN}=1 to use this machine's own"
-    ))
+    Err(CloudError::NoCredentials {
+        url: url.clone(),
+        variables: variables.into(),
+    }
+    .into())
 }
 
 pub fn connect(url: &Url) -> Result<Bucket> {
@@ -180,9 +208,7 @@ pub fn connect(url: &Url) -> Result<Bucket> {
             )?;
             check_endpoint(get(Google::BaseUrl), "GOOGLE_BASE_URL", "GOOGLE_ALLOW_HTTP")?;
             // The parser's message could quote a key.
-            let unusable = |_| {
-                failed!("{doing}: the Google credentials cannot be read, or are not a key file")
-            };
+            let unusable = |_| CloudError::InvalidGoogleCredentials { url: url.clone() };
             Arc::new(builder.build().map_err(unusable)?)
         }
         _ => {
@@ -263,10 +289,15 @@ fn check_endpoint(endpoint: Option<String>, variable: &str, allow_http: &str) ->
         {
             Ok(true)
         }
-        Some(url) if url.scheme() == "http" => Err(failed!(
-            "{variable} is plain http, so credentials and data would travel in clear; use https, or set {allow_http}=true"
-        )),
-        _ => Err(failed!("{variable} is not an http or https URL")),
+        Some(url) if url.scheme() == "http" => Err(CloudError::PlainHttp {
+            variable: variable.into(),
+            allow_http: allow_http.into(),
+        }
+        .into()),
+        _ => Err(CloudError::InvalidEndpoint {
+            variable: variable.into(),
+        }
+        .into()),
     }
 }
 
@@ -276,9 +307,10 @@ fn check_header_values(variables: &[&str]) -> Result<()> {
         std::env::var(name).is_ok_and(|value| !value.bytes().all(|b| b.is_ascii_graphic()))
     };
     match variables.iter().find(is_unfit) {
-        Some(name) => Err(failed!(
-            "{name} holds a space, a line break or another character that it cannot have"
-        )),
+        Some(name) => Err(CloudError::InvalidCharacter {
+            variable: (*name).into(),
+        }
+        .into()),
         None => Ok(()),
     }
 }

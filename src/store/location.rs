@@ -5,8 +5,33 @@ use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
-use crate::base::error::{Result, usage};
+use crate::base::error::{Error, Result};
 use crate::base::paths::local_path;
+
+#[derive(Debug, thiserror::Error)]
+enum LocationError {
+    #[error("a location cannot be empty")]
+    Empty,
+    #[error("the {scheme}:// URL is not valid: {error}")]
+    InvalidUrl {
+        scheme: String,
+        error: url::ParseError,
+    },
+    #[error("a {scheme}:// URL takes no user, password or query; credentials go in variables")]
+    CredentialsInUrl { scheme: String },
+    #[error("write a file URL as file:///PATH")]
+    InvalidFileUrl,
+    #[error("the {scheme}:// URL names no bucket")]
+    NoBucket { scheme: String },
+    #[error("{scheme}:// is not supported; use a path, or s3://, gs://, az:// or file://")]
+    UnsupportedScheme { scheme: String },
+}
+
+impl From<LocationError> for Error {
+    fn from(error: LocationError) -> Self {
+        Self::usage(error)
+    }
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Location {
@@ -19,31 +44,38 @@ impl Location {
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
         let Some((scheme, _)) = text.split_once("://") else {
             return match text {
-                "" => Err(usage!("a location cannot be empty")),
+                "" => Err(LocationError::Empty.into()),
                 path => Ok(Self::Local(local_path(path, base))),
             };
         };
         // No message repeats the URL, since it may hold a secret.
-        let url = Url::parse(text)
-            .map_err(|error| usage!("the {scheme}:// URL is not valid: {error}"))?;
+        let url = Url::parse(text).map_err(|error| LocationError::InvalidUrl {
+            scheme: scheme.into(),
+            error,
+        })?;
         if !url.username().is_empty()
             || url.password().is_some()
             || url.query().or(url.fragment()).is_some()
         {
-            return Err(usage!(
-                "a {scheme}:// URL takes no user, password or query; credentials go in variables"
-            ));
+            return Err(LocationError::CredentialsInUrl {
+                scheme: scheme.into(),
+            }
+            .into());
         }
         match url.scheme() {
             "file" => url
                 .to_file_path()
                 .map(Self::Local)
-                .map_err(|()| usage!("write a file URL as file:///PATH")),
+                .map_err(|()| LocationError::InvalidFileUrl.into()),
             "s3" | "gs" | "az" if url.has_host() => Ok(Self::Cloud(url)),
-            "s3" | "gs" | "az" => Err(usage!("the {scheme}:// URL names no bucket")),
-            _ => Err(usage!(
-                "{scheme}:// is not supported; use a path, or s3://, gs://, az:// or file://"
-            )),
+            "s3" | "gs" | "az" => Err(LocationError::NoBucket {
+                scheme: scheme.into(),
+            }
+            .into()),
+            _ => Err(LocationError::UnsupportedScheme {
+                scheme: scheme.into(),
+            }
+            .into()),
         }
     }
 

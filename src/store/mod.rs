@@ -23,11 +23,25 @@ use url::Url;
 
 use self::durable::DurableFs;
 use crate::base::digest::{Digest, Hasher};
-use crate::base::error::{Context, Error, Result, failed, root_cause};
+use crate::base::error::{Context, Error, Result, root_cause};
 use crate::base::parallel;
 
 /// How many files to have in flight, where each waits on a disk or a network.
 pub const IN_FLIGHT: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+enum StoreError {
+    #[error("cannot use {location}: it is not a folder")]
+    NotAFolder { location: Location },
+    #[error("{path:?} is not a path inside {location}")]
+    PathOutside { path: String, location: Location },
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Debug)]
 pub struct Listed {
@@ -68,7 +82,10 @@ impl Store {
             Location::Local(path) => {
                 let path = location::resolve(path).context(&doing)?;
                 if path.exists() && !path.is_dir() {
-                    return Err(failed!("{doing}: it is not a folder"));
+                    return Err(StoreError::NotAFolder {
+                        location: location.clone(),
+                    }
+                    .into());
                 }
 
                 (
@@ -136,8 +153,10 @@ impl Store {
 
     /// Refuses `..`, so that no name from a file leads outside the folder.
     fn key(&self, path: &str) -> Result<Path> {
-        let inside = Path::parse(path)
-            .map_err(|_| failed!("{path:?} is not a path inside {}", self.location))?;
+        let inside = Path::parse(path).map_err(|_| StoreError::PathOutside {
+            path: path.into(),
+            location: self.location.clone(),
+        })?;
         Ok(self.folder.parts().chain(inside.parts()).collect())
     }
 

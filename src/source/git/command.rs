@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::base::error::{Context, Result, failed};
+use crate::base::error::{Context, Result};
 use crate::model::layout::{file_name, kind_by_name, module_of};
+use crate::source::error::SourceError;
 use crate::source::tree::{Blob, Tree};
 
 pub const CANNOT_RUN: &str = "cannot run git, which a git: source needs";
@@ -45,7 +46,11 @@ impl Git {
         let said = String::from_utf8_lossy(&output.stderr);
         // Git's later lines hold its remedy, as for a clone that belongs to another user.
         let said = Vec::from_iter(said.trim_start_matches("fatal: ").split_whitespace()).join(" ");
-        Err(failed!("git cannot read {}: {said}", self.0.display()))
+        Err(SourceError::GitFailed {
+            clone: self.0.clone(),
+            stderr: said,
+        }
+        .into())
     }
 
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
@@ -80,7 +85,7 @@ impl Git {
             };
             let may_matter = kind_by_name(file_name(path)).is_some() || module_of(path).is_some();
             if may_matter && std::str::from_utf8(record).is_err() {
-                return Err(failed!("the name of {path:?} is not UTF-8"));
+                return Err(SourceError::NameNotUtf8 { path: path.into() }.into());
             }
             // Git gives no size for a blob that the clone lacks, and reading it then says so.
             tree.add(

@@ -12,8 +12,9 @@ use chrono::DateTime;
 
 use self::command::Git;
 use self::reader::{Reader, select_files};
+use super::error::SourceError;
 use super::{FileSink, Identity, Known, Listing, Sent, Source, github};
-use crate::base::error::{Context, Result, failed};
+use crate::base::error::{Context, Result};
 use crate::base::time::is_plausible;
 use crate::manifest::UPSTREAM;
 use crate::model::history::{Commit, History};
@@ -33,10 +34,7 @@ impl LocalClone {
             .context(format_args!("cannot read {}", given.display()))?;
         let git = Git(path.clone());
         if !git.text(&["rev-parse", "--show-prefix"])?.is_empty() {
-            return Err(failed!(
-                "{} is inside a clone but is not its top; name the top, or leave out git: to read the files as they lie",
-                path.display()
-            ));
+            return Err(SourceError::NotTopOfClone { path }.into());
         }
         let named = if path.ends_with(".git") {
             path.parent().unwrap_or(&path)
@@ -97,7 +95,10 @@ impl Source for LocalClone {
                 "--end-of-options",
                 &format!("{wanted}^{{commit}}"),
             ])
-            .map_err(|_| failed!("{} has no commit {wanted:?}", git.0.display()))?;
+            .map_err(|_| SourceError::NoSuchCommit {
+                clone: git.0.clone(),
+                wanted: wanted.into(),
+            })?;
         let layout = &self.identity.layout;
         let mut linked_paths = known.linked_paths.clone();
         linked_paths.extend(select_files(git, layout, &tip)?.0.linked_paths);
@@ -112,8 +113,8 @@ impl Source for LocalClone {
         rev_list.extend(linked_paths.iter().map(String::as_str));
         let mut commits = Vec::new();
         for line in git.text(&rev_list)?.lines() {
-            let mut commit =
-                listed_commit(line).ok_or_else(|| failed!("impossible date in {line:?}"))?;
+            let mut commit = listed_commit(line)
+                .ok_or_else(|| SourceError::ImpossibleDate { line: line.into() })?;
             commit.follows_a_gap = commit.parents.is_empty() && git.is_cut_off_below(&commit.id)?;
             commits.push(commit);
         }

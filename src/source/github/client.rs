@@ -13,10 +13,11 @@ use serde::de::DeserializeOwned;
 use tracing::debug;
 use url::Url;
 
-use crate::base::error::{Context, Result, failed, root_cause, usage};
+use super::error::GitHubError;
+use crate::base::error::{Context, Result, root_cause};
 use crate::base::network;
 use crate::base::progress::Progress;
-use crate::base::{limits, time, words};
+use crate::base::{limits, time};
 
 const JSON: &str = "application/vnd.github+json";
 const RETRIES: usize = 4;
@@ -80,17 +81,15 @@ impl Client {
         )
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| usage!("GITHUB_API_URL is not an http or https URL"))?;
+        .ok_or(GitHubError::InvalidApiUrl)?;
         let mut authorization = variable("GITHUB_TOKEN")
             .map(|token| HeaderValue::from_str(&format!("Bearer {token}")))
             .transpose()
-            .map_err(|_| usage!("GITHUB_TOKEN holds characters that no token has"))?;
+            .map_err(|_| GitHubError::InvalidToken)?;
         let may_be_plain =
             network::switch("KERNLAKE_ALLOW_HTTP").unwrap_or(network::is_loopback(&api));
         if authorization.is_some() && api.scheme() == "http" && !may_be_plain {
-            return Err(usage!(
-                "GITHUB_API_URL is plain http, so GITHUB_TOKEN would travel in clear; use https, or set KERNLAKE_ALLOW_HTTP=true"
-            ));
+            return Err(GitHubError::TokenOverPlainHttp.into());
         }
         authorization
             .iter_mut()
@@ -146,26 +145,21 @@ impl Client {
                 ));
             });
         let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
-        attempts.await.map_err(|failure| match failure {
-            Failure::Final(cause) => failed!("{request}: {cause}"),
+        let outcome = attempts.await.map_err(|failure| match failure {
+            Failure::Final(cause) => GitHubError::RequestFailed { request, cause },
             Failure::Temporary(cause) | Failure::Outage(cause, _) => {
-                failed!(
-                    "{request}: {cause} (tried {})",
-                    words::count(tried.load(Ordering::Relaxed), "time")
-                )
+                GitHubError::RetriesExhausted {
+                    request,
+                    cause,
+                    attempts: tried.load(Ordering::Relaxed),
+                }
             }
-            Failure::RateLimited(wait) => {
-                let hint = if self.authorization.is_none() {
-                    ", or set GITHUB_TOKEN"
-                } else {
-                    ""
-                };
-                failed!(
-                    "{failure}; run again after {}{hint}",
-                    words::moment(Utc::now() + wait)
-                )
-            }
-        })
+            Failure::RateLimited(wait) => GitHubError::RateLimited {
+                until: Utc::now() + wait,
+                has_token: self.authorization.is_some(),
+            },
+        });
+        Ok(outcome?)
     }
 
     /// Gives the reply and the URL of its next page.

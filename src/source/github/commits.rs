@@ -9,7 +9,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::GitHub;
-use crate::base::error::{Result, failed};
+use super::error::GitHubError;
+use crate::base::error::Result;
 use crate::base::time::is_plausible;
 use crate::model::history::{Commit, History};
 use crate::source::Known;
@@ -70,10 +71,7 @@ impl<'a> Pages<'a> {
             Some(listed)
                 if !is_object_id(&listed.sha) || !is_plausible(&listed.commit.committer.date) =>
             {
-                Err(failed!(
-                    "GitHub listed an impossible commit, {:?}",
-                    listed.sha
-                ))
+                Err(GitHubError::ImpossibleCommit { id: listed.sha }.into())
             }
             listed => Ok(listed),
         }
@@ -135,7 +133,7 @@ pub async fn history(
     }) = pages.next().await?
     {
         if !seen.insert(sha.clone()) {
-            return Err(failed!("GitHub's pages of commits repeat themselves"));
+            return Err(GitHubError::RepeatedPages.into());
         }
         head.get_or_insert_with(|| sha.clone());
         if let Some(child) = found.last_mut().filter(|_| is_next_a_parent) {
@@ -175,9 +173,10 @@ pub async fn history(
         }
     }
     if let Some(parent) = awaited.iter().min() {
-        return Err(failed!(
-            "GitHub's list of commits lacks {parent}, which is a parent of one in it"
-        ));
+        return Err(GitHubError::MissingParent {
+            parent: parent.clone(),
+        }
+        .into());
     }
     Ok(head
         .map(|head| History::ending_at(&head, trusted.iter().chain(&found)))

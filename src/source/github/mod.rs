@@ -3,6 +3,7 @@
 mod archive;
 mod client;
 mod commits;
+mod error;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,9 +13,10 @@ use serde::Deserialize;
 use url::Url;
 
 use self::client::{Client, Failure};
+use self::error::GitHubError;
 use super::tree::{Blob, Selection, Tree};
 use super::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::progress::Progress;
 use crate::model::declarations::repository_url;
 use crate::model::layout::Layout;
@@ -111,9 +113,7 @@ impl GitHub {
                 listed = self.client.json::<ListedTree>(plain).await?.0;
             }
             if listed.truncated {
-                return Err(failed!(
-                    "GitHub's listing of /{prefix} is truncated; clone the repository and use git:PATH"
-                ));
+                return Err(GitHubError::TruncatedTree { prefix }.into());
             }
             for TreeEntry {
                 path,
@@ -130,7 +130,10 @@ impl GitHub {
                 tree.add(path, &mode, &kind, Blob { id: sha, size });
             }
         }
-        Err(failed!("GitHub's tree of {commit} does not end"))
+        Err(GitHubError::EndlessTree {
+            commit: commit.into(),
+        }
+        .into())
     }
 
     async fn select_files(&self, commit: &str) -> Result<Selection> {
@@ -185,7 +188,9 @@ impl Source for GitHub {
 
     async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
         let tip = commits::newest(self, rev, None).await?;
-        let tip = tip.ok_or_else(|| failed!("{} has no commit", self.identity.origin))?;
+        let tip = tip.ok_or_else(|| GitHubError::NoCommit {
+            origin: self.identity.origin.clone(),
+        })?;
         let mut linked_paths = known.linked_paths.clone();
         if known.tip != Some(&tip) {
             let selection = self.select_files(&tip).await?;
