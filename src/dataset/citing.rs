@@ -10,8 +10,9 @@ use std::sync::{Arc, LazyLock};
 use ahash::AHashMap;
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringViewArray, StringViewBuilder};
 
+use super::error::DatasetError;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::manifest::{self, citing};
 use crate::tables::columns::{cell, several, typed};
 use crate::tables::{FactRows, Table};
@@ -64,7 +65,10 @@ impl Templates {
 }
 
 fn lacks(digest: &str) -> Error {
-    failed!("the dataset lacks the manifest {digest}; `kernlake verify` checks the rest")
+    DatasetError::MissingManifest {
+        digest: digest.into(),
+    }
+    .into()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -187,10 +191,7 @@ impl Computed {
             let operation =
                 citing::operation_in(templates.stored(workload)?).ok_or_else(|| lacks(workload))?;
             let digest = |column: &StringViewArray| {
-                column
-                    .value(row)
-                    .parse()
-                    .map_err(|cause| failed!("{cause}"))
+                column.value(row).parse::<Digest>().map_err(Error::failed)
             };
             let key = manifest::comparison_key(
                 &templates.digest_at(commit, operation)?.to_string(),

@@ -9,10 +9,11 @@ use chrono::{DateTime, Utc};
 use futures::{StreamExt, future, stream};
 use serde::Serialize;
 
+use super::error::DatasetError;
 use super::snapshot::{DataFile, Partition, SourceState};
 use super::{Dataset, naming};
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::store::IN_FLIGHT;
 use crate::tables::{Table, columns, parquet, rows};
 
@@ -95,7 +96,7 @@ impl Draft {
         (file.digest, file.bytes) = (Digest::of(&bytes), bytes.len() as u64);
         let is_discarded = self.is_discarded.read().await;
         if *is_discarded {
-            return Err(failed!("the draft of {} was given up", file.path));
+            return Err(DatasetError::DraftDiscarded { path: file.path }.into());
         }
         let (store, paths) = (
             self.dataset.store_for_writes(),

@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::error::DatasetError;
 use super::snapshot::{DataFile, Snapshot};
 use crate::base::digest::{Digest, Hasher};
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::tables::Table;
 
 const FORMAT_VERSION: u64 = 3;
@@ -65,11 +66,12 @@ fn checksum(bytes: &[u8], start: usize) -> Digest {
 fn check_seal(path: &str, bytes: &[u8]) -> Result<u64> {
     let seal: Seal = parse(path, bytes)?;
     if seal.format_version > FORMAT_VERSION {
-        return Err(failed!(
-            "{path} has format version {}, which is newer than the {FORMAT_VERSION} that this kernlake reads; \
-             upgrade kernlake",
-            seal.format_version
-        ));
+        return Err(DatasetError::NewerFormat {
+            path: path.into(),
+            found: seal.format_version,
+            supported: FORMAT_VERSION,
+        }
+        .into());
     }
     let holds = || {
         let stated: Digest = seal.checksum.as_ref()?.as_str()?.parse().ok()?;

@@ -7,9 +7,10 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
+use super::error::DatasetError;
 use super::snapshot::TableFiles;
 use super::{DataFile, Dataset, Slot, Snapshot, format, naming, partition_files};
-use crate::base::error::{Context, Error, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::store::{IN_FLIGHT, Listed};
 
 #[derive(Clone, Copy)]
@@ -51,9 +52,7 @@ pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> 
         drop_snapshot(dataset, *number).await?;
     }
     if was_restored_since(dataset, collected.planned_at).await? {
-        return Err(failed!(
-            "a snapshot was restored meanwhile, so no file was deleted; run gc again"
-        ));
+        return Err(DatasetError::RestoredDuringGc.into());
     }
     let deletions: Vec<_> = collected
         .files_deleted
@@ -152,10 +151,10 @@ pub async fn plan(
         });
     }
     if listings.last().map_or(0, |newest| newest.number) != head.number {
-        return Err(failed!(
-            "another gc is at work on {}; run this one again later",
-            dataset.location()
-        ));
+        return Err(DatasetError::ConcurrentGc {
+            location: dataset.location().clone(),
+        }
+        .into());
     }
 
     let droppable = listings.len().saturating_sub(policy.keep.max(1));

@@ -6,6 +6,7 @@ pub mod citing;
 pub mod compact;
 mod current;
 mod draft;
+mod error;
 mod format;
 pub mod gc;
 mod memory;
@@ -40,8 +41,9 @@ pub use snapshot::{
     SourceState, TableFiles,
 };
 
+use self::error::DatasetError;
 use self::memory::Memory;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::model::declarations::Declarations;
 use crate::model::note::{NoteType, NotedMeasurement};
 use crate::store::{IN_FLIGHT, Location, Store};
@@ -78,8 +80,7 @@ impl Dataset {
 
     /// The same dataset, except that data files are written to a temporary folder.
     pub fn rehearsal(&self) -> Result<Self> {
-        let folder = tempfile::tempdir()
-            .map_err(|error| failed!("cannot make a temporary folder: {error}"))?;
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let store = Store::open_unsynced(&Location::Local(folder.path().to_owned()))?;
         Ok(Self {
             scratch: Some((store, Arc::new(folder))),
@@ -182,26 +183,22 @@ impl Dataset {
         };
         match self.slot(number).await? {
             Slot::Live(snapshot) => Ok(*snapshot),
-            Slot::Dropped => Err(failed!(
-                "snapshot {number} was dropped by gc or repair; `kernlake log` lists the rest"
-            )),
+            Slot::Dropped => Err(DatasetError::SnapshotDropped { number }.into()),
             Slot::Absent => match self.numbers().await?.pop() {
                 Some(newest) if (1..newest).contains(&number) => {
                     Err(Error::damaged(snapshot_path(number), "is missing"))
                 }
-                Some(newest) => Err(failed!(
-                    "there is no snapshot {number}; the newest is {newest}"
-                )),
+                Some(newest) => Err(DatasetError::NoSuchSnapshot { number, newest }.into()),
                 None => Err(self.not_found_error()),
             },
         }
     }
 
     pub fn not_found_error(&self) -> Error {
-        failed!(
-            "there is no dataset at {}; `kernlake run` makes one, and --dataset names another",
-            self.location()
-        )
+        DatasetError::NotFound {
+            location: self.location().clone(),
+        }
+        .into()
     }
 
     /// What stands under each of some numbers, in their order.

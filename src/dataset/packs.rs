@@ -8,8 +8,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryArray, BinaryViewArray, StringArray, StringViewArray};
 use bytes::Bytes;
 
+use super::error::DatasetError;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::parallel::{self, Jobs};
 use crate::dataset::{DataFile, Dataset, Draft, Revision};
 use crate::model::layout::FileKind;
@@ -135,7 +136,9 @@ impl FileContents {
         let bytes = self
             .0
             .get(digest)
-            .ok_or_else(|| failed!("the kept bytes of {} are missing", file.file))?;
+            .ok_or_else(|| DatasetError::MissingBytes {
+                file: file.file.clone(),
+            })?;
         Ok(Some(bytes.value(0)))
     }
 }

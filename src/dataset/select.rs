@@ -5,13 +5,36 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::short;
 use crate::base::{time, words};
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
 use crate::model::layout::file_name;
 use crate::tables::Table;
 use crate::tables::rows::{FileRow, HostRow};
+
+#[derive(Debug, thiserror::Error)]
+enum SelectError {
+    #[error("{argument:?} is ambiguous; say {choices}")]
+    Ambiguous { argument: String, choices: String },
+    #[error(
+        "the dataset holds no revision {prefix:?}; the `revisions` table lists those that it \
+         does"
+    )]
+    NoSuchRevision { prefix: String },
+    #[error("there is no host {host:?}{at}{hint}")]
+    NoSuchHost {
+        host: String,
+        at: String,
+        hint: String,
+    },
+}
+
+impl From<SelectError> for Error {
+    fn from(error: SelectError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Selected<'a> {
@@ -63,18 +86,20 @@ fn starting_with<'a>(
 /// The one thing found, or an error that lists the choices.
 pub fn only<T>(argument: &str, found: Vec<T>, spell: impl Fn(&T) -> String) -> Result<Option<T>> {
     if found.len() > 1 {
-        return Err(failed!(
-            "{argument:?} is ambiguous; say {}",
-            words::some_of(found.iter().map(spell), 8)
-        ));
+        return Err(SelectError::Ambiguous {
+            argument: argument.into(),
+            choices: words::some_of(found.iter().map(spell), 8),
+        }
+        .into());
     }
     Ok(found.into_iter().next())
 }
 
-fn no_revision(prefix: &str) -> crate::base::error::Error {
-    failed!(
-        "the dataset holds no revision {prefix:?}; the `revisions` table lists those that it does"
-    )
+fn no_revision(prefix: &str) -> Error {
+    SelectError::NoSuchRevision {
+        prefix: prefix.into(),
+    }
+    .into()
 }
 
 pub fn revision_of<'a>(state: &'a SourceState, prefix: &str) -> Result<&'a Revision> {
@@ -282,15 +307,15 @@ pub async fn host_within<'a>(
         let at = searched_at
             .map(|revision| format!(" at {}", short(&revision.id)))
             .unwrap_or_default();
-        match words::suggestion(wanted, &others) {
-            _ if others.is_empty() => failed!("there is no host {wanted:?}{at}"),
-            hint if hint.is_empty() => {
-                failed!(
-                    "there is no host {wanted:?}{at}; there are {}",
-                    words::some_of(&others, 8)
-                )
-            }
-            hint => failed!("there is no host {wanted:?}{at}{hint}"),
+        let mut hint = words::suggestion(wanted, &others);
+        if hint.is_empty() && !others.is_empty() {
+            hint = format!("; there are {}", words::some_of(&others, 8));
         }
+        SelectError::NoSuchHost {
+            host: wanted.into(),
+            at,
+            hint,
+        }
+        .into()
     })
 }

@@ -10,9 +10,10 @@ use chrono::{DateTime, Utc};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
+use super::error::DatasetError;
 use super::naming::COPY_SUFFIX;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words;
 use crate::model::declarations::Declarations;
 use crate::model::history::{Commit, History};
@@ -473,14 +474,17 @@ impl Snapshot {
     }
 
     pub fn source(&self, name: &str) -> Result<&SourceState> {
-        self.sources
-            .get(name)
-            .ok_or_else(|| match words::some_of(self.sources.keys(), 10) {
-                none if none.is_empty() => {
-                    failed!("there is no source {name:?}: the dataset has none")
-                }
-                names => failed!("there is no source {name:?}; the dataset has {names}"),
-            })
+        self.sources.get(name).ok_or_else(|| {
+            let name = name.to_owned();
+            if self.sources.is_empty() {
+                return DatasetError::NoSources { name }.into();
+            }
+            DatasetError::NoSuchSource {
+                name,
+                names: words::some_of(self.sources.keys(), 10),
+            }
+            .into()
+        })
     }
 
     /// The `revisions` table, whole or with only the heads.

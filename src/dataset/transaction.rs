@@ -15,9 +15,10 @@ use futures::TryStreamExt;
 use tracing::debug;
 
 use super::draft::Draft;
+use super::error::DatasetError;
 use super::snapshot::Snapshot;
 use super::{Dataset, Slot, format, naming};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::time::now;
 use crate::store::STAGING;
 use crate::tables::Table;
@@ -85,12 +86,15 @@ impl Transaction {
             && let Some(foreign) = first_foreign_file(dataset).await?
         {
             // It may be the work of a first writer that has committed since.
-            head = Some(dataset.head().await?.ok_or_else(|| {
-                failed!(
-                    "{} is not a kernlake dataset, and is not empty: it holds {foreign}. Choose an empty folder",
-                    dataset.location()
-                )
-            })?);
+            head = Some(
+                dataset
+                    .head()
+                    .await?
+                    .ok_or_else(|| DatasetError::NotEmpty {
+                        location: dataset.location().clone(),
+                        foreign,
+                    })?,
+            );
         }
         let local = dataset
             .location()
@@ -176,9 +180,7 @@ impl Transaction {
             }
             self.move_to_newest_head().await?;
         }
-        Err(failed!(
-            "other writers committed first {ATTEMPTS} times, so nothing was committed"
-        ))
+        Err(DatasetError::TooManyConflicts { attempts: ATTEMPTS }.into())
     }
 
     async fn move_to_newest_head(&mut self) -> Result<()> {
@@ -256,9 +258,7 @@ impl Transaction {
             }
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }
-        Err(failed!(
-            "the store will neither create {path} nor show who did"
-        ))
+        Err(DatasetError::SnapshotUnreadable { path }.into())
     }
 
     /// Refuses a bucket that ignores conditional puts, where overlapping writers would lose commits.
@@ -279,10 +279,10 @@ impl Transaction {
         // A writer need not be allowed to delete, and `gc` takes a probe that is left.
         let _ = store.delete(&path).await;
         if was_overwritten {
-            return Err(failed!(
-                "{} ignores conditional puts, so commits could be lost there",
-                store.location()
-            ));
+            return Err(DatasetError::NoConditionalPuts {
+                location: store.location().clone(),
+            }
+            .into());
         }
         Ok(())
     }

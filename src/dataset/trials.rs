@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::error::DatasetError;
 use super::packs::{Packs, RevisionFiles};
 use super::{Dataset, Revision};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::text;
 use crate::base::words::short;
 use crate::model::finding::FileFindings;
@@ -17,7 +18,11 @@ pub struct FileTrials(HashMap<(String, String), Vec<f64>>);
 
 impl FileTrials {
     pub async fn read(dataset: &Dataset, revision: &Revision, path: &str) -> Result<Self> {
-        let unreadable = |cause: String| failed!("{path} at {} {cause}", short(&revision.id));
+        let unreadable = |cause: String| DatasetError::UnreadableTimingFile {
+            path: path.into(),
+            revision: short(&revision.id).into(),
+            cause,
+        };
         let kept = RevisionFiles::of_revision(dataset, revision).await?;
         // After a repair has given up a file's bytes, its runs have no trials.
         let Some(file) = kept

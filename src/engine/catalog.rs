@@ -3,9 +3,10 @@
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
+use super::errors::EngineError;
 use super::scope::Query;
 use super::{Engine, FindTrends, Options};
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words;
 use crate::engine::query;
 use crate::model::layout::file_name;
@@ -106,12 +107,15 @@ pub fn public_names() -> Vec<&'static str> {
 }
 
 pub fn no_such_table(name: &str) -> Error {
-    match words::suggestion(name, public_names()) {
-        hint if hint.is_empty() => {
-            failed!("there is no table {name}; `kernlake tables` lists them")
-        }
-        hint => failed!("there is no table {name}{hint}"),
+    let mut hint = words::suggestion(name, public_names());
+    if hint.is_empty() {
+        hint = "; `kernlake tables` lists them".into();
     }
+    EngineError::NoSuchTable {
+        name: name.into(),
+        hint,
+    }
+    .into()
 }
 
 /// Besides the public names, built-in queries use a table's name after `head_`, `recorded_` or `last_seen_` for

@@ -9,8 +9,9 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::DataType;
 
+use super::errors::EngineError;
 use super::{Engine, Query, query};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::dataset::{Dataset, TableFiles};
 use crate::tables::{Table, columns};
 
@@ -97,10 +98,10 @@ pub fn must_hold(failures: Vec<String>) -> Result<()> {
     if failures.is_empty() {
         return Ok(());
     }
-    Err(failed!(
-        "a data check failed, so this step was not committed: {}",
-        failures.join("; ")
-    ))
+    Err(EngineError::CheckFailed {
+        failures: failures.join("; "),
+    }
+    .into())
 }
 
 /// `files` are the timing files that `runs` come from.

@@ -7,8 +7,36 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 
 use super::citing;
-use crate::base::error::{Result, usage};
+use crate::base::error::{Error, Result};
 use crate::store::Location;
+
+#[derive(Debug, thiserror::Error)]
+enum ClusterError {
+    #[cfg(feature = "cluster")]
+    #[error("--cluster takes df://HOST:PORT")]
+    InvalidAddress,
+    #[cfg(feature = "cluster")]
+    #[error("Ballista's servers read only shared files and s3://, not {dataset}")]
+    UnsupportedStore { dataset: Location },
+    #[cfg(not(feature = "cluster"))]
+    #[error(
+        "this kernlake was built without --cluster; install it again with `--features cluster`"
+    )]
+    NotBuilt,
+}
+
+impl From<ClusterError> for Error {
+    fn from(error: ClusterError) -> Self {
+        match error {
+            #[cfg(feature = "cluster")]
+            ClusterError::InvalidAddress => Self::usage(error),
+            #[cfg(feature = "cluster")]
+            ClusterError::UnsupportedStore { .. } => Self::failed(error),
+            #[cfg(not(feature = "cluster"))]
+            ClusterError::NotBuilt => Self::usage(error),
+        }
+    }
+}
 
 #[cfg(feature = "cluster")]
 pub async fn connect(
@@ -21,17 +49,18 @@ pub async fn connect(
     use ballista::prelude::{SessionConfigExt, SessionContextExt};
     use datafusion::prelude::SessionConfig;
 
-    use crate::base::error::{Context, failed};
+    use crate::base::error::Context;
 
     let url = url::Url::parse(scheduler)
         .ok()
         .filter(|url| url.scheme() == "df");
     let address = url.and_then(|url| Some(format!("{}:{}", url.host()?, url.port()?)));
-    let address = address.ok_or_else(|| usage!("--cluster takes df://HOST:PORT"))?;
+    let address = address.ok_or(ClusterError::InvalidAddress)?;
     if matches!(dataset, Location::Cloud(url) if url.scheme() != "s3") {
-        return Err(failed!(
-            "Ballista's servers read only shared files and s3://, not {dataset}"
-        ));
+        return Err(ClusterError::UnsupportedStore {
+            dataset: dataset.clone(),
+        }
+        .into());
     }
     // Ballista connects only at the first query, and then says little about why it could not.
     let doing = format!("cannot reach the scheduler at {address}");
@@ -53,9 +82,7 @@ pub async fn connect(
     _local: &SessionContext,
     _dataset: &Location,
 ) -> Result<SessionContext> {
-    Err(usage!(
-        "this kernlake was built without --cluster; install it again with `--features cluster`"
-    ))
+    Err(ClusterError::NotBuilt.into())
 }
 
 /// A cluster reads files. What only this process can work out, such as `changes` or a run's digest, cannot be sent to it.

@@ -1,4 +1,6 @@
-//! DataFusion's errors, cut down to their cause.
+//! The engine's own errors, and DataFusion's cut down to their cause.
+
+use std::path::PathBuf;
 
 use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
@@ -9,6 +11,40 @@ use crate::base::words;
 use crate::model::names;
 
 const LISTED_COLUMNS: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum EngineError {
+    #[error("there is no table {name}{hint}")]
+    NoSuchTable { name: String, hint: String },
+    #[error(
+        "`sql` only reads: it takes SELECT, EXPLAIN, DESCRIBE and SHOW. To keep a result, use \
+         --output"
+    )]
+    ReadOnly,
+    #[error("the query {name} is empty")]
+    EmptyQuery { name: &'static str },
+    #[error("the query {name} gave no row")]
+    NoRow { name: &'static str },
+    #[error("a data check failed, so this step was not committed: {failures}")]
+    CheckFailed { failures: String },
+    #[error("a table's name is a letter, then letters, digits or underscores; {name:?} is not")]
+    InvalidTableName { name: String },
+    #[error("there is a table {name} already; choose another name")]
+    TableExists { name: String },
+    #[error("{path} {cause}")]
+    UnreadableTable { path: PathBuf, cause: String },
+}
+
+impl From<EngineError> for Error {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::InvalidTableName { .. } | EngineError::TableExists { .. } => {
+                Self::usage(error)
+            }
+            _ => Self::failed(error),
+        }
+    }
+}
 
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {

@@ -20,8 +20,9 @@ use serde::de::DeserializeOwned;
 use tracing::debug;
 
 use super::Engine;
+use super::errors::EngineError;
 use super::statements::statements;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::tables::Table;
 use crate::tables::rows;
 
@@ -69,7 +70,7 @@ impl<Row> Query<Row> {
     pub(super) fn statement(&self) -> Result<Statement> {
         statements(&self.sql)?
             .pop()
-            .ok_or_else(|| failed!("the query {} is empty", self.name))
+            .ok_or_else(|| EngineError::EmptyQuery { name: self.name }.into())
     }
 }
 
@@ -228,6 +229,6 @@ impl<Row: DeserializeOwned> Call<'_, Row> {
         self.rows()
             .await?
             .pop()
-            .ok_or_else(|| failed!("the query {name} gave no row"))
+            .ok_or_else(|| EngineError::NoRow { name }.into())
     }
 }

@@ -3,16 +3,15 @@
 use datafusion::sql::parser::{DFParser, Statement};
 use datafusion::sql::sqlparser::ast;
 
-use crate::base::error::{Error, Result, failed};
+use super::errors::EngineError;
+use crate::base::error::{Error, Result};
 
 pub fn statements(sql: &str) -> Result<Vec<Statement>> {
     Ok(DFParser::parse_sql(sql)?.into())
 }
 
 pub fn only_reads() -> Error {
-    failed!(
-        "`sql` only reads: it takes SELECT, EXPLAIN, DESCRIBE and SHOW. To keep a result, use --output"
-    )
+    EngineError::ReadOnly.into()
 }
 
 pub fn is_reading(statement: &Statement) -> bool {

@@ -19,8 +19,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures::{StreamExt, stream};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use super::errors::EngineError;
 use super::{Engine, Relation, catalog};
-use crate::base::error::{Result, failed, usage};
+use crate::base::error::Result;
 use crate::base::{limits, text};
 use crate::model::names;
 use crate::tables::{Audience, Kind, Scope, Table};
@@ -47,16 +48,15 @@ impl Engine {
     pub fn add_user_table(&self, name: &str, path: &Path) -> Result<Vec<String>> {
         let name = name.to_lowercase();
         if !names::is_plain_name(&name) {
-            return Err(usage!(
-                "a table's name is a letter, then letters, digits or underscores; {name:?} is not"
-            ));
+            return Err(EngineError::InvalidTableName { name }.into());
         }
         if catalog::definition(&name).is_some() || self.context.table_exist(&name)? {
-            return Err(usage!(
-                "there is a table {name} already; choose another name"
-            ));
+            return Err(EngineError::TableExists { name }.into());
         }
-        let table = UserTable::open(path).map_err(|cause| failed!("{} {cause}", path.display()))?;
+        let table = UserTable::open(path).map_err(|cause| EngineError::UnreadableTable {
+            path: path.into(),
+            cause,
+        })?;
         let warnings = match &table.form {
             Form::Csv(layout) => layout
                 .warnings()
