@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use super::error::RunError;
 use super::{RunOptions, SourceJob, run};
 use crate::analysis::check::{self, Against, Checked, Offered};
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::dataset::{Dataset, SourceState};
 use crate::engine::Engine;
 use crate::model::declarations::Declarations;
@@ -97,7 +98,11 @@ async fn read(engine: &Engine, job: &SourceJob) -> Result<Offered> {
             .await?
             .is_subset(&digests_at(engine, path).await?)
         {
-            return Err(failed!("{name}: {}", finding.line()));
+            return Err(RunError::UnreadableFile {
+                name,
+                finding: finding.line(),
+            }
+            .into());
         }
     }
     Offered::read(name, &scratch, engine).await

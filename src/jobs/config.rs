@@ -1,7 +1,7 @@
 //! The pipeline file.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer};
@@ -11,11 +11,11 @@ use super::evals::EvalJob;
 use crate::analysis::level_name;
 use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
-use crate::base::error::{Error, Result, usage};
+use crate::base::error::{Error, Result};
 use crate::base::paths::local_path;
 use crate::base::time::parse_time;
 use crate::base::{limits, text};
-use crate::model::conditions::{Conditions, L2Cache, Precision, check_length};
+use crate::model::conditions::{Conditions, L2Cache, Precision};
 use crate::model::declarations::Declarations;
 use crate::model::hardware::HardwareRow;
 use crate::model::mode::Mode;
@@ -25,6 +25,35 @@ use crate::publish::export::{ExportFormat, ExportJob, Filter, served_at};
 use crate::publish::report::ReportJob;
 use crate::source::Address;
 use crate::store::Location;
+
+#[derive(Debug, thiserror::Error)]
+enum ConfigError {
+    #[error("the hardware row {name:?} is given twice")]
+    DuplicateHardware { name: String },
+    #[error(
+        "the hardware row {name:?} needs either `same_as` alone, or `vendor`, `product` and \
+         `architecture`, or peaks such as `gb_per_s`"
+    )]
+    IncompleteHardware { name: String },
+    #[error("the `level` of the evals from {from} is {level}, not a number")]
+    InvalidLevel { from: String, level: String },
+    #[error("{path} is a folder, not a pipeline file; did you mean --source {path}?")]
+    IsFolder { path: PathBuf },
+    #[error("the pipeline file {path} {cause}")]
+    Unreadable { path: PathBuf, cause: String },
+    #[error("it names no source; add a [[sources]] section with `from`")]
+    NoSource,
+    #[error("`url`: {cause}")]
+    InvalidUrl { cause: String },
+    #[error("two exports go to {to}, and each would replace the other")]
+    DuplicateExport { to: Location },
+}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self::usage(error)
+    }
+}
 
 #[derive(Default)]
 pub struct Pipeline {
@@ -106,7 +135,7 @@ fn hardware_declarations(sections: Vec<HardwareSection>) -> Result<Declarations>
     for row in sections {
         let name = row.name.trim().to_owned();
         if !names.insert(name.clone()) {
-            return Err(usage!("the hardware row {name:?} is given twice"));
+            return Err(ConfigError::DuplicateHardware { name }.into());
         }
         let peak = Peak {
             hardware: name.clone(),
@@ -134,10 +163,7 @@ fn hardware_declarations(sections: Vec<HardwareSection>) -> Result<Declarations>
             }
             (None, None, None, None) if form_factor.is_none() && !peak.is_empty() => {}
             _ => {
-                return Err(usage!(
-                    "the hardware row {name:?} needs either `same_as` alone, or `vendor`, `product` and `architecture`, \
-                     or peaks such as `gb_per_s`"
-                ));
+                return Err(ConfigError::IncompleteHardware { name }.into());
             }
         }
         if !peak.is_empty() {
@@ -169,10 +195,10 @@ impl EvalsSection {
         let level = self.level.map(|level| match level {
             toml::Value::Integer(number) => Ok(level_name(&number.to_string())),
             toml::Value::String(name) => Ok(level_name(&name)),
-            other => Err(usage!(
-                "the `level` of the evals from {} is {other}, not a number",
-                self.from
-            )),
+            other => Err(ConfigError::InvalidLevel {
+                from: self.from.clone(),
+                level: other.to_string(),
+            }),
         });
         Ok(EvalJob {
             path: local_path(&self.from, base),
@@ -246,13 +272,14 @@ pub fn timing_folder(text: &str) -> Result<String, String> {
 impl Pipeline {
     pub fn load(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let text =
-            text::read(path, limits::PIPELINE_BYTES).map_err(|cause| match path.is_dir() {
-                true => usage!(
-                    "{shown} is a folder, not a pipeline file; did you mean --source {shown}?"
-                ),
-                false => usage!("the pipeline file {shown} {cause}"),
-            })?;
+        let text = text::read(path, limits::PIPELINE_BYTES).map_err(|cause| {
+            let path = path.to_owned();
+            if path.is_dir() {
+                ConfigError::IsFolder { path }
+            } else {
+                ConfigError::Unreadable { path, cause }
+            }
+        })?;
         let file: File = toml_file::parse(&text).map_err(|cause| Error::usage(cause).at(&shown))?;
         file.resolve(path.parent().unwrap_or(Path::new("")))
             .map_err(|error| error.at(&shown))
@@ -262,9 +289,7 @@ impl Pipeline {
 impl File {
     fn resolve(self, base: &Path) -> Result<Pipeline> {
         if self.sources.is_empty() && self.evals.is_empty() {
-            return Err(usage!(
-                "it names no source; add a [[sources]] section with `from`"
-            ));
+            return Err(ConfigError::NoSource.into());
         }
         let hardware = hardware_declarations(self.hardware)?;
         let sources = self
@@ -295,7 +320,9 @@ impl File {
                     .as_deref()
                     .map(served_at)
                     .transpose()
-                    .map_err(|cause| usage!("`url`: {cause}"))?,
+                    .map_err(|cause| ConfigError::InvalidUrl {
+                        cause: cause.to_string(),
+                    })?,
                 assume_fp32: false,
                 hosts: section.hosts,
                 filter: Filter {
@@ -330,10 +357,10 @@ impl File {
                 .iter()
                 .any(|earlier| earlier.to.is_within(&export.to) && export.to.is_within(&earlier.to))
             {
-                return Err(usage!(
-                    "two exports go to {}, and each would replace the other",
-                    export.to
-                ));
+                return Err(ConfigError::DuplicateExport {
+                    to: export.to.clone(),
+                }
+                .into());
             }
         }
         Ok(pipeline)
@@ -389,32 +416,5 @@ impl SourceSection {
             ..SourceJob::default()
         }
         .validated()
-    }
-}
-
-impl SourceJob {
-    /// Refuses what cannot apply to this kind of source, which would otherwise be ignored.
-    pub fn validated(mut self) -> Result<Self> {
-        let is_directory = matches!(self.address, Some(Address::Directory(_)));
-        if self
-            .name
-            .as_ref()
-            .is_some_and(|name| name.trim().is_empty())
-        {
-            return Err(usage!("a source's name cannot be empty"));
-        }
-        if self.rev.is_some() && (is_directory || self.address.is_none()) {
-            return Err(usage!(
-                "--rev needs a source with commits: git:PATH or github:OWNER/REPO"
-            ));
-        }
-        if !is_directory && (self.problems.is_some() || self.observed_at.is_some()) {
-            return Err(usage!(
-                "--problems and --observed-at are for a path; a commit has its own modules and date"
-            ));
-        }
-        check_length("license", &self.license, 200).map_err(Error::usage)?;
-        self.declarations = self.declarations.validated().map_err(Error::usage)?;
-        Ok(self)
     }
 }

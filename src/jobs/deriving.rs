@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::error::RunError;
 use super::fetch::Fetched;
 use super::plan::{Step, plan};
 use super::sync::SourceUpdate;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::Result;
 use crate::base::words::{self, count};
 use crate::dataset::compact::{self, Effort};
 use crate::dataset::packs::{Packs, RevisionFiles};
@@ -151,7 +152,7 @@ impl SourceUpdate<'_> {
         let kept = match (fetched.revisions.get(id), step.stored) {
             (Some(files), _) => files.clone(),
             (None, Some(stored)) => RevisionFiles::of_revision(dataset, stored).await?,
-            (None, None) => return Err(failed!("the files of {id} were not fetched")),
+            (None, None) => return Err(RunError::NotFetched { id: id.clone() }.into()),
         };
         // Of the files as the source had them, so that it can be told whether they have changed.
         let content = step
@@ -229,10 +230,11 @@ impl SourceUpdate<'_> {
         if let Some(error) = first_error
             && errors().any(|finding| finding.code == Code::NoUsableMean)
         {
-            return Err(failed!(
-                "{}. The revision {revision} is not committed; --keep-going commits it",
-                error.line()
-            ));
+            return Err(RunError::NoUsableMean {
+                finding: error.line(),
+                revision: revision.into(),
+            }
+            .into());
         }
         let warnings = findings
             .iter()
@@ -243,16 +245,19 @@ impl SourceUpdate<'_> {
             && (is_head || self.follows_the_last_run(&step.commit.id))
         {
             self.report.findings = findings.to_vec();
-            return Err(Error::check(format!(
-                "--strict stops at {} in the revision {revision}, which is not committed; a run without it takes that revision",
-                count(warnings, "warning")
-            )));
+            return Err(RunError::Strict {
+                warnings: count(warnings, "warning"),
+                revision: revision.into(),
+            }
+            .into());
         }
         if let Some(error) = first_error {
-            self.report.error = Some(failed!(
-                "{}. It is held back, and the rest is committed; --keep-going makes that no error",
-                error.line()
-            ));
+            self.report.error = Some(
+                RunError::HeldBack {
+                    finding: error.line(),
+                }
+                .into(),
+            );
         }
         Ok(())
     }

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::error::RunError;
 use super::lineage;
 use super::lineage::Dates;
 use super::sync::SourceUpdate;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::words::{count, short};
 use crate::base::{time, words};
 use crate::dataset::DataFile;
@@ -82,11 +83,11 @@ impl SourceUpdate<'_> {
     ) -> Result<Fetched> {
         let identity = source.identity();
         if listing.history.commits.is_empty() {
-            return Err(failed!(
-                "no commit of {} touches {}",
-                identity.origin,
-                identity.layout.timing_folder
-            ));
+            return Err(RunError::NoTimingCommit {
+                origin: identity.origin.clone(),
+                folder: identity.layout.timing_folder.clone(),
+            }
+            .into());
         }
         if let Some(boundary) = lineage::unjoined_boundary(&self.state.history, &listing) {
             let timings = |files: RevisionFiles| {
@@ -103,9 +104,7 @@ impl SourceUpdate<'_> {
         }
         let (history, asked) = lineage::follow(&self.state.history, &listing);
         if asked.is_empty() {
-            return Err(failed!(
-                "that revision is older than the shallow history held; run once without --rev first"
-            ));
+            return Err(RunError::BeforeShallowHistory.into());
         }
 
         let stored: HashSet<String> = self

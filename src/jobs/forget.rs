@@ -5,12 +5,29 @@ use std::collections::HashSet;
 use chrono::{DateTime, Utc};
 
 use super::{commit_and_refresh, note};
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::count;
 use crate::dataset::compact::{Effort, compact};
 use crate::dataset::transaction::Staged;
 use crate::dataset::{Dataset, Revision, SourceState};
 use crate::derive::RULES_VERSION;
+
+#[derive(Debug, thiserror::Error)]
+enum ForgetError {
+    #[error("{name:?} has no experiment {experiment:?}; the `experiments` table lists them")]
+    NoSuchExperiment { name: String, experiment: String },
+    #[error(
+        "an older kernlake derived {name}; `kernlake run` brings it up to date, and then it can \
+         be shortened"
+    )]
+    OlderRules { name: String },
+}
+
+impl From<ForgetError> for Error {
+    fn from(error: ForgetError) -> Self {
+        Self::failed(error)
+    }
+}
 
 /// Gives the number of the first snapshot without it.
 pub async fn forget(dataset: &Dataset, name: &str) -> Result<u64> {
@@ -38,8 +55,9 @@ pub async fn forget_experiment(dataset: &Dataset, name: &str, experiment: &str) 
             .evals
             .get_mut(name)
             .and_then(|source| source.experiments.remove(experiment));
-        removed.ok_or_else(|| {
-            failed!("{name:?} has no experiment {experiment:?}; the `experiments` table lists them")
+        removed.ok_or_else(|| ForgetError::NoSuchExperiment {
+            name: name.into(),
+            experiment: experiment.into(),
         })?;
         change
             .next
@@ -59,9 +77,7 @@ pub async fn forget_before(
     let outcome = commit_and_refresh(dataset, async |transaction| {
         let mut state = transaction.existing_head()?.source(name)?.clone();
         if state.rules_version < RULES_VERSION {
-            return Err(failed!(
-                "an older kernlake derived {name}; `kernlake run` brings it up to date, and then it can be shortened"
-            ));
+            return Err(ForgetError::OlderRules { name: name.into() }.into());
         }
         let dropped = drop_revisions(&mut state, before);
         if dropped == 0 {

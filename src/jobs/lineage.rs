@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, NaiveDate, Utc};
 
+use super::error::RunError;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::model::history::{Commit, DateFault, History};
 use crate::source::Listing;
 
@@ -57,7 +58,7 @@ pub fn by_the_end_of(day: NaiveDate, listing: Listing) -> Result<Listing> {
         .filter(|commit| commit.observed_at.date_naive() <= day);
     let newest = by_then
         .max_by_key(|commit| commit.observed_at)
-        .ok_or_else(|| failed!("there is no revision by {day}"))?;
+        .ok_or(RunError::NoRevisionUntil { day })?;
     Ok(Listing {
         history: History::ending_at(&newest.id, &listed.commits),
         is_pinned: true,

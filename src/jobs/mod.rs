@@ -3,6 +3,7 @@
 mod check;
 mod config;
 mod deriving;
+mod error;
 pub mod evals;
 mod fetch;
 mod forget;
@@ -16,16 +17,14 @@ mod repair;
 mod restore;
 mod run;
 mod shown;
+mod source_job;
 mod source_report;
 #[cfg(test)]
 mod store_suite;
 mod sync;
 pub mod verify;
 
-use std::path::PathBuf;
-
 pub use check::check;
-use chrono::{DateTime, Utc};
 pub use config::{Pipeline, timing_folder};
 pub use forget::{forget, forget_before, forget_experiment};
 pub use gc::gc;
@@ -35,6 +34,7 @@ pub use repair::repair;
 pub use restore::restore;
 pub use run::{Summary, run};
 pub use shown::record_shown;
+pub use source_job::SourceJob;
 pub use source_report::SourceReport;
 
 use crate::base::error::Result;
@@ -42,29 +42,8 @@ use crate::base::progress::{Progress, say};
 use crate::dataset::Dataset;
 use crate::dataset::transaction::{self, Staged, Transaction, transact};
 use crate::engine;
-use crate::model::declarations::Declarations;
-use crate::publish::current::{Refresh, refresh};
-use crate::source::Address;
 
-/// One source of a run, from flags or from a pipeline file.
-#[derive(Debug, Clone, Default)]
-pub struct SourceJob {
-    pub name: Option<String>,
-    /// `None` fetches nothing, and only derives the named source again from its kept bytes.
-    pub address: Option<Address>,
-    pub rev: Option<String>,
-    pub timing_folder: Option<String>,
-    pub problems: Option<PathBuf>,
-    pub observed_at: Option<DateTime<Utc>>,
-    pub license: Option<String>,
-    pub declarations: Declarations,
-    /// Flags add to what is stored. A pipeline file says all there is.
-    pub adds_to_stored: bool,
-    /// The user did not name it, but an older kernlake derived it.
-    pub is_only_upgraded: bool,
-    /// Set in the later steps of a source's first ingest, whose revisions are all history.
-    pub is_first_ingest: bool,
-}
+use crate::publish::current::{Refresh, refresh};
 
 #[derive(Clone, Default)]
 pub struct RunOptions {

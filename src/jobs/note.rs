@@ -1,6 +1,6 @@
 //! Adds a note to the dataset, or takes one back.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{BinaryArray, StringViewArray};
@@ -9,13 +9,32 @@ use serde::Serialize;
 use super::commit_and_refresh;
 use crate::analysis::target;
 use crate::base::digest::Digest;
-use crate::base::error::{Context, Result, failed, usage};
+use crate::base::error::{Context, Error, Result};
 use crate::base::{limits, time};
 use crate::dataset::transaction::{Change, Staged, Transaction};
 use crate::dataset::{DataFile, Dataset, Draft, SourceState};
 use crate::engine::{Engine, Options};
 use crate::model::note::{Artifact, Note, NoteType, NotedMeasurement, Statement, TargetKind};
 use crate::tables::{Table, columns, rows};
+
+#[derive(Debug, thiserror::Error)]
+enum NoteError {
+    #[error("{path} {}", limits::too_large(limits::ARTIFACT_BYTES))]
+    AttachmentTooLarge { path: PathBuf },
+    #[error("an incident cannot be withdrawn; mark it `expected`, or withdraw HOST@REV")]
+    WithdrawnIncident,
+    #[error("there is no note {note_id:?}; the `notes` table lists them")]
+    NotFound { note_id: String },
+}
+
+impl From<NoteError> for Error {
+    fn from(error: NoteError) -> Self {
+        match error {
+            NoteError::WithdrawnIncident => Self::usage(error),
+            _ => Self::failed(error),
+        }
+    }
+}
 
 pub struct Attachment {
     name: String,
@@ -26,13 +45,7 @@ impl Attachment {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = limits::read_within(path, limits::ARTIFACT_BYTES)
             .context(format_args!("cannot read {}", path.display()))?;
-        let bytes = bytes.ok_or_else(|| {
-            failed!(
-                "{} {}",
-                path.display(),
-                limits::too_large(limits::ARTIFACT_BYTES)
-            )
-        })?;
+        let bytes = bytes.ok_or_else(|| NoteError::AttachmentTooLarge { path: path.into() })?;
         Ok(Self {
             name: path
                 .file_name()
@@ -142,9 +155,7 @@ pub async fn add(
         )
         .await?;
         if (statement.kind, target.kind) == (NoteType::Withdrawn, TargetKind::Incident) {
-            return Err(usage!(
-                "an incident cannot be withdrawn; mark it `expected`, or withdraw HOST@REV"
-            ));
+            return Err(NoteError::WithdrawnIncident.into());
         }
         let note = Note {
             note_id: note_id.clone(),
@@ -195,8 +206,9 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
         let head = transaction.existing_head()?;
         let notes: Vec<Note> = dataset.rows_of_sources(head, Table::Notes).await?;
         let note = notes.into_iter().find(|note| note.note_id == note_id);
-        let note = note
-            .ok_or_else(|| failed!("there is no note {note_id:?}; the `notes` table lists them"))?;
+        let note = note.ok_or_else(|| NoteError::NotFound {
+            note_id: note_id.into(),
+        })?;
         let mut notebook = Notebook::load(dataset, head.source(&note.source)?).await?;
         notebook.notes.retain(|other| other.note_id != note_id);
         let measurements = notebook

@@ -5,10 +5,11 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::config::Pipeline;
+use super::error::RunError;
 use super::evals::{self, EvalJob, EvalsReport};
 use super::run::{Summary, run};
 use super::{RunOptions, SourceJob};
-use crate::base::error::{Error, Result, usage};
+use crate::base::error::{Error, Result};
 use crate::base::words::some_of;
 use crate::dataset::Dataset;
 use crate::engine::Engine;
@@ -95,10 +96,10 @@ pub async fn run_pipeline(
 async fn every_stored_source(dataset: &Dataset, job: &SourceJob) -> Result<Vec<SourceJob>> {
     let names: Vec<String> = dataset.snapshot(None).await?.sources.into_keys().collect();
     if names.len() > 1 && job.declarations != Declarations::default() {
-        return Err(usage!(
-            "say with --name which source the declarations are for: {}",
-            some_of(names, 8)
-        ));
+        return Err(RunError::AmbiguousDeclarations {
+            names: some_of(names, 8),
+        }
+        .into());
     }
     Ok(names
         .into_iter()

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use super::SourceJob;
+use super::error::RunError;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed, usage};
+use crate::base::error::Result;
 use crate::base::{time, words};
 use crate::dataset::{Dataset, SourceState, select};
 use crate::model::conditions::Conditions;
@@ -47,7 +48,7 @@ impl Reapply {
             None => u64::MAX,
         };
         if first > last {
-            return Err(usage!("--since is later than --until"));
+            return Err(RunError::SinceAfterUntil.into());
         }
         Ok(first..=last)
     }
@@ -150,10 +151,11 @@ impl Reapply {
                 return Ok(());
             }
         }
-        Err(failed!(
-            "those revisions have no host {wanted:?}; they have {}",
-            words::some_of(hosts, 8)
-        ))
+        Err(RunError::NoSuchHost {
+            wanted: wanted.clone(),
+            hosts: words::some_of(hosts, 8),
+        }
+        .into())
     }
 }
 
@@ -169,5 +171,5 @@ fn first_since(state: &SourceState, since: &str) -> Result<u64> {
     later
         .map(|revision| revision.seq)
         .min()
-        .ok_or_else(|| failed!("the dataset holds no revision from {day} on"))
+        .ok_or_else(|| RunError::NoRevisionSince { day }.into())
 }

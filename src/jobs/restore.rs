@@ -7,9 +7,24 @@
 use serde::Serialize;
 
 use super::commit_and_refresh;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::dataset::transaction::Staged;
 use crate::dataset::{Dataset, Slot, salvage};
+
+#[derive(Debug, thiserror::Error)]
+enum RestoreError {
+    #[error(
+        "gc dropped snapshot {number} meanwhile, so it is not restored; snapshot {undone_by} \
+         has the state from before"
+    )]
+    DroppedMeanwhile { number: u64, undone_by: u64 },
+}
+
+impl From<RestoreError> for Error {
+    fn from(error: RestoreError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Serialize)]
 pub struct Restored {
@@ -23,10 +38,11 @@ pub async fn restore(dataset: &Dataset, number: u64) -> Result<Restored> {
     let restored = commit_state_of(dataset, number).await?;
     if restored.changed && !matches!(dataset.slot(number).await?, Slot::Live(_)) {
         let undone = commit_state_of(dataset, restored.snapshot - 1).await?;
-        return Err(failed!(
-            "gc dropped snapshot {number} meanwhile, so it is not restored; snapshot {} has the state from before",
-            undone.snapshot
-        ));
+        return Err(RestoreError::DroppedMeanwhile {
+            number,
+            undone_by: undone.snapshot,
+        }
+        .into());
     }
     Ok(restored)
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::error::RunError;
 use super::source_report::SourceReport;
 use super::sync::SourceUpdate;
 use super::{RunOptions, SourceJob, behind_words, repair};
 use crate::base::digest::Digest;
-use crate::base::error::{Context, Error, Result, failed, usage};
+use crate::base::error::{Context, Error, Result};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
@@ -284,9 +285,7 @@ fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
         };
         let name = job.name.clone().or_else(default).unwrap_or_default();
         if names.contains(&name) {
-            return Err(usage!(
-                "two sources are named {name:?}; give each its own `name`"
-            ));
+            return Err(RunError::DuplicateName { name }.into());
         }
         names.push(name);
     }
@@ -342,9 +341,7 @@ async fn work_on(
     };
     let synced = async {
         if transaction.head.evals.contains_key(name) {
-            return Err(failed!(
-                "that name belongs to a folder of experiments; pass --name OTHER"
-            ));
+            return Err(Error::from(RunError::NameOfExperiments));
         }
         let (source, state) = open(job, name, before, options)?;
         let last_head = before
@@ -435,7 +432,7 @@ fn open(
     let Some(address) = &job.address else {
         return before
             .map(|_| (None, state))
-            .ok_or_else(|| failed!("the dataset has no source of that name"));
+            .ok_or_else(|| RunError::NoSuchSource.into());
     };
 
     let timing_folder = job
@@ -458,17 +455,18 @@ fn open(
     let identity = source.identity();
     if let Some(before) = before {
         if job.name.is_none() && before.origin != identity.origin {
-            return Err(failed!(
-                "that name belongs to {}. Pass --name OTHER to add {} beside it, or --name {name} if it has moved there",
-                before.origin,
-                identity.origin
-            ));
+            return Err(RunError::NameTaken {
+                name: name.into(),
+                stored: before.origin.clone(),
+                given: identity.origin.clone(),
+            }
+            .into());
         }
         if before.timing_folder != state.timing_folder {
-            return Err(failed!(
-                "its timing folder is {}; use another name for another folder",
-                before.timing_folder
-            ));
+            return Err(RunError::OtherTimingFolder {
+                stored: before.timing_folder.clone(),
+            }
+            .into());
         }
     }
     state.origin = identity.origin.clone();

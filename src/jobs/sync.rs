@@ -1,9 +1,10 @@
 //! Brings one source up to date: fetches what is missing, then derives whatever is new or stale.
 
+use super::error::RunError;
 use super::fetch::Fetched;
 use super::source_report::SourceReport;
 use super::{RunOptions, SourceJob};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::dataset::packs::Packs;
 use crate::dataset::{Draft, SeenTip, SourceState};
 use crate::derive::{self, ModuleCache};
@@ -27,9 +28,7 @@ impl SourceUpdate<'_> {
     /// An error in the report beside a state means that the state is whole but lacks older revisions.
     pub async fn run(mut self, source: Option<&dyn Source>) -> Result<SourceState> {
         if self.state.rules_version > derive::RULES_VERSION {
-            return Err(failed!(
-                "a newer kernlake derived it, by rules that this one lacks; upgrade kernlake"
-            ));
+            return Err(RunError::NewerRules.into());
         }
         if self.state.rules_version < derive::RECORDS_NEWS_SINCE {
             self.state.shown_until = self

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::error::EvalsError;
 use super::folders::Kernels;
 use super::{EvalJob, ExperimentReport, Outcome};
 use crate::analysis::score::baseline::{Baseline, Timing};
@@ -13,7 +14,7 @@ use crate::analysis::score::fit::Fit;
 use crate::analysis::score::results::{PrecisionFrom, RESULTS_FILE, Results, Surroundings};
 use crate::analysis::score::scoring::{Counting, Entered};
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::Result;
 use crate::base::secrets::redact_for_publishing;
 use crate::base::time;
 use crate::base::words::count;
@@ -195,10 +196,10 @@ impl<'a> Ingest<'a> {
         let entered = Entered::new(&levels, &timings, kernel_digest)?;
         report.warnings = warnings;
         if self.is_strict && !report.warnings.is_empty() {
-            return Err(Error::check(format!(
-                "--strict stops at its {}",
-                count(report.warnings.len(), "warning")
-            )));
+            return Err(EvalsError::Strict {
+                warnings: count(report.warnings.len(), "warning"),
+            }
+            .into());
         }
 
         let samples = engine
@@ -273,10 +274,11 @@ impl<'a> Ingest<'a> {
         }
         for ((noun, has), (_, had)) in sizes(&has).into_iter().zip(sizes(&had)) {
             if has < had {
-                return Err(failed!(
-                    "it has {} where the dataset has {had}, so the stored ones stay; --replace takes the shorter folder",
-                    count(has, noun)
-                ));
+                return Err(EvalsError::Shorter {
+                    has: count(has, noun),
+                    had,
+                }
+                .into());
             }
         }
         Ok(())

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::error::EvalsError;
 use crate::analysis::score::results::{CONFIG_FILE, KernelFiles, RESULTS_FILE};
 use crate::base::digest::Digest;
-use crate::base::error::{Context, Error, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::base::words::some_of;
 use crate::base::{limits, text};
 use crate::parse::eval;
@@ -35,10 +36,7 @@ pub fn root(path: &Path) -> Result<PathBuf> {
         .canonicalize()
         .context(format_args!("cannot read {}", path.display()))?;
     if !root.is_dir() {
-        return Err(failed!(
-            "{} is neither a folder nor an {RESULTS_FILE}",
-            path.display()
-        ));
+        return Err(EvalsError::NotAFolder { path: path.into() }.into());
     }
     Ok(root)
 }
@@ -93,11 +91,11 @@ pub fn find(root: &Path) -> Found {
             if let Some(twin) = found.experiments.insert(name_of(folder), folder.into()) {
                 found.unreadable.push((
                     name_of(folder),
-                    failed!(
-                        "{} has the same name as {}",
-                        twin.display(),
-                        folder.display()
-                    ),
+                    EvalsError::SameName {
+                        first: twin,
+                        second: folder.into(),
+                    }
+                    .into(),
                 ));
             }
         } else if may_be_results(&file, folder) {
@@ -170,10 +168,7 @@ impl Kernels {
             };
             total += bytes.len() as u64;
             if total > limits::KERNELS_BYTES {
-                return Err(failed!(
-                    "the sum of its kernels {}",
-                    limits::too_large(limits::KERNELS_BYTES)
-                ));
+                return Err(EvalsError::KernelsTooLarge.into());
             }
             let (digest, (code, is_malformed)) = (Digest::of(&bytes), text::decode_lossy(&bytes));
             if is_malformed {

@@ -1,5 +1,6 @@
 //! Brings a folder of experiments into the dataset. One bad experiment does not stop the others.
 
+mod error;
 mod experiment;
 mod folders;
 
@@ -8,12 +9,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use self::error::EvalsError;
 use self::experiment::Ingest;
 use super::source_report::error_message;
 use super::{RunOptions, commit_and_refresh};
 use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::{RESULTS_FILE, Stated};
-use crate::base::error::{Error, Result, failed, usage};
+use crate::base::error::{Error, Result};
 use crate::base::words::count;
 use crate::dataset::transaction::Staged;
 use crate::dataset::{Dataset, Draft, EvalSource, Snapshot, select};
@@ -67,18 +69,20 @@ impl EvalJob {
     /// The folder as the dataset has it, if the name is free for it.
     fn stored(&self, head: &Snapshot, name: &str, origin: String) -> Result<EvalSource> {
         if name.trim().is_empty() {
-            return Err(usage!("a source's name cannot be empty"));
+            return Err(EvalsError::EmptyName.into());
         }
         if head.sources.contains_key(name) {
-            return Err(failed!(
-                "{name:?} names a source of timings; give the experiments another with --name"
-            ));
+            return Err(EvalsError::NameOfTimings { name: name.into() }.into());
         }
         match head.evals.get(name) {
-            Some(stored) if self.name.is_none() && stored.origin != origin => Err(failed!(
-                "the name {name:?} belongs to {}. Pass --name OTHER to add {origin} beside it, or --name {name} if it has moved there",
-                stored.origin
-            )),
+            Some(stored) if self.name.is_none() && stored.origin != origin => {
+                Err(EvalsError::NameTaken {
+                    name: name.into(),
+                    stored: stored.origin.clone(),
+                    origin,
+                }
+                .into())
+            }
             stored => Ok(EvalSource {
                 origin,
                 ..stored.cloned().unwrap_or_default()
@@ -99,10 +103,11 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
             .iter()
             .map(|notice| format!("; {notice}"))
             .collect();
-        return Err(failed!(
-            "there is no {RESULTS_FILE} in or below {}{skipped}",
-            job.path.display()
-        ));
+        return Err(EvalsError::NoResults {
+            path: job.path.clone(),
+            skipped,
+        }
+        .into());
     }
     let target = if options.dry_run {
         dataset.rehearsal()?

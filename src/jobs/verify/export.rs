@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Verified;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words;
 use crate::manifest::bundled::{LONGEST_BUNDLE, published_operations};
 use crate::manifest::{canonical, digest_of};
@@ -28,6 +28,20 @@ const REFERENCES: [(&str, &str); 6] = [
 ];
 const RUN: &str = "BenchmarkRun";
 
+#[derive(Debug, thiserror::Error)]
+enum VerifyError {
+    #[error("there is no export at {location}")]
+    NoExport { location: Location },
+    #[error("{location} is a dataset; check it with `verify --dataset`")]
+    IsDataset { location: Location },
+}
+
+impl From<VerifyError> for Error {
+    fn from(error: VerifyError) -> Self {
+        Self::failed(error)
+    }
+}
+
 #[derive(Default)]
 struct Verifier {
     /// The kind of each manifest that can be referred to.
@@ -47,7 +61,10 @@ pub async fn export(location: &Location) -> Result<Verified> {
     if let Some(path) = location.local().filter(|path| !path.is_dir()) {
         let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), path.exists())
         else {
-            return Err(failed!("there is no export at {location}"));
+            return Err(VerifyError::NoExport {
+                location: location.clone(),
+            }
+            .into());
         };
         let store = Store::open_unsynced(&Location::Local(std::path::Path::new(".").join(folder)))?;
         verifier
@@ -107,12 +124,16 @@ async fn one_folder(verifier: &mut Verifier, location: &Location) -> Result<()> 
             verifier.found.fault(INDEX_FILE, "is missing")
         }
         None if has(crate::dataset::CURRENT_INDEX) => {
-            return Err(failed!(
-                "{location} is a dataset; check it with `verify --dataset`"
-            ));
+            return Err(VerifyError::IsDataset {
+                location: location.clone(),
+            }
+            .into());
         }
         None if verifier.found.faults.is_empty() => {
-            return Err(failed!("there is no export at {location}"));
+            return Err(VerifyError::NoExport {
+                location: location.clone(),
+            }
+            .into());
         }
         None => {}
     }
