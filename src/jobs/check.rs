@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use super::error::RunError;
-use super::{RunOptions, SourceJob, run};
+use super::options::RunOptions;
+use super::run::run;
+use super::source_job::SourceJob;
 use crate::analysis::check::{self, Against, Checked, Offered};
 use crate::base::digest::Digest;
 use crate::base::error::Result;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer};
 
-use super::SourceJob;
 use super::evals::EvalJob;
+use super::source_job::SourceJob;
 use crate::analysis::level_name;
 use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
@@ -320,9 +320,7 @@ impl File {
                     .as_deref()
                     .map(served_at)
                     .transpose()
-                    .map_err(|cause| ConfigError::InvalidUrl {
-                        cause: cause.to_string(),
-                    })?,
+                    .map_err(|cause| ConfigError::InvalidUrl { cause })?,
                 assume_fp32: false,
                 hosts: section.hosts,
                 filter: Filter {

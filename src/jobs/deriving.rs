@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::error::RunError;
 use super::fetch::Fetched;
 use super::plan::{Step, plan};
-use super::sync::SourceUpdate;
+use super::update::SourceUpdate;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::words::{self, count};

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::error::RunError;
-use super::lineage;
-use super::lineage::Dates;
-use super::sync::SourceUpdate;
+use super::lineage::{self, Dates};
+use super::update::SourceUpdate;
 use crate::base::error::Result;
 use crate::base::words::{count, short};
 use crate::base::{time, words};

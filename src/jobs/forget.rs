@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 
-use super::{commit_and_refresh, note};
+use super::commit::commit_and_refresh;
+use super::note;
 use crate::base::error::{Error, Result};
 use crate::base::words::count;
 use crate::dataset::compact::{Effort, compact};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{BinaryArray, StringViewArray};
 use serde::Serialize;
 
-use super::commit_and_refresh;
+use super::commit::commit_and_refresh;
 use crate::analysis::target;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Error, Result};

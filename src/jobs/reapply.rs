@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use super::SourceJob;
 use super::error::RunError;
+use super::source_job::SourceJob;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::{time, words};

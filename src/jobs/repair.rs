@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::commit::current_is_behind;
+use super::options::RunOptions;
+use super::source_job::SourceJob;
 use super::source_report::SourceReport;
-use super::sync::SourceUpdate;
-use super::{RunOptions, SourceJob};
+use super::update::SourceUpdate;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
@@ -131,7 +133,7 @@ async fn mend(
             progress,
         )
         .await;
-        refreshed.map_err(|error| error.at(super::behind_words(report.snapshot)))?;
+        refreshed.map_err(|error| error.at(current_is_behind(report.snapshot)))?;
     }
     Ok(report)
 }

@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::commit_and_refresh;
+use super::commit::commit_and_refresh;
 use crate::base::error::{Error, Result};
 use crate::dataset::transaction::Staged;
 use crate::dataset::{Dataset, Slot, salvage};

@@ -6,20 +6,22 @@ use serde::Serialize;
 
 use super::error::RunError;
 use super::source_report::SourceReport;
-use super::sync::SourceUpdate;
-use super::{RunOptions, SourceJob, behind_words, repair};
-use crate::base::digest::Digest;
-use crate::base::error::{Context, Error, Result};
+use super::source_work::{NamedJob, SourceWork, work_on_each};
+
+use super::commit::current_is_behind;
+use super::options::RunOptions;
+use super::repair::mend_missing_files;
+use super::source_job::SourceJob;
+
+use crate::base::error::{Error, Result};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{
-    Current, Dataset, Draft, Mark, Revision, SeenTip, Snapshot, SourceState, salvage,
-};
+use crate::dataset::{Current, Dataset, Mark, SeenTip, Snapshot, SourceState, salvage};
 use crate::derive;
 use crate::derive::RULES_VERSION;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
-use crate::source::{DEFAULT_TIMING_FOLDER, Source};
+use crate::source::DEFAULT_TIMING_FOLDER;
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -32,23 +34,10 @@ pub struct Summary {
     pub repairs: Vec<String>,
 }
 
-type NamedJob = (String, SourceJob);
-
-/// One source's work, which stays good for as long as no rival writer changes that source.
-struct Work {
-    report: SourceReport,
-    before: Option<SourceState>,
-    after: Option<SourceState>,
-    draft: Draft,
-}
-
 pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) -> Result<Summary> {
-    let asked: Vec<NamedJob> = names(jobs, options)?
-        .into_iter()
-        .zip(jobs.iter().cloned())
-        .collect();
+    let asked = name_each(jobs, options)?;
     if asked.is_empty() {
-        let repairs = repair::mend_missing_files(dataset, options).await?;
+        let repairs = mend_missing_files(dataset, options).await?;
         let snapshot = dataset.numbers().await?.pop().unwrap_or_default();
         return Ok(Summary {
             snapshot,
@@ -68,7 +57,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     let first_step = || commit_step(&target, &asked, &tips, options, true);
     let (repairs, (mut snapshot, works)) = match first_step().await {
         Err(Error::Damaged { .. }) => (
-            repair::mend_missing_files(dataset, options).await?,
+            mend_missing_files(dataset, options).await?,
             first_step().await?,
         ),
         done => (Vec::new(), done?),
@@ -77,17 +66,18 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         .into_iter()
         .map(|work| (work.before, work.report))
         .unzip();
-    for (((name, job), before), report) in asked.iter().zip(&found).zip(&mut sources) {
-        let job = &(
-            name.clone(),
-            SourceJob {
-                is_first_ingest: before.is_none(),
-                ..job.clone()
-            },
-        );
+    for ((named, before), report) in asked.iter().zip(&found).zip(&mut sources) {
+        let mut backfill = named.clone();
+        backfill.job.is_first_ingest = before.is_none();
         while report.has_more && report.error.is_none() {
-            let (number, mut works) =
-                commit_step(&target, std::slice::from_ref(job), &tips, options, false).await?;
+            let (number, mut works) = commit_step(
+                &target,
+                std::slice::from_ref(&backfill),
+                &tips,
+                options,
+                false,
+            )
+            .await?;
             report.add_step(works.remove(0).report);
             snapshot = number;
         }
@@ -109,7 +99,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         let found = asked
             .iter()
             .zip(found)
-            .map(|((name, _), state)| (name.clone(), Mark::of(state.as_ref(), at)))
+            .map(|(named, state)| (named.name.clone(), Mark::of(state.as_ref(), at)))
             .collect();
         let what = Refresh {
             manifests,
@@ -123,7 +113,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         };
         refresh(dataset, &what, &options.progress)
             .await
-            .map_err(|error| error.at(behind_words(snapshot)))?;
+            .map_err(|error| error.at(current_is_behind(snapshot)))?;
         dataset.store().sweep_staging();
     }
     Ok(Summary {
@@ -145,9 +135,9 @@ async fn commit_step(
     tips: &BTreeMap<String, SeenTip>,
     options: &RunOptions,
     is_first: bool,
-) -> Result<(u64, Vec<Work>)> {
-    let names: Vec<String> = asked.iter().map(|(name, _)| name.clone()).collect();
-    let mut works: Vec<Work> = Vec::new();
+) -> Result<(u64, Vec<SourceWork>)> {
+    let names: Vec<String> = asked.iter().map(|named| named.name.clone()).collect();
+    let mut works: Vec<SourceWork> = Vec::new();
     let outcome = transact(dataset, async |transaction| {
         let mut jobs = asked.to_vec();
         if is_first {
@@ -208,11 +198,20 @@ fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<NamedJob> {
         .sources
         .iter()
         .filter(|(name, state)| state.rules_version < RULES_VERSION && !asked.contains(name));
-    stale.map(|(name, _)| (name.clone(), job.clone())).collect()
+    stale
+        .map(|(name, _)| NamedJob {
+            name: name.clone(),
+            job: job.clone(),
+        })
+        .collect()
 }
 
-async fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) -> Result<Staged> {
-    let changed: Vec<&Work> = works.iter().filter(|work| work.report.changed).collect();
+async fn stage(
+    transaction: &Transaction,
+    works: &[SourceWork],
+    options: &RunOptions,
+) -> Result<Staged> {
+    let changed: Vec<&SourceWork> = works.iter().filter(|work| work.report.changed).collect();
     if changed.is_empty() || options.dry_run {
         let has_failed = works.iter().any(|work| work.report.error.is_some());
         return Ok(if has_failed {
@@ -224,11 +223,12 @@ async fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) 
     let summaries: Vec<String> = changed.iter().map(|work| describe(&work.report)).collect();
     let mut change = transaction.change(summaries.join("; "));
     for work in changed {
-        change.next.sources.extend(
-            work.after
-                .clone()
-                .map(|after| (work.report.name.clone(), after)),
-        );
+        if let Some(after) = &work.after {
+            change
+                .next
+                .sources
+                .insert(work.report.name.clone(), after.clone());
+        }
         change.drafts.push(work.draft.clone());
         for experiment in change
             .next
@@ -252,28 +252,28 @@ async fn stage(transaction: &Transaction, works: &[Work], options: &RunOptions) 
 }
 
 fn describe(report: &SourceReport) -> String {
-    let parts = [
-        ("added", &report.revisions_added),
-        ("rebuilt", &report.revisions_rebuilt),
-    ];
-    let parts = parts.iter().filter(|(_, revisions)| !revisions.is_empty());
-    let parts: Vec<String> = parts
-        .map(|(verb, revisions)| format!("{verb} {}", count(revisions.len(), "revision")))
-        .collect();
-    format!(
-        "{}: {}",
-        report.name,
-        if parts.is_empty() {
-            "updated its settings, its head or the modules at its tip".into()
-        } else {
-            parts.join(", ")
-        }
-    )
+    let mut parts = Vec::new();
+    if !report.revisions_added.is_empty() {
+        parts.push(format!(
+            "added {}",
+            count(report.revisions_added.len(), "revision")
+        ));
+    }
+    if !report.revisions_rebuilt.is_empty() {
+        parts.push(format!(
+            "rebuilt {}",
+            count(report.revisions_rebuilt.len(), "revision")
+        ));
+    }
+    if parts.is_empty() {
+        parts.push("updated its settings, its head or the modules at its tip".into());
+    }
+    format!("{}: {}", report.name, parts.join(", "))
 }
 
-/// Each job's name. A source that cannot be opened goes by its address, and fails in its turn.
-fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
-    let mut names = Vec::new();
+/// A source that cannot be opened goes by its address, and fails in its turn.
+fn name_each(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<NamedJob>> {
+    let mut named: Vec<NamedJob> = Vec::new();
     for job in jobs {
         let default = || {
             let address = job.address.as_ref()?;
@@ -284,195 +284,13 @@ fn names(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<String>> {
             ))
         };
         let name = job.name.clone().or_else(default).unwrap_or_default();
-        if names.contains(&name) {
+        if named.iter().any(|earlier| earlier.name == name) {
             return Err(RunError::DuplicateName { name }.into());
         }
-        names.push(name);
+        named.push(NamedJob {
+            name,
+            job: job.clone(),
+        });
     }
-    Ok(names)
-}
-
-async fn work_on_each(
-    transaction: &Transaction,
-    jobs: &[NamedJob],
-    tips: &BTreeMap<String, SeenTip>,
-    earlier: Vec<Work>,
-    options: &RunOptions,
-) -> Vec<Work> {
-    let mut earlier: BTreeMap<String, Work> = earlier
-        .into_iter()
-        .map(|work| (work.report.name.clone(), work))
-        .collect();
-    let mut works = Vec::new();
-    for (name, job) in jobs {
-        works.push(
-            work_on(
-                transaction,
-                job,
-                (name, tips.get(name)),
-                earlier.remove(name),
-                options,
-            )
-            .await,
-        );
-    }
-    works
-}
-
-/// The work of an earlier attempt is used again, unless a rival writer has made it out of date.
-async fn work_on(
-    transaction: &Transaction,
-    job: &SourceJob,
-    (name, seen_tip): (&str, Option<&SeenTip>),
-    earlier: Option<Work>,
-    options: &RunOptions,
-) -> Work {
-    let before = transaction.head.sources.get(name);
-    if let Some(earlier) = earlier {
-        if !transaction.was_swept && earlier.before.as_ref() == before {
-            return earlier;
-        }
-        earlier.draft.discard().await;
-    }
-    let draft = transaction.draft();
-    let mut report = SourceReport {
-        name: name.to_owned(),
-        ..Default::default()
-    };
-    let synced = async {
-        if transaction.head.evals.contains_key(name) {
-            return Err(Error::from(RunError::NameOfExperiments));
-        }
-        let (source, state) = open(job, name, before, options)?;
-        let last_head = before
-            .and_then(SourceState::head)
-            .filter(|_| !job.is_first_ingest)
-            .map(Revision::commit);
-        let after = SourceUpdate {
-            job,
-            options,
-            draft: &draft,
-            state,
-            seen_tip,
-            last_head,
-            report: &mut report,
-        }
-        .run(source.as_deref())
-        .await?;
-        draft.keep_only(&after).await?;
-        Ok(after)
-    };
-    let after = match synced.await {
-        Ok(after) => Some(after),
-        Err(error) => {
-            draft.discard().await;
-            let findings = if matches!(error, Error::Check(_)) {
-                report.findings
-            } else {
-                Vec::new()
-            };
-            report = SourceReport {
-                name: report.name,
-                findings,
-                error: Some(error),
-                ..Default::default()
-            };
-            None
-        }
-    };
-    if let Some(after) = &after {
-        report.changed = before != Some(after);
-        let before = before.filter(|_| options.reapply.is_none());
-        report
-            .notices
-            .extend(before.and_then(|before| declarations_notice(before, after)));
-    }
-    Work {
-        report,
-        before: before.cloned(),
-        after,
-        draft,
-    }
-}
-
-fn declarations_notice(before: &SourceState, after: &SourceState) -> Option<String> {
-    let declared = Digest::of_value(&after.declarations_today());
-    let unchanged = after
-        .revisions
-        .iter()
-        .filter(|revision| revision.declarations != declared)
-        .count();
-    (before.declarations_today() != after.declarations_today() && unchanged > 0).then(|| {
-        "the changed declarations apply to new measurements only; if older ones were taken that way too, \
-         `--reapply --since REV` corrects them"
-            .to_owned()
-    })
-}
-
-/// Opens a job's source, and lays the job's settings over the stored ones.
-fn open(
-    job: &SourceJob,
-    name: &str,
-    before: Option<&SourceState>,
-    options: &RunOptions,
-) -> Result<(Option<Box<dyn Source>>, SourceState)> {
-    let mut state = before.cloned().unwrap_or_default();
-    let stored = before.filter(|_| job.adds_to_stored);
-    state.declarations = match (stored, &options.reapply) {
-        (Some(stored), Some(reapply)) if !job.is_only_upgraded => {
-            reapply.for_later_nights(&job.declarations, &stored.declarations)
-        }
-        (Some(stored), _) => job.declarations.clone().over(&stored.declarations),
-        (None, _) => job.declarations.clone(),
-    };
-    state.license = job
-        .license
-        .clone()
-        .or(stored.and_then(|stored| stored.license.clone()));
-    let Some(address) = &job.address else {
-        return before
-            .map(|_| (None, state))
-            .ok_or_else(|| RunError::NoSuchSource.into());
-    };
-
-    let timing_folder = job
-        .timing_folder
-        .as_ref()
-        .or(stored.map(|stored| &stored.timing_folder));
-    state.timing_folder = timing_folder.map_or(DEFAULT_TIMING_FOLDER.into(), String::clone);
-    let problems = job
-        .problems
-        .as_deref()
-        .map(std::path::absolute)
-        .transpose()
-        .context("cannot use --problems")?;
-    state.problems = problems.or(stored.and_then(|stored| stored.problems.clone()));
-    let source = address.open(
-        &state.timing_folder,
-        state.problems.as_deref(),
-        &options.progress,
-    )?;
-    let identity = source.identity();
-    if let Some(before) = before {
-        if job.name.is_none() && before.origin != identity.origin {
-            return Err(RunError::NameTaken {
-                name: name.into(),
-                stored: before.origin.clone(),
-                given: identity.origin.clone(),
-            }
-            .into());
-        }
-        if before.timing_folder != state.timing_folder {
-            return Err(RunError::OtherTimingFolder {
-                stored: before.timing_folder.clone(),
-            }
-            .into());
-        }
-    }
-    state.origin = identity.origin.clone();
-    state.declarations.repository = state
-        .declarations
-        .repository
-        .or_else(|| identity.repository.clone());
-    Ok((Some(source), state))
+    Ok(named)
 }

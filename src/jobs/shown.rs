@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::commit_and_refresh;
+use super::commit::commit_and_refresh;
 use crate::base::error::Result;
 use crate::dataset::Dataset;
 use crate::dataset::transaction::Staged;

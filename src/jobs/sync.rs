@@ -2,27 +2,16 @@
 
 use super::error::RunError;
 use super::fetch::Fetched;
-use super::source_report::SourceReport;
-use super::{RunOptions, SourceJob};
+use super::update::SourceUpdate;
+
 use crate::base::error::Result;
 use crate::dataset::packs::Packs;
-use crate::dataset::{Draft, SeenTip, SourceState};
+use crate::dataset::{SeenTip, SourceState};
 use crate::derive::{self, ModuleCache};
 use crate::model::finding::{Code, Finding};
-use crate::model::history::Commit;
+
 use crate::source::Source;
 use crate::tables::Table;
-
-pub struct SourceUpdate<'a> {
-    pub job: &'a SourceJob,
-    pub options: &'a RunOptions,
-    pub draft: &'a Draft,
-    pub state: SourceState,
-    pub seen_tip: Option<&'a SeenTip>,
-    /// The source's head before this run.
-    pub last_head: Option<Commit>,
-    pub report: &'a mut SourceReport,
-}
 
 impl SourceUpdate<'_> {
     /// An error in the report beside a state means that the state is whole but lacks older revisions.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::error::EvalsError;
 use super::folders::Kernels;
-use super::{EvalJob, ExperimentReport, Outcome};
+use super::job::EvalJob;
+use super::report::{ExperimentReport, Outcome};
 use crate::analysis::score::baseline::{Baseline, Timing};
 use crate::analysis::score::fit::Fit;
 use crate::analysis::score::results::{PrecisionFrom, RESULTS_FILE, Results, Surroundings};

@@ -3,93 +3,25 @@
 mod error;
 mod experiment;
 mod folders;
+mod job;
+mod report;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-
-use serde::Serialize;
 
 use self::error::EvalsError;
 use self::experiment::Ingest;
-use super::source_report::error_message;
-use super::{RunOptions, commit_and_refresh};
-use crate::analysis::score::fit::Allowed;
-use crate::analysis::score::results::{RESULTS_FILE, Stated};
-use crate::base::error::{Error, Result};
+pub use self::job::EvalJob;
+use self::report::ExperimentReport;
+pub use self::report::{EvalsReport, Outcome};
+
+use super::commit::commit_and_refresh;
+use super::options::RunOptions;
+
+use crate::base::error::Result;
 use crate::base::words::count;
 use crate::dataset::transaction::Staged;
-use crate::dataset::{Dataset, Draft, EvalSource, Snapshot, select};
+use crate::dataset::{Dataset, Draft, select};
 use crate::engine::Engine;
-
-#[derive(Debug, Clone, Default)]
-pub struct EvalJob {
-    pub path: PathBuf,
-    pub name: Option<String>,
-    /// `[SOURCE:]HOST[@REV]`.
-    pub against: String,
-    pub model: Option<String>,
-    pub stated: Stated,
-    pub allowed: Allowed,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Outcome {
-    Added,
-    Replaced,
-    #[default]
-    Unchanged,
-    /// Its results file holds no sample yet.
-    Waiting,
-    Failed,
-}
-
-#[derive(Default, Serialize)]
-pub struct ExperimentReport {
-    pub experiment: String,
-    pub outcome: Outcome,
-    pub levels: Vec<String>,
-    pub samples: usize,
-    pub warnings: Vec<String>,
-    #[serde(serialize_with = "error_message")]
-    pub error: Option<Error>,
-}
-
-#[derive(Serialize)]
-pub struct EvalsReport {
-    pub name: String,
-    pub changed: bool,
-    pub snapshot: u64,
-    pub experiments: Vec<ExperimentReport>,
-    pub notices: Vec<String>,
-}
-
-impl EvalJob {
-    /// The folder as the dataset has it, if the name is free for it.
-    fn stored(&self, head: &Snapshot, name: &str, origin: String) -> Result<EvalSource> {
-        if name.trim().is_empty() {
-            return Err(EvalsError::EmptyName.into());
-        }
-        if head.sources.contains_key(name) {
-            return Err(EvalsError::NameOfTimings { name: name.into() }.into());
-        }
-        match head.evals.get(name) {
-            Some(stored) if self.name.is_none() && stored.origin != origin => {
-                Err(EvalsError::NameTaken {
-                    name: name.into(),
-                    stored: stored.origin.clone(),
-                    origin,
-                }
-                .into())
-            }
-            stored => Ok(EvalSource {
-                origin,
-                ..stored.cloned().unwrap_or_default()
-            }),
-        }
-    }
-}
 
 pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> Result<EvalsReport> {
     let root = folders::root(&job.path)?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use arrow::array::{BinaryViewArray, RecordBatch, StringViewArray};
 use arrow::compute::{concat_batches, filter_record_batch};
 
-use super::Verified;
+use super::report::Verified;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::parallel;

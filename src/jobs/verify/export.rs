@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::Verified;
+use super::report::Verified;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::words;
