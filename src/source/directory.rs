@@ -8,9 +8,8 @@ use async_trait::async_trait;
 use chrono::DateTime;
 use walkdir::WalkDir;
 
-use super::Sent;
 use super::error::SourceError;
-use super::{FileSink, Identity, Known, Listing, Source, SourceFile};
+use super::interface::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile, send_all};
 use crate::base::error::{Context, Error, Result};
 use crate::base::limits;
 use crate::base::time::is_plausible;
@@ -145,7 +144,7 @@ impl Source for Directory {
         let places = self.places.clone();
         tokio::task::spawn_blocking(move || {
             let files = places.find_files()?.into_iter();
-            super::send_all(
+            send_all(
                 &sink,
                 files.map(|(kind, path, on_disk)| read_file(kind, path, &on_disk)),
             )

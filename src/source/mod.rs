@@ -1,190 +1,26 @@
 //! Where timing files and modules come from: GitHub, a local clone or a directory.
+//!
+//! A [`Source`] does two things. It lists the commits that touch the timing folder, and it sends the
+//! files of one commit through a channel, one at a time. It parses and stores nothing.
+//!
+//! | Address | History | Files |
+//! |---|---|---|
+//! | `github:OWNER/REPO` | the REST API, back to what is known | a tarball, checked against the tree |
+//! | `git:PATH` | `git rev-list` | `git cat-file`, for those that changed |
+//! | `PATH` | none: each new content is a revision | as they are on disk |
+//!
+//! The first two both pick their files through `tree.rs`, which follows links as a checkout would.
+//! So a commit gives the same files however it is reached.
 
+mod address;
 mod directory;
 mod error;
 mod git;
 mod github;
+mod interface;
 mod tree;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use async_trait::async_trait;
-use bytes::Bytes;
-use chrono::{DateTime, Utc};
-use tokio::sync::mpsc;
-
-use self::error::SourceError;
-use crate::base::error::Result;
-use crate::base::paths::local_path;
-use crate::base::progress::Progress;
-use crate::model::history::History;
-use crate::model::layout::{FileKind, Layout};
+pub use address::Address;
+pub use interface::{Known, Listing, Sent, Source, SourceFile};
 
 pub const DEFAULT_TIMING_FOLDER: &str = "results/timing";
-
-pub struct Listing {
-    pub history: History,
-    /// The user chose the newest commit, so it says nothing about where upstream's branch stands.
-    pub is_pinned: bool,
-    /// The newest commit, which is no revision if it leaves the timing folder alone.
-    pub tip: String,
-    /// Commits that change these are revisions too.
-    pub linked_paths: BTreeSet<String>,
-}
-
-/// What earlier runs found, which may spare requests.
-#[derive(Clone, Copy)]
-pub struct Known<'a> {
-    pub history: &'a History,
-    /// The newest commit when that history was listed.
-    pub tip: Option<&'a str>,
-    /// Where links in the timing folder have led.
-    pub linked_paths: &'a BTreeSet<String>,
-}
-
-pub struct SourceFile {
-    pub path: String,
-    pub kind: FileKind,
-    pub size: u64,
-    /// `None` for a file over its size limit.
-    pub bytes: Option<Bytes>,
-    pub modified: Option<DateTime<Utc>>,
-}
-
-impl SourceFile {
-    fn too_large(path: String, kind: FileKind, size: u64) -> Self {
-        Self {
-            path,
-            kind,
-            size,
-            bytes: None,
-            modified: None,
-        }
-    }
-
-    fn new(path: String, kind: FileKind, bytes: Vec<u8>) -> Self {
-        Self {
-            path,
-            kind,
-            size: bytes.len() as u64,
-            bytes: Some(bytes.into()),
-            modified: None,
-        }
-    }
-}
-
-/// Files travel one at a time, so that a large revision is never whole in memory.
-pub type FileSink = mpsc::Sender<SourceFile>;
-
-pub enum Sent {
-    All,
-    /// Only the files that are new or different. These paths are gone.
-    Changes {
-        removed: Vec<String>,
-    },
-}
-
-#[async_trait]
-pub trait Source: Send + Sync {
-    fn identity(&self) -> &Identity;
-
-    /// Lists history back from `rev`, or from the newest commit. A directory has none.
-    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>>;
-
-    /// The repository's URL as its server spells it, if it has a server to ask.
-    async fn own_url(&self) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// Sends each file that matters of a commit, or of a directory as it is now.
-    ///
-    /// `since` is a commit whose files the receiver has.
-    async fn read(&self, commit: Option<&str>, since: Option<&str>, sink: FileSink)
-    -> Result<Sent>;
-}
-
-pub struct Identity {
-    pub default_name: String,
-    /// The source in its one true spelling, which the dataset remembers.
-    pub origin: String,
-    /// A clone's remote, which manifests cite unless another URL is declared.
-    pub repository: Option<String>,
-    pub layout: Layout,
-}
-
-/// A source as the user wrote it.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Address {
-    GitHub { owner: String, repo: String },
-    Git(PathBuf),
-    Directory(PathBuf),
-}
-
-impl Address {
-    /// A relative path is taken from `base`.
-    pub fn parse(text: &str, base: &Path) -> Result<Self> {
-        let on_github = text
-            .strip_prefix("github:")
-            .or_else(|| text.strip_prefix("https://github.com/"));
-        if let Some(name) = on_github {
-            let (owner, repo) = github::split_name(name)
-                .ok_or_else(|| SourceError::InvalidGitHubName { text: text.into() })?;
-            return Ok(Self::GitHub { owner, repo });
-        }
-        if text.contains("://") {
-            // The URL is not repeated, since it may hold a password.
-            return Err(SourceError::UnsupportedUrl.into());
-        }
-        match (text.strip_prefix("git:"), text) {
-            (Some(""), _) | (_, "") => Err(SourceError::EmptyPath.into()),
-            (Some(path), _) => Ok(Self::Git(local_path(path, base))),
-            (None, path) => Ok(Self::Directory(local_path(path, base))),
-        }
-    }
-
-    pub fn open(
-        &self,
-        timing_folder: &str,
-        problems: Option<&Path>,
-        progress: &Progress,
-    ) -> Result<Box<dyn Source>> {
-        Ok(match self {
-            Self::GitHub { owner, repo } => Box::new(github::GitHub::open(
-                owner,
-                repo,
-                timing_folder,
-                progress.clone(),
-            )?),
-            Self::Git(path) => Box::new(git::LocalClone::open(path, timing_folder)?),
-            Self::Directory(path) => {
-                Box::new(directory::Directory::open(path, timing_folder, problems)?)
-            }
-        })
-    }
-}
-
-impl std::fmt::Display for Address {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::GitHub { owner, repo } => write!(f, "github:{owner}/{repo}"),
-            Self::Git(path) => write!(f, "git:{}", path.display()),
-            Self::Directory(path) => write!(f, "{}", path.display()),
-        }
-    }
-}
-
-/// Hands a file over from a blocking thread. `false` once the receiver has given up.
-fn send(sink: &FileSink, file: SourceFile) -> bool {
-    sink.blocking_send(file).is_ok()
-}
-
-/// Stops at the first error, and quietly once the receiver has given up.
-fn send_all(sink: &FileSink, files: impl Iterator<Item = Result<SourceFile>>) -> Result<()> {
-    for file in files {
-        if !send(sink, file?) {
-            break;
-        }
-    }
-    Ok(())
-}

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::SourceFile;
 use super::error::SourceError;
+use super::interface::SourceFile;
 use crate::base::error::Result;
 use crate::model::layout::{
     COSTS_FILE, FileKind, Layout, file_name, folder_of, kind_by_name, module_of,

@@ -6,8 +6,8 @@ use super::command::{CANNOT_RUN, Git};
 use super::servers::{Blobs, Change, Diffs};
 use crate::base::error::{Context, Result};
 use crate::model::layout::{COSTS_FILE, FileKind, Layout, file_name, kind_by_name, module_of};
+use crate::source::interface::{FileSink, Sent, send_all};
 use crate::source::tree::Selection;
-use crate::source::{FileSink, Sent, send_all};
 
 pub struct Reader {
     git: Git,

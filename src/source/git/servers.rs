@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use crate::model::layout::FileKind;
-use crate::source::SourceFile;
+use crate::source::interface::SourceFile;
 
 struct Server {
     process: Child,

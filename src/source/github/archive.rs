@@ -10,8 +10,8 @@ use sha1::{Digest as _, Sha1};
 use super::client::Failure;
 use crate::base::limits;
 use crate::model::layout::FileKind;
+use crate::source::interface::{FileSink, SourceFile, send};
 use crate::source::tree::Blob;
-use crate::source::{FileSink, SourceFile, send};
 
 /// The tar reader holds a long name in memory, so what comes between two files is bounded.
 const HEADER_BYTES: u64 = 1 << 20;

@@ -60,6 +60,8 @@ impl Failure {
 pub struct Client {
     http: reqwest::Client,
     api: Url,
+    owner: String,
+    repo: String,
     authorization: Option<HeaderValue>,
     patience: Duration,
     progress: Progress,
@@ -73,7 +75,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl Client {
-    pub fn from_env(progress: Progress) -> Result<Self> {
+    pub fn from_env(owner: &str, repo: &str, progress: Progress) -> Result<Self> {
         let api = Url::parse(
             variable("GITHUB_API_URL")
                 .as_deref()
@@ -91,9 +93,9 @@ impl Client {
         if authorization.is_some() && api.scheme() == "http" && !may_be_plain {
             return Err(GitHubError::TokenOverPlainHttp.into());
         }
-        authorization
-            .iter_mut()
-            .for_each(|header| header.set_sensitive(true));
+        if let Some(header) = &mut authorization {
+            header.set_sensitive(true);
+        }
         let timeout = time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)?;
         let http = reqwest::Client::builder()
             .user_agent(concat!("kernlake/", env!("CARGO_PKG_VERSION")))
@@ -105,16 +107,22 @@ impl Client {
         Ok(Self {
             http,
             api,
+            owner: owner.into(),
+            repo: repo.into(),
             authorization,
             patience: time::patience()?,
             progress,
         })
     }
 
-    pub fn url<'a>(&self, route: impl IntoIterator<Item = &'a str>) -> Url {
+    /// The URL of something in the repository.
+    pub fn url(&self, route: &[&str]) -> Url {
         let mut url = self.api.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(route);
+            segments
+                .pop_if_empty()
+                .extend(["repos", self.owner.as_str(), self.repo.as_str()])
+                .extend(route);
         }
         url
     }

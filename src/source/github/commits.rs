@@ -13,10 +13,10 @@ use super::error::GitHubError;
 use crate::base::error::Result;
 use crate::base::time::is_plausible;
 use crate::model::history::{Commit, History};
-use crate::source::Known;
+use crate::source::interface::Known;
 
 #[derive(Deserialize)]
-struct Listed {
+struct CommitResponse {
     sha: String,
     commit: Body,
     #[serde(default)]
@@ -40,14 +40,14 @@ struct Committer {
 
 /// Commits from the newest back, fetched a page at a time.
 struct Pages<'a> {
-    github: &'a GitHub,
+    client: &'a Client,
     next: Option<Url>,
-    waiting: VecDeque<Listed>,
+    waiting: VecDeque<CommitResponse>,
 }
 
 impl<'a> Pages<'a> {
-    fn new(github: &'a GitHub, from: Option<&str>, path: Option<&str>, size: &str) -> Self {
-        let mut url = github.url(&["commits"]);
+    fn new(client: &'a Client, from: Option<&str>, path: Option<&str>, size: &str) -> Self {
+        let mut url = client.url(&["commits"]);
         let query = [("sha", from), ("path", path), ("per_page", Some(size))];
         url.query_pairs_mut().extend_pairs(
             query
@@ -55,17 +55,17 @@ impl<'a> Pages<'a> {
                 .filter_map(|(key, value)| Some((key, (*value)?))),
         );
         Self {
-            github,
+            client,
             next: Some(url),
             waiting: VecDeque::new(),
         }
     }
 
-    async fn next(&mut self) -> Result<Option<Listed>> {
+    async fn next(&mut self) -> Result<Option<CommitResponse>> {
         if self.waiting.is_empty()
             && let Some(url) = self.next.take()
         {
-            (self.waiting, self.next) = self.github.client.json(url).await?;
+            (self.waiting, self.next) = self.client.json(url).await?;
         }
         match self.waiting.pop_front() {
             Some(listed)
@@ -84,11 +84,11 @@ fn is_object_id(id: &str) -> bool {
 
 /// The newest commit from a point back, or the newest that touches a path.
 pub async fn newest(
-    github: &GitHub,
+    client: &Client,
     from: Option<&str>,
     path: Option<&str>,
 ) -> Result<Option<String>> {
-    Ok(Pages::new(github, from, path, "1")
+    Ok(Pages::new(client, from, path, "1")
         .next()
         .await?
         .map(|listed| listed.sha))
@@ -96,7 +96,7 @@ pub async fn newest(
 
 /// Lists back from the tip until every line has ended or joined what is known.
 pub async fn history(
-    github: &GitHub,
+    client: &Client,
     tip: &str,
     folder: Option<&str>,
     known: Known<'_>,
@@ -120,13 +120,15 @@ pub async fn history(
         return Ok(History::ending_at(tip, trusted));
     }
 
-    let mut pages = Pages::new(github, Some(tip), folder, "100");
-    let (mut head, mut found, mut seen) = (None, Vec::<Commit>::new(), HashSet::new());
+    let mut pages = Pages::new(client, Some(tip), folder, "100");
+    let mut head = None;
+    let mut found: Vec<Commit> = Vec::new();
+    let mut seen = HashSet::new();
     // Parents that the pages have yet to reach.
     let mut awaited = HashSet::new();
     // While history is one line, a commit's parent is simply the next in the list.
     let (mut is_next_a_parent, mut has_joined) = (false, false);
-    while let Some(Listed {
+    while let Some(CommitResponse {
         sha,
         commit,
         parents: own_parents,
@@ -143,16 +145,20 @@ pub async fn history(
         let is_new = !known_ids.contains(&*sha);
         is_next_a_parent = is_new && own_parents.len() == 1 && awaited.is_empty() && !has_joined;
         if is_new {
-            let mut parents = Vec::new();
+            let mut parents: Vec<String> = Vec::new();
             for Parent { sha: own } in own_parents.iter().filter(|_| !is_next_a_parent) {
                 let is_revision = known_ids.contains(&**own)
                     || pages.waiting.iter().any(|listed| listed.sha == *own);
                 let parent = if is_revision {
                     Some(own.clone())
                 } else {
-                    newest(github, Some(own), folder).await?
+                    newest(client, Some(own), folder).await?
                 };
-                parents.extend(parent.filter(|parent| !parents.contains(parent)));
+                if let Some(parent) = parent
+                    && !parents.contains(&parent)
+                {
+                    parents.push(parent);
+                }
             }
             has_joined |= parents.iter().any(|parent| known_ids.contains(&**parent));
             let unmet = parents

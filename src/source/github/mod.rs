@@ -14,8 +14,8 @@ use url::Url;
 
 use self::client::{Client, Failure};
 use self::error::GitHubError;
+use super::interface::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile};
 use super::tree::{Blob, Selection, Tree};
-use super::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile};
 use crate::base::error::Result;
 use crate::base::progress::Progress;
 use crate::model::declarations::repository_url;
@@ -42,7 +42,7 @@ struct Repository {
 }
 
 #[derive(Deserialize)]
-struct ListedTree {
+struct TreeResponse {
     tree: Vec<TreeEntry>,
     #[serde(default)]
     truncated: bool,
@@ -63,7 +63,7 @@ struct TreeEntry {
 pub struct GitHub {
     identity: Identity,
     client: Client,
-    route: [String; 3],
+
     /// By id. Revisions share most of their modules.
     small_blobs: Mutex<HashMap<String, Vec<u8>>>,
     /// The newest commit and its files, which spares asking for them twice.
@@ -80,20 +80,11 @@ impl GitHub {
         };
         Ok(Self {
             identity,
-            client: Client::from_env(progress)?,
-            route: ["repos", owner, repo].map(Into::into),
+            client: Client::from_env(owner, repo, progress)?,
+
             small_blobs: Mutex::default(),
             at_tip: Default::default(),
         })
-    }
-
-    fn url(&self, route: &[&str]) -> Url {
-        self.client.url(
-            self.route
-                .iter()
-                .map(String::as_str)
-                .chain(route.iter().copied()),
-        )
     }
 
     async fn tree(&self, commit: &str) -> Result<Tree> {
@@ -103,14 +94,14 @@ impl GitHub {
             let Some((prefix, id)) = folders.pop() else {
                 return Ok(tree);
             };
-            let plain = self.url(&["git", "trees", &id]);
+            let plain = self.client.url(&["git", "trees", &id]);
             let mut recursive = plain.clone();
             recursive.set_query(Some("recursive=1"));
-            let (mut listed, _) = self.client.json::<ListedTree>(recursive).await?;
+            let (mut listed, _) = self.client.json::<TreeResponse>(recursive).await?;
             // A truncated tree lacks entries at random, so it is listed again a folder at a time.
             let descends = listed.truncated;
             if descends {
-                listed = self.client.json::<ListedTree>(plain).await?.0;
+                listed = self.client.json::<TreeResponse>(plain).await?.0;
             }
             if listed.truncated {
                 return Err(GitHubError::TruncatedTree { prefix }.into());
@@ -161,7 +152,7 @@ impl GitHub {
         if let Some(bytes) = cache().get(&blob.id) {
             return Ok(bytes.clone());
         }
-        let url = self.url(&["git", "blobs", &blob.id]);
+        let url = self.client.url(&["git", "blobs", &blob.id]);
         let attempt = || async {
             let bytes = self.client.raw(url.clone()).await?;
             if archive::blob_id(&bytes) != blob.id {
@@ -187,7 +178,7 @@ impl Source for GitHub {
     }
 
     async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
-        let tip = commits::newest(self, rev, None).await?;
+        let tip = commits::newest(&self.client, rev, None).await?;
         let tip = tip.ok_or_else(|| GitHubError::NoCommit {
             origin: self.identity.origin.clone(),
         })?;
@@ -201,7 +192,7 @@ impl Source for GitHub {
         let folder = linked_paths
             .is_empty()
             .then_some(&*self.identity.layout.timing_folder);
-        let history = commits::history(self, &tip, folder, known).await?;
+        let history = commits::history(&self.client, &tip, folder, known).await?;
         Ok(Some(Listing {
             history,
             is_pinned: rev.is_some(),
@@ -211,7 +202,7 @@ impl Source for GitHub {
     }
 
     async fn own_url(&self) -> Result<Option<String>> {
-        let (repository, _) = self.client.json::<Repository>(self.url(&[])).await?;
+        let (repository, _) = self.client.json::<Repository>(self.client.url(&[])).await?;
         Ok(repository_url(&repository.html_url))
     }
 
@@ -235,7 +226,10 @@ impl Source for GitHub {
             return Ok(Sent::All);
         }
         // Each attempt takes the files that it delivers out of `wanted`.
-        let (url, wanted) = (self.url(&["tarball", commit]), Arc::new(Mutex::new(blobs)));
+        let (url, wanted) = (
+            self.client.url(&["tarball", commit]),
+            Arc::new(Mutex::new(blobs)),
+        );
         let attempt = || async {
             let (file, wanted, sink) = (
                 self.client.download(url.clone()).await?,
