@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{DataFile, Dataset, Snapshot, format};
+use super::naming::snapshot_path;
+use super::snapshot::{DataFile, Snapshot, SourceState};
+use super::{Dataset, format};
 use crate::base::digest::Digest;
-use crate::base::error::Result;
-use crate::dataset::{Error, SourceState};
+use crate::base::error::{Error, Result};
+
 use crate::tables::{Audience, Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";
@@ -140,6 +142,24 @@ impl Current {
             .await?;
         Ok(())
     }
+}
+
+impl Dataset {
+    /// The newest snapshot, for a writer. Building on an older one would lose the newest's commit for good.
+    pub async fn head_to_build_on(&self) -> Result<Option<Snapshot>> {
+        let named = Current::load_or_default(self).await?.snapshot;
+        if named > self.numbers().await?.pop().unwrap_or_default() {
+            return Err(lost_snapshot_error(named));
+        }
+        self.head().await
+    }
+}
+
+pub fn lost_snapshot_error(number: u64) -> Error {
+    Error::damaged(
+        snapshot_path(number),
+        format!("is missing, though {CURRENT_INDEX} names it"),
+    )
 }
 
 pub fn current_path(table: Table) -> String {

@@ -6,7 +6,7 @@ use ahash::HashMap;
 use arrow::array::RecordBatch;
 use indexmap::IndexMap;
 
-use super::Partition;
+use super::snapshot::Partition;
 
 const MOST_DECODED_BYTES: usize = 48 << 20;
 

@@ -31,6 +31,7 @@ use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 pub use current::{
     CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip, current_path,
+    lost_snapshot_error,
 };
 pub use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -165,15 +166,6 @@ impl Dataset {
                 _ => last_seen = Some(number),
             }
         }
-    }
-
-    /// The newest snapshot, for a writer. Building on an older one would lose the newest's commit for good.
-    pub async fn head_to_build_on(&self) -> Result<Option<Snapshot>> {
-        let named = Current::load_or_default(self).await?.snapshot;
-        if named > self.numbers().await?.pop().unwrap_or_default() {
-            return Err(lost_snapshot_error(named));
-        }
-        self.head().await
     }
 
     /// The snapshot to read: the numbered one, or else the newest.
@@ -328,11 +320,4 @@ pub fn partition_files<'a>(revisions: &[&'a Revision]) -> Vec<&'a DataFile> {
     let mut seen = AHashSet::new();
     let files = revisions.iter().map(|revision| &revision.partition);
     files.filter(|file| seen.insert(&file.path)).collect()
-}
-
-pub fn lost_snapshot_error(number: u64) -> Error {
-    Error::damaged(
-        snapshot_path(number),
-        format!("is missing, though {CURRENT_INDEX} names it"),
-    )
 }

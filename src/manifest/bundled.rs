@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::document::{Manifest, canonical, digest_of};
 use super::objects::{UPSTREAM, file_url};
-use super::{Manifest, canonical, digest_of};
 use crate::base::digest::Digest;
 use crate::model::layout::module_path;
 use crate::model::names;

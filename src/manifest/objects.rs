@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Manifest, canonical, metadata, present};
+use super::document::{Manifest, canonical, metadata, present};
 use crate::base::digest::Digest;
 use crate::model::conditions::Conditions;
 use crate::model::hardware::Hardware;

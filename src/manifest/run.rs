@@ -4,7 +4,7 @@
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
-use super::API_VERSION;
+use super::document::API_VERSION;
 use crate::base::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::names;

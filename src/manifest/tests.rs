@@ -2,10 +2,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
+use super::document::canonical_part;
 use super::*;
+use crate::base::digest::Digest;
 use crate::base::limits::EXACT_INTEGER;
 use crate::model::hardware;
 use crate::model::mode::Mode;
+use crate::model::names;
 use crate::model::states::Drift;
 
 fn expected(name: &str) -> String {

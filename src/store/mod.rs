@@ -257,11 +257,6 @@ impl Store {
         }
     }
 
-    /// Replaces a file that may be too large to hold in memory.
-    pub fn upload(&self, path: &str) -> Upload<'_> {
-        Upload::new(self, path)
-    }
-
     /// A file that is already gone is no error.
     pub async fn delete(&self, path: &str) -> Result<()> {
         debug!("delete {path}");

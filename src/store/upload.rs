@@ -29,10 +29,11 @@ pub struct Upload<'a> {
     parts: Option<WriteMultipart>,
 }
 
-impl<'a> Upload<'a> {
-    pub(super) fn new(store: &'a Store, path: &str) -> Self {
-        Self {
-            store,
+impl Store {
+    /// Replaces a file that may be too large to hold in memory.
+    pub fn upload(&self, path: &str) -> Upload<'_> {
+        Upload {
+            store: self,
             path: path.into(),
             hasher: Hasher::default(),
             bytes: 0,
@@ -40,7 +41,9 @@ impl<'a> Upload<'a> {
             parts: None,
         }
     }
+}
 
+impl Upload<'_> {
     pub async fn write(&mut self, bytes: impl Into<Bytes>) -> Result<()> {
         let (store, bytes) = (self.store, bytes.into());
         let failure = |error| store.failure("write", &self.path, error);

@@ -13,7 +13,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use csv_core::ReadFieldResult;
 
-use super::{Batches, holds_text, open_text, unreadable};
+use super::input::{Batches, holds_text, open_text, unreadable};
 use crate::base::time;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];

@@ -1,13 +1,13 @@
 //! A user's own files as tables. Each is read once for its columns, and then streamed by every query.
 
 mod csv;
+mod input;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::json::reader::infer_json_schema;
 use datafusion::catalog::streaming::StreamingTable;
@@ -15,22 +15,19 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
-use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use futures::{StreamExt, stream};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use self::input::{Batches, holds_text, open_text, unreadable};
 use super::errors::EngineError;
 use super::{Engine, Relation, catalog};
 use crate::base::error::Result;
-use crate::base::{limits, text};
+use crate::base::limits;
 use crate::model::names;
-use crate::tables::{Audience, Kind, Scope, Table};
-
-/// Each error here is a phrase that follows the file's name.
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>;
 
 #[derive(Debug)]
-enum Form {
+enum Format {
     Csv(csv::Layout),
     JsonLines,
     Parquet,
@@ -40,7 +37,7 @@ enum Form {
 struct UserTable {
     path: PathBuf,
     schema: SchemaRef,
-    form: Form,
+    format: Format,
 }
 
 impl Engine {
@@ -57,35 +54,17 @@ impl Engine {
             path: path.into(),
             cause,
         })?;
-        let warnings = match &table.form {
-            Form::Csv(layout) => layout
+        let warnings = match &table.format {
+            Format::Csv(layout) => layout
                 .warnings()
                 .map(|warning| format!("{}: {warning}", path.display()))
                 .collect(),
-            Form::JsonLines | Form::Parquet => Vec::new(),
+            Format::JsonLines | Format::Parquet => Vec::new(),
         };
         let provider = StreamingTable::try_new(table.schema.clone(), vec![Arc::new(table)])?;
         self.bind(&name, &Relation(Arc::new(provider)))?;
         Ok(warnings)
     }
-}
-
-/// Whether a column's name says that `570.10` in it is no number.
-fn holds_text(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let stored = Table::ALL.iter().filter(|table| {
-        let descriptor = table.descriptor();
-        descriptor.scope != Scope::Computed && descriptor.audience != Audience::Internal
-    });
-    let mut ours = stored.flat_map(|table| table.columns());
-    ours.any(|column| matches!(column.kind, Kind::Text) && column.name == name)
-        || ["version", "commit", "pytorch"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
-}
-
-fn unreadable(error: std::io::Error) -> String {
-    format!("cannot be read: {error}")
 }
 
 fn not_json_lines(error: impl std::fmt::Display) -> String {
@@ -94,21 +73,6 @@ fn not_json_lines(error: impl std::fmt::Display) -> String {
 
 fn not_parquet(error: impl std::fmt::Display) -> String {
     format!("is not Parquet that can be read: {error}")
-}
-
-/// A file's text as UTF-8, also where a byte order mark says UTF-16.
-fn open_text(path: &Path) -> Result<impl BufRead + Send + use<>, String> {
-    let file = File::open(path).map_err(unreadable)?;
-    let mut reader = BufReader::new(
-        DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(file),
-    );
-    text::refuse_stand_ins(String::from_utf8_lossy(
-        reader.fill_buf().map_err(unreadable)?,
-    ))?;
-    Ok(reader)
 }
 
 fn open_parquet(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, String> {
@@ -125,7 +89,7 @@ impl UserTable {
         if metadata.len() > limits::USER_TABLE_BYTES {
             return Err(limits::too_large(limits::USER_TABLE_BYTES));
         }
-        let (schema, form) = match path
+        let (schema, format) = match path
             .extension()
             .unwrap_or_default()
             .to_ascii_lowercase()
@@ -133,7 +97,7 @@ impl UserTable {
         {
             Some("csv" | "tsv" | "txt") => {
                 let layout = csv::Layout::survey(path)?;
-                (layout.schema(), Form::Csv(layout))
+                (layout.schema(), Format::Csv(layout))
             }
             Some("jsonl" | "ndjson" | "json") => {
                 let (schema, _) =
@@ -149,23 +113,23 @@ impl UserTable {
                     });
                 (
                     Arc::new(Schema::new(Vec::from_iter(fields))),
-                    Form::JsonLines,
+                    Format::JsonLines,
                 )
             }
-            Some("parquet") => (open_parquet(path)?.schema().clone(), Form::Parquet),
+            Some("parquet") => (open_parquet(path)?.schema().clone(), Format::Parquet),
             _ => return Err("must end in .csv, .tsv, .jsonl or .parquet".into()),
         };
         Ok(Self {
             path: path.to_owned(),
             schema,
-            form,
+            format,
         })
     }
 
     fn batches(&self) -> Result<Batches, String> {
-        Ok(match &self.form {
-            Form::Csv(layout) => layout.batches(&self.path)?,
-            Form::JsonLines => {
+        Ok(match &self.format {
+            Format::Csv(layout) => layout.batches(&self.path)?,
+            Format::JsonLines => {
                 let builder = arrow::json::ReaderBuilder::new(self.schema.clone())
                     .with_coerce_primitive(true);
                 let reader = builder
@@ -173,7 +137,7 @@ impl UserTable {
                     .map_err(not_json_lines)?;
                 Box::new(reader.map(|batch| batch.map_err(not_json_lines)))
             }
-            Form::Parquet => {
+            Format::Parquet => {
                 let reader = open_parquet(&self.path)?.build().map_err(not_parquet)?;
                 Box::new(reader.map(|batch| batch.map_err(not_parquet)))
             }

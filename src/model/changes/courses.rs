@@ -1,7 +1,7 @@
 //! What became of each step of a series: which only undo an earlier one, and when the series was back.
 
-use super::Direction;
 use super::noise::{last, median};
+use super::types::Direction;
 
 /// A fast spell of fewer measurements was luck, and its end is no slowdown.
 const LASTING_GAIN: usize = 10;

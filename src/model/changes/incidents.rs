@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
-use super::{Change, Direction};
+use super::types::{Change, Direction};
 use crate::base::numbers::geometric_mean;
 use crate::model::conditions::Difference;
 

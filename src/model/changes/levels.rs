@@ -1,7 +1,7 @@
 //! Tells whether the latest values of a series, or of a pool, have left its level.
 
-use super::Direction;
 use super::noise::{first, last, median, noise};
+use super::types::Direction;
 
 /// How many measurements confirm a change.
 pub const CONFIRMING: usize = 3;

@@ -2,7 +2,7 @@
 
 use super::levels::{CONFIRMING, Shift, Track};
 use super::noise::{last, median};
-use super::{Direction, Onset, Point, Series};
+use super::types::{Direction, Onset, Point, Series};
 
 /// With fewer series in a sitting, one of them could move the median alone.
 pub const FEWEST_MEMBERS: usize = 3;

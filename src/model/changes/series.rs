@@ -6,7 +6,7 @@ use super::courses::{Course, Step, courses};
 use super::levels::{CONFIRMING, Shift, Track, WINDOW};
 use super::noise::{first, last, median};
 use super::pools::Pool;
-use super::{Change, Onset, Point, Series};
+use super::types::{Change, Onset, Point, Series};
 
 /// A shift, with what was known when it was confirmed.
 struct Confirmed {
