@@ -10,7 +10,6 @@ use super::snapshot::{DataFile, Snapshot, SourceState};
 use super::{Dataset, format};
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
-
 use crate::tables::{Audience, Scope, Table};
 
 pub const CURRENT_FOLDER: &str = "current";

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::error::RunError;
-use super::source_report::SourceReport;
-use super::source_work::{NamedJob, SourceWork, work_on_each};
-
 use super::commit::current_is_behind;
+use super::error::RunError;
 use super::options::RunOptions;
 use super::repair::mend_missing_files;
 use super::source_job::SourceJob;
-
+use super::source_report::SourceReport;
+use super::source_work::{NamedJob, SourceWork, work_on_each};
 use crate::base::error::{Error, Result};
 use crate::base::time;
 use crate::base::words::count;

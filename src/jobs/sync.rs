@@ -3,13 +3,11 @@
 use super::error::RunError;
 use super::fetch::Fetched;
 use super::update::SourceUpdate;
-
 use crate::base::error::Result;
 use crate::dataset::packs::Packs;
 use crate::dataset::{SeenTip, SourceState};
 use crate::derive::{self, ModuleCache};
 use crate::model::finding::{Code, Finding};
-
 use crate::source::Source;
 use crate::tables::Table;
 

@@ -13,10 +13,8 @@ use self::experiment::Ingest;
 pub use self::job::EvalJob;
 use self::report::ExperimentReport;
 pub use self::report::{EvalsReport, Outcome};
-
 use super::commit::commit_and_refresh;
 use super::options::RunOptions;
-
 use crate::base::error::Result;
 use crate::base::words::count;
 use crate::dataset::transaction::Staged;

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use url::Url;
 
-use super::GitHub;
+use super::client::Client;
 use super::error::GitHubError;
 use crate::base::error::Result;
 use crate::base::time::is_plausible;

@@ -63,7 +63,6 @@ struct TreeEntry {
 pub struct GitHub {
     identity: Identity,
     client: Client,
-
     /// By id. Revisions share most of their modules.
     small_blobs: Mutex<HashMap<String, Vec<u8>>>,
     /// The newest commit and its files, which spares asking for them twice.
@@ -81,7 +80,6 @@ impl GitHub {
         Ok(Self {
             identity,
             client: Client::from_env(owner, repo, progress)?,
-
             small_blobs: Mutex::default(),
             at_tip: Default::default(),
         })
