@@ -7,21 +7,17 @@ use std::path::Path;
 
 use crate::base::limits;
 
-/// Decodes UTF-8 or UTF-16, and says whether any bytes were malformed. Those become U+FFFD.
+/// Decodes UTF-8, or UTF-16 after a byte order mark, and says whether any bytes were malformed.
+/// Those become U+FFFD.
 pub fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, bool) {
-    // A byte order mark overrules this. PowerShell can write UTF-16 without one.
-    let without_mark = match bytes {
-        [1..=0x7F, 0, ..] => encoding_rs::UTF_16LE,
-        [0, 1..=0x7F, ..] => encoding_rs::UTF_16BE,
-        _ => encoding_rs::UTF_8,
-    };
-    let (text, _, is_malformed) = without_mark.decode(bytes);
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (text, is_malformed)
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let (text, is_malformed) = decode_lossy(bytes);
     if is_malformed {
+        refuse_unmarked_utf16(&text)?;
         let place = place(
             text.as_bytes(),
             text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default(),
@@ -33,8 +29,19 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     refuse_stand_ins(text)
 }
 
-/// Names what a failed download or checkout leaves in a file's place.
+/// UTF-16 without a byte order mark is often valid UTF-8, with a NUL beside each letter.
+pub fn refuse_unmarked_utf16(text: &str) -> Result<(), String> {
+    if text.bytes().take(2).any(|byte| byte == 0) {
+        let cause =
+            "is not UTF-8: it is UTF-16 without a byte order mark, or binary; save it as UTF-8";
+        return Err(cause.into());
+    }
+    Ok(())
+}
+
+/// Refuses what only looks like text, such as what a failed download leaves in a file's place.
 pub fn refuse_stand_ins(text: Cow<'_, str>) -> Result<Cow<'_, str>, String> {
+    refuse_unmarked_utf16(&text)?;
     match text.trim_start() {
         "" => Err("is empty".into()),
         start if start.starts_with("version https://git-lfs") => {
@@ -74,14 +81,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_unicode_form_gives_the_same_text() {
+    fn utf16_is_read_with_its_mark_and_refused_without() {
         let text = "{\"层\": 1}";
         let marked = format!("\u{feff}{text}");
         assert_eq!(decode(marked.as_bytes()).unwrap(), text);
-        for form in [text, &marked] {
-            for order in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes: Vec<u8> = form.encode_utf16().flat_map(order).collect();
-                assert_eq!(decode(&bytes).unwrap(), text);
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let encode = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(order));
+            assert_eq!(decode(&encode(&marked)).unwrap(), text);
+            for unmarked in [text, "café"] {
+                let cause = decode(&encode(unmarked)).unwrap_err();
+                assert!(cause.contains("without a byte order mark"), "{cause}");
             }
         }
     }

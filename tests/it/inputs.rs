@@ -131,6 +131,10 @@ fn a_file_that_is_no_timing_file_is_named_with_its_cause() {
         ("", "is empty"),
         ("<html><title>404</title>", "is an HTML page"),
         (
+            "{\0}\0",
+            "is not UTF-8: it is UTF-16 without a byte order mark",
+        ),
+        (
             "version https://git-lfs.github.com/spec/v1\noid sha256:ab\n",
             "is a Git LFS pointer",
         ),

@@ -171,7 +171,9 @@ impl Kernels {
                 return Err(EvalsError::KernelsTooLarge.into());
             }
             let (digest, (code, is_malformed)) = (Digest::of(&bytes), text::decode_lossy(&bytes));
-            if is_malformed {
+            if let Err(cause) = text::refuse_unmarked_utf16(&code) {
+                kernels.warnings.push(format!("{name} {cause}"));
+            } else if is_malformed {
                 kernels.warnings.push(format!(
                     "{name} is not UTF-8, so some of its characters are replaced"
                 ));
