@@ -5,16 +5,18 @@ use crate::model::costs::Cost;
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Cost>, String> {
     let text = text::decode(bytes)?;
+    // The reader skips an empty line, but would take one of spaces for a row with too few cells.
+    let text = Vec::from_iter(text.lines().map(str::trim)).join("\n");
     let mut reader = csv::ReaderBuilder::new()
         .trim(csv::Trim::All)
         .from_reader(text.as_bytes());
     let heading = reader
         .headers()
-        .map_err(|error| format!("is no CSV: {error}"))?
+        .map_err(|error| format!("is not CSV: {error}"))?
         .clone();
     let mut costs = Vec::new();
     for record in reader.records() {
-        let record = record.map_err(|error| format!("is no CSV: {error}"))?;
+        let record = record.map_err(|error| format!("is not CSV: {error}"))?;
         if record.iter().all(str::is_empty) {
             continue;
         }
@@ -34,7 +36,7 @@ fn cause(error: &csv::Error, heading: &csv::StringRecord) -> String {
     };
     match err.field().and_then(|index| heading.get(index as usize)) {
         Some(column) => format!("`{column}` must be a whole number in plain digits"),
-        None => format!("{}, among columns that commas part", err.kind()),
+        None => format!("{}; the columns must be separated by commas", err.kind()),
     }
 }
 
@@ -62,4 +64,13 @@ fn checked(mut cost: Cost) -> Result<Cost, String> {
         return Err("`dtype` must be fp32, fp16, bf16 or fp64".into());
     }
     Ok(cost)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_line_of_spaces_is_skipped() {
+        let costs = super::parse(b" \nmodule_sha256,dtype\r\n \t \r\n").unwrap();
+        assert!(costs.is_empty());
+    }
 }
