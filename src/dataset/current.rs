@@ -147,7 +147,7 @@ impl Dataset {
     /// The newest snapshot, for a writer. Building on an older one would lose the newest's commit for good.
     pub async fn head_to_build_on(&self) -> Result<Option<Snapshot>> {
         let named = Current::load_or_default(self).await?.snapshot;
-        if named > self.numbers().await?.pop().unwrap_or_default() {
+        if named > self.newest_number().await? {
             return Err(lost_snapshot_error(named));
         }
         self.head().await

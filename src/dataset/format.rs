@@ -73,12 +73,14 @@ fn check_seal(path: &str, bytes: &[u8]) -> Result<u64> {
         }
         .into());
     }
-    let holds = || {
-        let stated: Digest = seal.checksum.as_ref()?.as_str()?.parse().ok()?;
-        let start = find(bytes, &stated.text())?;
-        (checksum(bytes, start) == stated).then_some(())
-    };
-    holds().ok_or_else(|| Error::damaged(path, "does not match its checksum"))?;
+    let stated = seal.checksum.as_ref().and_then(serde_json::Value::as_str);
+    let stated = stated.and_then(|text| text.parse::<Digest>().ok());
+    let holds = stated.is_some_and(|stated| {
+        find(bytes, &stated.text()).is_some_and(|start| checksum(bytes, start) == stated)
+    });
+    if !holds {
+        return Err(Error::damaged(path, "does not match its checksum"));
+    }
     Ok(seal.format_version)
 }
 

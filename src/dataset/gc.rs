@@ -93,15 +93,12 @@ pub async fn drop_snapshot(dataset: &Dataset, number: u64) -> Result<()> {
 pub async fn delete_without_room(dataset: &Dataset, collected: &mut Collected) -> Result<()> {
     let dropped = std::mem::take(&mut collected.snapshots_dropped);
     delete(dataset, collected).await?;
-    for (root, number) in dataset
-        .location()
-        .local()
-        .iter()
-        .flat_map(|root| dropped.iter().map(move |number| (root, *number)))
-    {
-        let path = root.join(naming::snapshot_path(number));
-        std::fs::write(&path, format::tombstone(number))
-            .context(format_args!("cannot write {}", path.display()))?;
+    if let Some(root) = dataset.location().local() {
+        for &number in &dropped {
+            let path = root.join(naming::snapshot_path(number));
+            std::fs::write(&path, format::tombstone(number))
+                .context(format_args!("cannot write {}", path.display()))?;
+        }
     }
     collected.snapshots_dropped = dropped;
     Ok(())

@@ -117,6 +117,11 @@ impl Dataset {
         self.store_for_writes().put(path, bytes).await.map(drop)
     }
 
+    /// The newest number that was ever committed, or 0.
+    pub async fn newest_number(&self) -> Result<u64> {
+        Ok(self.numbers().await?.pop().unwrap_or_default())
+    }
+
     /// Every number that was ever committed, in order.
     pub async fn numbers(&self) -> Result<Vec<u64>> {
         let mut files = self.store.list_all(naming::SNAPSHOTS).await?;

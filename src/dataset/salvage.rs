@@ -82,18 +82,14 @@ impl<'a> Salvage<'a> {
             return Err(self.dataset.not_found_error());
         }
         // A writer and `gc` may both have got in since the listing.
-        if self.live(number).await?.is_some() || self.dataset.numbers().await?.pop() > Some(number)
-        {
+        if self.live(number).await?.is_some() || self.dataset.newest_number().await? > number {
             return Ok(None);
         }
         let mut best = unless_damaged(Current::copy_of_snapshot(self.dataset).await)?.flatten();
-        for older in numbers
-            .iter()
-            .rev()
-            .take_while(|older| best.as_ref().is_none_or(|copy| **older > copy.number))
-            .copied()
-            .collect::<Vec<_>>()
-        {
+        for &older in numbers.iter().rev() {
+            if best.as_ref().is_some_and(|copy| older <= copy.number) {
+                break;
+            }
             if let Some(snapshot) = self.live(older).await? {
                 best = Some(snapshot);
                 break;
@@ -130,11 +126,13 @@ impl<'a> Salvage<'a> {
         };
         let verdict = match (own, copy, copied) {
             (Ok(bytes), Some(copy), None) => {
-                self.restore(&copy.path, bytes).await.map(|()| None)?
+                self.restore(&copy.path, bytes).await?;
+                None
             }
             (Ok(_), ..) => None,
             (Err(Error::Damaged { .. }), _, Some(bytes)) => {
-                self.restore(&file.path, bytes).await.map(|()| None)?
+                self.restore(&file.path, bytes).await?;
+                None
             }
             (Err(Error::Damaged { file, cause }), ..) => Some(format!("{file} {cause}")),
             (Err(error), ..) => return Err(error),
@@ -147,11 +145,9 @@ impl<'a> Salvage<'a> {
     pub async fn damage_in(&mut self, tables: &TableFiles) -> Result<BTreeMap<String, String>> {
         let mut damage = BTreeMap::new();
         for (_, file) in tables.all() {
-            damage.extend(
-                self.damage_of(file)
-                    .await?
-                    .map(|verdict| (file.path.clone(), verdict)),
-            );
+            if let Some(verdict) = self.damage_of(file).await? {
+                damage.insert(file.path.clone(), verdict);
+            }
         }
         Ok(damage)
     }

@@ -115,9 +115,9 @@ pub fn readings<'a, 'b>(
     only_source: Option<&str>,
     argument: &'b str,
 ) -> Result<Vec<(&'a str, &'a SourceState, &'b str)>> {
-    only_source
-        .map(|source| snapshot.source(source))
-        .transpose()?;
+    if let Some(source) = only_source {
+        snapshot.source(source)?;
+    }
     let sources = || {
         snapshot
             .sources

@@ -122,9 +122,9 @@ impl TableFiles {
     }
 
     pub fn remove(&mut self, is_unwanted: impl Fn(&DataFile) -> bool) {
-        self.0
-            .values_mut()
-            .for_each(|files| files.retain(|file| !is_unwanted(file)));
+        for files in self.0.values_mut() {
+            files.retain(|file| !is_unwanted(file));
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = (Table, &DataFile)> {
@@ -307,7 +307,8 @@ impl SourceState {
     }
 
     pub fn has_forgotten(&self, commit: &Commit) -> bool {
-        self.forgotten_before > Some(commit.observed_at)
+        self.forgotten_before
+            .is_some_and(|before| commit.observed_at < before)
     }
 
     pub fn revision(&self, id: &str) -> Option<&Revision> {

@@ -164,7 +164,7 @@ impl Transaction {
             match staged {
                 Staged::Nothing => return Ok(unchanged),
                 Staged::NothingUnlessOvertaken => {
-                    if self.dataset.numbers().await?.pop().unwrap_or_default() == self.head.number {
+                    if self.dataset.newest_number().await? == self.head.number {
                         return Ok(unchanged);
                     }
                 }
@@ -254,7 +254,9 @@ impl Transaction {
                 Slot::Live(found) => return Ok(found.writer == self.id),
                 Slot::Dropped => return Ok(false),
                 // S3 says "taken" while a rival's put is under way, even if that one then fails.
-                Slot::Absent => drop(created?),
+                Slot::Absent => {
+                    created?;
+                }
             }
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }

@@ -275,11 +275,9 @@ impl SourceUpdate<'_> {
                 ));
                 break;
             }
-            fetched.revisions.extend(
-                packer
-                    .fill(&lacking)
-                    .map(|files| (revision.id.clone(), files)),
-            );
+            if let Some(files) = packer.fill(&lacking) {
+                fetched.revisions.insert(revision.id.clone(), files);
+            }
         }
         Ok(())
     }

@@ -101,9 +101,13 @@ fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
     let Some(head) = state.head().cloned() else {
         return 0;
     };
-    state.forgotten_before = state
+    let cutoff = before.min(head.observed_at);
+    if state
         .forgotten_before
-        .max(Some(before.min(head.observed_at)));
+        .is_none_or(|earlier| earlier < cutoff)
+    {
+        state.forgotten_before = Some(cutoff);
+    }
     let dropped: Vec<Revision> = state
         .revisions
         .extract_if(.., |revision| {

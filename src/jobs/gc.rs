@@ -83,7 +83,10 @@ async fn fence_and_delete(dataset: &Dataset, policy: &Policy) -> Result<Collecte
         // This makes every writer from before the cutoff start over. None of them can then commit a
         // file that is about to go, whatever the clocks say.
         let mut fence = transaction.change("gc: removed the files of unfinished runs".into());
-        fence.next.swept_before = head.swept_before.max(Some(cutoff));
+        fence.next.swept_before = Some(
+            head.swept_before
+                .map_or(cutoff, |earlier| earlier.max(cutoff)),
+        );
         Ok((Staged::Commit(fence), collected))
     })
     .await?

@@ -156,19 +156,16 @@ pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Resu
     if !rehearsed.lost.is_empty() || rehearsed.has_given_up_bytes {
         return Err(damage);
     }
-    let Repaired {
-        mended,
-        lost,
-        snapshots_dropped,
-        ..
-    } = mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
-    let dropped = (!snapshots_dropped.is_empty()).then(|| {
-        format!(
+    let repaired = mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
+    let mut lines = repaired.mended;
+    lines.extend(repaired.lost);
+    if !repaired.snapshots_dropped.is_empty() {
+        lines.push(format!(
             "dropped the snapshots that needed those files: {}",
-            some_of(snapshots_dropped, 8)
-        )
-    });
-    Ok(mended.into_iter().chain(lost).chain(dropped).collect())
+            some_of(repaired.snapshots_dropped, 8)
+        ));
+    }
+    Ok(lines)
 }
 
 async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
@@ -199,10 +196,24 @@ struct Mender<'a, 'b> {
 enum Verdict {
     Sound,
     /// Only derived files are damaged.
-    Derive(String),
+    Derive {
+        damage: String,
+    },
     /// Only packs are, so its rows stay. These are the files whose bytes are gone.
-    LacksFiles(String, Vec<String>),
-    Lost(String),
+    LacksFiles {
+        damage: String,
+        files: Vec<String>,
+    },
+    Lost {
+        damage: String,
+    },
+}
+
+/// What went with one damaged pack.
+#[derive(Default)]
+struct LostBytes {
+    files: BTreeSet<String>,
+    revisions: Vec<String>,
 }
 
 impl Mender<'_, '_> {
@@ -224,23 +235,23 @@ impl Mender<'_, '_> {
             }
         }
         // Revisions share files, so each damaged one is reported once.
-        let mut without_bytes: BTreeMap<String, (BTreeSet<String>, Vec<String>)> = BTreeMap::new();
+        let mut without_bytes: BTreeMap<String, LostBytes> = BTreeMap::new();
         let mut derived_again: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for mut revision in before.revisions.iter().cloned() {
             let id = short(&revision.id).to_owned();
             match self.judge(&revision).await? {
                 Verdict::Sound => {}
-                Verdict::Derive(damage) => {
+                Verdict::Derive { damage } => {
                     revision.recipe = Digest::of("stale");
                     derived_again.entry(damage).or_default().push(id);
                 }
-                Verdict::LacksFiles(damage, files) => {
+                Verdict::LacksFiles { damage, files } => {
                     revision.lacks_files = true;
-                    let (all_files, revisions) = without_bytes.entry(damage).or_default();
-                    all_files.extend(files);
-                    revisions.push(id);
+                    let lost = without_bytes.entry(damage).or_default();
+                    lost.files.extend(files);
+                    lost.revisions.push(id);
                 }
-                Verdict::Lost(damage) => {
+                Verdict::Lost { damage } => {
                     let way_on = if revision.is_in_git {
                         "`kernlake run` fetches it again"
                     } else {
@@ -263,7 +274,7 @@ impl Mender<'_, '_> {
                 some_of(revisions, 4)
             ));
         }
-        for (damage, (files, revisions)) in without_bytes {
+        for (damage, LostBytes { files, revisions }) in without_bytes {
             let (files, revisions) = (some_of(files, 4), some_of(revisions, 4));
             self.report.lost.push(format!("{damage}, so the stored bytes of {files} are lost for {name} at {revisions}. Their rows stay, and `kernlake run` stores the bytes again if the source still has them"));
         }
@@ -281,7 +292,7 @@ impl Mender<'_, '_> {
 
     async fn judge(&mut self, revision: &Revision) -> Result<Verdict> {
         if let Some(damage) = self.salvage.damage_of(&revision.partition).await? {
-            return Ok(Verdict::Lost(damage));
+            return Ok(Verdict::Lost { damage });
         }
         let dataset = self.draft.dataset();
         let partition = dataset.partition(&revision.partition).await?;
@@ -299,14 +310,14 @@ impl Mender<'_, '_> {
                 .filter(|(table, file)| is_wanted(*table) && is_own(file));
             own.find_map(|(_, file)| damage.get(&file.path).cloned())
         };
-        if let Some(list) = first_in(revision.contents.as_slice(), |table| {
+        if let Some(damage) = first_in(revision.contents.as_slice(), |table| {
             table == Table::Contents
         }) {
-            return Ok(Verdict::Lost(list));
+            return Ok(Verdict::Lost { damage });
         }
         let parts = dataset.parts_of(revision).await?;
-        if let Some(list) = first_in(&parts, |table| table == Table::Files) {
-            return Ok(Verdict::Lost(list));
+        if let Some(damage) = first_in(&parts, |table| table == Table::Files) {
+            return Ok(Verdict::Lost { damage });
         }
         let kept = RevisionFiles::of_revision(dataset, revision).await?;
         let in_damaged_packs = Vec::from_iter(
@@ -314,25 +325,23 @@ impl Mender<'_, '_> {
                 .iter()
                 .filter_map(|file| Some((file, damage.get(file.pack.as_ref()?)?))),
         );
-        Ok(
-            match (
-                in_damaged_packs.first(),
-                first_in(&parts, |table| table != Table::Packs),
-            ) {
-                (None, None) => Verdict::Sound,
-                (None, Some(derived)) if !revision.lacks_files => Verdict::Derive(derived),
-                (Some((_, pack)), None) => Verdict::LacksFiles(
-                    (*pack).clone(),
-                    in_damaged_packs
-                        .iter()
-                        .map(|(file, _)| file.file.clone())
-                        .collect(),
-                ),
-                (_, Some(derived)) => Verdict::Lost(format!(
-                    "{derived}, and so are stored files that it was derived from"
-                )),
+        let derived = first_in(&parts, |table| table != Table::Packs);
+        Ok(match (in_damaged_packs.first(), derived) {
+            (None, None) => Verdict::Sound,
+            (None, Some(damage)) if !revision.lacks_files => Verdict::Derive { damage },
+            (Some((_, pack)), None) => Verdict::LacksFiles {
+                damage: (*pack).clone(),
+                files: in_damaged_packs
+                    .iter()
+                    .map(|(file, _)| file.file.clone())
+                    .collect(),
             },
-        )
+            (_, Some(derived)) => Verdict::Lost {
+                damage: format!(
+                    "{derived}, and stored files that it was derived from are damaged too"
+                ),
+            },
+        })
     }
 
     /// Writes each partition that lists a damaged file again, without it.

@@ -36,7 +36,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
     let asked = name_each(jobs, options)?;
     if asked.is_empty() {
         let repairs = mend_missing_files(dataset, options).await?;
-        let snapshot = dataset.numbers().await?.pop().unwrap_or_default();
+        let snapshot = dataset.newest_number().await?;
         return Ok(Summary {
             snapshot,
             changed: false,

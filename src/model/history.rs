@@ -61,7 +61,9 @@ impl History {
             for parent in parents_of(commit) {
                 let count = children.entry(&parent.id).or_default();
                 *count += 1;
-                unvisited.extend((*count == 1).then_some(parent));
+                if *count == 1 {
+                    unvisited.push(parent);
+                }
             }
         }
 
@@ -74,7 +76,9 @@ impl History {
             for parent in parents_of(by_id[id]) {
                 let count = children.entry(&parent.id).or_default();
                 *count = count.saturating_sub(1);
-                ready.extend((*count == 0 && parent.id != head).then(|| rank(parent)));
+                if *count == 0 && parent.id != head {
+                    ready.push(rank(parent));
+                }
             }
         }
         commits.reverse();

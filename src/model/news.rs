@@ -121,10 +121,11 @@ pub struct Telling {
 
 impl Telling {
     pub fn add_to(&self, shown: &mut Shown) {
-        self.old
-            .iter()
-            .flatten()
-            .for_each(|item| shown.add_as_old(item));
-        self.news.iter().for_each(|item| shown.add(item, self.run));
+        for item in self.old.iter().flatten() {
+            shown.add_as_old(item);
+        }
+        for item in &self.news {
+            shown.add(item, self.run);
+        }
     }
 }

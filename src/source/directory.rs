@@ -19,11 +19,11 @@ use crate::model::layout::{
 
 pub struct Directory {
     identity: Identity,
-    places: Places,
+    roots: Roots,
 }
 
 #[derive(Clone)]
-struct Places {
+struct Roots {
     /// The timing folder or a part of it.
     timing: PathBuf,
     /// What timing files' paths are given from.
@@ -72,7 +72,7 @@ impl Directory {
         };
         Ok(Self {
             identity,
-            places: Places {
+            roots: Roots {
                 base: base.to_owned(),
                 timing,
                 modules,
@@ -141,62 +141,73 @@ impl Source for Directory {
         _since: Option<&str>,
         sink: FileSink,
     ) -> Result<Sent> {
-        let places = self.places.clone();
+        let roots = self.roots.clone();
         tokio::task::spawn_blocking(move || {
-            let files = places.find_files()?.into_iter();
-            send_all(
-                &sink,
-                files.map(|(kind, path, on_disk)| read_file(kind, path, &on_disk)),
-            )
+            send_all(&sink, roots.find_files()?.into_iter().map(read_file))
         })
         .await??;
         Ok(Sent::All)
     }
 }
 
-impl Places {
-    fn find_files(&self) -> Result<Vec<(FileKind, String, PathBuf)>> {
-        let mut files = Vec::new();
-        let found = if self.timing.is_dir() {
-            let paths = walk(&self.timing, usize::MAX, |name| {
-                kind_by_name(name).is_some()
-            })?
-            .into_iter();
-            paths
-                .filter_map(|path| Some((kind_by_name(&last_component(&path))?, path)))
-                .collect()
-        } else {
-            let host_file =
-                Some(self.timing.with_file_name(HOST_FILE)).filter(|path| path.exists());
-            let mut found = vec![(FileKind::Timing, self.timing.clone())];
-            found.extend(host_file.map(|path| (FileKind::Host, path)));
-            found
+/// A file that is still to be read.
+struct FoundFile {
+    kind: FileKind,
+    /// As the dataset names it.
+    path: String,
+    on_disk: PathBuf,
+}
+
+impl Roots {
+    fn find_files(&self) -> Result<Vec<FoundFile>> {
+        let mut files: Vec<FoundFile> = Vec::new();
+        let mut add = |kind: FileKind, on_disk: PathBuf| -> Result<()> {
+            let path = relative(&on_disk, &self.base)?;
+            files.push(FoundFile {
+                kind,
+                path,
+                on_disk,
+            });
+            Ok(())
         };
-        for (kind, path) in found {
-            files.push((kind, relative(&path, &self.base)?, path));
-        }
-        if !files.iter().any(|(kind, ..)| *kind == FileKind::Timing) {
-            return Err(SourceError::NoTimingFile {
-                folder: self.timing.clone(),
+        if self.timing.is_dir() {
+            for path in walk(&self.timing, usize::MAX, |name| {
+                kind_by_name(name).is_some()
+            })? {
+                let kind = kind_by_name(&last_component(&path));
+                if let Some(kind) = kind {
+                    add(kind, path)?;
+                }
             }
-            .into());
+        } else {
+            add(FileKind::Timing, self.timing.clone())?;
+            let host_file = self.timing.with_file_name(HOST_FILE);
+            if host_file.exists() {
+                add(FileKind::Host, host_file)?;
+            }
+        }
+        if !files.iter().any(|file| file.kind == FileKind::Timing) {
+            let folder = self.timing.clone();
+            return Err(SourceError::NoTimingFile { folder }.into());
         }
         if let Some(modules) = &self.modules {
             let costs = modules.join(COSTS_FILE);
             if costs.exists() {
-                files.push((
-                    FileKind::Costs,
-                    format!("{MODULE_FOLDER}/{COSTS_FILE}"),
-                    costs,
-                ));
+                files.push(FoundFile {
+                    kind: FileKind::Costs,
+                    path: format!("{MODULE_FOLDER}/{COSTS_FILE}"),
+                    on_disk: costs,
+                });
             }
             for path in walk(modules, 2, |name| name.ends_with(".py"))? {
                 let name = format!("{MODULE_FOLDER}/{}", relative(&path, modules)?);
-                files.extend(
-                    module_of(&name)
-                        .is_some()
-                        .then_some((FileKind::Module, name, path)),
-                );
+                if module_of(&name).is_some() {
+                    files.push(FoundFile {
+                        kind: FileKind::Module,
+                        path: name,
+                        on_disk: path,
+                    });
+                }
             }
         }
         Ok(files)
@@ -257,7 +268,8 @@ fn relative(path: &Path, base: &Path) -> Result<String> {
         .ok_or_else(|| SourceError::NameNotUtf8 { path: path.into() }.into())
 }
 
-fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile> {
+fn read_file(file: FoundFile) -> Result<SourceFile> {
+    let on_disk = file.on_disk.as_path();
     let doing = format!("cannot read {}", on_disk.display());
     let metadata = fs::metadata(on_disk).context(&doing)?;
     if !metadata.is_file() {
@@ -266,7 +278,7 @@ fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile>
         }
         .into());
     }
-    let bytes = limits::read_within(on_disk, kind.limit()).context(&doing)?;
+    let bytes = limits::read_within(on_disk, file.kind.limit()).context(&doing)?;
     let since_epoch = metadata
         .modified()
         .context(&doing)?
@@ -276,8 +288,8 @@ fn read_file(kind: FileKind, path: String, on_disk: &Path) -> Result<SourceFile>
         .ok()
         .and_then(DateTime::from_timestamp_millis);
     Ok(SourceFile {
-        path,
-        kind,
+        path: file.path,
+        kind: file.kind,
         size: bytes
             .as_ref()
             .map_or(metadata.len(), |bytes| bytes.len() as u64),

@@ -138,7 +138,9 @@ pub fn sweep(folder: &std::path::Path) -> u64 {
             .ok()?
             .elapsed()
             .is_ok_and(|age| age > Duration::from_secs(60));
-        (metadata.len() > 0 || is_old).then_some(())?;
+        if metadata.len() == 0 && !is_old {
+            return None;
+        }
         File::open(entry.path()).ok()?.try_lock().ok()?;
         fs::remove_file(entry.path()).ok().map(|()| metadata.len())
     };

@@ -82,7 +82,9 @@ impl Faulty {
         let number = plan.calls.fetch_add(1, Ordering::SeqCst);
         match plan.fault {
             Fault::Refused if number == plan.at => {}
-            Fault::ReplyLost if number == plan.at => drop(call.await),
+            Fault::ReplyLost if number == plan.at => {
+                let _ = call.await;
+            }
             Fault::Outage | Fault::FullDisk if number >= plan.at => {}
             _ => return call.await,
         }

@@ -71,7 +71,8 @@ pub async fn dataset(
                 verifier.found.fault(&snapshot_path(number), "is missing")
             }
             Some(Slot::Absent | Slot::Dropped) if only.is_some() => {
-                drop(dataset.snapshot(only).await?)
+                // This fails with the reason why the snapshot is not there.
+                dataset.snapshot(only).await?;
             }
             _ => {}
         }
@@ -207,7 +208,7 @@ impl Verifier {
             }
         }
         // A writer that has committed since is rewriting these files.
-        if self.dataset.numbers().await?.pop() <= Some(newest) {
+        if self.dataset.newest_number().await? <= newest {
             self.found.faults.extend(faults);
         }
         Ok(())

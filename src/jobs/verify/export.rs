@@ -84,11 +84,12 @@ pub async fn export(location: &Location) -> Result<Verified> {
     }
     for name in numbered {
         let faults_before = verifier.found.faults.len();
-        (verifier.runs, verifier.kinds) = Default::default();
+        verifier.runs = 0;
+        verifier.kinds.clear();
         one_folder(&mut verifier, &location.join(name)).await?;
-        verifier.found.faults[faults_before..]
-            .iter_mut()
-            .for_each(|fault| *fault = format!("{name}/{fault}"));
+        for fault in &mut verifier.found.faults[faults_before..] {
+            *fault = format!("{name}/{fault}");
+        }
     }
     Ok(verifier.found)
 }
@@ -150,7 +151,7 @@ impl Verifier {
 
     async fn with_index(&mut self, store: &Store, index: &Index, present: &[String]) -> Result<()> {
         // Objects refer to operations in any order, so those are all known first.
-        let mut objects = BTreeMap::new();
+        let mut objects: BTreeMap<&str, Value> = BTreeMap::new();
         for (path, stated) in &index.files {
             if store.url(path).is_err() {
                 self.found.fault(
@@ -165,7 +166,9 @@ impl Verifier {
                 }
             }
             let (digest, object) = self.file(store, path).await?;
-            objects.extend(object.map(|object| (path.as_str(), object)));
+            if let Some(object) = object {
+                objects.insert(path.as_str(), object);
+            }
             match digest {
                 None => self.found.fault(path, "is missing"),
                 Some(digest) if digest != *stated => self
@@ -174,9 +177,9 @@ impl Verifier {
                 Some(_) => {}
             }
         }
-        objects
-            .iter()
-            .for_each(|(path, manifest)| self.check_references(path, manifest));
+        for (path, manifest) in &objects {
+            self.check_references(path, manifest);
+        }
         if self.found.faults.is_empty()
             && index.about.get("runs").and_then(Value::as_u64) != Some(self.runs)
         {
@@ -312,9 +315,9 @@ impl Verifier {
         let beside =
             [&record["protocol"], &record["environment"]].map(|manifest| self.add(manifest));
         self.check_references(place, &record["run"]);
-        beside
-            .iter()
-            .for_each(|digest| drop(self.kinds.remove(&digest.to_string())));
+        for digest in beside {
+            self.kinds.remove(&digest.to_string());
+        }
         self.add(&record["run"])
     }
 
@@ -352,7 +355,9 @@ impl Verifier {
                     format!("would be refused: the name {name} belongs to another operation"),
                 ),
                 Some(_) => {}
-                None => self.operations.extend([(name, digest)]),
+                None => {
+                    self.operations.insert(name, digest);
+                }
             }
         }
         if list("implementations")

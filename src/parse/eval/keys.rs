@@ -201,7 +201,9 @@ pub fn readings(numbers: &[Number], is_in_list: bool) -> Vec<Vec<Part>> {
             None => Part::ALL.to_vec(),
         };
         let extended = readings.iter().flat_map(|parts: &Vec<Part>| {
-            let fitting = choices.iter().filter(|part| parts.last() < Some(*part));
+            let fitting = choices
+                .iter()
+                .filter(|part| parts.last().is_none_or(|last| last < *part));
             fitting.map(|part| [&parts[..], &[*part]].concat())
         });
         readings = extended.collect();

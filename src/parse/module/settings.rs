@@ -107,7 +107,9 @@ impl<'a> Interpreter<'a> {
         let (mut fields, mut parameters) = (HashMap::new(), Vec::new());
         for statement in class.body.iter().filter(|line| !is_docstring(line)) {
             let (name, value, has_type) = field_of(statement)?;
-            parameters.extend((is_dataclass && has_type).then(|| name.to_owned()));
+            if is_dataclass && has_type {
+                parameters.push(name.to_owned());
+            }
             let Some(value) = value else { continue };
             // Inside the class, an earlier field would hide a constant of its name.
             if Survey::of_expression(value)

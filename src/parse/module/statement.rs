@@ -240,7 +240,9 @@ impl<'a> Interpreter<'a> {
 
     fn bind(&mut self, name: &'a str, value: Value) {
         match &mut self.frame {
-            Some(frame) => drop(frame.values.insert(name, value)),
+            Some(frame) => {
+                frame.values.insert(name, value);
+            }
             None => {
                 if let Some(offset) = self.shared.get(name) {
                     value.spoil(&Fault::at(
@@ -307,7 +309,9 @@ impl<'a> Interpreter<'a> {
                 }
             }
             Stmt::AugAssign(assign) => self.assign_in_place(assign)?,
-            Stmt::Expr(expression) => drop(self.evaluate(&expression.value)),
+            Stmt::Expr(expression) => {
+                self.evaluate(&expression.value);
+            }
             Stmt::Import(import) => {
                 for alias in &import.names {
                     let path = if alias.asname.is_some() {

@@ -95,7 +95,9 @@ impl Value {
     /// Marks all that can be changed in place through this value.
     pub fn spoil(&self, fault: &Fault) {
         match self {
-            Self::Tensor(tensor) => drop(tensor.origin.spoiled.set(fault.clone())),
+            Self::Tensor(tensor) => {
+                let _ = tensor.origin.spoiled.set(fault.clone());
+            }
             Self::Sequence(sequence) => {
                 if sequence.is_list {
                     let _ = sequence.spoiled.set(fault.clone());

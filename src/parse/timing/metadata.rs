@@ -40,23 +40,25 @@ impl Metadata {
                 }
             }
             _ if HOLDERS.contains(&&*key) => self.unread.push(key),
-            _ if self.read(&key, value).is_none() => self.strays.push(key),
+            _ if !self.read(&key, value) => self.strays.push(key),
             _ => {}
         }
     }
 
-    /// `None` for a key that states no condition, or a value that is none of its.
-    fn read(&mut self, key: &str, value: &JsonValue<'_>) -> Option<()> {
+    /// `false` for a key that states no condition, or a value that does not fit its key.
+    fn read(&mut self, key: &str, value: &JsonValue<'_>) -> bool {
         if UNIT_KEYS.contains(&key) {
             self.has_other_unit |= Unit::read(value) != Ok(Unit::Milliseconds);
-            return Some(());
+            return true;
         }
-        let stated = stated::condition(key, value)?;
+        let Some(stated) = stated::condition(key, value) else {
+            return false;
+        };
         let merged = self.conditions.clone().or(&stated);
         // Of two values for one fact, the second is reported as unread.
         let is_agreed = merged == stated.or(&self.conditions);
         self.conditions = merged;
-        is_agreed.then_some(())
+        is_agreed
     }
 
     pub fn finish(self, findings: &mut FileFindings<'_>) -> Result<Conditions, String> {

@@ -26,13 +26,16 @@ pub fn blob_id(bytes: &[u8]) -> String {
 }
 
 /// A reader with an allowance that its user tops up.
-struct Metered<'a, R>(R, &'a std::cell::Cell<u64>);
+struct Metered<'a, R> {
+    inner: R,
+    allowance: &'a std::cell::Cell<u64>,
+}
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read(buffer)?;
-        let left = self.1.get().checked_sub(read as u64);
-        self.1
+        let read = self.inner.read(buffer)?;
+        let left = self.allowance.get().checked_sub(read as u64);
+        self.allowance
             .set(left.ok_or_else(|| io::Error::other("a header is too large"))?);
         Ok(read)
     }
@@ -44,7 +47,10 @@ pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Resul
         Failure::Temporary(format!("the archive is cut off or damaged: {error}"))
     };
     let allowance = std::cell::Cell::new(HEADER_BYTES);
-    let mut archive = tar::Archive::new(Metered(GzDecoder::new(archive), &allowance));
+    let mut archive = tar::Archive::new(Metered {
+        inner: GzDecoder::new(archive),
+        allowance: &allowance,
+    });
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         if entry.raw_file_position().saturating_add(entry.size()) > limits::ARCHIVE_BYTES {

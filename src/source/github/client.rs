@@ -29,8 +29,11 @@ const SHORT_WAIT: Duration = Duration::from_secs(60);
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The server or the network is down. It may say when to come back.
-    #[error("{0}")]
-    Outage(String, Option<Duration>),
+    #[error("{cause}")]
+    Outage {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
     /// A reply came, but not a sound one.
     #[error("{0}")]
     Temporary(String),
@@ -44,10 +47,13 @@ impl Failure {
     /// How long to wait before the next attempt, after so many attempts and with so much time left. `None` gives up.
     fn pause(&self, usual: Duration, attempts: usize, time_left: Duration) -> Option<Duration> {
         match self {
-            Self::Outage(_, None) => (!time_left.is_zero()).then_some(usual.min(time_left)),
-            Self::Outage(_, Some(asked)) => {
-                (!time_left.is_zero() && *asked <= time_left).then_some(usual.max(*asked))
-            }
+            Self::Outage {
+                retry_after: None, ..
+            } => (!time_left.is_zero()).then_some(usual.min(time_left)),
+            Self::Outage {
+                retry_after: Some(asked),
+                ..
+            } => (!time_left.is_zero() && *asked <= time_left).then_some(usual.max(*asked)),
             Self::Temporary(_) => (attempts <= RETRIES).then_some(usual),
             Self::RateLimited(wait) => {
                 (attempts <= RETRIES && *wait <= SHORT_WAIT).then_some(usual.max(*wait))
@@ -155,7 +161,7 @@ impl Client {
         let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
         let outcome = attempts.await.map_err(|failure| match failure {
             Failure::Final(cause) => GitHubError::RequestFailed { request, cause },
-            Failure::Temporary(cause) | Failure::Outage(cause, _) => {
+            Failure::Temporary(cause) | Failure::Outage { cause, .. } => {
                 GitHubError::RetriesExhausted {
                     request,
                     cause,
@@ -284,10 +290,10 @@ async fn refusal(response: Response) -> Failure {
         // With no word on how long, GitHub asks for a minute.
         (StatusCode::TOO_MANY_REQUESTS, None) => return Failure::RateLimited(SHORT_WAIT),
         (_, wait) if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
-            return Failure::Outage(
-                format!("HTTP {status}"),
-                wait.filter(|_| response.headers().contains_key(RETRY_AFTER)),
-            );
+            return Failure::Outage {
+                cause: format!("HTTP {status}"),
+                retry_after: wait.filter(|_| response.headers().contains_key(RETRY_AFTER)),
+            };
         }
         _ => {}
     }
@@ -353,5 +359,8 @@ fn broken(error: reqwest::Error) -> Failure {
     } else {
         format!("the connection failed: {cause}")
     };
-    Failure::Outage(cause, None)
+    Failure::Outage {
+        cause,
+        retry_after: None,
+    }
 }
