@@ -11,7 +11,7 @@ use super::error::DatasetError;
 use super::snapshot::TableFiles;
 use super::{DataFile, Dataset, Slot, Snapshot, format, naming, partition_files};
 use crate::base::error::{Context, Error, Result};
-use crate::store::{IN_FLIGHT, Listed};
+use crate::store::{FileMeta, IN_FLIGHT};
 
 #[derive(Clone, Copy)]
 pub struct Policy {
@@ -40,7 +40,7 @@ pub struct Collected {
 }
 
 /// What is left of a snapshot once it is read: enough to tell which files it needs.
-struct Listing {
+struct SnapshotFiles {
     number: u64,
     committed_at: DateTime<Utc>,
     files_of_no_revision: Vec<String>,
@@ -121,7 +121,7 @@ pub async fn plan(
 
     // Each partition, with the newest snapshot that lists it.
     let mut partitions: BTreeMap<String, (DataFile, u64)> = BTreeMap::new();
-    let mut listings = Vec::new();
+    let mut snapshots = Vec::new();
     let mut slots = pin!(dataset.slots(&numbers));
     while let Some((number, slot)) = slots.next().await {
         let snapshot = match slot {
@@ -141,26 +141,26 @@ pub async fn plan(
             .tables_of_no_revision()
             .flat_map(TableFiles::paths)
             .collect();
-        listings.push(Listing {
+        snapshots.push(SnapshotFiles {
             number: snapshot.number,
             committed_at: snapshot.committed_at,
             files_of_no_revision,
         });
     }
-    if listings.last().map_or(0, |newest| newest.number) != head.number {
+    if snapshots.last().map_or(0, |newest| newest.number) != head.number {
         return Err(DatasetError::ConcurrentGc {
             location: dataset.location().clone(),
         }
         .into());
     }
 
-    let droppable = listings.len().saturating_sub(policy.keep.max(1));
+    let droppable = snapshots.len().saturating_sub(policy.keep.max(1));
     let dropped = (0..droppable)
-        .take_while(|index| listings[index + 1].committed_at <= cutoff)
+        .take_while(|index| snapshots[index + 1].committed_at <= cutoff)
         .count();
-    let oldest_kept = listings.get(dropped).map_or(0, |listing| listing.number);
+    let oldest_kept = snapshots.get(dropped).map_or(0, |snapshot| snapshot.number);
     let (mut needed, mut committed) = (HashSet::new(), HashSet::new());
-    let mut note = |path: String, number: u64| {
+    let mut mark = |path: String, number: u64| {
         let paths = if number >= oldest_kept {
             &mut needed
         } else {
@@ -168,27 +168,27 @@ pub async fn plan(
         };
         paths.insert(path);
     };
-    for listing in &listings {
-        for path in &listing.files_of_no_revision {
-            note(path.clone(), listing.number);
+    for snapshot in &snapshots {
+        for path in &snapshot.files_of_no_revision {
+            mark(path.clone(), snapshot.number);
         }
     }
     for (file, number) in partitions.into_values() {
         match dataset.partition(&file).await {
-            Ok(partition) => partition.tables.paths().for_each(|path| note(path, number)),
+            Ok(partition) => partition.tables.paths().for_each(|path| mark(path, number)),
             Err(Error::Damaged { .. }) if number < oldest_kept => {}
             Err(error) => return Err(error.at("gc deleted nothing")),
         }
-        file.paths().for_each(|path| note(path, number));
+        file.paths().for_each(|path| mark(path, number));
     }
 
-    let is_spare = |file: &Listed| {
+    let is_spare = |file: &FileMeta| {
         let started = naming::writer_started(&file.path);
         !needed.contains(&file.path)
             && started.is_some_and(|started| committed.contains(&file.path) || started < cutoff)
     };
     let stored_count = stored.len();
-    let mut spare: Vec<Listed> = stored.into_iter().filter(is_spare).collect();
+    let mut spare: Vec<FileMeta> = stored.into_iter().filter(is_spare).collect();
     spare.sort_by(|a, b| a.path.cmp(&b.path));
     if head.number == 0 && stored_count == 0 {
         return Err(dataset.not_found_error());
@@ -199,13 +199,13 @@ pub async fn plan(
         spare.retain(|file| committed.contains(&file.path));
     }
     Ok(Collected {
-        snapshots_dropped: listings[..dropped]
+        snapshots_dropped: snapshots[..dropped]
             .iter()
-            .map(|listing| listing.number)
+            .map(|snapshot| snapshot.number)
             .collect(),
         planned_at: head.number,
         files_merged: 0,
-        snapshots_kept: listings.len() - dropped,
+        snapshots_kept: snapshots.len() - dropped,
         committed_snapshot: has_orphans && !policy.dry_run && !policy.spares_orphans,
         bytes_freed: spare.iter().map(|file| file.size).sum(),
         files_deleted: spare.into_iter().map(|file| file.path).collect(),

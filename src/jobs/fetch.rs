@@ -13,7 +13,7 @@ use crate::dataset::packer::Packer;
 use crate::dataset::packs::RevisionFiles;
 use crate::model::history::{Commit, History};
 use crate::model::layout::FileKind;
-use crate::source::{Known, Listing, Source};
+use crate::source::{KnownHistory, Listing, Source};
 
 /// A long backfill is committed in steps, so that a kill does not lose it all. The first has this many revisions, and
 /// each later one as many as the source has by then, since a commit costs more the longer the history is.
@@ -36,7 +36,7 @@ impl SourceUpdate<'_> {
             .seen_tip
             .filter(|seen| seen.led_to(&self.state))
             .map(|seen| &*seen.commit);
-        let known = Known {
+        let known = KnownHistory {
             history: &self.state.history,
             tip: known_tip,
             linked_paths: &self.state.linked_paths,
@@ -186,7 +186,7 @@ impl SourceUpdate<'_> {
         let new_head = history
             .head()
             .filter(|head| Some(*head) != self.state.history.head())?;
-        let known = Known {
+        let known = KnownHistory {
             history,
             tip: None,
             linked_paths: &self.state.linked_paths,

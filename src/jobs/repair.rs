@@ -30,7 +30,7 @@ pub struct Repaired {
     pub dry_run: bool,
     /// What was wrong, and how it was put right.
     pub mended: Vec<String>,
-    /// What could not be restored, each with the way on.
+    /// What could not be restored, each with what to do about it.
     pub lost: Vec<String>,
     /// Older snapshots that could no longer be read whole.
     pub snapshots_dropped: Vec<u64>,
@@ -59,7 +59,7 @@ async fn mend(
     let lost_snapshot = salvage.restore_head().await?;
     let outcome = transact(dataset, async |transaction| {
         let (head, draft) = (transaction.existing_head()?, transaction.draft());
-        let mut mender = Mender {
+        let mut repairer = Repairer {
             salvage: &mut salvage,
             draft: &draft,
             progress,
@@ -67,19 +67,24 @@ async fn mend(
         };
         let mut change = transaction.change("repair: mended damaged files".into());
         for (name, state) in &mut change.next.sources {
-            *state = mender.source(name, state).await?;
+            *state = repairer.source(name, state).await?;
         }
         for (name, source) in &mut change.next.evals {
-            mender.experiments(name, source).await?;
+            repairer.experiments(name, source).await?;
         }
-        for damage in mender.salvage.damage_in(&head.tables).await?.into_values() {
+        for damage in repairer
+            .salvage
+            .damage_in(&head.tables)
+            .await?
+            .into_values()
+        {
             change.next.tables.set(Table::Revisions, Vec::new());
-            mender
+            repairer
                 .report
                 .mended
                 .push(format!("{damage}: written again"));
         }
-        let (report, next) = (mender.report, &change.next);
+        let (report, next) = (repairer.report, &change.next);
         let is_changed = (&next.sources, &next.evals, &next.tables)
             != (&head.sources, &head.evals, &head.tables);
         change.drafts.push(draft);
@@ -185,7 +190,7 @@ async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
     Ok(damaged)
 }
 
-struct Mender<'a, 'b> {
+struct Repairer<'a, 'b> {
     salvage: &'a mut Salvage<'b>,
     draft: &'a Draft,
     progress: &'a Progress,
@@ -216,7 +221,7 @@ struct LostBytes {
     revisions: Vec<String>,
 }
 
-impl Mender<'_, '_> {
+impl Repairer<'_, '_> {
     async fn source(&mut self, name: &str, before: &SourceState) -> Result<SourceState> {
         let mut state = SourceState {
             revisions: Vec::new(),
@@ -252,13 +257,13 @@ impl Mender<'_, '_> {
                     lost.revisions.push(id);
                 }
                 Verdict::Lost { damage } => {
-                    let way_on = if revision.is_in_git {
+                    let remedy = if revision.is_in_git {
                         "`kernlake run` fetches it again"
                     } else {
                         "A directory keeps no history, so only a backup has it"
                     };
                     self.report.lost.push(format!(
-                        "{damage}, so the revision {id} of {name} is lost, with {}. {way_on}",
+                        "{damage}, so the revision {id} of {name} is lost, with {}. {remedy}",
                         count(revision.counts.runs, "run")
                     ));
                     state.absent_recipes.insert(revision.id, revision.recipe);

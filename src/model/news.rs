@@ -53,7 +53,7 @@ pub struct Item {
 pub type Run = Option<DateTime<Utc>>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Showing {
+struct ShownItem {
     extent: Extent,
     after_run: Run,
     /// What had been shown before that run. It counts until another has followed.
@@ -63,16 +63,16 @@ struct Showing {
 
 /// Of one source, by the items' keys.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shown(BTreeMap<String, Showing>);
+pub struct Shown(BTreeMap<String, ShownItem>);
 
 impl Shown {
     fn settled(&self, key: &str, run: Run) -> Option<&Extent> {
-        let showing = self.0.get(key)?;
-        let has_run_followed = run.is_some() && run != showing.after_run;
+        let shown = self.0.get(key)?;
+        let has_run_followed = run.is_some() && run != shown.after_run;
         if has_run_followed {
-            Some(&showing.extent)
+            Some(&shown.extent)
         } else {
-            showing.earlier.as_ref()
+            shown.earlier.as_ref()
         }
     }
 
@@ -86,12 +86,12 @@ impl Shown {
         let mut extent = self
             .0
             .remove(&item.key)
-            .map(|showing| showing.extent)
+            .map(|shown| shown.extent)
             .unwrap_or_default();
         extent.extend(item.extent.clone());
         self.0.insert(
             item.key.clone(),
-            Showing {
+            ShownItem {
                 extent,
                 after_run: run,
                 earlier,
@@ -102,7 +102,7 @@ impl Shown {
     /// For what was shown before there was this record.
     pub fn add_as_old(&mut self, item: &Item) {
         let (extent, earlier) = (item.extent.clone(), Some(item.extent.clone()));
-        self.0.entry(item.key.clone()).or_insert(Showing {
+        self.0.entry(item.key.clone()).or_insert(ShownItem {
             extent,
             after_run: None,
             earlier,

@@ -9,7 +9,9 @@ use chrono::DateTime;
 use walkdir::WalkDir;
 
 use super::error::SourceError;
-use super::interface::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile, send_all};
+use super::interface::{
+    FileSink, Identity, KnownHistory, Listing, Sent, Source, SourceFile, send_all,
+};
 use crate::base::error::{Context, Error, Result};
 use crate::base::limits;
 use crate::base::time::is_plausible;
@@ -131,7 +133,7 @@ impl Source for Directory {
         &self.identity
     }
 
-    async fn list(&self, _rev: Option<&str>, _known: Known<'_>) -> Result<Option<Listing>> {
+    async fn list(&self, _rev: Option<&str>, _known: KnownHistory<'_>) -> Result<Option<Listing>> {
         Ok(None)
     }
 

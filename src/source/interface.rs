@@ -23,7 +23,7 @@ pub struct Listing {
 
 /// What earlier runs found, which may spare requests.
 #[derive(Clone, Copy)]
-pub struct Known<'a> {
+pub struct KnownHistory<'a> {
     pub history: &'a History,
     /// The newest commit when that history was listed.
     pub tip: Option<&'a str>,
@@ -78,7 +78,7 @@ pub trait Source: Send + Sync {
     fn identity(&self) -> &Identity;
 
     /// Lists history back from `rev`, or from the newest commit. A directory has none.
-    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>>;
+    async fn list(&self, rev: Option<&str>, known: KnownHistory<'_>) -> Result<Option<Listing>>;
 
     /// The repository's URL as its server spells it, if it has a server to ask.
     async fn own_url(&self) -> Result<Option<String>> {

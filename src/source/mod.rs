@@ -21,6 +21,6 @@ mod interface;
 mod tree;
 
 pub use address::Address;
-pub use interface::{Known, Listing, Sent, Source, SourceFile};
+pub use interface::{KnownHistory, Listing, Sent, Source, SourceFile};
 
 pub const DEFAULT_TIMING_FOLDER: &str = "results/timing";

@@ -64,7 +64,7 @@ impl Selection {
 }
 
 /// What lies at a path as a checkout sees it.
-enum Found<'a> {
+enum Entry<'a> {
     File(&'a Blob),
     Unreachable(&'static str),
 }
@@ -91,8 +91,8 @@ impl Tree {
         let (mut selection, mut trail) = (Selection::default(), Trail::default());
         for (path, found) in self.walk(&layout.timing_folder, &mut trail)? {
             match (found, kind_by_name(file_name(&path))) {
-                (Found::File(blob), Some(kind)) => selection.add(path, kind, blob),
-                (Found::Unreachable(cause), _) if !file_name(&path).starts_with('.') => {
+                (Entry::File(blob), Some(kind)) => selection.add(path, kind, blob),
+                (Entry::Unreachable(cause), _) if !file_name(&path).starts_with('.') => {
                     selection.ready.push(SourceFile::new(
                         path,
                         FileKind::Unreachable,
@@ -109,7 +109,7 @@ impl Tree {
         for folder in layout.module_folders() {
             let mut modules = self.walk(&folder, &mut trail)?;
             let costs = format!("{folder}/{COSTS_FILE}");
-            if let Some(Found::File(blob)) = modules.get(&costs) {
+            if let Some(Entry::File(blob)) = modules.get(&costs) {
                 selection.add(costs, FileKind::Costs, blob);
             }
             modules.retain(|path, _| {
@@ -117,7 +117,7 @@ impl Tree {
             });
             let is_nearest = !modules.is_empty();
             for (path, found) in modules {
-                if let Found::File(blob) = found {
+                if let Entry::File(blob) = found {
                     selection.add(path, FileKind::Module, blob);
                 }
             }
@@ -130,7 +130,7 @@ impl Tree {
     }
 
     /// All that lies at a path or below it.
-    fn walk(&self, top: &str, trail: &mut Trail) -> Result<BTreeMap<String, Found<'_>>> {
+    fn walk(&self, top: &str, trail: &mut Trail) -> Result<BTreeMap<String, Entry<'_>>> {
         let mut found = BTreeMap::new();
         // Each path as it is seen, and the real folders that were entered on the way to it.
         let mut pending = vec![(top.to_owned(), BTreeSet::<String>::new())];
@@ -171,16 +171,16 @@ impl Tree {
             if nodes.is_empty() && seen != top {
                 found.insert(
                     seen,
-                    Found::Unreachable("is a link to something that the commit does not hold"),
+                    Entry::Unreachable("is a link to something that the commit does not hold"),
                 );
             }
             for (path, node) in nodes {
                 match node {
                     Node::File(blob) => {
-                        found.insert(path, Found::File(blob));
+                        found.insert(path, Entry::File(blob));
                     }
                     Node::Submodule => {
-                        found.insert(path, Found::Unreachable("is a submodule"));
+                        found.insert(path, Entry::Unreachable("is a submodule"));
                     }
                     Node::Link(_) => pending.push((path, entered.clone())),
                 }

@@ -44,7 +44,7 @@ impl From<StoreError> for Error {
 }
 
 #[derive(Debug)]
-pub struct Listed {
+pub struct FileMeta {
     /// Relative to the store's folder.
     pub path: String,
     pub size: u64,
@@ -274,14 +274,14 @@ impl Store {
     pub fn list<'a>(
         &'a self,
         folder: &'a str,
-    ) -> Result<impl futures::Stream<Item = Result<Listed>> + Send + 'a> {
+    ) -> Result<impl futures::Stream<Item = Result<FileMeta>> + Send + 'a> {
         let listed = |meta: ObjectMeta| {
             let path = meta
                 .location
                 .as_ref()
                 .strip_prefix(self.folder.as_ref())
                 .unwrap_or_default();
-            Listed {
+            FileMeta {
                 path: path.trim_start_matches('/').to_owned(),
                 size: meta.size,
                 e_tag: meta.e_tag,
@@ -293,7 +293,7 @@ impl Store {
             .map_err(move |error| self.failure("list", folder, error)))
     }
 
-    pub async fn list_all(&self, folder: &str) -> Result<Vec<Listed>> {
+    pub async fn list_all(&self, folder: &str) -> Result<Vec<FileMeta>> {
         self.list(folder)?.try_collect().await
     }
 

@@ -14,7 +14,7 @@ use crate::base::{limits, text};
 use crate::parse::eval;
 
 #[derive(Default)]
-pub struct Found {
+pub struct Discovered {
     /// The folder of each experiment, by its name.
     pub experiments: BTreeMap<String, PathBuf>,
     /// The folders that could not be searched.
@@ -48,14 +48,14 @@ pub fn own_name(root: &Path) -> String {
         .into_owned()
 }
 
-pub fn find(root: &Path) -> Found {
+pub fn find(root: &Path) -> Discovered {
     let name_of = |folder: &Path| match folder.strip_prefix(root) {
         Ok(below) if below != Path::new("") => below
             .to_string_lossy()
             .replace(std::path::MAIN_SEPARATOR, "/"),
         _ => own_name(root),
     };
-    let mut found = Found::default();
+    let mut found = Discovered::default();
     let (mut begun, mut lookalikes, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
     let is_visible = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');

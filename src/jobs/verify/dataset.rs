@@ -32,7 +32,7 @@ struct Verifier {
 
 /// What was found in a sound file.
 #[derive(Default)]
-struct Checked {
+struct CheckedFile {
     /// How many manifests' digests were worked out again.
     manifests: u64,
     references: References,
@@ -242,7 +242,7 @@ async fn check_file(
     table: Table,
     file: &DataFile,
     lists_of_files: &[DataFile],
-) -> Result<Checked> {
+) -> Result<CheckedFile> {
     let rows = dataset.decode(file, &table.stored_schema(), None).await?;
     if rows.num_rows() as u64 != file.rows {
         return Err(Error::damaged(
@@ -250,7 +250,7 @@ async fn check_file(
             format!("has {} rows, not {}", rows.num_rows(), file.rows),
         ));
     }
-    let mut checked = Checked::default();
+    let mut checked = CheckedFile::default();
     for (stated, found) in digests_in(table, &rows)? {
         checked.manifests += u64::from(table != Table::Packs);
         if found.is_none() || stated.parse().ok() != found {

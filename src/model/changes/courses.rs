@@ -32,7 +32,7 @@ pub struct Course {
     undone_by: Option<usize>,
 }
 
-struct Story<'a> {
+struct Tracker<'a> {
     steps: &'a [Step],
     values: &'a [f64],
     least: f64,
@@ -46,7 +46,7 @@ pub fn courses(steps: &[Step], values: &[f64], least: f64) -> Vec<Course> {
         back_at: None,
         undone_by: None,
     };
-    let mut story = Story {
+    let mut tracker = Tracker {
         steps,
         values,
         least,
@@ -54,15 +54,15 @@ pub fn courses(steps: &[Step], values: &[f64], least: f64) -> Vec<Course> {
     };
     let mut standing = Vec::new();
     for index in 0..steps.len() {
-        story.place(index, &mut standing);
+        tracker.place(index, &mut standing);
     }
     for index in 0..steps.len() {
-        story.courses[index].back_at = story.back_at(index);
+        tracker.courses[index].back_at = tracker.back_at(index);
     }
-    story.courses
+    tracker.courses
 }
 
-impl Story<'_> {
+impl Tracker<'_> {
     fn direction(&self, index: usize) -> Direction {
         Direction::of(self.steps[index].first_after - self.steps[index].before)
     }

@@ -36,7 +36,7 @@ struct Place {
     index: Option<usize>,
 }
 
-struct Found<'a, 'j> {
+struct RawSample<'a, 'j> {
     place: Place,
     /// What the sample's own fields say.
     stated: Ids,
@@ -53,7 +53,7 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
     collect(&document, Place::default(), &mut found)?;
 
     // Samples that lie alike are read alike, so one of them can settle what a bare number means.
-    let mut alike: BTreeMap<_, Vec<&Found<'_, '_>>> = BTreeMap::new();
+    let mut alike: BTreeMap<_, Vec<&RawSample<'_, '_>>> = BTreeMap::new();
     for one in &found {
         let labels: Vec<Option<Part>> =
             one.place.numbers.iter().map(|number| number.part).collect();
@@ -107,7 +107,7 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
 fn collect<'a, 'j>(
     value: &'a JsonValue<'j>,
     place: Place,
-    found: &mut Vec<Found<'a, 'j>>,
+    found: &mut Vec<RawSample<'a, 'j>>,
 ) -> Result<(), String> {
     match value {
         JsonValue::Null => {}
@@ -118,7 +118,7 @@ fn collect<'a, 'j>(
                 names: names.or(&place.names),
                 ..place
             };
-            found.push(Found {
+            found.push(RawSample {
                 place,
                 stated,
                 value,
@@ -193,7 +193,7 @@ fn below(place: &Place, key: &str) -> Result<Place, String> {
 }
 
 /// The part that each number in the keys stands for.
-fn reading(group: &[&Found<'_, '_>]) -> Result<Vec<Part>, String> {
+fn reading(group: &[&RawSample<'_, '_>]) -> Result<Vec<Part>, String> {
     let first = &group[0].place;
     let mut readings = keys::readings(&first.numbers, first.index.is_some());
     for one in group {
@@ -207,7 +207,7 @@ fn reading(group: &[&Found<'_, '_>]) -> Result<Vec<Part>, String> {
     }
     let support = |parts: &Vec<Part>| {
         let is_confirmed = |part: &&Part| group.iter().all(|one| one.stated.get(**part).is_some());
-        let has_problem_0 = |one: &&Found<'_, '_>| {
+        let has_problem_0 = |one: &&RawSample<'_, '_>| {
             one.stated
                 .with(parts, &one.place.numbers)
                 .is_some_and(|ids| ids.get(Part::Problem) == Some(0))

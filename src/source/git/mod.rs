@@ -14,7 +14,7 @@ use self::command::Git;
 use self::reader::{Reader, select_files};
 use super::error::SourceError;
 use super::github;
-use super::interface::{FileSink, Identity, Known, Listing, Sent, Source};
+use super::interface::{FileSink, Identity, KnownHistory, Listing, Sent, Source};
 use crate::base::error::{Context, Result};
 use crate::base::time::is_plausible;
 use crate::manifest::UPSTREAM;
@@ -86,7 +86,7 @@ impl Source for LocalClone {
         &self.identity
     }
 
-    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
+    async fn list(&self, rev: Option<&str>, known: KnownHistory<'_>) -> Result<Option<Listing>> {
         let git = &self.git;
         let wanted = rev.unwrap_or("HEAD");
         let tip = git

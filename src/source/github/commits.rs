@@ -13,7 +13,7 @@ use super::error::GitHubError;
 use crate::base::error::Result;
 use crate::base::time::is_plausible;
 use crate::model::history::{Commit, History};
-use crate::source::interface::Known;
+use crate::source::interface::KnownHistory;
 
 #[derive(Deserialize)]
 struct CommitResponse {
@@ -99,7 +99,7 @@ pub async fn history(
     client: &Client,
     tip: &str,
     folder: Option<&str>,
-    known: Known<'_>,
+    known: KnownHistory<'_>,
 ) -> Result<History> {
     let is_trusted = !known.history.has_guessed_parents
         && !known

@@ -14,7 +14,7 @@ use url::Url;
 
 use self::client::{Client, Failure};
 use self::error::GitHubError;
-use super::interface::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile};
+use super::interface::{FileSink, Identity, KnownHistory, Listing, Sent, Source, SourceFile};
 use super::tree::{Blob, Selection, Tree};
 use crate::base::error::Result;
 use crate::base::progress::Progress;
@@ -175,7 +175,7 @@ impl Source for GitHub {
         &self.identity
     }
 
-    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
+    async fn list(&self, rev: Option<&str>, known: KnownHistory<'_>) -> Result<Option<Listing>> {
         let tip = commits::newest(&self.client, rev, None).await?;
         let tip = tip.ok_or_else(|| GitHubError::NoCommit {
             origin: self.identity.origin.clone(),
