@@ -164,7 +164,7 @@ impl Dataset {
                 _ if last_seen == Some(number) => {
                     return Err(Error::damaged(
                         snapshot_path(number),
-                        "is the newest snapshot but holds none",
+                        "should be the newest snapshot, but was dropped or is missing",
                     ));
                 }
                 // A writer and `gc` both got in since the listing.
@@ -294,8 +294,13 @@ impl Dataset {
         if let Some(partition) = self.memory.partitions().get(&file.path) {
             return Ok(partition.clone());
         }
-        let partition: Arc<Partition> = serde_json::from_slice(&self.read(file).await?)
-            .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))?;
+        let partition: Arc<Partition> =
+            serde_json::from_slice(&self.read(file).await?).map_err(|error| {
+                Error::damaged(
+                    &file.path,
+                    format!("is not a valid partition file: {error}"),
+                )
+            })?;
         self.memory
             .partitions()
             .insert(file.path.clone(), partition.clone());

@@ -339,7 +339,7 @@ fn history_notice(left_behind: usize, is_shallow: bool, has_fetched: bool) -> Op
             "history was rewritten without"
         };
         return Some(format!(
-            "{cause} {}, kept with on_head false",
+            "{cause} {}; the dataset keeps what is off the branch, with `on_head` false",
             count(left_behind, "held revision")
         ));
     }

@@ -234,7 +234,7 @@ impl Repairer<'_, '_> {
             } else {
                 self.report.has_given_up_bytes = true;
                 self.report.mended.push(format!(
-                    "a forgotten revision of {name}, {}, is damaged: let go",
+                    "a forgotten revision of {name}, {}, is damaged, and was dropped",
                     short(&parent.id)
                 ));
             }
@@ -390,11 +390,11 @@ impl Repairer<'_, '_> {
                 Table::Packs => {
                     state.tip_modules = Some(Digest::of("stale"));
                     self.report.has_given_up_bytes = true;
-                    self.report.mended.push(format!("{damage}: the next run stores the modules at the tip of {name} again"));
+                    self.report.mended.push(format!("{damage}: the next run stores the modules of the newest commit of {name} again"));
                 }
                 Table::TipModules | Table::TipCosts => {
                     (state.tip_modules, needs_deriving) = (None, true);
-                    self.report.mended.push(format!("{damage}: the modules at the head of {name} stand for its tip until the next run"));
+                    self.report.mended.push(format!("{damage}: until the next run, the modules of the newest revision of {name} are used for its newest commit"));
                 }
                 Table::Artifacts => self.report.lost.push(format!("{damage}, so a file that was attached to a note of {name} is lost. Attach it to a new note")),
                 _ => {

@@ -110,7 +110,7 @@ pub fn find(root: &Path) -> Discovered {
     found.has_begun = !begun.is_empty();
     if !hidden.is_empty() {
         found.notices.push(format!(
-            "names that start with a dot are not read, and so not {}",
+            "names that start with a dot are not read; skipped {}",
             some_of(hidden, 8)
         ));
     }
@@ -121,7 +121,7 @@ pub fn find(root: &Path) -> Discovered {
     }
     if !lookalikes.is_empty() {
         found.notices.push(format!(
-            "only files named {RESULTS_FILE} are read, and so not {}",
+            "only files named {RESULTS_FILE} are read; skipped {}",
             some_of(lookalikes, 8)
         ));
     }

@@ -295,7 +295,7 @@ impl Verifier {
     fn check_references(&mut self, place: &str, manifest: &Value) {
         if !manifest["kind"].is_string() || !manifest["spec"].is_object() {
             self.found
-                .fault(place, "holds something that is no manifest");
+                .fault(place, "holds something that is not a manifest");
         }
         for (pointer, kind) in REFERENCES {
             let Some(digest) = manifest.pointer(pointer).and_then(Value::as_str) else {
