@@ -1,4 +1,12 @@
 //! Drops old snapshots, and deletes the files that no snapshot needs.
+//!
+//! It is mark and sweep. [`plan`] lists the data files, chooses the snapshots that stay, and marks the
+//! files that those list. Of the rest, a file goes if a dropped snapshot listed it, or if it was never
+//! committed and its writer started before the cutoff. A file's name holds that start, so no clock of
+//! the store is trusted. A file whose name is not one of ours is left alone.
+//!
+//! [`delete`] then writes a tombstone over each dropped snapshot, which keeps its number taken, and
+//! deletes the files. `jobs/gc.rs` puts these steps in a safe order.
 
 use std::collections::{BTreeMap, HashSet};
 use std::pin::pin;

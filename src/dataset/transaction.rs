@@ -1,10 +1,21 @@
 //! The one way to change a dataset.
 //!
+//! Data files are never changed, and count only once a snapshot lists them. So a writer may write them
+//! at leisure, and its commit is one conditional put: it creates the next snapshot's file, unless that
+//! exists. There is no lock, and a writer that is killed leaves only files that `gc` takes later.
+//!
 //! ```text
 //! read the head ─► stage a change on it ─► create snapshot N+1, unless it exists ─► committed
 //!       ▲                                             │
 //!       └──────────── another writer was first ───────┘
 //! ```
+//!
+//! Changes are never merged. The loser of a race is shown the new head and stages its change again.
+//! If the reply to the put is lost, the snapshot is read back, and its `writer` says whose it is.
+//!
+//! A slow writer cannot commit files that `gc` has deleted. Before `gc` deletes uncommitted files, it
+//! commits a snapshot with `swept_before`. A writer from before that time then loses its race, sees
+//! [`Transaction::was_swept`], and writes its files again.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -1,4 +1,12 @@
-//! Merges small files, and drops old snapshots and spare files, in an order that is safe beside other writers and after a crash.
+//! Runs `gc`, in an order that is safe beside other writers and after a crash.
+//!
+//! 1. Merge small files, which is an ordinary commit.
+//! 2. Refresh `current/`, so that it lists no file that is about to go.
+//! 3. Plan what to delete. If that takes uncommitted files, commit a snapshot that fences their
+//!    writers off.
+//! 4. Drop the snapshots, and then delete the files.
+//!
+//! All of these write, so a full disk takes another way: see [`on_a_full_disk`].
 
 use chrono::{DateTime, Utc};
 

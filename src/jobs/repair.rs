@@ -1,4 +1,18 @@
 //! Brings a damaged dataset back to one that `verify` accepts, without any source.
+//!
+//! What can be done about a damaged file depends on what it held:
+//!
+//! | Damaged | Remedy |
+//! |---|---|
+//! | the newest snapshot | its copy in `current.json`, or else the newest that can be read |
+//! | a file that is stored twice | its twin |
+//! | derived rows | derive the revision again from its stored source files |
+//! | stored source files | keep the rows, and let the next run fetch the files again |
+//! | both, or the list of a revision's files | give the revision up, and say so |
+//!
+//! The first two are restored in place, by `dataset/salvage.rs`. The rest is one ordinary commit.
+//! Last, the older snapshots that can no longer be read whole are dropped, and `current/` is written
+//! again. A dry run does the same work in a temporary folder, and so reports the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 

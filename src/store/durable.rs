@@ -1,7 +1,12 @@
 //! The local file system, with writes that survive a power cut.
 //!
 //! object_store does not sync, and it leaves `name#1` beside the data when it is killed. Here a
-//! file is written in a folder of its own, synced, and only then given its name.
+//! file is written in `_staging/`, synced, and only then given its name, and then its folder is
+//! synced. So a name never stands for half a file, and a snapshot never outlives a file that it lists.
+//!
+//! A rename replaces a file. A hard link creates one only if the name is free, which is the
+//! conditional put that a commit needs. A writer keeps its staged file locked, so [`sweep`] can tell
+//! what a dead writer left from what a slow one is still writing.
 
 use std::fs::File;
 use std::io::{Seek, Write};

@@ -1,5 +1,11 @@
 //! Finds lasting changes in series of timings, and groups them into incidents: see `docs/statistics.md`.
 //!
+//! Values are logarithms of times, so equal ratios are equal distances. `series` walks through one
+//! series in time order, and at each point asks `levels` whether the latest values have left the level
+//! before them by more than its `noise`. A move that is too small for one series may still show in a
+//! pool, the median of a host's series in one mode or family (`pools`). `courses` then tells which
+//! steps only undo an earlier one, and `incidents` groups the changes that began together.
+//!
 //! Every decision uses only the measurements up to the sitting at which it is made. So added nights never
 //! undo a change or rename an incident, though nothing is stored.
 

@@ -4,6 +4,10 @@
 //! knows. Anything else yields an unknown value and spoils each list or tensor that it could have
 //! changed. A module is unreadable when an unknown value reaches its inputs, so a shape is either
 //! right or not given.
+//!
+//! `syntax` bounds the module's depth and parses it. `statement` runs its top level, and then
+//! `get_inputs()` and `get_init_inputs()`. As in Python, statements, expressions and calls recurse
+//! into each other. A tensor is only its shape and dtype, which `torch` and `tensor` work out.
 
 mod arithmetic;
 mod call;
