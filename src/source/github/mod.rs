@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use url::Url;
 
 use self::client::{Client, Failure};
 use self::error::GitHubError;
