@@ -6,11 +6,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::conditions::{self, ChangedCondition};
-use crate::base::error::{Result, failed};
-use crate::dataset::Current;
-use crate::dataset::LastRun;
+use crate::base::error::{Error, Result};
 use crate::dataset::select::Selected;
-use crate::dataset::{Revision, Snapshot, SourceState, select};
+use crate::dataset::{Current, LastRun, Revision, Snapshot, SourceState, select};
 use crate::engine::{Engine, Query, query};
 use crate::model::history;
 use crate::model::states::Status;
@@ -19,6 +17,22 @@ const CLASSIFIED: Query = query!("commands/diff");
 const COUNTS: Query<Count> = query!("commands/diff_counts");
 const LAST_GOOD: Query<ChangedRun> = query!("commands/diff_last_good");
 const CHANGES: Query<ChangedRun> = query!("commands/diff_changes");
+
+#[derive(Debug, thiserror::Error)]
+enum DiffError {
+    #[error("there is nothing to compare yet: `diff` needs a source with two revisions")]
+    OneRevision,
+    #[error(
+        "--new needs to know what the last run did, and that is not recorded; the next `kernlake run` records it"
+    )]
+    NoLastRun,
+}
+
+impl From<DiffError> for Error {
+    fn from(error: DiffError) -> Self {
+        Self::failed(error)
+    }
+}
 
 #[derive(Deserialize)]
 struct Count {
@@ -110,16 +124,16 @@ pub fn choose<'a>(
         };
         return Ok(vec![(old.revision, new)]);
     }
-    source.map(|source| snapshot.source(source)).transpose()?;
+    if let Some(source) = source {
+        snapshot.source(source)?;
+    }
     let heads =
         select::heads(snapshot).filter(|head| source.is_none_or(|source| source == head.source));
     let pairs: Vec<_> = heads
         .filter_map(|head| Some((before(head)?, head)))
         .collect();
     if pairs.is_empty() {
-        return Err(failed!(
-            "there is nothing to compare yet: `diff` needs a source with two revisions"
-        ));
+        return Err(DiffError::OneRevision.into());
     }
     Ok(pairs)
 }
@@ -129,11 +143,12 @@ async fn last_runs(engine: &Engine, source: Option<&str>) -> Result<BTreeMap<Str
     let current = Current::load(&engine.dataset).await?.unwrap_or_default();
     let mut runs = current.last_runs;
     let newest = runs.values().map(|run| run.after.at).max();
-    runs.retain(|name, run| source.map_or(Some(run.after.at) == newest, |source| source == name));
+    runs.retain(|name, run| match source {
+        Some(source) => source == name,
+        None => Some(run.after.at) == newest,
+    });
     if runs.is_empty() {
-        return Err(failed!(
-            "--new needs to know what the last run did, and that is not recorded; it is after the next `kernlake run`"
-        ));
+        return Err(DiffError::NoLastRun.into());
     }
     Ok(runs)
 }
@@ -143,9 +158,9 @@ pub async fn since_last_run<'a>(
     engine: &'a Engine,
     source: Option<&str>,
 ) -> Result<Vec<(&'a Revision, Selected<'a>)>> {
-    source
-        .map(|source| engine.snapshot.source(source))
-        .transpose()?;
+    if let Some(source) = source {
+        engine.snapshot.source(source)?;
+    }
     let runs = last_runs(engine, source).await?;
     let pair = |head: Selected<'a>| {
         let old = head

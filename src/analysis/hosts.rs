@@ -1,4 +1,8 @@
 //! Ranks every host, each at its newest revision, on the problems that it shares with the others.
+//!
+//! Only times of the same module in the same precision compare. So hosts are put into groups, the host with the
+//! most problems first, and each group is ranked on the problems that all its hosts have. A host starts a new group
+//! if joining would cost a group too many of those.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -8,18 +12,37 @@ use serde::{Deserialize, Serialize};
 use super::compare::Scope;
 use super::efficiency::median_share;
 use super::unknown_precision;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::numbers::geometric_mean;
 use crate::dataset::select;
 use crate::engine::catalog::{EFFICIENCY, NEWEST_HOSTS};
 use crate::engine::{Engine, Query, query};
 
-const HOST_TIMINGS: Query<Timing> = query!("commands/host_timings");
+const HOST_TIMINGS: Query<HostTiming> = query!("commands/host_timings");
 /// A host that would leave the others under a fifth of their problems is ranked apart.
 const MOST_SHRINKING: usize = 5;
 
+#[derive(Debug, thiserror::Error)]
+enum RankError {
+    #[error(
+        "no host has a passed run{} in the mode {mode:?}; the `coverage` view shows what they have",
+        .level.as_ref().map(|level| format!(" of {level}")).unwrap_or_default()
+    )]
+    NoRuns { level: Option<String>, mode: String },
+    #[error(
+        "hosts cannot be ranked without their modules; run their source again with --problems DIR"
+    )]
+    NoModules,
+}
+
+impl From<RankError> for Error {
+    fn from(error: RankError) -> Self {
+        Self::failed(error)
+    }
+}
+
 #[derive(Deserialize)]
-struct Timing {
+struct HostTiming {
     source: String,
     revision: String,
     host: String,
@@ -69,9 +92,9 @@ pub struct Ranking {
 
 /// One host in one precision.
 struct Entrant<'a> {
-    first: &'a Timing,
+    first: &'a HostTiming,
     observed_at: DateTime<Utc>,
-    by_problem: HashMap<&'a str, &'a Timing>,
+    by_problem: HashMap<&'a str, &'a HostTiming>,
 }
 
 struct Group<'a> {
@@ -98,14 +121,11 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
         .rows()
         .await?;
     if timings.is_empty() {
-        let level = scope
-            .level
-            .map(|level| format!(" of {level}"))
-            .unwrap_or_default();
-        return Err(failed!(
-            "no host has a passed run{level} in the mode {:?}; the `coverage` view shows what they have",
-            scope.mode
-        ));
+        return Err(RankError::NoRuns {
+            level: scope.level.map(Into::into),
+            mode: scope.mode.into(),
+        }
+        .into());
     }
 
     let hosts = distinct_hosts(engine).await?;
@@ -148,9 +168,7 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
                 let hosts = Vec::from_iter(hosts.iter().map(|(source, host)| (&**source, &**host)));
                 unknown_precision::error(&engine.dataset, &hosts, "no host can be ranked")
             }
-            None => failed!(
-                "hosts cannot be ranked without their modules; run their source again with --problems DIR"
-            ),
+            None => RankError::NoModules.into(),
         });
     }
     if !without_runs.is_empty() {

@@ -7,7 +7,7 @@ use super::compare::HOST_RUNS;
 use super::efficiency::Efficiencies;
 use super::record::{Inputs, Record};
 use super::{level_name, record};
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::short;
 use crate::dataset::trials::FileTrials;
 use crate::dataset::{Revision, select};
@@ -17,8 +17,8 @@ use crate::model::names;
 use crate::model::states::Status;
 use crate::model::trials::Spread;
 
-const BY_DIGEST: Query<Found> = query!("commands/run_by_digest");
-const BY_ID: Query<Found> = query!("commands/run_by_id");
+const BY_DIGEST: Query<FoundRun> = query!("commands/run_by_digest");
+const BY_ID: Query<FoundRun> = query!("commands/run_by_id");
 const WHOLE_RUN: Query = query!("commands/whole_run");
 const CODE_KEY: Query<CodeKey> = query!("commands/code_key");
 const RUNS_OF_CODE: Query = query!("commands/runs_of_code");
@@ -26,13 +26,30 @@ const PROBLEM_RUNS: Query = query!("commands/problem_runs");
 const FASTEST_KERNELS: Query<Kernel> = query!("commands/fastest_kernels");
 const PROBLEM_HISTORY: Query<Measurement> = query!("commands/problem_history");
 
-pub enum Shown {
+#[derive(Debug, thiserror::Error)]
+enum ShowError {
+    #[error(
+        "there is no run or problem {argument:?}; name a run as HOST/MODE/LEVEL/FILE or by the start of its digest, \
+         or a problem as level1/40"
+    )]
+    NotFound { argument: String },
+    #[error("the run {id} cannot be read")]
+    Unreadable { id: String },
+}
+
+impl From<ShowError> for Error {
+    fn from(error: ShowError) -> Self {
+        Self::failed(error)
+    }
+}
+
+pub enum RunOrProblem {
     Run(Box<Record>),
-    Problem(Problem),
+    Problem(ProblemHistory),
 }
 
 #[derive(Serialize)]
-pub struct Problem {
+pub struct ProblemHistory {
     pub measurements: Vec<Measurement>,
     /// The fastest correct ones.
     pub kernels: Vec<Kernel>,
@@ -89,7 +106,7 @@ pub struct Measurement {
 }
 
 #[derive(Deserialize)]
-pub struct Found {
+pub struct FoundRun {
     pub source: String,
     pub revision: String,
     pub external_id: String,
@@ -103,7 +120,7 @@ struct CodeKey {
 }
 
 /// By its external id or the start of its digest.
-pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> {
+pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<FoundRun>> {
     let hex = argument
         .strip_prefix("sha256:")
         .unwrap_or(argument)
@@ -113,7 +130,7 @@ pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> 
     } else {
         by_external_id(engine, argument).await?
     };
-    let spell = |found: &Found| {
+    let spell = |found: &FoundRun| {
         format!(
             "{}:{}@{}",
             found.source,
@@ -124,11 +141,11 @@ pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<Found>> 
     select::only(argument, found, spell)
 }
 
-pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
+pub async fn show(engine: &Engine, argument: &str) -> Result<RunOrProblem> {
     if let Some(found) = find_run(engine, argument).await? {
         return record_of(engine, &found)
             .await
-            .map(|record| Shown::Run(Box::new(record)));
+            .map(|record| RunOrProblem::Run(Box::new(record)));
     }
     let measurements = match argument.split_once('/') {
         Some((level, problem)) if !problem.contains('/') => {
@@ -137,10 +154,10 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
         _ => Vec::new(),
     };
     if measurements.is_empty() {
-        return Err(failed!(
-            "there is no run or problem {argument:?}; name a run as HOST/MODE/LEVEL/FILE or by the start of its digest, \
-             or a problem as level1/40"
-        ));
+        return Err(ShowError::NotFound {
+            argument: argument.into(),
+        }
+        .into());
     }
     let kernels = match names::problem_id(&measurements[0].problem)
         .filter(|_| !engine.snapshot.evals.is_empty())
@@ -160,7 +177,7 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
             .iter()
             .any(|row| row.timed_code_digest.as_ref() == Some(&fault.timed_code_digest))
     };
-    Ok(Shown::Problem(Problem {
+    Ok(RunOrProblem::Problem(ProblemHistory {
         known_faults: faults::KNOWN.iter().filter(was_timed).collect(),
         measurements,
         kernels,
@@ -168,7 +185,7 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<Shown> {
 }
 
 /// Each digest is worked out on reading, so the heads are tried first, and all of history last.
-async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<Found>> {
+async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<FoundRun>> {
     let mut found = Vec::new();
     for table in ["head_runs", "recorded_runs", "run_history"] {
         if found.is_empty() {
@@ -182,7 +199,7 @@ async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<Found>> {
 }
 
 /// `[SOURCE:]ID[@REV]`. The heads are tried first, and history only if none has the run.
-async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
+async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<FoundRun>> {
     let mut found = Vec::new();
     for is_at_head in [true, false] {
         for (_, state, rest) in select::readings(&engine.snapshot, None, argument)? {
@@ -221,7 +238,7 @@ async fn by_external_id(engine: &Engine, argument: &str) -> Result<Vec<Found>> {
     Ok(found)
 }
 
-async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
+async fn record_of(engine: &Engine, found: &FoundRun) -> Result<Record> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
     let subject = engine
@@ -243,8 +260,9 @@ async fn record_of(engine: &Engine, found: &Found) -> Result<Record> {
         paired_history: &same_code_and_mode(engine, &subject, &found.mode).await?,
     };
     let record = record::of_subjects(engine, inputs, &[at]).await?.pop();
-    let mut record =
-        record.ok_or_else(|| failed!("the run {} cannot be read", found.external_id))?;
+    let mut record = record.ok_or_else(|| ShowError::Unreadable {
+        id: found.external_id.clone(),
+    })?;
     if record.run.steady_ms.is_some() {
         let trials = FileTrials::read(&engine.dataset, at.revision, &record.run.file).await?;
         record.trials = Spread::of(trials.of(&record.run.level, &record.run.problem));

@@ -4,14 +4,11 @@ use serde::Serialize;
 
 use super::Place;
 use super::output::grid::Grid;
-use super::output::terminal;
-use super::output::terminal::{Page, digits, times};
-use super::reading::Judging;
-use crate::analysis::diff;
-use crate::analysis::diff::{Change, Diff};
+use super::output::terminal::{self, Page, digits, times};
+use super::reading::AnalysisFlags;
+use crate::analysis::diff::{self, Change, Diff};
 use crate::base::error::{Error, Result};
-use crate::base::words;
-use crate::base::words::{count, day, grouped, short};
+use crate::base::words::{self, count, day, grouped, short};
 use crate::model::states::Status;
 
 /// Rows for each kind of change without `--all`.
@@ -38,7 +35,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 #[derive(Serialize)]
@@ -49,7 +46,7 @@ struct Diffs {
 
 impl Arguments {
     pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.judging.engine(place).await?;
+        let engine = self.analysis.engine(place).await?;
         let mut sources = Vec::new();
         let pairs = if self.new {
             diff::since_last_run(&engine, self.source.as_deref()).await?
@@ -63,15 +60,13 @@ impl Arguments {
             regressions: sources.iter().map(|diff| diff.regressions).sum(),
             sources,
         };
-        diffs
-            .sources
-            .iter()
-            .flat_map(|diff| &diff.warnings)
-            .for_each(|warning| terminal::remark("warning", warning));
+        for diff in &diffs.sources {
+            terminal::remarks("warning", &diff.warnings);
+        }
         terminal::present(&diffs, self.json, |page, diffs| {
             if diffs.sources.is_empty() {
                 page.line(
-                    "Nothing to compare: the last run moved no head on from an earlier one.",
+                    "Nothing to compare: the last run did not replace any source's newest revision.",
                 )?;
             }
             for (index, diff) in diffs.sources.iter().enumerate() {
@@ -82,13 +77,11 @@ impl Arguments {
             }
             Ok(())
         })?;
-        match diffs.regressions {
-            found @ 1.. if self.fail_on_regression => Err(Error::check(format!(
-                "{} slower or newly failing",
-                count(found, "run")
-            ))),
-            _ => Ok(()),
+        if self.fail_on_regression && diffs.regressions > 0 {
+            let runs = count(diffs.regressions, "run");
+            return Err(Error::check(format!("{runs} slower or newly failing")));
         }
+        Ok(())
     }
 }
 
@@ -106,9 +99,7 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         .filter(|(_, runs)| **runs > 0)
         .map(|(change, runs)| (change.words(), grouped(runs)));
     page.facts(&counts.collect::<Vec<_>>())?;
-    diff.warnings
-        .iter()
-        .try_for_each(|warning| page.after("  ! ", warning))?;
+    page.caveats(&diff.warnings)?;
     for runs in diff.changes.chunk_by(|a, b| a.change == b.change) {
         let change = runs[0].change;
         let shown = if runs.len() > most_rows {
@@ -133,16 +124,15 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
                 None | Some(Status::Passed) => digits(mean),
                 Some(status) => status.to_string(),
             };
-            let cells = [
+            let mut cells = vec![
                 run.external_id.clone(),
                 time(run.old_status, run.old_ms),
                 time(run.new_status, run.new_ms),
             ];
-            grid.row(
-                cells
-                    .into_iter()
-                    .chain(has_ratio.then(|| times(run.time_ratio))),
-            );
+            if has_ratio {
+                cells.push(times(run.time_ratio));
+            }
+            grid.row(cells);
         }
         page.grid(&grid)?;
     }

@@ -2,8 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::output::terminal;
-use super::output::terminal::Page;
+use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
 use super::{Place, location};
 use crate::base::error::Result;
@@ -84,10 +83,7 @@ impl Arguments {
 }
 
 pub fn warn(exported: &Exported) {
-    exported
-        .warnings
-        .iter()
-        .for_each(|warning| terminal::remark("warning", warning));
+    terminal::remarks("warning", &exported.warnings);
 }
 
 pub fn write(page: &mut Page, exported: &Exported) -> Result<()> {

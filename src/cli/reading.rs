@@ -12,6 +12,16 @@ pub enum Layout {
 }
 
 #[derive(clap::Args)]
+pub struct FormatFlags {
+    /// Markdown suits a comment on a pull request, a job's summary or a chat message
+    #[arg(long, default_value = "table")]
+    pub format: Layout,
+    /// Print JSON, with every row
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
 pub struct AtSnapshot {
     /// Read this snapshot, not the newest
     #[arg(long, value_name = "N", display_order = 101)]
@@ -19,15 +29,15 @@ pub struct AtSnapshot {
 }
 
 #[derive(clap::Args)]
-pub struct Judging {
+pub struct AnalysisFlags {
     #[command(flatten)]
     pub at: AtSnapshot,
     #[command(flatten)]
-    effect: Effect,
+    effect: MinEffectFlag,
 }
 
 #[derive(clap::Args)]
-pub struct Effect {
+pub struct MinEffectFlag {
     /// The smallest difference that counts as faster or slower, as 0.05 or 5%
     #[arg(long, value_name = "E", default_value_t = DEFAULT_MIN_EFFECT, value_parser = effect, display_order = 102)]
     min_effect: f64,
@@ -55,7 +65,7 @@ impl AtSnapshot {
     }
 }
 
-impl Effect {
+impl MinEffectFlag {
     pub fn options(&self) -> Options {
         if self.min_effect >= 1.0 {
             terminal::remark(
@@ -70,7 +80,7 @@ impl Effect {
     }
 }
 
-impl Judging {
+impl AnalysisFlags {
     pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
         self.at
             .engine(

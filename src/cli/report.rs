@@ -1,27 +1,25 @@
 //! `kernlake report`
 
-use super::output::terminal;
-use super::output::terminal::Page;
-use super::reading::Judging;
+use super::output::terminal::{self, Page};
+use super::reading::AnalysisFlags;
 use super::{Place, location};
 use crate::base::error::Result;
 use crate::base::words::{count, grouped};
-use crate::publish::report;
-use crate::publish::report::{MOST_RUN_PAGES, ReportJob, Reported};
+use crate::publish::report::{self, MOST_RUN_PAGES, ReportJob, Reported};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder to write. An earlier report there is replaced, and other files are left alone
     #[arg(long, value_name = "DIR")]
     to: String,
-    /// Give pages only to this [SOURCE:]HOST, as its runs need past 20,000 runs. It may be given several times
+    /// Write pages only for this [SOURCE:]HOST. Over 20,000 runs, a run has no page without it. It may be given several times
     #[arg(long)]
     host: Vec<String>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 impl Arguments {
@@ -30,10 +28,11 @@ impl Arguments {
             to: location(&self.to)?,
             hosts: self.host,
         };
-        let reported = report::report(self.judging.engine(place).await?, &job, false).await?;
-        reported.map_or(Ok(()), |reported| {
-            terminal::present(&reported, self.json, write)
-        })
+        let reported = report::report(self.analysis.engine(place).await?, &job, false).await?;
+        match reported {
+            Some(reported) => terminal::present(&reported, self.json, write),
+            None => Ok(()),
+        }
     }
 }
 
@@ -49,7 +48,10 @@ pub fn write(page: &mut Page, reported: &Reported) -> Result<()> {
             grouped(reported.runs),
             grouped(MOST_RUN_PAGES),
         );
-        page.line(format!("{pages} of {runs} runs have pages: past {most} runs, or with --host, only the hosts asked for do."))?;
+        page.line(format!(
+            "{pages} of {runs} runs have pages. With --host, or with over {most} runs, \
+             only the runs of the hosts named by --host get pages."
+        ))?;
     }
     Ok(())
 }

@@ -12,10 +12,9 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
-use super::output::formats::{Destination, Format};
-use super::output::terminal;
-use super::output::terminal::Page;
-use super::{sql, tables};
+use super::output::formats::{Destination, Format, write_all};
+use super::output::terminal::{self, Page};
+use super::tables;
 use crate::analysis::trends;
 use crate::base::error::{Context, Error, Result, usage};
 use crate::engine;
@@ -137,9 +136,9 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
     }));
     // History is a comfort, and the shell works without it.
     let history = history_file();
-    history
-        .iter()
-        .for_each(|path| drop(editor.load_history(path)));
+    if let Some(path) = &history {
+        let _ = editor.load_history(path);
+    }
     terminal::aside(
         "",
         &format!(
@@ -151,10 +150,9 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
 
     let mut pending = String::new();
     loop {
-        editor
-            .helper_mut()
-            .into_iter()
-            .for_each(|names| names.pending.clone_from(&pending));
+        if let Some(names) = editor.helper_mut() {
+            names.pending.clone_from(&pending);
+        }
         match editor.readline(if pending.is_empty() {
             "kernlake> "
         } else {
@@ -182,10 +180,10 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
             Err(error) => terminal::error(&error),
             Ok(()) => {}
         }
-        if editor.add_history_entry(pending.trim()).unwrap_or(false) {
-            history
-                .iter()
-                .for_each(|path| drop(editor.append_history(path)));
+        if editor.add_history_entry(pending.trim()).unwrap_or(false)
+            && let Some(path) = &history
+        {
+            let _ = editor.append_history(path);
         }
         pending.clear();
     }
@@ -193,6 +191,7 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
 
 async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout());
+    let to = Destination::of(&std::io::stdout());
     let statements = engine::statements(sql)?;
     tokio::select! {
         biased;
@@ -200,7 +199,7 @@ async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
             terminal::aside("", " stopped");
             Ok(())
         }
-        outcome = sql::write_all(engine, statements, format, &mut out, Destination::of(&std::io::stdout())) => outcome.map(drop),
+        rows = write_all(engine, statements, format, &mut out, to) => rows.map(|_| ()),
     }
 }
 

@@ -1,24 +1,22 @@
 //! `kernlake sql`
 
 use std::fs::File;
-use std::io::{BufWriter, IsTerminal, Read, Write};
+use std::io::{BufWriter, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use datafusion::sql::parser::Statement;
 
-use super::output::formats::{Destination, Format};
-use super::output::{formats, terminal};
-use super::reading::Judging;
+use super::output::formats::{Destination, Format, write_all};
+use super::output::terminal;
+use super::reading::AnalysisFlags;
 use super::{Place, shell};
 use crate::analysis::extent::{self, Extent};
-use crate::base::error::{Context, Result, failed, usage};
+use crate::base::error::{Context, Error, Result, failed, usage};
 use crate::base::paths::local_path;
 use crate::base::words::count;
 use crate::base::{limits, text};
-use crate::cli::Error;
-use crate::engine;
-use crate::engine::{Engine, Options};
+use crate::engine::{self, Engine, Options};
 use crate::store::Location;
 
 #[derive(clap::Args)]
@@ -54,7 +52,7 @@ pub struct Arguments {
     #[arg(long, value_name = "df://HOST:PORT")]
     cluster: Option<String>,
     #[command(flatten)]
-    judging: Judging,
+    analysis: AnalysisFlags,
 }
 
 fn named_path(text: &str) -> Result<(String, PathBuf), &'static str> {
@@ -112,7 +110,7 @@ impl Arguments {
             cluster: self.cluster.clone(),
             ..Options::default()
         };
-        let engine = self.judging.engine_with(place, options).await?;
+        let engine = self.analysis.engine_with(place, options).await?;
         let extent = match &self.revision {
             Some(revision) => Some(Extent::Revision(revision)),
             None => self.latest.then_some(Extent::Latest),
@@ -123,10 +121,9 @@ impl Arguments {
             terminal::remark("notice", &notice);
         }
         for (name, path) in &self.table {
-            engine
-                .add_user_table(name, path)?
-                .iter()
-                .for_each(|warning| terminal::remark("warning", warning));
+            for warning in engine.add_user_table(name, path)? {
+                terminal::remark("warning", &warning);
+            }
         }
         let Some(sql) = sql else {
             if self.output.is_some() || self.fail_if_rows {
@@ -173,12 +170,13 @@ impl Arguments {
                 count(rows, "row")
             ))),
             Ok(0) if extent.is_none() => {
-                extent::hint_for_empty_result(&engine, &sql)
-                    .await?
-                    .inspect(|hint| terminal::remark("notice", hint));
+                if let Some(hint) = extent::hint_for_empty_result(&engine, &sql).await? {
+                    terminal::remark("notice", &hint);
+                }
                 Ok(())
             }
-            written => written.map(drop),
+            Ok(_) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 
@@ -238,24 +236,6 @@ fn format_of(path: &Path) -> Option<Format> {
         "arrows" | "feather" | "ipc" => Some(Format::Arrow),
         other => Format::from_str(other, true).ok(),
     }
-}
-
-pub async fn write_all(
-    engine: &Engine,
-    statements: Vec<Statement>,
-    format: Format,
-    out: &mut impl Write,
-    to: Destination,
-) -> Result<usize> {
-    let mut rows = 0;
-    for (index, statement) in statements.into_iter().enumerate() {
-        let batches = engine.stream(statement).await?;
-        if index > 0 && format != Format::Jsonl {
-            writeln!(out)?;
-        }
-        rows += formats::write(batches, format, out, to).await?;
-    }
-    Ok(rows)
 }
 
 fn is_device_or_pipe(path: &Path) -> bool {

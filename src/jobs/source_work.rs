@@ -166,6 +166,9 @@ fn open(
         .license
         .clone()
         .or(stored.and_then(|stored| stored.license.clone()));
+    if let Some(shared_ids) = &job.shared_ids {
+        state.shared_ids = shared_ids.clone();
+    }
     let Some(address) = &job.address else {
         if before.is_none() {
             return Err(RunError::NoSuchSource.into());

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
+use super::error::CompareError;
 use crate::analysis::series::Measurements;
-use crate::base::error::{Result, failed, usage};
+use crate::base::error::Result;
 use crate::base::time::parse_day;
-use crate::base::words::{short, some_of};
+use crate::base::words::some_of;
 use crate::dataset::select::{self, Selected};
 use crate::engine::Engine;
 use crate::model::conditions::{Conditions, Precision};
 
-pub struct Named<'a> {
+pub struct SideArgument<'a> {
     /// As the user wrote it.
     pub argument: &'a str,
     pub at: Selected<'a>,
@@ -29,14 +30,14 @@ pub struct Selection<'a> {
     facts: Vec<(&'static str, String)>,
 }
 
-pub async fn parse<'a>(engine: &'a Engine, argument: &'a str) -> Result<Named<'a>> {
+pub async fn parse<'a>(engine: &'a Engine, argument: &'a str) -> Result<SideArgument<'a>> {
     let selected = with_selection(engine, argument).await;
     if let Ok(Some(named)) = selected {
         return Ok(named);
     }
     // A host's own name may look like a range or a fact.
     match select::host(&engine.dataset, &engine.snapshot, argument).await {
-        Ok((at, host)) => Ok(Named {
+        Ok((at, host)) => Ok(SideArgument {
             argument,
             at,
             host,
@@ -46,7 +47,10 @@ pub async fn parse<'a>(engine: &'a Engine, argument: &'a str) -> Result<Named<'a
     }
 }
 
-async fn with_selection<'a>(engine: &'a Engine, argument: &'a str) -> Result<Option<Named<'a>>> {
+async fn with_selection<'a>(
+    engine: &'a Engine,
+    argument: &'a str,
+) -> Result<Option<SideArgument<'a>>> {
     let (mut rest, mut selection) = (argument, Selection::default());
     while let Some((before, last)) = rest.rsplit_once(',')
         && let Some((name, value)) = last.split_once('=')
@@ -57,7 +61,8 @@ async fn with_selection<'a>(engine: &'a Engine, argument: &'a str) -> Result<Opt
     if let Some((host, revisions)) = rest.rsplit_once('@')
         && let Some(range) = revisions.split_once("..")
     {
-        (rest, (selection.from, selection.to)) = (host, range);
+        rest = host;
+        (selection.from, selection.to) = range;
     } else if selection.facts.is_empty() {
         return Ok(None);
     }
@@ -66,7 +71,7 @@ async fn with_selection<'a>(engine: &'a Engine, argument: &'a str) -> Result<Opt
         let revision = &rest[name.len() + 1..];
         (selection.from, selection.to) = (revision, revision);
     }
-    Ok(Some(Named {
+    Ok(Some(SideArgument {
         argument,
         at,
         host,
@@ -79,7 +84,11 @@ fn fact(name: &str, value: &str) -> Result<(&'static str, String)> {
     match names.into_iter().find(|known| *known == name) {
         Some("precision") => Ok(("precision", Precision::as_written(value).to_string())),
         Some(known) => Ok((known, value.into())),
-        None => Err(usage!("{name:?} is no fact; use {}", names.join(", "))),
+        None => Err(CompareError::UnknownFact {
+            name: name.into(),
+            known: names.to_vec(),
+        }
+        .into()),
     }
 }
 
@@ -97,15 +106,15 @@ impl Selection<'_> {
                 }
             } else if !end.is_empty() {
                 let id = &select::revision_of(at.state, end)?.id;
-                let place = measured
+                let position = measured
                     .sittings
                     .iter()
                     .position(|sitting| sitting.revision.id == *id);
-                let place = place.ok_or_else(|| {
-                    failed!("the revision {} is not on the source's branch", short(id))
+                let position = position.ok_or_else(|| CompareError::OffBranch {
+                    revision: id.clone(),
                 })?;
                 for (index, inside) in is_inside.iter_mut().enumerate() {
-                    *inside &= index.cmp(&place) != outside;
+                    *inside &= index.cmp(&position) != outside;
                 }
             }
         }

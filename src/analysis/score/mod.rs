@@ -1,6 +1,11 @@
 //! Scores generated kernels against a baseline: fast_p, the geometric mean and pass@k.
+//!
+//! `results` reads the samples and `baseline` the timings, and `fit` refuses a baseline of other problems, inputs,
+//! hardware or precision. `scoring` puts both into the shape of the stored tables and runs the SQL of the
+//! `leaderboard` view on them, so a file that is scored once and an experiment that is stored get the same figures.
 
 pub mod baseline;
+mod error;
 pub mod fit;
 pub mod leaderboard;
 pub mod results;
@@ -13,10 +18,11 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use self::baseline::Baseline;
+use self::error::ScoreError;
 use self::fit::{Allowed, Doubts, Fit};
 use self::results::{RESULTS_FILE, Results, Stated, Surroundings};
 use self::scoring::{Counting, Entered, Figures, Scored, Scoring, Sides};
-use crate::base::error::{Result, failed, usage};
+use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, short, some_of};
 use crate::dataset::select;
@@ -26,14 +32,14 @@ use crate::tables::rows::ExperimentRow;
 
 const THRESHOLDS: [f64; 6] = [0.0, 0.5, 0.8, 1.0, 1.5, 2.0];
 
-pub enum Against<'a> {
+pub enum BaselineFrom<'a> {
     Host(&'a str),
     File(&'a Path),
 }
 
 pub struct Request<'a> {
     pub results: &'a Path,
-    pub against: Against<'a>,
+    pub against: BaselineFrom<'a>,
     pub mode: &'a str,
     pub stated: Stated,
     pub allowed: Allowed,
@@ -95,34 +101,33 @@ fn read_results(request: &Request<'_>) -> Result<Results> {
 }
 
 pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Score, Scoring<'a>)> {
-    let (
-        Results {
-            mut levels,
-            precision,
-            precision_from,
-            mut warnings,
-            ..
-        },
-        mode,
-    ) = (read_results(request)?, request.mode);
-    let (file, precision) = (request.results.display(), &precision);
+    let Results {
+        mut levels,
+        precision,
+        precision_from,
+        mut warnings,
+        ..
+    } = read_results(request)?;
+    let precision = &precision;
+    let mode = request.mode;
     if levels.len() > 1 {
-        return Err(usage!(
-            "{file} has {}; choose one with --level",
-            some_of(levels.keys(), 8)
-        ));
+        return Err(ScoreError::SeveralLevels {
+            path: request.results.into(),
+            levels: levels.into_keys().collect(),
+        }
+        .into());
     }
     let (level, samples) = levels
         .pop_first()
-        .ok_or_else(|| failed!("{file} holds no sample"))?;
+        .ok_or_else(|| ScoreError::bad_file(request.results, "holds no sample"))?;
     let mut baseline_source = String::new();
     let (name, baseline_host, baseline) = match request.against {
-        Against::File(path) => (
+        BaselineFrom::File(path) => (
             path.display().to_string(),
             None,
             Baseline::of_file(path, mode, engine.assume_fp32)?,
         ),
-        Against::Host(host) => {
+        BaselineFrom::Host(host) => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
             baseline_source = at.source.into();
             (
@@ -150,13 +155,11 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     warnings.extend(fit.check(request.allowed)?);
 
     // Flags go by the speedup over eager, where that fits too.
-    let entered = if (Fit {
+    let eager_fit = Fit {
         timings: eager,
         ..fit
-    })
-    .check(request.allowed)
-    .is_ok()
-    {
+    };
+    let entered = if eager_fit.check(request.allowed).is_ok() {
         &timings
     } else {
         own
@@ -177,9 +180,11 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         .into_iter()
         .find(|standing| standing.mode == mode)
     else {
-        return Err(failed!(
-            "{name} has no passed baseline in {level} that is not withdrawn, among the problems that count"
-        ));
+        return Err(ScoreError::NoUsableBaseline {
+            baseline: name,
+            level,
+        }
+        .into());
     };
     let scored = scoring.samples().await?;
     let scored: Vec<&Scored> = scored.iter().filter(|row| row.mode == mode).collect();
@@ -187,12 +192,9 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     let those = |is_wanted: fn(&Scored) -> bool| {
         Vec::from_iter(scored.iter().copied().filter(|row| is_wanted(row)).cloned())
     };
-    let mut speedups_over_10 = those(|row| row.speedup > Some(10.0));
-    speedups_over_10.sort_by(|a, b| {
-        b.speedup
-            .partial_cmp(&a.speedup)
-            .unwrap_or(std::cmp::Ordering::Equal)
-    });
+    let mut speedups_over_10 = those(|row| row.speedup.is_some_and(|speedup| speedup > 10.0));
+    let speedup = |row: &Scored| row.speedup.unwrap_or_default();
+    speedups_over_10.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
 
     let shares = scoring
         .fast_p(&THRESHOLDS)

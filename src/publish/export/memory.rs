@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::INDEX_FILE;
-use super::new::{folder_name, numbered_folder};
-use crate::base::error::{Result, failed};
+use super::error::ExportError;
+use super::layout::{INDEX_FILE, folder_name, numbered_folder};
+use crate::base::error::Result;
 use crate::dataset::runs::Hosts;
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
 use crate::model::history::{self, Commit};
@@ -47,7 +47,7 @@ pub fn key(revision: &str) -> String {
 
 /// A revision that a batch drew on.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Drawn {
+pub struct BatchRevision {
     pub source: String,
     pub revision: String,
     pub takes_carried_over: bool,
@@ -59,7 +59,7 @@ pub struct Batch {
     pub exported: MeasurementSet,
     /// Those that count as done without being in any folder, such as the history before the first export.
     pub passed_over: MeasurementSet,
-    pub drawn: Vec<Drawn>,
+    pub drawn: Vec<BatchRevision>,
     pub visits: Visits,
 }
 
@@ -141,10 +141,8 @@ impl Memory {
             lacks_batches = true;
         }
         if memory.number == 0 && stored.is_some() {
-            return Err(failed!(
-                "{}/{MEMORY_FILE} is damaged, and no folder there says what was exported",
-                store.location()
-            ));
+            let file = format!("{}/{MEMORY_FILE}", store.location());
+            return Err(ExportError::DamagedMemory { file }.into());
         }
         if lacks_batches {
             memory.count_visited_as_done(dataset, snapshot).await?;
@@ -171,9 +169,10 @@ impl Memory {
             {
                 visits.insert(
                     key(id),
-                    state
-                        .revision(id)
-                        .map_or(Visit::Closed, |_| Visit::Settled(String::new())),
+                    match state.revision(id) {
+                        Some(_) => Visit::Settled(String::new()),
+                        None => Visit::Closed,
+                    },
                 );
             }
         }
@@ -247,14 +246,14 @@ pub async fn identities(
         .runs_at::<Run>(revision, hosts, &["file", "measurement_id", "moved_from"])
         .await?
     {
-        let (version, place) = versions.entry(run.file).or_default();
+        let (version, index) = versions.entry(run.file).or_default();
         if let Some(timing_id) = run.moved_from.or(run.measurement_id) {
             found.push(Identity {
                 timing_id,
-                id_without_past: format!("{version}-{place}"),
+                id_without_past: format!("{version}-{index}"),
             });
         }
-        *place += 1;
+        *index += 1;
     }
     Ok(found)
 }
