@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::error::DatasetError;
 use super::snapshot::{DataFile, Snapshot};
 use crate::base::digest::{Digest, Hasher};
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::tables::Table;
 
 const FORMAT_VERSION: u64 = 3;
@@ -65,18 +66,21 @@ fn checksum(bytes: &[u8], start: usize) -> Digest {
 fn check_seal(path: &str, bytes: &[u8]) -> Result<u64> {
     let seal: Seal = parse(path, bytes)?;
     if seal.format_version > FORMAT_VERSION {
-        return Err(failed!(
-            "{path} has format version {}, which is newer than the {FORMAT_VERSION} that this kernlake reads; \
-             upgrade kernlake",
-            seal.format_version
-        ));
+        return Err(DatasetError::NewerFormat {
+            path: path.into(),
+            found: seal.format_version,
+            supported: FORMAT_VERSION,
+        }
+        .into());
     }
-    let holds = || {
-        let stated: Digest = seal.checksum.as_ref()?.as_str()?.parse().ok()?;
-        let start = find(bytes, &stated.text())?;
-        (checksum(bytes, start) == stated).then_some(())
-    };
-    holds().ok_or_else(|| Error::damaged(path, "does not match its checksum"))?;
+    let stated = seal.checksum.as_ref().and_then(serde_json::Value::as_str);
+    let stated = stated.and_then(|text| text.parse::<Digest>().ok());
+    let holds = stated.is_some_and(|stated| {
+        find(bytes, &stated.text()).is_some_and(|start| checksum(bytes, start) == stated)
+    });
+    if !holds {
+        return Err(Error::damaged(path, "does not match its checksum"));
+    }
     Ok(seal.format_version)
 }
 

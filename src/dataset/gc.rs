@@ -1,4 +1,12 @@
 //! Drops old snapshots, and deletes the files that no snapshot needs.
+//!
+//! It is mark and sweep. [`plan`] lists the data files, chooses the snapshots that stay, and marks the
+//! files that those list. Of the rest, a file goes if a dropped snapshot listed it, or if it was never
+//! committed and its writer started before the cutoff. A file's name holds that start, so no clock of
+//! the store is trusted. A file whose name is not one of ours is left alone.
+//!
+//! [`delete`] then writes a tombstone over each dropped snapshot, which keeps its number taken, and
+//! deletes the files. `jobs/gc.rs` puts these steps in a safe order.
 
 use std::collections::{BTreeMap, HashSet};
 use std::pin::pin;
@@ -7,10 +15,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
+use super::error::DatasetError;
 use super::snapshot::TableFiles;
 use super::{DataFile, Dataset, Slot, Snapshot, format, naming, partition_files};
-use crate::base::error::{Context, Error, Result, failed};
-use crate::store::{IN_FLIGHT, Listed};
+use crate::base::error::{Context, Error, Result};
+use crate::store::{FileMeta, IN_FLIGHT};
 
 #[derive(Clone, Copy)]
 pub struct Policy {
@@ -39,7 +48,7 @@ pub struct Collected {
 }
 
 /// What is left of a snapshot once it is read: enough to tell which files it needs.
-struct Listing {
+struct SnapshotFiles {
     number: u64,
     committed_at: DateTime<Utc>,
     files_of_no_revision: Vec<String>,
@@ -51,9 +60,7 @@ pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> 
         drop_snapshot(dataset, *number).await?;
     }
     if was_restored_since(dataset, collected.planned_at).await? {
-        return Err(failed!(
-            "a snapshot was restored meanwhile, so no file was deleted; run gc again"
-        ));
+        return Err(DatasetError::RestoredDuringGc.into());
     }
     let deletions: Vec<_> = collected
         .files_deleted
@@ -94,15 +101,12 @@ pub async fn drop_snapshot(dataset: &Dataset, number: u64) -> Result<()> {
 pub async fn delete_without_room(dataset: &Dataset, collected: &mut Collected) -> Result<()> {
     let dropped = std::mem::take(&mut collected.snapshots_dropped);
     delete(dataset, collected).await?;
-    for (root, number) in dataset
-        .location()
-        .local()
-        .iter()
-        .flat_map(|root| dropped.iter().map(move |number| (root, *number)))
-    {
-        let path = root.join(naming::snapshot_path(number));
-        std::fs::write(&path, format::tombstone(number))
-            .context(format_args!("cannot write {}", path.display()))?;
+    if let Some(root) = dataset.location().local() {
+        for &number in &dropped {
+            let path = root.join(naming::snapshot_path(number));
+            std::fs::write(&path, format::tombstone(number))
+                .context(format_args!("cannot write {}", path.display()))?;
+        }
     }
     collected.snapshots_dropped = dropped;
     Ok(())
@@ -125,7 +129,7 @@ pub async fn plan(
 
     // Each partition, with the newest snapshot that lists it.
     let mut partitions: BTreeMap<String, (DataFile, u64)> = BTreeMap::new();
-    let mut listings = Vec::new();
+    let mut snapshots = Vec::new();
     let mut slots = pin!(dataset.slots(&numbers));
     while let Some((number, slot)) = slots.next().await {
         let snapshot = match slot {
@@ -145,26 +149,26 @@ pub async fn plan(
             .tables_of_no_revision()
             .flat_map(TableFiles::paths)
             .collect();
-        listings.push(Listing {
+        snapshots.push(SnapshotFiles {
             number: snapshot.number,
             committed_at: snapshot.committed_at,
             files_of_no_revision,
         });
     }
-    if listings.last().map_or(0, |newest| newest.number) != head.number {
-        return Err(failed!(
-            "another gc is at work on {}; run this one again later",
-            dataset.location()
-        ));
+    if snapshots.last().map_or(0, |newest| newest.number) != head.number {
+        return Err(DatasetError::ConcurrentGc {
+            location: dataset.location().clone(),
+        }
+        .into());
     }
 
-    let droppable = listings.len().saturating_sub(policy.keep.max(1));
+    let droppable = snapshots.len().saturating_sub(policy.keep.max(1));
     let dropped = (0..droppable)
-        .take_while(|index| listings[index + 1].committed_at <= cutoff)
+        .take_while(|index| snapshots[index + 1].committed_at <= cutoff)
         .count();
-    let oldest_kept = listings.get(dropped).map_or(0, |listing| listing.number);
+    let oldest_kept = snapshots.get(dropped).map_or(0, |snapshot| snapshot.number);
     let (mut needed, mut committed) = (HashSet::new(), HashSet::new());
-    let mut note = |path: String, number: u64| {
+    let mut mark = |path: String, number: u64| {
         let paths = if number >= oldest_kept {
             &mut needed
         } else {
@@ -172,27 +176,27 @@ pub async fn plan(
         };
         paths.insert(path);
     };
-    for listing in &listings {
-        for path in &listing.files_of_no_revision {
-            note(path.clone(), listing.number);
+    for snapshot in &snapshots {
+        for path in &snapshot.files_of_no_revision {
+            mark(path.clone(), snapshot.number);
         }
     }
     for (file, number) in partitions.into_values() {
         match dataset.partition(&file).await {
-            Ok(partition) => partition.tables.paths().for_each(|path| note(path, number)),
+            Ok(partition) => partition.tables.paths().for_each(|path| mark(path, number)),
             Err(Error::Damaged { .. }) if number < oldest_kept => {}
             Err(error) => return Err(error.at("gc deleted nothing")),
         }
-        file.paths().for_each(|path| note(path, number));
+        file.paths().for_each(|path| mark(path, number));
     }
 
-    let is_spare = |file: &Listed| {
+    let is_spare = |file: &FileMeta| {
         let started = naming::writer_started(&file.path);
         !needed.contains(&file.path)
             && started.is_some_and(|started| committed.contains(&file.path) || started < cutoff)
     };
     let stored_count = stored.len();
-    let mut spare: Vec<Listed> = stored.into_iter().filter(is_spare).collect();
+    let mut spare: Vec<FileMeta> = stored.into_iter().filter(is_spare).collect();
     spare.sort_by(|a, b| a.path.cmp(&b.path));
     if head.number == 0 && stored_count == 0 {
         return Err(dataset.not_found_error());
@@ -203,13 +207,13 @@ pub async fn plan(
         spare.retain(|file| committed.contains(&file.path));
     }
     Ok(Collected {
-        snapshots_dropped: listings[..dropped]
+        snapshots_dropped: snapshots[..dropped]
             .iter()
-            .map(|listing| listing.number)
+            .map(|snapshot| snapshot.number)
             .collect(),
         planned_at: head.number,
         files_merged: 0,
-        snapshots_kept: listings.len() - dropped,
+        snapshots_kept: snapshots.len() - dropped,
         committed_snapshot: has_orphans && !policy.dry_run && !policy.spares_orphans,
         bytes_freed: spare.iter().map(|file| file.size).sum(),
         files_deleted: spare.into_iter().map(|file| file.path).collect(),

@@ -6,6 +6,7 @@ pub mod citing;
 pub mod compact;
 mod current;
 mod draft;
+mod error;
 mod format;
 pub mod gc;
 mod memory;
@@ -30,6 +31,7 @@ use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 pub use current::{
     CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip, current_path,
+    lost_snapshot_error,
 };
 pub use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -40,8 +42,9 @@ pub use snapshot::{
     SourceState, TableFiles,
 };
 
+use self::error::DatasetError;
 use self::memory::Memory;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::model::declarations::Declarations;
 use crate::model::note::{NoteType, NotedMeasurement};
 use crate::store::{IN_FLIGHT, Location, Store};
@@ -78,8 +81,7 @@ impl Dataset {
 
     /// The same dataset, except that data files are written to a temporary folder.
     pub fn rehearsal(&self) -> Result<Self> {
-        let folder = tempfile::tempdir()
-            .map_err(|error| failed!("cannot make a temporary folder: {error}"))?;
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let store = Store::open_unsynced(&Location::Local(folder.path().to_owned()))?;
         Ok(Self {
             scratch: Some((store, Arc::new(folder))),
@@ -113,6 +115,11 @@ impl Dataset {
     /// Writes over a committed file, which only a repair and `gc` may do.
     async fn overwrite(&self, path: &str, bytes: Bytes) -> Result<()> {
         self.store_for_writes().put(path, bytes).await.map(drop)
+    }
+
+    /// The newest number that was ever committed, or 0.
+    pub async fn newest_number(&self) -> Result<u64> {
+        Ok(self.numbers().await?.pop().unwrap_or_default())
     }
 
     /// Every number that was ever committed, in order.
@@ -157,22 +164,13 @@ impl Dataset {
                 _ if last_seen == Some(number) => {
                     return Err(Error::damaged(
                         snapshot_path(number),
-                        "is the newest snapshot but holds none",
+                        "should be the newest snapshot, but was dropped or is missing",
                     ));
                 }
                 // A writer and `gc` both got in since the listing.
                 _ => last_seen = Some(number),
             }
         }
-    }
-
-    /// The newest snapshot, for a writer. Building on an older one would lose the newest's commit for good.
-    pub async fn head_to_build_on(&self) -> Result<Option<Snapshot>> {
-        let named = Current::load_or_default(self).await?.snapshot;
-        if named > self.numbers().await?.pop().unwrap_or_default() {
-            return Err(lost_snapshot_error(named));
-        }
-        self.head().await
     }
 
     /// The snapshot to read: the numbered one, or else the newest.
@@ -182,26 +180,22 @@ impl Dataset {
         };
         match self.slot(number).await? {
             Slot::Live(snapshot) => Ok(*snapshot),
-            Slot::Dropped => Err(failed!(
-                "snapshot {number} was dropped by gc or repair; `kernlake log` lists the rest"
-            )),
+            Slot::Dropped => Err(DatasetError::SnapshotDropped { number }.into()),
             Slot::Absent => match self.numbers().await?.pop() {
                 Some(newest) if (1..newest).contains(&number) => {
                     Err(Error::damaged(snapshot_path(number), "is missing"))
                 }
-                Some(newest) => Err(failed!(
-                    "there is no snapshot {number}; the newest is {newest}"
-                )),
+                Some(newest) => Err(DatasetError::NoSuchSnapshot { number, newest }.into()),
                 None => Err(self.not_found_error()),
             },
         }
     }
 
     pub fn not_found_error(&self) -> Error {
-        failed!(
-            "there is no dataset at {}; `kernlake run` makes one, and --dataset names another",
-            self.location()
-        )
+        DatasetError::NotFound {
+            location: self.location().clone(),
+        }
+        .into()
     }
 
     /// What stands under each of some numbers, in their order.
@@ -300,8 +294,13 @@ impl Dataset {
         if let Some(partition) = self.memory.partitions().get(&file.path) {
             return Ok(partition.clone());
         }
-        let partition: Arc<Partition> = serde_json::from_slice(&self.read(file).await?)
-            .map_err(|error| Error::damaged(&file.path, format!("is no partition: {error}")))?;
+        let partition: Arc<Partition> =
+            serde_json::from_slice(&self.read(file).await?).map_err(|error| {
+                Error::damaged(
+                    &file.path,
+                    format!("is not a valid partition file: {error}"),
+                )
+            })?;
         self.memory
             .partitions()
             .insert(file.path.clone(), partition.clone());
@@ -331,11 +330,4 @@ pub fn partition_files<'a>(revisions: &[&'a Revision]) -> Vec<&'a DataFile> {
     let mut seen = AHashSet::new();
     let files = revisions.iter().map(|revision| &revision.partition);
     files.filter(|file| seen.insert(&file.path)).collect()
-}
-
-pub fn lost_snapshot_error(number: u64) -> Error {
-    Error::damaged(
-        snapshot_path(number),
-        format!("is missing, though {CURRENT_INDEX} names it"),
-    )
 }

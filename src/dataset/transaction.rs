@@ -1,10 +1,21 @@
 //! The one way to change a dataset.
 //!
+//! Data files are never changed, and count only once a snapshot lists them. So a writer may write them
+//! at leisure, and its commit is one conditional put: it creates the next snapshot's file, unless that
+//! exists. There is no lock, and a writer that is killed leaves only files that `gc` takes later.
+//!
 //! ```text
 //! read the head ─► stage a change on it ─► create snapshot N+1, unless it exists ─► committed
 //!       ▲                                             │
 //!       └──────────── another writer was first ───────┘
 //! ```
+//!
+//! Changes are never merged. The loser of a race is shown the new head and stages its change again.
+//! If the reply to the put is lost, the snapshot is read back, and its `writer` says whose it is.
+//!
+//! A slow writer cannot commit files that `gc` has deleted. Before `gc` deletes uncommitted files, it
+//! commits a snapshot with `swept_before`. A writer from before that time then loses its race, sees
+//! [`Transaction::was_swept`], and writes its files again.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,9 +26,10 @@ use futures::TryStreamExt;
 use tracing::debug;
 
 use super::draft::Draft;
+use super::error::DatasetError;
 use super::snapshot::Snapshot;
 use super::{Dataset, Slot, format, naming};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::time::now;
 use crate::store::STAGING;
 use crate::tables::Table;
@@ -85,12 +97,15 @@ impl Transaction {
             && let Some(foreign) = first_foreign_file(dataset).await?
         {
             // It may be the work of a first writer that has committed since.
-            head = Some(dataset.head().await?.ok_or_else(|| {
-                failed!(
-                    "{} is not a kernlake dataset, and is not empty: it holds {foreign}. Choose an empty folder",
-                    dataset.location()
-                )
-            })?);
+            head = Some(
+                dataset
+                    .head()
+                    .await?
+                    .ok_or_else(|| DatasetError::NotEmpty {
+                        location: dataset.location().clone(),
+                        foreign,
+                    })?,
+            );
         }
         let local = dataset
             .location()
@@ -160,7 +175,7 @@ impl Transaction {
             match staged {
                 Staged::Nothing => return Ok(unchanged),
                 Staged::NothingUnlessOvertaken => {
-                    if self.dataset.numbers().await?.pop().unwrap_or_default() == self.head.number {
+                    if self.dataset.newest_number().await? == self.head.number {
                         return Ok(unchanged);
                     }
                 }
@@ -176,9 +191,7 @@ impl Transaction {
             }
             self.move_to_newest_head().await?;
         }
-        Err(failed!(
-            "other writers committed first {ATTEMPTS} times, so nothing was committed"
-        ))
+        Err(DatasetError::TooManyConflicts { attempts: ATTEMPTS }.into())
     }
 
     async fn move_to_newest_head(&mut self) -> Result<()> {
@@ -252,13 +265,13 @@ impl Transaction {
                 Slot::Live(found) => return Ok(found.writer == self.id),
                 Slot::Dropped => return Ok(false),
                 // S3 says "taken" while a rival's put is under way, even if that one then fails.
-                Slot::Absent => drop(created?),
+                Slot::Absent => {
+                    created?;
+                }
             }
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }
-        Err(failed!(
-            "the store will neither create {path} nor show who did"
-        ))
+        Err(DatasetError::SnapshotUnreadable { path }.into())
     }
 
     /// Refuses a bucket that ignores conditional puts, where overlapping writers would lose commits.
@@ -279,10 +292,10 @@ impl Transaction {
         // A writer need not be allowed to delete, and `gc` takes a probe that is left.
         let _ = store.delete(&path).await;
         if was_overwritten {
-            return Err(failed!(
-                "{} ignores conditional puts, so commits could be lost there",
-                store.location()
-            ));
+            return Err(DatasetError::NoConditionalPuts {
+                location: store.location().clone(),
+            }
+            .into());
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::lineage;
-use super::lineage::Dates;
-use super::sync::SourceUpdate;
-use crate::base::error::{Result, failed};
+use super::error::RunError;
+use super::lineage::{self, Dates};
+use super::update::SourceUpdate;
+use crate::base::error::Result;
 use crate::base::words::{count, short};
 use crate::base::{time, words};
 use crate::dataset::DataFile;
@@ -13,7 +13,7 @@ use crate::dataset::packer::Packer;
 use crate::dataset::packs::RevisionFiles;
 use crate::model::history::{Commit, History};
 use crate::model::layout::FileKind;
-use crate::source::{Known, Listing, Source};
+use crate::source::{KnownHistory, Listing, Source};
 
 /// A long backfill is committed in steps, so that a kill does not lose it all. The first has this many revisions, and
 /// each later one as many as the source has by then, since a commit costs more the longer the history is.
@@ -36,7 +36,7 @@ impl SourceUpdate<'_> {
             .seen_tip
             .filter(|seen| seen.led_to(&self.state))
             .map(|seen| &*seen.commit);
-        let known = Known {
+        let known = KnownHistory {
             history: &self.state.history,
             tip: known_tip,
             linked_paths: &self.state.linked_paths,
@@ -82,11 +82,11 @@ impl SourceUpdate<'_> {
     ) -> Result<Fetched> {
         let identity = source.identity();
         if listing.history.commits.is_empty() {
-            return Err(failed!(
-                "no commit of {} touches {}",
-                identity.origin,
-                identity.layout.timing_folder
-            ));
+            return Err(RunError::NoTimingCommit {
+                origin: identity.origin.clone(),
+                folder: identity.layout.timing_folder.clone(),
+            }
+            .into());
         }
         if let Some(boundary) = lineage::unjoined_boundary(&self.state.history, &listing) {
             let timings = |files: RevisionFiles| {
@@ -103,9 +103,7 @@ impl SourceUpdate<'_> {
         }
         let (history, asked) = lineage::follow(&self.state.history, &listing);
         if asked.is_empty() {
-            return Err(failed!(
-                "that revision is older than the shallow history held; run once without --rev first"
-            ));
+            return Err(RunError::BeforeShallowHistory.into());
         }
 
         let stored: HashSet<String> = self
@@ -188,7 +186,7 @@ impl SourceUpdate<'_> {
         let new_head = history
             .head()
             .filter(|head| Some(*head) != self.state.history.head())?;
-        let known = Known {
+        let known = KnownHistory {
             history,
             tip: None,
             linked_paths: &self.state.linked_paths,
@@ -277,11 +275,9 @@ impl SourceUpdate<'_> {
                 ));
                 break;
             }
-            fetched.revisions.extend(
-                packer
-                    .fill(&lacking)
-                    .map(|files| (revision.id.clone(), files)),
-            );
+            if let Some(files) = packer.fill(&lacking) {
+                fetched.revisions.insert(revision.id.clone(), files);
+            }
         }
         Ok(())
     }
@@ -343,7 +339,7 @@ fn history_notice(left_behind: usize, is_shallow: bool, has_fetched: bool) -> Op
             "history was rewritten without"
         };
         return Some(format!(
-            "{cause} {}, kept with on_head false",
+            "{cause} {}; the dataset keeps what is off the branch, with `on_head` false",
             count(left_behind, "held revision")
         ));
     }

@@ -1,12 +1,28 @@
 //! Brings a damaged dataset back to one that `verify` accepts, without any source.
+//!
+//! What can be done about a damaged file depends on what it held:
+//!
+//! | Damaged | Remedy |
+//! |---|---|
+//! | the newest snapshot | its copy in `current.json`, or else the newest that can be read |
+//! | a file that is stored twice | its twin |
+//! | derived rows | derive the revision again from its stored source files |
+//! | stored source files | keep the rows, and let the next run fetch the files again |
+//! | both, or the list of a revision's files | give the revision up, and say so |
+//!
+//! The first two are restored in place, by `dataset/salvage.rs`. The rest is one ordinary commit.
+//! Last, the older snapshots that can no longer be read whole are dropped, and `current/` is written
+//! again. A dry run does the same work in a temporary folder, and so reports the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::commit::current_is_behind;
+use super::options::RunOptions;
+use super::source_job::SourceJob;
 use super::source_report::SourceReport;
-use super::sync::SourceUpdate;
-use super::{RunOptions, SourceJob};
+use super::update::SourceUpdate;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
@@ -28,7 +44,7 @@ pub struct Repaired {
     pub dry_run: bool,
     /// What was wrong, and how it was put right.
     pub mended: Vec<String>,
-    /// What could not be restored, each with the way on.
+    /// What could not be restored, each with what to do about it.
     pub lost: Vec<String>,
     /// Older snapshots that could no longer be read whole.
     pub snapshots_dropped: Vec<u64>,
@@ -57,7 +73,7 @@ async fn mend(
     let lost_snapshot = salvage.restore_head().await?;
     let outcome = transact(dataset, async |transaction| {
         let (head, draft) = (transaction.existing_head()?, transaction.draft());
-        let mut mender = Mender {
+        let mut repairer = Repairer {
             salvage: &mut salvage,
             draft: &draft,
             progress,
@@ -65,19 +81,24 @@ async fn mend(
         };
         let mut change = transaction.change("repair: mended damaged files".into());
         for (name, state) in &mut change.next.sources {
-            *state = mender.source(name, state).await?;
+            *state = repairer.source(name, state).await?;
         }
         for (name, source) in &mut change.next.evals {
-            mender.experiments(name, source).await?;
+            repairer.experiments(name, source).await?;
         }
-        for damage in mender.salvage.damage_in(&head.tables).await?.into_values() {
+        for damage in repairer
+            .salvage
+            .damage_in(&head.tables)
+            .await?
+            .into_values()
+        {
             change.next.tables.set(Table::Revisions, Vec::new());
-            mender
+            repairer
                 .report
                 .mended
                 .push(format!("{damage}: written again"));
         }
-        let (report, next) = (mender.report, &change.next);
+        let (report, next) = (repairer.report, &change.next);
         let is_changed = (&next.sources, &next.evals, &next.tables)
             != (&head.sources, &head.evals, &head.tables);
         change.drafts.push(draft);
@@ -131,7 +152,7 @@ async fn mend(
             progress,
         )
         .await;
-        refreshed.map_err(|error| error.at(super::behind_words(report.snapshot)))?;
+        refreshed.map_err(|error| error.at(current_is_behind(report.snapshot)))?;
     }
     Ok(report)
 }
@@ -154,19 +175,16 @@ pub async fn mend_missing_files(dataset: &Dataset, options: &RunOptions) -> Resu
     if !rehearsed.lost.is_empty() || rehearsed.has_given_up_bytes {
         return Err(damage);
     }
-    let Repaired {
-        mended,
-        lost,
-        snapshots_dropped,
-        ..
-    } = mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
-    let dropped = (!snapshots_dropped.is_empty()).then(|| {
-        format!(
+    let repaired = mend(dataset, false, Dropping::OnlyRedundant, &options.progress).await?;
+    let mut lines = repaired.mended;
+    lines.extend(repaired.lost);
+    if !repaired.snapshots_dropped.is_empty() {
+        lines.push(format!(
             "dropped the snapshots that needed those files: {}",
-            some_of(snapshots_dropped, 8)
-        )
-    });
-    Ok(mended.into_iter().chain(lost).chain(dropped).collect())
+            some_of(repaired.snapshots_dropped, 8)
+        ));
+    }
+    Ok(lines)
 }
 
 async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
@@ -186,7 +204,7 @@ async fn damaged_current_files(dataset: &Dataset) -> Result<Vec<String>> {
     Ok(damaged)
 }
 
-struct Mender<'a, 'b> {
+struct Repairer<'a, 'b> {
     salvage: &'a mut Salvage<'b>,
     draft: &'a Draft,
     progress: &'a Progress,
@@ -197,13 +215,27 @@ struct Mender<'a, 'b> {
 enum Verdict {
     Sound,
     /// Only derived files are damaged.
-    Derive(String),
+    Derive {
+        damage: String,
+    },
     /// Only packs are, so its rows stay. These are the files whose bytes are gone.
-    LacksFiles(String, Vec<String>),
-    Lost(String),
+    LacksFiles {
+        damage: String,
+        files: Vec<String>,
+    },
+    Lost {
+        damage: String,
+    },
 }
 
-impl Mender<'_, '_> {
+/// What went with one damaged pack.
+#[derive(Default)]
+struct LostBytes {
+    files: BTreeSet<String>,
+    revisions: Vec<String>,
+}
+
+impl Repairer<'_, '_> {
     async fn source(&mut self, name: &str, before: &SourceState) -> Result<SourceState> {
         let mut state = SourceState {
             revisions: Vec::new(),
@@ -216,36 +248,36 @@ impl Mender<'_, '_> {
             } else {
                 self.report.has_given_up_bytes = true;
                 self.report.mended.push(format!(
-                    "a forgotten revision of {name}, {}, is damaged: let go",
+                    "a forgotten revision of {name}, {}, is damaged, and was dropped",
                     short(&parent.id)
                 ));
             }
         }
         // Revisions share files, so each damaged one is reported once.
-        let mut without_bytes: BTreeMap<String, (BTreeSet<String>, Vec<String>)> = BTreeMap::new();
+        let mut without_bytes: BTreeMap<String, LostBytes> = BTreeMap::new();
         let mut derived_again: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for mut revision in before.revisions.iter().cloned() {
             let id = short(&revision.id).to_owned();
             match self.judge(&revision).await? {
                 Verdict::Sound => {}
-                Verdict::Derive(damage) => {
+                Verdict::Derive { damage } => {
                     revision.recipe = Digest::of("stale");
                     derived_again.entry(damage).or_default().push(id);
                 }
-                Verdict::LacksFiles(damage, files) => {
+                Verdict::LacksFiles { damage, files } => {
                     revision.lacks_files = true;
-                    let (all_files, revisions) = without_bytes.entry(damage).or_default();
-                    all_files.extend(files);
-                    revisions.push(id);
+                    let lost = without_bytes.entry(damage).or_default();
+                    lost.files.extend(files);
+                    lost.revisions.push(id);
                 }
-                Verdict::Lost(damage) => {
-                    let way_on = if revision.is_in_git {
+                Verdict::Lost { damage } => {
+                    let remedy = if revision.is_in_git {
                         "`kernlake run` fetches it again"
                     } else {
                         "A directory keeps no history, so only a backup has it"
                     };
                     self.report.lost.push(format!(
-                        "{damage}, so the revision {id} of {name} is lost, with {}. {way_on}",
+                        "{damage}, so the revision {id} of {name} is lost, with {}. {remedy}",
                         count(revision.counts.runs, "run")
                     ));
                     state.absent_recipes.insert(revision.id, revision.recipe);
@@ -261,7 +293,7 @@ impl Mender<'_, '_> {
                 some_of(revisions, 4)
             ));
         }
-        for (damage, (files, revisions)) in without_bytes {
+        for (damage, LostBytes { files, revisions }) in without_bytes {
             let (files, revisions) = (some_of(files, 4), some_of(revisions, 4));
             self.report.lost.push(format!("{damage}, so the stored bytes of {files} are lost for {name} at {revisions}. Their rows stay, and `kernlake run` stores the bytes again if the source still has them"));
         }
@@ -279,7 +311,7 @@ impl Mender<'_, '_> {
 
     async fn judge(&mut self, revision: &Revision) -> Result<Verdict> {
         if let Some(damage) = self.salvage.damage_of(&revision.partition).await? {
-            return Ok(Verdict::Lost(damage));
+            return Ok(Verdict::Lost { damage });
         }
         let dataset = self.draft.dataset();
         let partition = dataset.partition(&revision.partition).await?;
@@ -297,14 +329,14 @@ impl Mender<'_, '_> {
                 .filter(|(table, file)| is_wanted(*table) && is_own(file));
             own.find_map(|(_, file)| damage.get(&file.path).cloned())
         };
-        if let Some(list) = first_in(revision.contents.as_slice(), |table| {
+        if let Some(damage) = first_in(revision.contents.as_slice(), |table| {
             table == Table::Contents
         }) {
-            return Ok(Verdict::Lost(list));
+            return Ok(Verdict::Lost { damage });
         }
         let parts = dataset.parts_of(revision).await?;
-        if let Some(list) = first_in(&parts, |table| table == Table::Files) {
-            return Ok(Verdict::Lost(list));
+        if let Some(damage) = first_in(&parts, |table| table == Table::Files) {
+            return Ok(Verdict::Lost { damage });
         }
         let kept = RevisionFiles::of_revision(dataset, revision).await?;
         let in_damaged_packs = Vec::from_iter(
@@ -312,25 +344,23 @@ impl Mender<'_, '_> {
                 .iter()
                 .filter_map(|file| Some((file, damage.get(file.pack.as_ref()?)?))),
         );
-        Ok(
-            match (
-                in_damaged_packs.first(),
-                first_in(&parts, |table| table != Table::Packs),
-            ) {
-                (None, None) => Verdict::Sound,
-                (None, Some(derived)) if !revision.lacks_files => Verdict::Derive(derived),
-                (Some((_, pack)), None) => Verdict::LacksFiles(
-                    (*pack).clone(),
-                    in_damaged_packs
-                        .iter()
-                        .map(|(file, _)| file.file.clone())
-                        .collect(),
-                ),
-                (_, Some(derived)) => Verdict::Lost(format!(
-                    "{derived}, and so are stored files that it was derived from"
-                )),
+        let derived = first_in(&parts, |table| table != Table::Packs);
+        Ok(match (in_damaged_packs.first(), derived) {
+            (None, None) => Verdict::Sound,
+            (None, Some(damage)) if !revision.lacks_files => Verdict::Derive { damage },
+            (Some((_, pack)), None) => Verdict::LacksFiles {
+                damage: (*pack).clone(),
+                files: in_damaged_packs
+                    .iter()
+                    .map(|(file, _)| file.file.clone())
+                    .collect(),
             },
-        )
+            (_, Some(derived)) => Verdict::Lost {
+                damage: format!(
+                    "{derived}, and stored files that it was derived from are damaged too"
+                ),
+            },
+        })
     }
 
     /// Writes each partition that lists a damaged file again, without it.
@@ -374,11 +404,11 @@ impl Mender<'_, '_> {
                 Table::Packs => {
                     state.tip_modules = Some(Digest::of("stale"));
                     self.report.has_given_up_bytes = true;
-                    self.report.mended.push(format!("{damage}: the next run stores the modules at the tip of {name} again"));
+                    self.report.mended.push(format!("{damage}: the next run stores the modules of the newest commit of {name} again"));
                 }
                 Table::TipModules | Table::TipCosts => {
                     (state.tip_modules, needs_deriving) = (None, true);
-                    self.report.mended.push(format!("{damage}: the modules at the head of {name} stand for its tip until the next run"));
+                    self.report.mended.push(format!("{damage}: until the next run, the modules of the newest revision of {name} are used for its newest commit"));
                 }
                 Table::Artifacts => self.report.lost.push(format!("{damage}, so a file that was attached to a note of {name} is lost. Attach it to a new note")),
                 _ => {

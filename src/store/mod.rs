@@ -23,14 +23,28 @@ use url::Url;
 
 use self::durable::DurableFs;
 use crate::base::digest::{Digest, Hasher};
-use crate::base::error::{Context, Error, Result, failed, root_cause};
+use crate::base::error::{Context, Error, Result, root_cause};
 use crate::base::parallel;
 
 /// How many files to have in flight, where each waits on a disk or a network.
 pub const IN_FLIGHT: usize = 16;
 
+#[derive(Debug, thiserror::Error)]
+enum StoreError {
+    #[error("cannot use {location}: it is not a folder")]
+    NotAFolder { location: Location },
+    #[error("{path:?} is not a path inside {location}")]
+    PathOutside { path: String, location: Location },
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::failed(error)
+    }
+}
+
 #[derive(Debug)]
-pub struct Listed {
+pub struct FileMeta {
     /// Relative to the store's folder.
     pub path: String,
     pub size: u64,
@@ -68,7 +82,10 @@ impl Store {
             Location::Local(path) => {
                 let path = location::resolve(path).context(&doing)?;
                 if path.exists() && !path.is_dir() {
-                    return Err(failed!("{doing}: it is not a folder"));
+                    return Err(StoreError::NotAFolder {
+                        location: location.clone(),
+                    }
+                    .into());
                 }
 
                 (
@@ -136,8 +153,10 @@ impl Store {
 
     /// Refuses `..`, so that no name from a file leads outside the folder.
     fn key(&self, path: &str) -> Result<Path> {
-        let inside = Path::parse(path)
-            .map_err(|_| failed!("{path:?} is not a path inside {}", self.location))?;
+        let inside = Path::parse(path).map_err(|_| StoreError::PathOutside {
+            path: path.into(),
+            location: self.location.clone(),
+        })?;
         Ok(self.folder.parts().chain(inside.parts()).collect())
     }
 
@@ -238,11 +257,6 @@ impl Store {
         }
     }
 
-    /// Replaces a file that may be too large to hold in memory.
-    pub fn upload(&self, path: &str) -> Upload<'_> {
-        Upload::new(self, path)
-    }
-
     /// A file that is already gone is no error.
     pub async fn delete(&self, path: &str) -> Result<()> {
         debug!("delete {path}");
@@ -260,14 +274,14 @@ impl Store {
     pub fn list<'a>(
         &'a self,
         folder: &'a str,
-    ) -> Result<impl futures::Stream<Item = Result<Listed>> + Send + 'a> {
+    ) -> Result<impl futures::Stream<Item = Result<FileMeta>> + Send + 'a> {
         let listed = |meta: ObjectMeta| {
             let path = meta
                 .location
                 .as_ref()
                 .strip_prefix(self.folder.as_ref())
                 .unwrap_or_default();
-            Listed {
+            FileMeta {
                 path: path.trim_start_matches('/').to_owned(),
                 size: meta.size,
                 e_tag: meta.e_tag,
@@ -279,7 +293,7 @@ impl Store {
             .map_err(move |error| self.failure("list", folder, error)))
     }
 
-    pub async fn list_all(&self, folder: &str) -> Result<Vec<Listed>> {
+    pub async fn list_all(&self, folder: &str) -> Result<Vec<FileMeta>> {
         self.list(folder)?.try_collect().await
     }
 

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::error::EvalsError;
 use crate::analysis::score::results::{CONFIG_FILE, KernelFiles, RESULTS_FILE};
 use crate::base::digest::Digest;
-use crate::base::error::{Context, Error, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::base::words::some_of;
 use crate::base::{limits, text};
 use crate::parse::eval;
 
 #[derive(Default)]
-pub struct Found {
+pub struct Discovered {
     /// The folder of each experiment, by its name.
     pub experiments: BTreeMap<String, PathBuf>,
     /// The folders that could not be searched.
@@ -35,10 +36,7 @@ pub fn root(path: &Path) -> Result<PathBuf> {
         .canonicalize()
         .context(format_args!("cannot read {}", path.display()))?;
     if !root.is_dir() {
-        return Err(failed!(
-            "{} is neither a folder nor an {RESULTS_FILE}",
-            path.display()
-        ));
+        return Err(EvalsError::NotAFolder { path: path.into() }.into());
     }
     Ok(root)
 }
@@ -50,14 +48,14 @@ pub fn own_name(root: &Path) -> String {
         .into_owned()
 }
 
-pub fn find(root: &Path) -> Found {
+pub fn find(root: &Path) -> Discovered {
     let name_of = |folder: &Path| match folder.strip_prefix(root) {
         Ok(below) if below != Path::new("") => below
             .to_string_lossy()
             .replace(std::path::MAIN_SEPARATOR, "/"),
         _ => own_name(root),
     };
-    let mut found = Found::default();
+    let mut found = Discovered::default();
     let (mut begun, mut lookalikes, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
     let is_visible = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
@@ -93,11 +91,11 @@ pub fn find(root: &Path) -> Found {
             if let Some(twin) = found.experiments.insert(name_of(folder), folder.into()) {
                 found.unreadable.push((
                     name_of(folder),
-                    failed!(
-                        "{} has the same name as {}",
-                        twin.display(),
-                        folder.display()
-                    ),
+                    EvalsError::SameName {
+                        first: twin,
+                        second: folder.into(),
+                    }
+                    .into(),
                 ));
             }
         } else if may_be_results(&file, folder) {
@@ -112,7 +110,7 @@ pub fn find(root: &Path) -> Found {
     found.has_begun = !begun.is_empty();
     if !hidden.is_empty() {
         found.notices.push(format!(
-            "names that start with a dot are not read, and so not {}",
+            "names that start with a dot are not read; skipped {}",
             some_of(hidden, 8)
         ));
     }
@@ -123,7 +121,7 @@ pub fn find(root: &Path) -> Found {
     }
     if !lookalikes.is_empty() {
         found.notices.push(format!(
-            "only files named {RESULTS_FILE} are read, and so not {}",
+            "only files named {RESULTS_FILE} are read; skipped {}",
             some_of(lookalikes, 8)
         ));
     }
@@ -170,13 +168,12 @@ impl Kernels {
             };
             total += bytes.len() as u64;
             if total > limits::KERNELS_BYTES {
-                return Err(failed!(
-                    "the sum of its kernels {}",
-                    limits::too_large(limits::KERNELS_BYTES)
-                ));
+                return Err(EvalsError::KernelsTooLarge.into());
             }
             let (digest, (code, is_malformed)) = (Digest::of(&bytes), text::decode_lossy(&bytes));
-            if is_malformed {
+            if let Err(cause) = text::refuse_unmarked_utf16(&code) {
+                kernels.warnings.push(format!("{name} {cause}"));
+            } else if is_malformed {
                 kernels.warnings.push(format!(
                     "{name} is not UTF-8, so some of its characters are replaced"
                 ));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use arrow::array::{BinaryViewArray, RecordBatch, StringViewArray};
 use arrow::compute::{concat_batches, filter_record_batch};
 
-use super::Verified;
+use super::report::Verified;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
@@ -32,7 +32,7 @@ struct Verifier {
 
 /// What was found in a sound file.
 #[derive(Default)]
-struct Checked {
+struct CheckedFile {
     /// How many manifests' digests were worked out again.
     manifests: u64,
     references: References,
@@ -71,7 +71,8 @@ pub async fn dataset(
                 verifier.found.fault(&snapshot_path(number), "is missing")
             }
             Some(Slot::Absent | Slot::Dropped) if only.is_some() => {
-                drop(dataset.snapshot(only).await?)
+                // This fails with the reason why the snapshot is not there.
+                dataset.snapshot(only).await?;
             }
             _ => {}
         }
@@ -207,7 +208,7 @@ impl Verifier {
             }
         }
         // A writer that has committed since is rewriting these files.
-        if self.dataset.numbers().await?.pop() <= Some(newest) {
+        if self.dataset.newest_number().await? <= newest {
             self.found.faults.extend(faults);
         }
         Ok(())
@@ -241,7 +242,7 @@ async fn check_file(
     table: Table,
     file: &DataFile,
     lists_of_files: &[DataFile],
-) -> Result<Checked> {
+) -> Result<CheckedFile> {
     let rows = dataset.decode(file, &table.stored_schema(), None).await?;
     if rows.num_rows() as u64 != file.rows {
         return Err(Error::damaged(
@@ -249,7 +250,7 @@ async fn check_file(
             format!("has {} rows, not {}", rows.num_rows(), file.rows),
         ));
     }
-    let mut checked = Checked::default();
+    let mut checked = CheckedFile::default();
     for (stated, found) in digests_in(table, &rows)? {
         checked.manifests += u64::from(table != Table::Packs);
         if found.is_none() || stated.parse().ok() != found {

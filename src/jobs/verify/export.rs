@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::Verified;
+use super::report::Verified;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words;
 use crate::manifest::bundled::{LONGEST_BUNDLE, published_operations};
 use crate::manifest::{canonical, digest_of};
@@ -28,6 +28,20 @@ const REFERENCES: [(&str, &str); 6] = [
 ];
 const RUN: &str = "BenchmarkRun";
 
+#[derive(Debug, thiserror::Error)]
+enum VerifyError {
+    #[error("there is no export at {location}")]
+    NoExport { location: Location },
+    #[error("{location} is a dataset; check it with `verify --dataset`")]
+    IsDataset { location: Location },
+}
+
+impl From<VerifyError> for Error {
+    fn from(error: VerifyError) -> Self {
+        Self::failed(error)
+    }
+}
+
 #[derive(Default)]
 struct Verifier {
     /// The kind of each manifest that can be referred to.
@@ -47,7 +61,10 @@ pub async fn export(location: &Location) -> Result<Verified> {
     if let Some(path) = location.local().filter(|path| !path.is_dir()) {
         let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), path.exists())
         else {
-            return Err(failed!("there is no export at {location}"));
+            return Err(VerifyError::NoExport {
+                location: location.clone(),
+            }
+            .into());
         };
         let store = Store::open_unsynced(&Location::Local(std::path::Path::new(".").join(folder)))?;
         verifier
@@ -67,11 +84,12 @@ pub async fn export(location: &Location) -> Result<Verified> {
     }
     for name in numbered {
         let faults_before = verifier.found.faults.len();
-        (verifier.runs, verifier.kinds) = Default::default();
+        verifier.runs = 0;
+        verifier.kinds.clear();
         one_folder(&mut verifier, &location.join(name)).await?;
-        verifier.found.faults[faults_before..]
-            .iter_mut()
-            .for_each(|fault| *fault = format!("{name}/{fault}"));
+        for fault in &mut verifier.found.faults[faults_before..] {
+            *fault = format!("{name}/{fault}");
+        }
     }
     Ok(verifier.found)
 }
@@ -107,12 +125,16 @@ async fn one_folder(verifier: &mut Verifier, location: &Location) -> Result<()> 
             verifier.found.fault(INDEX_FILE, "is missing")
         }
         None if has(crate::dataset::CURRENT_INDEX) => {
-            return Err(failed!(
-                "{location} is a dataset; check it with `verify --dataset`"
-            ));
+            return Err(VerifyError::IsDataset {
+                location: location.clone(),
+            }
+            .into());
         }
         None if verifier.found.faults.is_empty() => {
-            return Err(failed!("there is no export at {location}"));
+            return Err(VerifyError::NoExport {
+                location: location.clone(),
+            }
+            .into());
         }
         None => {}
     }
@@ -129,7 +151,7 @@ impl Verifier {
 
     async fn with_index(&mut self, store: &Store, index: &Index, present: &[String]) -> Result<()> {
         // Objects refer to operations in any order, so those are all known first.
-        let mut objects = BTreeMap::new();
+        let mut objects: BTreeMap<&str, Value> = BTreeMap::new();
         for (path, stated) in &index.files {
             if store.url(path).is_err() {
                 self.found.fault(
@@ -144,7 +166,9 @@ impl Verifier {
                 }
             }
             let (digest, object) = self.file(store, path).await?;
-            objects.extend(object.map(|object| (path.as_str(), object)));
+            if let Some(object) = object {
+                objects.insert(path.as_str(), object);
+            }
             match digest {
                 None => self.found.fault(path, "is missing"),
                 Some(digest) if digest != *stated => self
@@ -153,9 +177,9 @@ impl Verifier {
                 Some(_) => {}
             }
         }
-        objects
-            .iter()
-            .for_each(|(path, manifest)| self.check_references(path, manifest));
+        for (path, manifest) in &objects {
+            self.check_references(path, manifest);
+        }
         if self.found.faults.is_empty()
             && index.about.get("runs").and_then(Value::as_u64) != Some(self.runs)
         {
@@ -271,7 +295,7 @@ impl Verifier {
     fn check_references(&mut self, place: &str, manifest: &Value) {
         if !manifest["kind"].is_string() || !manifest["spec"].is_object() {
             self.found
-                .fault(place, "holds something that is no manifest");
+                .fault(place, "holds something that is not a manifest");
         }
         for (pointer, kind) in REFERENCES {
             let Some(digest) = manifest.pointer(pointer).and_then(Value::as_str) else {
@@ -291,9 +315,9 @@ impl Verifier {
         let beside =
             [&record["protocol"], &record["environment"]].map(|manifest| self.add(manifest));
         self.check_references(place, &record["run"]);
-        beside
-            .iter()
-            .for_each(|digest| drop(self.kinds.remove(&digest.to_string())));
+        for digest in beside {
+            self.kinds.remove(&digest.to_string());
+        }
         self.add(&record["run"])
     }
 
@@ -331,7 +355,9 @@ impl Verifier {
                     format!("would be refused: the name {name} belongs to another operation"),
                 ),
                 Some(_) => {}
-                None => self.operations.extend([(name, digest)]),
+                None => {
+                    self.operations.insert(name, digest);
+                }
             }
         }
         if list("implementations")

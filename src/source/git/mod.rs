@@ -12,8 +12,10 @@ use chrono::DateTime;
 
 use self::command::Git;
 use self::reader::{Reader, select_files};
-use super::{FileSink, Identity, Known, Listing, Sent, Source, github};
-use crate::base::error::{Context, Result, failed};
+use super::error::SourceError;
+use super::github;
+use super::interface::{FileSink, Identity, KnownHistory, Listing, Sent, Source};
+use crate::base::error::{Context, Result};
 use crate::base::time::is_plausible;
 use crate::manifest::UPSTREAM;
 use crate::model::history::{Commit, History};
@@ -33,10 +35,7 @@ impl LocalClone {
             .context(format_args!("cannot read {}", given.display()))?;
         let git = Git(path.clone());
         if !git.text(&["rev-parse", "--show-prefix"])?.is_empty() {
-            return Err(failed!(
-                "{} is inside a clone but is not its top; name the top, or leave out git: to read the files as they lie",
-                path.display()
-            ));
+            return Err(SourceError::NotTopOfClone { path }.into());
         }
         let named = if path.ends_with(".git") {
             path.parent().unwrap_or(&path)
@@ -87,7 +86,7 @@ impl Source for LocalClone {
         &self.identity
     }
 
-    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
+    async fn list(&self, rev: Option<&str>, known: KnownHistory<'_>) -> Result<Option<Listing>> {
         let git = &self.git;
         let wanted = rev.unwrap_or("HEAD");
         let tip = git
@@ -97,7 +96,10 @@ impl Source for LocalClone {
                 "--end-of-options",
                 &format!("{wanted}^{{commit}}"),
             ])
-            .map_err(|_| failed!("{} has no commit {wanted:?}", git.0.display()))?;
+            .map_err(|_| SourceError::NoSuchCommit {
+                clone: git.0.clone(),
+                wanted: wanted.into(),
+            })?;
         let layout = &self.identity.layout;
         let mut linked_paths = known.linked_paths.clone();
         linked_paths.extend(select_files(git, layout, &tip)?.0.linked_paths);
@@ -112,8 +114,8 @@ impl Source for LocalClone {
         rev_list.extend(linked_paths.iter().map(String::as_str));
         let mut commits = Vec::new();
         for line in git.text(&rev_list)?.lines() {
-            let mut commit =
-                listed_commit(line).ok_or_else(|| failed!("impossible date in {line:?}"))?;
+            let mut commit = listed_commit(line)
+                .ok_or_else(|| SourceError::ImpossibleDate { line: line.into() })?;
             commit.follows_a_gap = commit.parents.is_empty() && git.is_cut_off_below(&commit.id)?;
             commits.push(commit);
         }

@@ -13,10 +13,11 @@ use serde::de::DeserializeOwned;
 use tracing::debug;
 use url::Url;
 
-use crate::base::error::{Context, Result, failed, root_cause, usage};
+use super::error::GitHubError;
+use crate::base::error::{Context, Result, root_cause};
 use crate::base::network;
 use crate::base::progress::Progress;
-use crate::base::{limits, time, words};
+use crate::base::{limits, time};
 
 const JSON: &str = "application/vnd.github+json";
 const RETRIES: usize = 4;
@@ -28,8 +29,11 @@ const SHORT_WAIT: Duration = Duration::from_secs(60);
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The server or the network is down. It may say when to come back.
-    #[error("{0}")]
-    Outage(String, Option<Duration>),
+    #[error("{cause}")]
+    Outage {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
     /// A reply came, but not a sound one.
     #[error("{0}")]
     Temporary(String),
@@ -43,10 +47,13 @@ impl Failure {
     /// How long to wait before the next attempt, after so many attempts and with so much time left. `None` gives up.
     fn pause(&self, usual: Duration, attempts: usize, time_left: Duration) -> Option<Duration> {
         match self {
-            Self::Outage(_, None) => (!time_left.is_zero()).then_some(usual.min(time_left)),
-            Self::Outage(_, Some(asked)) => {
-                (!time_left.is_zero() && *asked <= time_left).then_some(usual.max(*asked))
-            }
+            Self::Outage {
+                retry_after: None, ..
+            } => (!time_left.is_zero()).then_some(usual.min(time_left)),
+            Self::Outage {
+                retry_after: Some(asked),
+                ..
+            } => (!time_left.is_zero() && *asked <= time_left).then_some(usual.max(*asked)),
             Self::Temporary(_) => (attempts <= RETRIES).then_some(usual),
             Self::RateLimited(wait) => {
                 (attempts <= RETRIES && *wait <= SHORT_WAIT).then_some(usual.max(*wait))
@@ -59,6 +66,8 @@ impl Failure {
 pub struct Client {
     http: reqwest::Client,
     api: Url,
+    owner: String,
+    repo: String,
     authorization: Option<HeaderValue>,
     patience: Duration,
     progress: Progress,
@@ -72,7 +81,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl Client {
-    pub fn from_env(progress: Progress) -> Result<Self> {
+    pub fn from_env(owner: &str, repo: &str, progress: Progress) -> Result<Self> {
         let api = Url::parse(
             variable("GITHUB_API_URL")
                 .as_deref()
@@ -80,21 +89,19 @@ impl Client {
         )
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| usage!("GITHUB_API_URL is not an http or https URL"))?;
+        .ok_or(GitHubError::InvalidApiUrl)?;
         let mut authorization = variable("GITHUB_TOKEN")
             .map(|token| HeaderValue::from_str(&format!("Bearer {token}")))
             .transpose()
-            .map_err(|_| usage!("GITHUB_TOKEN holds characters that no token has"))?;
+            .map_err(|_| GitHubError::InvalidToken)?;
         let may_be_plain =
             network::switch("KERNLAKE_ALLOW_HTTP").unwrap_or(network::is_loopback(&api));
         if authorization.is_some() && api.scheme() == "http" && !may_be_plain {
-            return Err(usage!(
-                "GITHUB_API_URL is plain http, so GITHUB_TOKEN would travel in clear; use https, or set KERNLAKE_ALLOW_HTTP=true"
-            ));
+            return Err(GitHubError::TokenOverPlainHttp.into());
         }
-        authorization
-            .iter_mut()
-            .for_each(|header| header.set_sensitive(true));
+        if let Some(header) = &mut authorization {
+            header.set_sensitive(true);
+        }
         let timeout = time::seconds_in("KERNLAKE_HTTP_TIMEOUT", 30.0)?;
         let http = reqwest::Client::builder()
             .user_agent(concat!("kernlake/", env!("CARGO_PKG_VERSION")))
@@ -106,16 +113,22 @@ impl Client {
         Ok(Self {
             http,
             api,
+            owner: owner.into(),
+            repo: repo.into(),
             authorization,
             patience: time::patience()?,
             progress,
         })
     }
 
-    pub fn url<'a>(&self, route: impl IntoIterator<Item = &'a str>) -> Url {
+    /// The URL of something in the repository.
+    pub fn url(&self, route: &[&str]) -> Url {
         let mut url = self.api.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(route);
+            segments
+                .pop_if_empty()
+                .extend(["repos", self.owner.as_str(), self.repo.as_str()])
+                .extend(route);
         }
         url
     }
@@ -146,26 +159,21 @@ impl Client {
                 ));
             });
         let request = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
-        attempts.await.map_err(|failure| match failure {
-            Failure::Final(cause) => failed!("{request}: {cause}"),
-            Failure::Temporary(cause) | Failure::Outage(cause, _) => {
-                failed!(
-                    "{request}: {cause} (tried {})",
-                    words::count(tried.load(Ordering::Relaxed), "time")
-                )
+        let outcome = attempts.await.map_err(|failure| match failure {
+            Failure::Final(cause) => GitHubError::RequestFailed { request, cause },
+            Failure::Temporary(cause) | Failure::Outage { cause, .. } => {
+                GitHubError::RetriesExhausted {
+                    request,
+                    cause,
+                    attempts: tried.load(Ordering::Relaxed),
+                }
             }
-            Failure::RateLimited(wait) => {
-                let hint = if self.authorization.is_none() {
-                    ", or set GITHUB_TOKEN"
-                } else {
-                    ""
-                };
-                failed!(
-                    "{failure}; run again after {}{hint}",
-                    words::moment(Utc::now() + wait)
-                )
-            }
-        })
+            Failure::RateLimited(wait) => GitHubError::RateLimited {
+                until: Utc::now() + wait,
+                has_token: self.authorization.is_some(),
+            },
+        });
+        Ok(outcome?)
     }
 
     /// Gives the reply and the URL of its next page.
@@ -282,10 +290,10 @@ async fn refusal(response: Response) -> Failure {
         // With no word on how long, GitHub asks for a minute.
         (StatusCode::TOO_MANY_REQUESTS, None) => return Failure::RateLimited(SHORT_WAIT),
         (_, wait) if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
-            return Failure::Outage(
-                format!("HTTP {status}"),
-                wait.filter(|_| response.headers().contains_key(RETRY_AFTER)),
-            );
+            return Failure::Outage {
+                cause: format!("HTTP {status}"),
+                retry_after: wait.filter(|_| response.headers().contains_key(RETRY_AFTER)),
+            };
         }
         _ => {}
     }
@@ -351,5 +359,8 @@ fn broken(error: reqwest::Error) -> Failure {
     } else {
         format!("the connection failed: {cause}")
     };
-    Failure::Outage(cause, None)
+    Failure::Outage {
+        cause,
+        retry_after: None,
+    }
 }

@@ -3,18 +3,19 @@
 mod archive;
 mod client;
 mod commits;
+mod error;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use url::Url;
 
 use self::client::{Client, Failure};
+use self::error::GitHubError;
+use super::interface::{FileSink, Identity, KnownHistory, Listing, Sent, Source, SourceFile};
 use super::tree::{Blob, Selection, Tree};
-use super::{FileSink, Identity, Known, Listing, Sent, Source, SourceFile};
-use crate::base::error::{Result, failed};
+use crate::base::error::Result;
 use crate::base::progress::Progress;
 use crate::model::declarations::repository_url;
 use crate::model::layout::Layout;
@@ -40,7 +41,7 @@ struct Repository {
 }
 
 #[derive(Deserialize)]
-struct ListedTree {
+struct TreeResponse {
     tree: Vec<TreeEntry>,
     #[serde(default)]
     truncated: bool,
@@ -61,7 +62,6 @@ struct TreeEntry {
 pub struct GitHub {
     identity: Identity,
     client: Client,
-    route: [String; 3],
     /// By id. Revisions share most of their modules.
     small_blobs: Mutex<HashMap<String, Vec<u8>>>,
     /// The newest commit and its files, which spares asking for them twice.
@@ -78,20 +78,10 @@ impl GitHub {
         };
         Ok(Self {
             identity,
-            client: Client::from_env(progress)?,
-            route: ["repos", owner, repo].map(Into::into),
+            client: Client::from_env(owner, repo, progress)?,
             small_blobs: Mutex::default(),
             at_tip: Default::default(),
         })
-    }
-
-    fn url(&self, route: &[&str]) -> Url {
-        self.client.url(
-            self.route
-                .iter()
-                .map(String::as_str)
-                .chain(route.iter().copied()),
-        )
     }
 
     async fn tree(&self, commit: &str) -> Result<Tree> {
@@ -101,19 +91,17 @@ impl GitHub {
             let Some((prefix, id)) = folders.pop() else {
                 return Ok(tree);
             };
-            let plain = self.url(&["git", "trees", &id]);
+            let plain = self.client.url(&["git", "trees", &id]);
             let mut recursive = plain.clone();
             recursive.set_query(Some("recursive=1"));
-            let (mut listed, _) = self.client.json::<ListedTree>(recursive).await?;
+            let (mut listed, _) = self.client.json::<TreeResponse>(recursive).await?;
             // A truncated tree lacks entries at random, so it is listed again a folder at a time.
             let descends = listed.truncated;
             if descends {
-                listed = self.client.json::<ListedTree>(plain).await?.0;
+                listed = self.client.json::<TreeResponse>(plain).await?.0;
             }
             if listed.truncated {
-                return Err(failed!(
-                    "GitHub's listing of /{prefix} is truncated; clone the repository and use git:PATH"
-                ));
+                return Err(GitHubError::TruncatedTree { prefix }.into());
             }
             for TreeEntry {
                 path,
@@ -130,7 +118,10 @@ impl GitHub {
                 tree.add(path, &mode, &kind, Blob { id: sha, size });
             }
         }
-        Err(failed!("GitHub's tree of {commit} does not end"))
+        Err(GitHubError::EndlessTree {
+            commit: commit.into(),
+        }
+        .into())
     }
 
     async fn select_files(&self, commit: &str) -> Result<Selection> {
@@ -158,7 +149,7 @@ impl GitHub {
         if let Some(bytes) = cache().get(&blob.id) {
             return Ok(bytes.clone());
         }
-        let url = self.url(&["git", "blobs", &blob.id]);
+        let url = self.client.url(&["git", "blobs", &blob.id]);
         let attempt = || async {
             let bytes = self.client.raw(url.clone()).await?;
             if archive::blob_id(&bytes) != blob.id {
@@ -183,9 +174,11 @@ impl Source for GitHub {
         &self.identity
     }
 
-    async fn list(&self, rev: Option<&str>, known: Known<'_>) -> Result<Option<Listing>> {
-        let tip = commits::newest(self, rev, None).await?;
-        let tip = tip.ok_or_else(|| failed!("{} has no commit", self.identity.origin))?;
+    async fn list(&self, rev: Option<&str>, known: KnownHistory<'_>) -> Result<Option<Listing>> {
+        let tip = commits::newest(&self.client, rev, None).await?;
+        let tip = tip.ok_or_else(|| GitHubError::NoCommit {
+            origin: self.identity.origin.clone(),
+        })?;
         let mut linked_paths = known.linked_paths.clone();
         if known.tip != Some(&tip) {
             let selection = self.select_files(&tip).await?;
@@ -196,7 +189,7 @@ impl Source for GitHub {
         let folder = linked_paths
             .is_empty()
             .then_some(&*self.identity.layout.timing_folder);
-        let history = commits::history(self, &tip, folder, known).await?;
+        let history = commits::history(&self.client, &tip, folder, known).await?;
         Ok(Some(Listing {
             history,
             is_pinned: rev.is_some(),
@@ -206,7 +199,7 @@ impl Source for GitHub {
     }
 
     async fn own_url(&self) -> Result<Option<String>> {
-        let (repository, _) = self.client.json::<Repository>(self.url(&[])).await?;
+        let (repository, _) = self.client.json::<Repository>(self.client.url(&[])).await?;
         Ok(repository_url(&repository.html_url))
     }
 
@@ -230,7 +223,10 @@ impl Source for GitHub {
             return Ok(Sent::All);
         }
         // Each attempt takes the files that it delivers out of `wanted`.
-        let (url, wanted) = (self.url(&["tarball", commit]), Arc::new(Mutex::new(blobs)));
+        let (url, wanted) = (
+            self.client.url(&["tarball", commit]),
+            Arc::new(Mutex::new(blobs)),
+        );
         let attempt = || async {
             let (file, wanted, sink) = (
                 self.client.download(url.clone()).await?,
