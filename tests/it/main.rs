@@ -37,3 +37,4 @@ mod storage;
 mod support;
 mod upkeep;
 mod upstream;
+mod views;
