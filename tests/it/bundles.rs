@@ -132,6 +132,7 @@ fn each_measurement_is_published_once_however_the_nights_fall() {
 #[ignore = "slow; .ci/run starts it"]
 fn a_killed_export_neither_loses_nor_repeats() {
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(3));
+    let mut killed = 0;
     for day in 1..=6 {
         lab.tree("t").nights(day..=day);
         lab.ingest("git:t", &["--no-manifests"]);
@@ -141,22 +142,26 @@ fn a_killed_export_neither_loses_nor_repeats() {
         for _ in 0..4 {
             let mut child = lab.command(&NEW).spawn().unwrap();
             std::thread::sleep(whole.mul_f64(0.6 + random.f64() / 2.0));
-            child.kill().and_then(|()| child.wait()).unwrap();
+            child.kill().unwrap();
+            if child.wait().unwrap().code().is_none() {
+                killed += 1;
+            }
+        }
+        // The first export to finish has only the head, so every night is owed only from then on.
+        if day == 1 {
+            lab.ok(&NEW);
         }
     }
+    assert!(killed > 0, "every export ended before its kill");
+
     lab.ok(&NEW);
-    let mut means: Vec<String> = published(&lab, "out")
-        .iter()
-        .map(|run| run.split('@').next().unwrap().into())
-        .collect();
-    means.retain(|mean| mean.len() == 2 || *mean != "1");
-    let distinct: std::collections::BTreeSet<_> = means.iter().collect();
-    assert!(
-        distinct.len() == means.len()
-            && ["50", "60", "6"]
-                .iter()
-                .all(|mean| means.contains(&mean.to_string())),
-        "{means:?}"
+    let mut runs = published(&lab, "out");
+    runs.sort_by_key(|run| (run.len(), run.clone()));
+    assert_eq!(
+        runs,
+        [
+            "1@01", "2@02", "3@03", "4@04", "5@05", "6@06", "50@01", "60@01"
+        ]
     );
     lab.ok(&["verify", "out"]);
 }
