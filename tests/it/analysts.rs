@@ -133,34 +133,72 @@ fn duckdb_value(lab: &Lab, query: &str) -> String {
         .into()
 }
 
+/// What `tables --duckdb` does not define.
+const ONLY_IN_KERNLAKE: [&str; 14] = [
+    "changes",
+    "incidents",
+    "trials",
+    "costs",
+    "peaks",
+    "known_faults",
+    "speedup_summary",
+    "best_modes",
+    "coverage",
+    "noisy_runs",
+    "drifted_runs",
+    "latest_runs",
+    "leaderboard",
+    "efficiency",
+];
+
+fn with_a_row_in_every_stored_table() -> Lab {
+    let lab = with_a_retired_host();
+    lab.tree("t").means("new", INDUCTOR, &[0.5]).commit(7);
+    lab.ingest("git:t", &[]);
+    let results = json!({ "1": [{ "compiled": true, "correctness": true, "runtime": 1.0 }] });
+    write(lab.path("runs/e/eval_results.json"), results.to_string());
+    write(
+        lab.path("runs/e/level_1_problem_1_sample_0_kernel.py"),
+        "kernel()",
+    );
+    lab.ok(&["run", "--evals", "runs", "--against", "new"]);
+    write(lab.path("log.txt"), "hot");
+    lab.ok(&["note", "new", "A remark.", "--attach", "log.txt"]);
+    lab
+}
+
 #[test]
 #[ignore = "needs KERNLAKE_PYTHON, a Python with duckdb; .ci/run makes one"]
 fn duckdb_gets_every_table_with_no_row_repeated() {
-    let lab = with_a_retired_host();
-    std::fs::rename(lab.path("lake"), lab.path("it's [a] lake*")).unwrap();
-    let dataset = ["--dataset", "it's [a] lake*"];
-    lab.ok(&[&["note", "new", "A remark."], &dataset[..]].concat());
+    let lab = with_a_row_in_every_stored_table();
+    let dataset = "it's [a] lake*";
+    std::fs::rename(lab.path("lake"), lab.path(dataset)).unwrap();
     write(
         lab.path("tables.sql"),
-        lab.ok(&[&["tables", "--duckdb"], &dataset[..]].concat())
-            .out,
+        lab.ok(&["tables", "--duckdb", "--dataset", dataset]).out,
     );
-    let joined = "run_history JOIN environments USING (environment_digest) JOIN workloads USING (workload_digest)";
-    for from in [
-        joined,
-        "measurements",
-        "files WHERE bytes IS NOT NULL",
-        "notes",
-        "artifacts",
-        "revisions",
-        "runs",
-    ] {
-        let query = format!("SELECT count(*) FROM {from}");
-        assert_eq!(
-            [duckdb_value(&lab, &query)],
-            lab.rows_in(dataset[1], &query)[..],
-            "{from}"
+    let tables = lab.json(&["tables"]);
+    for table in tables.as_array().unwrap() {
+        let name = table["name"].as_str().unwrap();
+        if ONLY_IN_KERNLAKE.contains(&name) {
+            continue;
+        }
+        let file = format!("{name}.parquet");
+        let query = match name {
+            // DuckDB cannot work out this digest for older revisions.
+            "run_history" | "measurements" => format!("SELECT * EXCEPT (run_digest) FROM {name}"),
+            _ => format!("SELECT * FROM {name}"),
+        };
+        lab.ok(&["sql", "--dataset", dataset, "--output", &file, &query]);
+        let comparison = format!(
+            "SELECT CASE
+                WHEN NOT EXISTS (FROM '{file}') THEN 'no row to compare'
+                WHEN EXISTS (FROM '{file}' EXCEPT ALL FROM {name}) THEN 'a row is missing'
+                WHEN EXISTS (FROM {name} EXCEPT ALL FROM '{file}') THEN 'a row too many'
+                ELSE 'equal'
+            END"
         );
+        assert_eq!(duckdb_value(&lab, &comparison), "equal", "{name}");
     }
 }
 
