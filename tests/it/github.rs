@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::ArrayData;
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use serde_json::{Value, json};
 
 use crate::support::github::{GitHub, Reply};
@@ -273,9 +276,62 @@ fn a_truncated_tree_is_listed_a_folder_at_a_time() {
     assert_same_as_git(&lab);
 }
 
+fn bytes_hold(bytes: &[u8], text: &str) -> bool {
+    bytes
+        .windows(text.len())
+        .any(|window| window == text.as_bytes())
+}
+
+fn array_holds(array: &ArrayData, text: &str) -> bool {
+    array
+        .buffers()
+        .iter()
+        .any(|buffer| bytes_hold(buffer.as_slice(), text))
+        || array
+            .child_data()
+            .iter()
+            .any(|child| array_holds(child, text))
+}
+
+fn parquet_holds(file: Vec<u8>, text: &str) -> bool {
+    for batch in ParquetRecordBatchReader::try_new(Bytes::from(file), 1024).unwrap() {
+        for column in batch.unwrap().columns() {
+            if array_holds(&column.to_data(), text) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// The dataset's files that have some text in their name, their bytes or their decoded columns.
+fn files_holding(lab: &Lab, text: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for (name, bytes) in contents(lab.path("lake")) {
+        let is_parquet = bytes.starts_with(b"PAR1");
+        assert!(
+            is_parquet || std::str::from_utf8(&bytes).is_ok(),
+            "{name} is in a format that this cannot search"
+        );
+        if name.contains(text)
+            || bytes_hold(&bytes, text)
+            || (is_parquet && parquet_holds(bytes, text))
+        {
+            found.push(name);
+        }
+    }
+    found
+}
+
 #[test]
 fn the_nightly_pipeline_runs_and_keeps_the_token_out_of_the_dataset() {
-    let (lab, _server, _) = served(1);
+    let (lab, server, _) = served(1);
+    // Compression leaves no copy of such a text, so only a search that decodes can find it.
+    let planted = "planted ".repeat(100);
+    lab.tree("t")
+        .module(1, &format!("# {planted}\n{}", module(1)))
+        .means("h", EAGER, &[2.0, 50.0, 60.0])
+        .commit(2);
     lab.ok(&[
         "run",
         &project("pipelines/nightly.toml"),
@@ -283,9 +339,19 @@ fn the_nightly_pipeline_runs_and_keeps_the_token_out_of_the_dataset() {
         "lake",
     ])
     .prints("ScalingIntelligence/KernelBench");
+
+    let requests = server.take_requests();
     assert!(
-        contents(lab.path("lake"))
-            .values()
-            .all(|bytes| !String::from_utf8_lossy(bytes).contains(TOKEN))
+        requests
+            .iter()
+            .any(|request| request.headers.contains(TOKEN))
     );
+    let with_planted = files_holding(&lab, &planted);
+    assert!(
+        with_planted
+            .iter()
+            .any(|name| name.starts_with("data/packs/")),
+        "{with_planted:?}"
+    );
+    assert_eq!(files_holding(&lab, TOKEN), Vec::<String>::new());
 }
