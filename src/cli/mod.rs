@@ -2,15 +2,14 @@
 
 mod changes;
 mod check;
+mod commands;
 mod compare;
 mod declared;
 mod diff;
 mod evals;
 mod export;
 mod forget;
-
 mod gc;
-
 mod hosts;
 mod leaderboard;
 mod log;
@@ -27,16 +26,16 @@ mod show;
 mod signals;
 mod sql;
 mod tables;
-
 mod verify;
 
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser};
 use tracing::debug;
 
+use self::commands::Command;
 use self::output::terminal;
 use crate::analysis::trends;
 use crate::base::error::{Context, Error, Result, causes};
@@ -53,69 +52,32 @@ use crate::store::Location;
 const STACK_BYTES: usize = 64 << 20;
 
 /// Turns KernelBench's baseline timings into a ranked Parquet dataset and canonical manifests.
+///
+/// Timings come from sources: repositories or folders. Each version of a source is a revision, and the current one is
+/// its head. A host is a machine that was timed, and a run is one problem's time on one host in one mode.
+///
+/// Wherever a command asks for a revision, give the start of its id, or a date such as `2026-03-05`. A date means the
+/// newest revision by the end of that day, in UTC.
+///
+/// A host is written `[SOURCE:]HOST[@REV]`. Without `@REV` it is taken from the newest revision that has it, so hosts
+/// that exist only in history work too. `HOST@DATE` is the newest such revision by that date. If a name is ambiguous,
+/// the error lists the matches.
 #[derive(Parser)]
 #[command(version, max_term_width = 110)]
-#[command(
-    after_help = "Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check does not hold."
-)]
+#[command(after_help = "Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check failed.")]
 struct Cli {
     /// The dataset [default: $KERNLAKE_DATASET, else the pipeline's, else ./lake]
     #[arg(long, global = true, value_name = "PATH_OR_URL", display_order = 100)]
     dataset: Option<String>,
-    /// Take timings that state no precision for fp32. KernelBench's own script times in bf16
-    #[arg(long, global = true, env = "KERNLAKE_ASSUME_FP32", value_parser = switch, display_order = 102)]
+    /// Treat timings that state no precision as fp32. KernelBench's own script times in bf16
+    #[arg(long, global = true, value_parser = switch, display_order = 102)]
+    #[arg(env = "KERNLAKE_ASSUME_FP32", hide_env_values = true)]
     assume_fp32: bool,
     /// Trace each request, query and file on standard error, and give an error's causes
     #[arg(long, short, global = true, display_order = 103)]
     verbose: bool,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Fetch what is new, rank it, commit it, and write the manifests
-    Run(Box<run::Arguments>),
-    /// Query the dataset, or open a shell on it
-    Sql(sql::Arguments),
-    /// Describe the tables and views
-    Tables(tables::Arguments),
-    /// Show one run's record, or one problem everywhere
-    Show(show::Arguments),
-    /// Compare two hosts or two sets of sittings, on identical modules only
-    Compare(compare::Arguments),
-    /// Judge timings that are not in the dataset, such as a pull request's, and commit nothing
-    Check(Box<check::Arguments>),
-    /// Rank every host on the problems that they share, with its share of peak
-    Hosts(hosts::Arguments),
-    /// Say what changed between two revisions
-    Diff(diff::Arguments),
-    /// List what really got slower or faster, since when, and why
-    Changes(changes::Arguments),
-    /// Put a note on a run, a host's sitting or an incident, or withdraw measurements
-    Note(note::Arguments),
-    /// Score generated kernels against a baseline: fast_p and friends
-    Score(score::Arguments),
-    /// Rank the stored experiments, in a table for a paper
-    Leaderboard(leaderboard::Arguments),
-    /// Write manifests for KernelIndex
-    Export(export::Arguments),
-    /// Write a static HTML site
-    Report(report::Arguments),
-    /// Check every file, digest and reference of the dataset, or of an export
-    Verify(verify::Arguments),
-    /// Bring a damaged dataset back to one that `verify` accepts
-    Repair(repair::Arguments),
-    /// List the snapshots, and say when the job last ran
-    Log(log::Arguments),
-    /// Drop old snapshots and the files that only they need
-    Gc(gc::Arguments),
-    /// Commit a snapshot without a source, or without its older revisions
-    Forget(forget::Arguments),
-    /// Commit an older snapshot's state as the newest, to undo what came after it
-    Restore(restore::Arguments),
-    /// Print a script that completes commands and flags in a shell
-    Completions { shell: clap_complete::Shell },
 }
 
 /// The flags that every command has.

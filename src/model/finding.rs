@@ -54,7 +54,7 @@ macro_rules! codes {
 
 codes! {
     UnreadableFile "unreadable_file" Error
-        "A timing file or a `host.toml` cannot be read, so it is held back: its last readable version stands."
+        "A timing file or a `host.toml` cannot be read, so its last readable version is used."
         "Write or fetch the file again."
     NoUsableMean "no_usable_mean" Error
         "No entry of the revision has a usable mean."
@@ -66,20 +66,20 @@ codes! {
         "More than half of a file's entries have no usable mean."
         "Look for one cause in the timing script's log, such as a lost GPU."
     HostVanished "host_vanished" Warning
-        "A host of the parent revision is gone."
-        "Restore its folder if that was not meant. Its runs stay in `run_history`."
+        "A host that the previous revision had is gone."
+        "If that was a mistake, restore its folder. Its runs stay in `run_history`."
     FileVanished "file_vanished" Warning
-        "A host has lost a timing file since the parent revision."
-        "Restore the file if that was not meant. Its runs stay in `run_history`."
+        "A host has lost a timing file since the previous revision."
+        "If that was a mistake, restore the file. Its runs stay in `run_history`."
     EntriesVanished "entries_vanished" Warning
-        "A timing file lacks entries that it had in the parent revision."
+        "A timing file lacks entries that it had in the previous revision."
         "See whether the timing script stopped early. The runs stay in `run_history`."
     UnreachableFolder "unreachable_folder" Warning
         "The timing folder holds a submodule or a link whose files are not in the commit."
-        "Commit the files themselves, or name the checkout without `git:` to read them as they lie."
+        "Commit the files themselves, or name the checkout without `git:` to read the files on disk."
     BeforeParent "before_parent" Warning
-        "The revision is older than the head, but it follows the head and takes its date."
-        "Ingest a directory's states oldest first: `forget` the source and start again, or use another `--name`."
+        "These files are older than the ones ingested last. They are stored after those, with the same date."
+        "Ingest a folder's versions oldest first: `forget` the source and start again, or use another `--name`."
     FutureDate "future_date" Warning
         "A file's modification time is in the future, so it counts as now."
         "Set the clock of the machine that wrote it, and `touch` the file."
@@ -93,46 +93,46 @@ codes! {
         "A file lists a problem more than once. It is one run, invalid if the entries differ."
         "Keep one entry for each problem."
     NotALevel "not_a_level" Warning
-        "A top-level key holds no level, so nothing under it is a run."
+        "A top-level key is not a level, so the entries under it are not read."
         "Put entries in an object under a key that starts with `level`."
     UnreadField "unread_field" Warning
         "An entry's field has a value that kernlake cannot use, so it is only kept in `extra`."
         "Write it as the message says."
     UnknownPrecision "unknown_precision" Warning
-        "An entry names a precision that kernlake does not know. It pairs only with its like, and has no manifest."
+        "An entry names a precision that kernlake does not know. It is compared only with entries that name the same, and is not exported."
         "Write fp32, tf32, bf16, fp16 or fp64, if it is one of them."
     Contradiction "contradiction" Warning
-        "A timing file says other than what is declared for it. The file counts."
+        "A timing file contradicts what is declared for it. The file's value is used."
         "Correct the declaration, or remove it."
     MixedProtocol "mixed_protocol" Warning
         "One host's runs were timed in different ways, so their speedups mean little."
         "Time every mode with the same `l2_cache`, `warmups` and `timer`."
     UnknownMode "unknown_mode" Warning
-        "A file's name states no known mode, so its runs are neither ranked nor exported."
+        "A file's name does not say which mode was timed, so its runs are neither ranked nor exported."
         "Pass `--as-mode`, or map the file under `[sources.modes]`."
     MissingHardware "missing_hardware" Warning
         "An entry names no hardware, so its environment says `unknown`."
         "Pass `--hardware`, or declare `hardware` for the host."
     UnknownHardware "unknown_hardware" Warning
-        "A hardware string tells no known architecture, so its environment says `unknown`."
+        "kernlake does not know this hardware's architecture, so its environment says `unknown`."
         "Add a `[[hardware]]` row to the pipeline file."
     MixedHardware "mixed_hardware" Warning
-        "One host's entries name several GPUs. They are ranked apart and never paired."
+        "One host's entries name several GPUs. They are ranked separately, and not compared with each other."
         "Time the host again on one GPU."
     MissingModule "missing_module" Warning
-        "A problem has no module. Its runs are ranked but have no manifest."
+        "A problem has no module. Its runs are ranked but not exported."
         "Point `--problems` at the KernelBench checkout that was timed."
     UnreadableModule "unreadable_module" Warning
-        "A module's inputs cannot be told without running it. Its runs are ranked but have no manifest."
+        "A module's inputs cannot be worked out without running it. Its runs are ranked but not exported."
         "Build the inputs from constants, with `torch.rand` and the like."
     UnreadableCosts "unreadable_costs" Warning
-        "A `costs.csv` cannot be read, so only the shipped costs apply."
+        "A `costs.csv` cannot be read, so only the built-in costs are used."
         "Remove it, and run `python -m kernlake.costs` again."
     TooFast "too_fast" Warning
         "Many of a file's timings are faster than its GPU can be. Its modules or its precision are not what is declared."
-        "If other modules were timed, undo the ingest with `restore` or `forget`, and run the folder again with `--problems` at their checkout. Correct a wrong precision with `run --reapply`."
+        "If other modules were timed, undo the ingest with `restore` or `forget`, and ingest the folder again with `--problems` pointing at their checkout. Correct a wrong precision with `run --reapply`."
     NameTooLong "name_too_long" Warning
-        "A name is too long for a manifest. The run is ranked but has no manifest."
+        "A name is too long for a manifest. The run is ranked but not exported."
         "Shorten the host, file, problem or hardware name."
     UnusedDeclaration "unused_declaration" Warning
         "A declaration matches no host or file of the revision."
@@ -147,17 +147,17 @@ codes! {
         "Some timings state no precision. They are not compared with other hosts, scored against or exported."
         "KernelBench's local script times in bf16. Its Modal script times eager in fp32 and only the compiled mode in the chosen precision. Declare `precision` for the source, the host or the file. For timings that are stored already, run `kernlake run --reapply --all --fill-in --name SOURCE --host HOST --precision P`."
     DeclaredLater "declared_later" Notice
-        "Runs that were carried over keep the conditions of their recording, not those stated now."
+        "Timings that have not changed keep the conditions that they were first stored with, not those declared now."
         "Nothing, unless the old ones were wrong. Then give the right values to `run --reapply --since REV`."
     NotCompiled "not_compiled" Notice
         "torch.compile made no graph of a module, so its time in that mode is the eager one."
         "Nothing, if the module cannot be compiled. Read its speedup as 1."
     SplitByTrials "split_by_trials" Notice
-        "A problem's modes have different counts of trials. They do not compete, so each has rank 1."
-        "Use the `speedups` view, which pairs them, or time every mode with one count."
+        "A problem's modes have different numbers of trials. They are ranked separately, so each has rank 1."
+        "Use the `speedups` view, which compares them, or time every mode with the same number."
     Metadata "metadata" Notice
         "Some of a file's top-level metadata is not read."
-        "Declare in the pipeline file what matters of it. The `files` table keeps the bytes."
+        "If any of it matters, declare it in the pipeline file. The `files` table keeps the whole file."
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -259,23 +259,49 @@ pub fn by_code(findings: &[Finding]) -> impl Iterator<Item = (Code, Vec<&Finding
 mod tests {
     use super::*;
 
+    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/findings.md");
+
+    const PREAMBLE: &str = "# Findings
+
+Generated from the definitions. A finding is something that you should know about the input. `kernlake run` prints the
+findings of a source's new head on standard error, each cause once. The `findings` table has them for every revision,
+with one row for all the entries of a file that share a cause:
+
+```sql
+SELECT code, file, entry, entries, message FROM findings JOIN revisions USING (source, revision) WHERE is_head
+```
+
+- An **error** in a new head makes `run` exit 1, unless you pass `--keep-going`. In an older revision it is only stored.
+- A **warning** stops nothing, unless you pass `--strict`. Then a warning or an error in any revision since the last run
+  keeps the source from being committed, and the exit code is 3. That goes on until one run without `--strict` accepts
+  the revision.
+- A **notice** never stops anything. Single failed entries and drift are only notices, since KernelBench itself has had
+  both for months at a time.
+
+| Code | Severity | Meaning | Remedy |
+|---|---|---|---|
+";
+
+    /// `UPDATE_DOCS=1` writes the page again.
     #[test]
-    fn the_manual_gives_each_code_with_its_remedy() {
-        let manual = include_str!("../../docs/findings.md");
+    fn the_findings_in_the_docs_come_from_the_definitions() {
+        let mut page = PREAMBLE.to_owned();
         for code in Code::ALL {
-            let row = format!(
-                "| `{}` | {} | {} | {} |",
+            page += &format!(
+                "| `{}` | {} | {} | {} |\n",
                 code.name(),
                 code.severity().name(),
                 code.meaning(),
                 code.remedy()
             );
-            assert!(
-                manual.contains(&row),
-                "docs/findings.md lacks this row:\n{row}"
-            );
         }
-        assert_eq!(manual.matches("\n| `").count(), Code::ALL.len());
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(PAGE, &page).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(PAGE).unwrap() == page,
+            "{PAGE} is out of date; run the tests with UPDATE_DOCS=1"
+        );
     }
 
     #[test]
