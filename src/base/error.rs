@@ -126,19 +126,6 @@ impl Error {
     }
 }
 
-/// Builds an [`Error::Failed`] as `format!` builds a string.
-macro_rules! failed {
-    ($($format:tt)*) => { $crate::base::error::Error::failed(format!($($format)*)) };
-}
-
-/// Builds an [`Error::Usage`] as `format!` builds a string.
-macro_rules! usage {
-    ($($format:tt)*) => { $crate::base::error::Error::usage(format!($($format)*)) };
-}
-
-pub(crate) use failed;
-pub(crate) use usage;
-
 pub trait Context<T> {
     /// Puts what was being done in front of a library's error.
     fn context(self, doing: impl Display) -> Result<T>;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal::Page;
 use super::output::{markup, terminal};
 use super::reading::{AnalysisFlags, FormatFlags, Layout};
@@ -44,8 +44,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.analysis.engine(place).await?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let engine = self.analysis.engine(global).await?;
         let filter = Filter {
             source: self.source,
             hosts: self.host,

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Place;
 use super::declared::DeclaredFlags;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::markup::markdown;
 use super::output::terminal::{self, Page};
 use super::reading::{AnalysisFlags, FormatFlags, Layout};
 use crate::analysis::answer::{time_change, verdict_word};
 use crate::analysis::check::{Against, Checked, CheckedHost};
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::{count, some_of, three_digits};
 use crate::jobs::{self, SourceJob};
 use crate::model::states::Verdict;
@@ -56,7 +56,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let common = SourceJob {
             rev: self.rev,
             timing_folder: self.timing_folder,
@@ -75,7 +75,7 @@ impl Arguments {
                 .validated()?,
             );
         }
-        let engine = self.analysis.engine(place).await?;
+        let engine = self.analysis.engine(global).await?;
         let against = Against {
             host: self.against.as_deref(),
             source: self.name.as_deref(),
@@ -107,13 +107,13 @@ fn gate(checked: &Checked) -> Result<()> {
         )))
     } else if checked.judged == 0 {
         let mut reasons = checked.hosts.iter().flat_map(|host| host.not_judged.keys());
-        Err(failed!(
+        Err(Error::failed(format!(
             "nothing could be judged: {}",
             reasons.next().map_or("", String::as_str)
-        ))
+        )))
     } else if answers.any(|answer| answer.is_slow_all_over) {
-        Err(failed!(
-            "one sitting that was slow all over decides nothing; time it again into another folder, and name both"
+        Err(Error::failed(
+            "one sitting that was slow all over decides nothing; time it again into another folder, and name both",
         ))
     } else {
         Ok(())

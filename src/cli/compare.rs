@@ -1,13 +1,13 @@
 //! `kernlake compare`
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, digits, times};
 use super::reading::AnalysisFlags;
 use crate::analysis::answer::verdict_word;
 use crate::analysis::compare::{self, Comparison, Pair, Scope, Side};
 use crate::analysis::level_name;
-use crate::base::error::{Error, Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words::{self, count, day, percent, short};
 
 /// How many problems are listed at either end without `--all`.
@@ -39,8 +39,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.analysis.engine(place).await?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let engine = self.analysis.engine(global).await?;
         let level = self.level.as_deref().map(level_name);
         let scope = Scope {
             mode: &self.mode,
@@ -71,13 +71,13 @@ fn gate(
             count(totals.slower, "problem")
         )))
     } else if totals.paired == 0 {
-        Err(failed!("nothing can be paired, so nothing is judged"))
+        Err(Error::failed("nothing can be paired, so nothing is judged"))
     } else if answer
         .as_ref()
         .is_some_and(|answer| answer.is_slow_all_over)
     {
-        Err(failed!(
-            "one sitting that was slow all over decides nothing"
+        Err(Error::failed(
+            "one sitting that was slow all over decides nothing",
         ))
     } else {
         Ok(())

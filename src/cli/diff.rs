@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, digits, times};
 use super::reading::AnalysisFlags;
@@ -45,8 +45,8 @@ struct Diffs {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.analysis.engine(place).await?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let engine = self.analysis.engine(global).await?;
         let mut sources = Vec::new();
         let pairs = if self.new {
             diff::since_last_run(&engine, self.source.as_deref()).await?

@@ -2,9 +2,9 @@
 
 use chrono::{DateTime, Utc};
 
+use super::global::{GlobalFlags, location};
 use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
-use super::{Place, location};
 use crate::base::error::Result;
 use crate::base::time::parse_time;
 use crate::base::words::{count, grouped, short};
@@ -47,7 +47,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let filter = Filter {
             recorded_since: self.recorded_since,
             exclude_drifted: self.exclude_drifted,
@@ -68,9 +68,9 @@ impl Arguments {
             filter,
             only_new: self.new,
             url: self.url,
-            assume_fp32: place.assume_fp32,
+            assume_fp32: global.assume_fp32,
         };
-        let dataset = place.open()?;
+        let dataset = global.open()?;
         let exported = publish::export::export(&dataset, self.at.snapshot, &job, false).await?;
         let exported = exported.unwrap_or_else(|| Exported {
             to: job.to.to_string(),

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal;
 use super::restore::undo_words;
 use crate::base::error::Result;
@@ -34,8 +34,8 @@ struct Forgotten {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let (dataset, source) = (place.open()?, &self.source);
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let (dataset, source) = (global.open()?, &self.source);
         let (snapshot, revisions) = match (self.before, &self.experiment) {
             (Some(before), _) => {
                 let (snapshot, dropped) = jobs::forget_before(&dataset, source, before).await?;

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal;
 use crate::base::error::Result;
 use crate::base::words::{self, count};
@@ -33,14 +33,14 @@ fn duration(text: &str) -> Result<TimeDelta, &'static str> {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let policy = Policy {
             keep: self.keep as usize,
             grace: self.grace,
             dry_run: self.dry_run,
             spares_orphans: false,
         };
-        let collected = jobs::gc(&place.open()?, &policy).await?;
+        let collected = jobs::gc(&global.open()?, &policy).await?;
         terminal::present(&collected, self.json, |page, collected| {
             if collected.files_merged > 0 {
                 page.line(format!(

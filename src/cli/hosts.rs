@@ -1,6 +1,6 @@
 //! `kernlake hosts`
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, times};
 use super::reading::AtSnapshot;
@@ -26,8 +26,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.at.engine(place, &Default::default()).await?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let engine = self.at.engine(global, &Default::default()).await?;
         let level = self.level.as_deref().map(level_name);
         let ranking = hosts::rank(
             &engine,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::standings::{write_csv, write_latex, write_markdown, write_plain};
 use super::output::terminal;
 use super::reading::AtSnapshot;
@@ -10,7 +10,7 @@ use super::score::{CountingFlags, write_plot};
 use crate::analysis::level_name;
 use crate::analysis::score::leaderboard::{self, Filter};
 use crate::analysis::score::scoring::Counting;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::publish::report::curves::{self, Curves};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -54,8 +54,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let engine = self.at.engine(place, &Default::default()).await?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let engine = self.at.engine(global, &Default::default()).await?;
         let filter = Filter {
             source: self.source,
             experiments: self.experiment,
@@ -74,8 +74,8 @@ impl Arguments {
             .map(|row| &row.mode)
             .min_by_key(|mode| mode.len())
         else {
-            return Err(failed!(
-                "no experiment has a problem that counts and has a baseline"
+            return Err(Error::failed(
+                "no experiment has a problem that counts and has a baseline",
             ));
         };
         if let Some(path) = &self.plot {

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use serde::Serialize;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
@@ -56,8 +56,8 @@ fn entry(snapshot: Snapshot) -> Entry {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let dataset = place.open()?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let dataset = global.open()?;
         if self.at.snapshot.is_some() {
             dataset.snapshot(self.at.snapshot).await?;
         }

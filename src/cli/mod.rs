@@ -10,6 +10,7 @@ mod evals;
 mod export;
 mod forget;
 mod gc;
+mod global;
 mod hosts;
 mod leaderboard;
 mod log;
@@ -30,24 +31,20 @@ mod tables;
 mod verify;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use tracing::debug;
 
 use self::commands::Command;
+use self::global::GlobalFlags;
 use self::output::terminal;
-use crate::analysis::trends;
 use crate::base::error::{Context, Error, Result, causes};
 use crate::base::parallel;
 use crate::base::progress::say;
 use crate::base::secrets::redact;
 use crate::base::words::printable;
-use crate::dataset::Dataset;
-use crate::engine::Options;
 use crate::store::IN_FLIGHT;
-use crate::store::Location;
 
 /// Planning SQL recurses once for each level of a query.
 const STACK_BYTES: usize = 64 << 20;
@@ -81,72 +78,32 @@ struct Cli {
     command: Command,
 }
 
-/// The flags that every command has.
-struct Place {
-    dataset: Option<String>,
-    assume_fp32: bool,
-}
-
-impl Place {
-    fn engine_options(&self, options: &Options) -> Options {
-        Options {
-            assume_fp32: self.assume_fp32,
-            trends: Some(trends::tables),
-            ..options.clone()
-        }
-    }
-
-    fn open_or(&self, pipeline: Option<&Location>) -> Result<Dataset> {
-        let variable = std::env::var_os("KERNLAKE_DATASET").filter(|value| !value.is_empty());
-        let variable = variable.map(|value| {
-            value
-                .into_string()
-                .map_err(|_| Error::usage("KERNLAKE_DATASET is not UTF-8"))
-        });
-        let named = self.dataset.clone().map(Ok).or(variable).transpose()?;
-        let named = named.as_deref().map(location).transpose()?;
-        Dataset::open(
-            &named
-                .or(pipeline.cloned())
-                .unwrap_or(Location::Local("lake".into())),
-        )
-    }
-
-    fn open(&self) -> Result<Dataset> {
-        self.open_or(None)
-    }
-}
-
-fn location(text: &str) -> Result<Location> {
-    Location::parse(text, Path::new(""))
-}
-
 async fn dispatch(cli: Cli) -> Result<()> {
-    let place = Place {
+    let global = GlobalFlags {
         dataset: cli.dataset,
         assume_fp32: cli.assume_fp32,
     };
     match cli.command {
-        Command::Run(arguments) => arguments.run(&place).await,
-        Command::Sql(arguments) => arguments.run(&place).await,
-        Command::Tables(arguments) => arguments.run(&place).await,
-        Command::Show(arguments) => arguments.run(&place).await,
-        Command::Compare(arguments) => arguments.run(&place).await,
-        Command::Check(arguments) => arguments.run(&place).await,
-        Command::Hosts(arguments) => arguments.run(&place).await,
-        Command::Diff(arguments) => arguments.run(&place).await,
-        Command::Score(arguments) => arguments.run(&place).await,
-        Command::Leaderboard(arguments) => arguments.run(&place).await,
-        Command::Export(arguments) => arguments.run(&place).await,
-        Command::Report(arguments) => arguments.run(&place).await,
-        Command::Verify(arguments) => arguments.run(&place).await,
-        Command::Log(arguments) => arguments.run(&place).await,
-        Command::Gc(arguments) => arguments.run(&place).await,
-        Command::Forget(arguments) => arguments.run(&place).await,
-        Command::Changes(arguments) => arguments.run(&place).await,
-        Command::Repair(arguments) => arguments.run(&place).await,
-        Command::Note(arguments) => arguments.run(&place).await,
-        Command::Restore(arguments) => arguments.run(&place).await,
+        Command::Run(arguments) => arguments.run(&global).await,
+        Command::Sql(arguments) => arguments.run(&global).await,
+        Command::Tables(arguments) => arguments.run(&global).await,
+        Command::Show(arguments) => arguments.run(&global).await,
+        Command::Compare(arguments) => arguments.run(&global).await,
+        Command::Check(arguments) => arguments.run(&global).await,
+        Command::Hosts(arguments) => arguments.run(&global).await,
+        Command::Diff(arguments) => arguments.run(&global).await,
+        Command::Score(arguments) => arguments.run(&global).await,
+        Command::Leaderboard(arguments) => arguments.run(&global).await,
+        Command::Export(arguments) => arguments.run(&global).await,
+        Command::Report(arguments) => arguments.run(&global).await,
+        Command::Verify(arguments) => arguments.run(&global).await,
+        Command::Log(arguments) => arguments.run(&global).await,
+        Command::Gc(arguments) => arguments.run(&global).await,
+        Command::Forget(arguments) => arguments.run(&global).await,
+        Command::Changes(arguments) => arguments.run(&global).await,
+        Command::Repair(arguments) => arguments.run(&global).await,
+        Command::Note(arguments) => arguments.run(&global).await,
+        Command::Restore(arguments) => arguments.run(&global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kernlake", &mut script);

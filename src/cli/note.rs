@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal;
 use super::reading::MinEffectFlag;
 use crate::base::error::{Error, Result};
@@ -47,8 +47,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let dataset = place.open()?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let dataset = global.open()?;
         let (verb, noted) = match &self.remove {
             Some(id) => ("Removed", note::remove(&dataset, id).await?),
             None => {

@@ -1,6 +1,6 @@
 //! The flags that reading commands share.
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal;
 use crate::base::error::Result;
 use crate::engine::{DEFAULT_MIN_EFFECT, Engine, Options};
@@ -58,10 +58,10 @@ fn effect(text: &str) -> Result<f64, String> {
 }
 
 impl AtSnapshot {
-    pub async fn engine(&self, place: &Place, options: &Options) -> Result<Engine> {
-        let dataset = place.open()?;
+    pub async fn engine(&self, global: &GlobalFlags, options: &Options) -> Result<Engine> {
+        let dataset = global.open()?;
         let snapshot = dataset.snapshot(self.snapshot).await?;
-        Engine::new(dataset, snapshot, &place.engine_options(options)).await
+        Engine::new(dataset, snapshot, &global.engine_options(options)).await
     }
 }
 
@@ -81,10 +81,10 @@ impl MinEffectFlag {
 }
 
 impl AnalysisFlags {
-    pub async fn engine_with(&self, place: &Place, options: Options) -> Result<Engine> {
+    pub async fn engine_with(&self, global: &GlobalFlags, options: Options) -> Result<Engine> {
         self.at
             .engine(
-                place,
+                global,
                 &Options {
                     min_effect: self.effect.options().min_effect,
                     ..options
@@ -93,7 +93,7 @@ impl AnalysisFlags {
             .await
     }
 
-    pub async fn engine(&self, place: &Place) -> Result<Engine> {
-        self.engine_with(place, Options::default()).await
+    pub async fn engine(&self, global: &GlobalFlags) -> Result<Engine> {
+        self.engine_with(global, Options::default()).await
     }
 }

@@ -1,6 +1,6 @@
 //! `kernlake repair`
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
@@ -18,8 +18,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let (dataset, progress) = (place.open()?, Progress::on_stderr());
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let (dataset, progress) = (global.open()?, Progress::on_stderr());
         let repaired = jobs::repair(&dataset, self.dry_run, &progress).await;
         progress.finish();
         let repaired = repaired?;

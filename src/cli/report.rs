@@ -1,8 +1,8 @@
 //! `kernlake report`
 
+use super::global::{GlobalFlags, location};
 use super::output::terminal::{self, Page};
 use super::reading::AnalysisFlags;
-use super::{Place, location};
 use crate::base::error::Result;
 use crate::base::words::{count, grouped};
 use crate::publish::report::{self, MOST_RUN_PAGES, ReportJob, Reported};
@@ -23,12 +23,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let job = ReportJob {
             to: location(&self.to)?,
             hosts: self.host,
         };
-        let reported = report::report(self.analysis.engine(place).await?, &job, false).await?;
+        let reported = report::report(self.analysis.engine(global).await?, &job, false).await?;
         match reported {
             Some(reported) => terminal::present(&reported, self.json, write),
             None => Ok(()),

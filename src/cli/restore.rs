@@ -1,6 +1,6 @@
 //! `kernlake restore`
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::terminal;
 use crate::base::error::Result;
 use crate::jobs;
@@ -20,8 +20,8 @@ pub fn undo_words(before: u64) -> String {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        let restored = jobs::restore(&place.open()?, self.snapshot).await?;
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        let restored = jobs::restore(&global.open()?, self.snapshot).await?;
         let (older, newest) = (restored.restored, restored.snapshot);
         terminal::present_commit(newest, &restored, self.json, |page, restored| {
             if !restored.changed {

@@ -6,9 +6,10 @@ use chrono::{DateTime, Utc};
 
 use super::declared::DeclaredFlags;
 use super::evals::EvalFlags;
+use super::global::GlobalFlags;
 use super::output::terminal;
-use super::{Place, run_summary};
-use crate::base::error::{Error, Result, usage};
+use super::run_summary;
+use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::time::parse_time;
 use crate::jobs::{self, Pipeline, Reapply, RunOptions, SourceJob};
@@ -122,10 +123,10 @@ impl SourceFlags {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         if self.reapply && self.since.is_none() && self.until.is_none() && !self.all {
-            return Err(usage!(
-                "--reapply rewrites what past runs were timed under, so say which: --since, --until or --all"
+            return Err(Error::usage(
+                "--reapply rewrites what past runs were timed under, so say which: --since, --until or --all",
             ));
         }
         let evals = self
@@ -142,8 +143,8 @@ impl Arguments {
                 ..Default::default()
             },
             None => {
-                return Err(usage!(
-                    "name a pipeline file or a --source, as in `kernlake run --source github:ScalingIntelligence/KernelBench`"
+                return Err(Error::usage(
+                    "name a pipeline file or a --source, as in `kernlake run --source github:ScalingIntelligence/KernelBench`",
                 ));
             }
         };
@@ -153,11 +154,11 @@ impl Arguments {
                 .iter()
                 .any(|job| job.declarations.conditions == Conditions::default())
         {
-            return Err(usage!(
-                "--host needs a flag that says what was true of it, such as --precision"
+            return Err(Error::usage(
+                "--host needs a flag that says what was true of it, such as --precision",
             ));
         }
-        let dataset = place.open_or(pipeline.dataset.as_ref())?;
+        let dataset = global.open_or(pipeline.dataset.as_ref())?;
         let Self {
             latest_only,
             dry_run,
@@ -170,7 +171,7 @@ impl Arguments {
             replace,
             ..
         } = self;
-        let assume_fp32 = place.assume_fp32 || pipeline.assume_fp32;
+        let assume_fp32 = global.assume_fp32 || pipeline.assume_fp32;
         let reapply = self.reapply.then_some(Reapply {
             since,
             until,

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, digits, times};
 use super::reading::AtSnapshot;
@@ -12,7 +12,7 @@ use crate::analysis::score::fit::Allowed;
 use crate::analysis::score::results::Stated;
 use crate::analysis::score::scoring::{Counting, Scored};
 use crate::analysis::score::{self, BaselineFrom, Request, Score};
-use crate::base::error::{Context, Result, failed};
+use crate::base::error::{Context, Error, Result};
 use crate::base::words::count;
 use crate::engine::Engine;
 use crate::model::conditions::Precision;
@@ -114,23 +114,23 @@ pub fn write_plot(path: &Path, curves: &Curves) -> Result<()> {
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("svg"))
     {
-        return Err(failed!(
+        return Err(Error::failed(format!(
             "{} is no .svg file, so --plot does not replace it",
             path.display()
-        ));
+        )));
     }
     std::fs::write(path, curves.file()?).context(format_args!("cannot write {}", path.display()))
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let (engine, against) = match &self.baseline {
             Some(file) => (
-                Engine::without_dataset(&place.engine_options(&Default::default())).await?,
+                Engine::without_dataset(&global.engine_options(&Default::default())).await?,
                 BaselineFrom::File(file),
             ),
             None => (
-                self.at.engine(place, &Default::default()).await?,
+                self.at.engine(global, &Default::default()).await?,
                 BaselineFrom::Host(self.host.as_deref().unwrap_or_default()),
             ),
         };

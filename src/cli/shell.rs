@@ -16,7 +16,7 @@ use super::output::formats::{Destination, Format, write_all};
 use super::output::terminal::{self, Page};
 use super::tables;
 use crate::analysis::trends;
-use crate::base::error::{Context, Error, Result, usage};
+use crate::base::error::{Context, Error, Result};
 use crate::engine;
 use crate::engine::catalog::Description;
 use crate::engine::{Engine, catalog};
@@ -214,9 +214,15 @@ async fn dot_command(words: &[&str], format: &mut Format) -> Result<()> {
             let chosen = Format::from_str(name, true)
                 .ok()
                 .filter(|format| !matches!(format, Format::Parquet | Format::Arrow));
-            *format = chosen.ok_or_else(|| usage!("the formats here are {}", HELP[2].1))?;
+            *format = chosen
+                .ok_or_else(|| Error::usage(format!("the formats here are {}", HELP[2].1)))?;
         }
-        _ => return Err(usage!("{} is no command; try .help", words.join(" "))),
+        _ => {
+            return Err(Error::usage(format!(
+                "{} is no command; try .help",
+                words.join(" ")
+            )));
+        }
     }
     page.finish()
 }

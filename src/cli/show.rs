@@ -1,6 +1,6 @@
 //! `kernlake show`
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page, digits, times};
 use super::reading::AnalysisFlags;
@@ -25,8 +25,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
-        match show::show(&self.analysis.engine(place).await?, &self.run).await? {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
+        match show::show(&self.analysis.engine(global).await?, &self.run).await? {
             RunOrProblem::Run(record) => terminal::present(&*record, self.json, write_run),
             RunOrProblem::Problem(problem) => terminal::present(&problem, self.json, write_problem),
         }

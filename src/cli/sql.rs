@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use datafusion::sql::parser::Statement;
 
+use super::global::GlobalFlags;
 use super::output::formats::{Destination, Format, write_all};
 use super::output::terminal;
 use super::reading::AnalysisFlags;
-use super::{Place, shell};
+use super::shell;
 use crate::analysis::extent::{self, Extent};
-use crate::base::error::{Context, Error, Result, failed, usage};
+use crate::base::error::{Context, Error, Result};
 use crate::base::paths::local_path;
 use crate::base::words::count;
 use crate::base::{limits, text};
@@ -86,7 +87,7 @@ fn size(text: &str) -> Result<usize, String> {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let format = self
             .format
             .or_else(|| format_of(self.output.as_deref()?))
@@ -110,7 +111,7 @@ impl Arguments {
             cluster: self.cluster.clone(),
             ..Options::default()
         };
-        let engine = self.analysis.engine_with(place, options).await?;
+        let engine = self.analysis.engine_with(global, options).await?;
         let extent = match &self.revision {
             Some(revision) => Some(Extent::Revision(revision)),
             None => self.latest.then_some(Extent::Latest),
@@ -127,22 +128,22 @@ impl Arguments {
         }
         let Some(sql) = sql else {
             if self.output.is_some() || self.fail_if_rows {
-                return Err(usage!("--output and --fail-if-rows need a query"));
+                return Err(Error::usage("--output and --fail-if-rows need a query"));
             }
             return shell::run(&engine, format).await;
         };
 
         let statements = engine::statements(&sql)?;
         match (statements.len(), format) {
-            (0, _) => return Err(usage!("the query is empty")),
+            (0, _) => return Err(Error::usage("the query is empty")),
             (
                 2..,
                 Format::Csv | Format::Json | Format::Parquet | Format::Arrow | Format::ArrowFile,
             ) => {
-                return Err(failed!(
+                return Err(Error::failed(format!(
                     "this format holds one result, but there are {} statements",
                     statements.len()
-                ));
+                )));
             }
             _ => {}
         }
@@ -192,10 +193,10 @@ impl Arguments {
         match inputs.find(|input| {
             input.is_file() && input.canonicalize().is_ok_and(|input| input == output)
         }) {
-            Some(input) => Err(usage!(
+            Some(input) => Err(Error::usage(format!(
                 "--output would replace {}, which the query reads",
                 input.display()
-            )),
+            ))),
             None => Ok(()),
         }
     }
@@ -209,7 +210,7 @@ impl Arguments {
         if let Some(path) = &self.file {
             return text::read(path, limits::QUERY_BYTES)
                 .map(Some)
-                .map_err(|cause| failed!("{} {cause}", path.display()));
+                .map_err(|cause| Error::failed(format!("{} {cause}", path.display())));
         }
         if self.query.is_some() || std::io::stdin().is_terminal() {
             return Ok(self.query.clone());
@@ -225,7 +226,7 @@ impl Arguments {
             text::decode(&bytes)
         };
         text.map(|text| Some(text.into_owned()))
-            .map_err(|cause| usage!("the query on standard input {cause}"))
+            .map_err(|cause| Error::usage(format!("the query on standard input {cause}")))
     }
 }
 
@@ -250,10 +251,10 @@ async fn to_file(
     path: &Path,
 ) -> Result<usize> {
     if Location::Local(path.into()).is_within(engine.dataset.location()) {
-        return Err(failed!(
+        return Err(Error::failed(format!(
             "{} is inside the dataset, which `sql` only reads",
             path.display()
-        ));
+        )));
     }
     let doing = format!("cannot write {}", path.display());
     if is_device_or_pipe(path) {

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use super::Place;
+use super::global::GlobalFlags;
 use super::output::grid::Grid;
 use super::output::terminal::{self, Page};
 use super::reading::AtSnapshot;
 use crate::analysis::trends;
-use crate::base::error::{Result, failed};
+use crate::base::error::{Error, Result};
 use crate::base::words;
 use crate::engine::catalog::Description;
 use crate::engine::{catalog, duckdb};
@@ -27,16 +27,16 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         if self.duckdb {
-            let dataset = place.open()?;
+            let dataset = global.open()?;
             let script =
                 duckdb::script(&dataset, &dataset.snapshot(self.at.snapshot).await?).await?;
             return Ok(std::io::stdout().write_all(script.as_bytes())?);
         }
         // Every snapshot has the same tables, so this needs a dataset only to check such a number.
         if self.at.snapshot.is_some() {
-            place.open()?.snapshot(self.at.snapshot).await?;
+            global.open()?.snapshot(self.at.snapshot).await?;
         }
         terminal::present(
             &find(self.name.as_deref()).await?,
@@ -50,10 +50,10 @@ pub async fn find(name: Option<&str>) -> Result<Vec<Description>> {
     let mut found = catalog::describe_all(trends::tables).await?;
     found.retain(|relation| name.is_none_or(|name| name.eq_ignore_ascii_case(relation.name)));
     match name.filter(|_| found.is_empty()) {
-        Some(name) => Err(failed!(
+        Some(name) => Err(Error::failed(format!(
             "there is no table {name:?}{}",
             words::suggestion(name, catalog::public_names())
-        )),
+        ))),
         None => Ok(found),
     }
 }

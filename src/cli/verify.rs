@@ -1,8 +1,8 @@
 //! `kernlake verify`
 
+use super::global::{GlobalFlags, location};
 use super::output::terminal;
 use super::reading::AtSnapshot;
-use super::{Place, location};
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::words::{count, grouped};
@@ -24,11 +24,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, place: &Place) -> Result<()> {
+    pub async fn run(self, global: &GlobalFlags) -> Result<()> {
         let found = match &self.export {
             Some(export) => verify::export(&location(export)?).await?,
             None => {
-                let (dataset, progress) = (place.open()?, Progress::on_stderr());
+                let (dataset, progress) = (global.open()?, Progress::on_stderr());
                 let found = verify::dataset(&dataset, self.at.snapshot, &progress).await;
                 progress.finish();
                 found?

@@ -43,14 +43,14 @@ pub struct Current {
 
 /// How far a source had come at some time.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Checkpoint {
     pub at: DateTime<Utc>,
     pub head: Option<String>,
     /// When the revision that entered the dataset last did so.
     pub ingested_until: Option<DateTime<Utc>>,
 }
 
-impl Mark {
+impl Checkpoint {
     pub fn of(state: Option<&SourceState>, at: DateTime<Utc>) -> Self {
         let revisions = state.iter().flat_map(|state| &state.revisions);
         let head = state
@@ -68,8 +68,8 @@ impl Mark {
 /// so what it committed is still news for the next.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LastRun {
-    pub before: Mark,
-    pub after: Mark,
+    pub before: Checkpoint,
+    pub after: Checkpoint,
 }
 
 /// A branch's newest commit, and the state that reading it led to.

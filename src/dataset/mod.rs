@@ -30,8 +30,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 pub use current::{
-    CURRENT_FOLDER, CURRENT_INDEX, Current, CurrentFile, LastRun, Mark, SeenTip, current_path,
-    lost_snapshot_error,
+    CURRENT_FOLDER, CURRENT_INDEX, Checkpoint, Current, CurrentFile, LastRun, SeenTip,
+    current_path, lost_snapshot_error,
 };
 pub use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};

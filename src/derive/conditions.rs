@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 
-use super::group::Rows;
+use super::context::GroupRows;
 use super::grouping::PlannedFile;
 use super::recording::Link;
 use super::stored::{ConditionsKey, StoredRun};
@@ -36,7 +36,11 @@ struct Decision {
 }
 
 impl RunConditions {
-    pub fn new(group: Rows<'_>, links: &[Link<'_>], findings: &mut [FileFindings<'_>]) -> Self {
+    pub fn new(
+        group: GroupRows<'_>,
+        links: &[Link<'_>],
+        findings: &mut [FileFindings<'_>],
+    ) -> Self {
         let (mut all, entries) = (Self::default(), group.entries);
         for (index, file) in group.plan.files.iter().enumerate() {
             let mut decided = AHashMap::new();
@@ -108,7 +112,7 @@ impl RunConditions {
 
 /// `stated` is what the entry and its file say themselves.
 fn decide(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     file: &PlannedFile,
     stated: Conditions,
     case: &Case<'_>,

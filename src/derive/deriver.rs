@@ -7,9 +7,10 @@ use ahash::AHashMap;
 use serde::Serialize;
 
 use super::ancestry::{Ancestry, Relatives};
+use super::context::RevisionContext;
 use super::derived::{Derived, Part};
 use super::floors::{Floors, OwnCosts};
-use super::group::{self, Group, Shared};
+use super::group::{self, Group};
 use super::grouping::{self, ChangedHost};
 use super::host_files::{HostFileCache, HostFiles};
 use super::objects::{Objects, Uses};
@@ -53,7 +54,7 @@ pub struct Outcome {
 
 /// One pass over a revision's hosts.
 struct Pass {
-    shared: Arc<Shared>,
+    shared: Arc<RevisionContext>,
     host_files: HostFiles,
     /// By the host's name.
     hosts: BTreeMap<String, Arc<Part>>,
@@ -283,7 +284,7 @@ impl<'a> Deriver<'a> {
             }
         }
 
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(RevisionContext {
             revision: revision.clone(),
             ancestry: self.ancestry(passes, kept, &traced).await?,
             floors: self.floors(context, revision, kept, &objects).await?,

@@ -11,46 +11,25 @@ use arrow::array::{
 use arrow::datatypes::UInt32Type;
 use strum::VariantNames;
 
-use super::ancestry::Ancestry;
 use super::conditions::RunConditions;
+use super::context::{GroupRows, RevisionContext};
 use super::derived::{Host, Part, Summary};
 use super::entries::Entries;
-use super::floors::Floors;
+use super::error::DeriveError;
 use super::grouping::{GroupPlan, PlannedFile, PlannedHost};
 use super::identities::{Identities, Identity};
-use super::objects::{Module, Objects};
 use super::recording::{self, Link};
 use super::stored::{RunsToRead, StoredRuns};
-use super::{Derivation, host_review, too_fast};
+use super::{host_review, too_fast};
 use crate::base::digest::Digest;
-use crate::base::error::{Result, failed};
-use crate::dataset::packs::Packs;
-use crate::dataset::{Counts, Dataset};
+use crate::base::error::Result;
+use crate::dataset::Counts;
 use crate::model::finding::{Code, FileFindings, Finding};
 use crate::model::names;
 use crate::model::states::Status;
 use crate::tables::columns::{self, Interner, spread, typed};
 
 type Columns = Vec<(&'static str, ArrayRef)>;
-
-/// What every group of one revision shares.
-pub struct Shared {
-    pub revision: Derivation,
-    pub ancestry: Ancestry,
-    pub objects: Arc<Objects>,
-    pub floors: Arc<Floors>,
-    pub dataset: Dataset,
-    pub packs: Arc<Packs>,
-}
-
-/// A group's entries, and the modules of their problems by the problems' keys.
-#[derive(Clone, Copy)]
-pub struct Rows<'a> {
-    pub shared: &'a Shared,
-    pub plan: &'a GroupPlan,
-    pub entries: &'a Entries,
-    pub modules: &'a [Option<&'a Module>],
-}
 
 pub struct Group {
     pub runs: RecordBatch,
@@ -67,7 +46,11 @@ pub struct DerivedHost {
 }
 
 /// `earlier` has the runs that each ancestor has of the group's files.
-pub async fn derive(shared: &Shared, plan: GroupPlan, earlier: Vec<RunsToRead>) -> Result<Group> {
+pub async fn derive(
+    shared: &RevisionContext,
+    plan: GroupPlan,
+    earlier: Vec<RunsToRead>,
+) -> Result<Group> {
     let mut findings = Vec::from_iter(
         plan.files
             .iter()
@@ -82,7 +65,7 @@ pub async fn derive(shared: &Shared, plan: GroupPlan, earlier: Vec<RunsToRead>) 
     let problems = (0..entries.problems.len() as u32).map(|key| entries.problem_name(key));
     let modules =
         Vec::from_iter(problems.map(|(level, problem)| shared.objects.module(level, problem)));
-    let group = Rows {
+    let group = GroupRows {
         shared,
         plan: &plan,
         entries: &entries,
@@ -122,7 +105,7 @@ pub async fn derive(shared: &Shared, plan: GroupPlan, earlier: Vec<RunsToRead>) 
 }
 
 fn sum_up(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     host: &PlannedHost,
     links: &[Link<'_>],
     conditions: &RunConditions,
@@ -179,7 +162,10 @@ fn sum_up(
     }
 }
 
-fn without_module(group: Rows<'_>, rows: Range<usize>) -> BTreeMap<String, BTreeMap<String, i64>> {
+fn without_module(
+    group: GroupRows<'_>,
+    rows: Range<usize>,
+) -> BTreeMap<String, BTreeMap<String, i64>> {
     let mut counts = BTreeMap::<String, BTreeMap<String, i64>>::new();
     if !group.shared.objects.has_modules() {
         return counts;
@@ -210,12 +196,12 @@ fn with_contests(runs: &RecordBatch, identities: &Identities) -> Result<RecordBa
 }
 
 fn text_columns(
-    Rows {
+    GroupRows {
         shared,
         plan,
         entries,
         modules,
-    }: Rows<'_>,
+    }: GroupRows<'_>,
     identities: &Identities,
 ) -> Columns {
     let revision = &shared.revision;
@@ -330,10 +316,8 @@ fn external_ids(plan: &GroupPlan, entries: &Entries) -> Result<StringArray> {
         id.clear();
         id.extend([&file.host, "/", file.name_in_id(), "/", level, "/", problem]);
         if ids.values_slice().len() + id.len() > 1 << 30 {
-            return Err(failed!(
-                "the names in {} come to more than the limit of 1 GiB",
-                file.row.file
-            ));
+            let file = file.row.file.clone();
+            return Err(DeriveError::NamesTooLong { file }.into());
         }
         ids.append_value(&id);
     }

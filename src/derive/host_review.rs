@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::conditions::RunConditions;
-use super::group::Rows;
+use super::context::GroupRows;
+use super::error::DeriveError;
 use super::identities::Identities;
-use crate::base::error::{Result, usage};
+use crate::base::error::Result;
 use crate::base::words;
 use crate::model::conditions::Difference;
 use crate::model::finding::{Code, Finding};
 use crate::model::states::Status;
 
 /// Files may share a mode, as when each level has its own, but then no problem.
-pub fn refuse_twins(group: Rows<'_>) -> Result<()> {
+pub fn refuse_twins(group: GroupRows<'_>) -> Result<()> {
     let files: Vec<_> = group
         .plan
         .files
@@ -30,14 +31,14 @@ pub fn refuse_twins(group: Rows<'_>) -> Result<()> {
         {
             if let Some(first) = first_with.insert(group.entries.problem[row], file) {
                 let (level, problem) = group.entries.name(row);
-                return Err(usage!(
-                    "{} and {} would both be the mode {} of the host {}, and both have {level}/{problem}; \
-                     map one to another mode or host",
-                    first.row.file,
-                    file.row.file,
-                    file.mode_name(),
-                    file.host
-                ));
+                return Err(DeriveError::SameProblemTwice {
+                    first: first.row.file.clone(),
+                    second: file.row.file.clone(),
+                    mode: file.mode_name().into(),
+                    host: file.host.clone(),
+                    problem: format!("{level}/{problem}"),
+                }
+                .into());
             }
         }
     }
@@ -45,7 +46,7 @@ pub fn refuse_twins(group: Rows<'_>) -> Result<()> {
 }
 
 pub fn findings(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     host: &str,
     rows: Range<usize>,
     conditions: &RunConditions,
@@ -73,7 +74,7 @@ fn distinct<T: Ord + Copy>(values: impl Iterator<Item = T>) -> BTreeSet<T> {
 }
 
 fn mixed_hardware(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     host: &str,
     gpus: BTreeSet<u32>,
     identities: &Identities,
@@ -108,7 +109,7 @@ fn mixed_protocol(host: &str, keys: BTreeSet<u32>, conditions: &RunConditions) -
     ))
 }
 
-fn split_by_trials(group: Rows<'_>, host: &str, ranked: &[usize]) -> Option<Finding> {
+fn split_by_trials(group: GroupRows<'_>, host: &str, ranked: &[usize]) -> Option<Finding> {
     let entries = group.entries;
     if distinct(ranked.iter().map(|row| entries.numbers[*row].samples)).len() < 2 {
         return None;

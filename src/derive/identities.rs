@@ -6,7 +6,7 @@ use std::ops::Range;
 use ahash::AHashMap;
 
 use super::conditions::RunConditions;
-use super::group::Rows;
+use super::context::GroupRows;
 use super::grouping::PlannedFile;
 use super::objects::{Use, Uses};
 use crate::base::digest::Digest;
@@ -69,7 +69,7 @@ pub struct Identities {
 }
 
 struct Builder<'a> {
-    group: Rows<'a>,
+    group: GroupRows<'a>,
     conditions: &'a RunConditions,
     keys: AHashMap<Key, u32>,
     /// By the key without its mode, each contest's number and comparison key.
@@ -80,7 +80,7 @@ struct Builder<'a> {
 
 impl Identities {
     pub fn new(
-        group: Rows<'_>,
+        group: GroupRows<'_>,
         conditions: &RunConditions,
         findings: &mut [FileFindings<'_>],
     ) -> Self {

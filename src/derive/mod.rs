@@ -9,9 +9,11 @@
 mod ancestry;
 mod anchors;
 mod conditions;
+mod context;
 mod derived;
 mod deriver;
 mod entries;
+mod error;
 mod floors;
 mod forks;
 mod group;
@@ -28,6 +30,7 @@ mod replaced;
 mod review;
 mod stand_ins;
 mod stored;
+mod tip;
 mod too_fast;
 mod versions;
 
@@ -38,8 +41,9 @@ pub use anchors::{follow_baselines, follow_measurements};
 pub use derived::Derived;
 pub use deriver::Deriver;
 pub use forks::find_ids_to_share;
-pub use modules::{ModuleCache, set_tip};
+pub use modules::ModuleCache;
 pub use replaced::Replacements;
+pub use tip::set_tip;
 
 use crate::base::digest::Digest;
 use crate::model::declarations::Declarations;

@@ -3,20 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde::Serialize;
-
-use super::floors::OwnCosts;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Result};
 use crate::base::limits;
+use crate::dataset::Dataset;
 use crate::dataset::packs::{Packs, RevisionFiles};
-use crate::dataset::{Dataset, Draft, SourceState};
-use crate::model::finding::Finding;
-use crate::model::layout::{FileKind, module_of};
+use crate::model::layout::FileKind;
 use crate::model::workload::Workload;
 use crate::parse::module;
 use crate::parse::module::Unreadable;
-use crate::tables::Table;
 use crate::tables::rows::FileRow;
 
 /// What a module's bytes say, with the texts that tables have for it.
@@ -86,62 +81,4 @@ impl ModuleCache {
         };
         Ok(files().map(|file| (file, facts(file))).collect())
     }
-}
-
-#[derive(Serialize)]
-struct TipRow<'a> {
-    source: &'a str,
-    level: &'a str,
-    problem: &'a str,
-    module_digest: Option<&'a str>,
-    code_digest: Option<&'a str>,
-    module_inputs: Option<&'a str>,
-    pack: Option<&'a str>,
-}
-
-/// Makes these files' modules and costs those of the source's tip, unless they are already. Gives a finding if the
-/// costs cannot be read.
-pub async fn set_tip(
-    draft: &Draft,
-    cache: &mut ModuleCache,
-    source: &str,
-    state: &mut SourceState,
-    packs: &Packs,
-    tip: &RevisionFiles,
-) -> Result<Option<Finding>> {
-    let fingerprint = Digest::of_value(&(
-        super::RULES_VERSION,
-        tip.content_of(|kind| matches!(kind, FileKind::Module | FileKind::Costs)),
-    ));
-    if state.tip_modules == Some(fingerprint) {
-        return Ok(None);
-    }
-    let modules = cache.read(draft.dataset(), packs, tip).await?;
-    let rows = modules.iter().filter_map(|(file, facts)| {
-        let (level, problem) = module_of(&file.file)?;
-        Some(TipRow {
-            source,
-            level,
-            problem,
-            module_digest: facts.digest.as_deref(),
-            code_digest: facts.code_digest.as_deref(),
-            module_inputs: facts.inputs.as_deref(),
-            pack: file.pack.as_deref(),
-        })
-    });
-    let rows: Vec<TipRow<'_>> = rows.collect();
-    state
-        .tables
-        .set(Table::Packs, packs.holding(tip.of_kind(FileKind::Module)));
-    state.tables.set(
-        Table::TipModules,
-        draft.write_rows(Table::TipModules, &rows).await?,
-    );
-    let costs = OwnCosts::read(draft.dataset(), packs, tip).await?;
-    state.tables.set(
-        Table::TipCosts,
-        draft.write_rows(Table::TipCosts, &costs.rows).await?,
-    );
-    state.tip_modules = Some(fingerprint);
-    Ok(costs.finding)
 }

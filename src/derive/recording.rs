@@ -10,8 +10,8 @@ use arrow::array::{ArrayRef, BooleanArray, StringArray, StringBuilder, Timestamp
 use strum::VariantNames;
 
 use super::ancestry::Origin;
+use super::context::{GroupRows, RevisionContext};
 use super::entries::Entries;
-use super::group::{Rows, Shared};
 use super::modules::ModuleFacts;
 use super::stored::{StoredColumns, StoredRun, TimedModule};
 use crate::base::digest::Digest;
@@ -33,7 +33,7 @@ pub enum Link<'a> {
 }
 
 pub fn link<'a>(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     earlier: &'a [StoredColumns<'a>],
     findings: &mut [FileFindings<'_>],
 ) -> Vec<Link<'a>> {
@@ -123,7 +123,11 @@ fn not_timed_again<'a>(entries: &Entries, mut pairs: Pairs<'a>) -> Pairs<'a> {
     unchanged
 }
 
-fn report_vanished(shared: &Shared, vanished: Vec<StoredRun<'_>>, findings: &mut FileFindings<'_>) {
+fn report_vanished(
+    shared: &RevisionContext,
+    vanished: Vec<StoredRun<'_>>,
+    findings: &mut FileFindings<'_>,
+) {
     for before in vanished {
         let (level, problem) = before.name();
         let went_with_its_module =
@@ -166,7 +170,10 @@ fn drift(timed: TimedModule<'_>, is_assumed: bool, today: TimedModule<'_>) -> Dr
 }
 
 /// The columns that say when each run was recorded.
-pub fn recording_columns(group: Rows<'_>, links: &[Link<'_>]) -> Vec<(&'static str, ArrayRef)> {
+pub fn recording_columns(
+    group: GroupRows<'_>,
+    links: &[Link<'_>],
+) -> Vec<(&'static str, ArrayRef)> {
     let (revision, entries) = (&group.shared.revision, group.entries);
     let is_known_here = group.shared.ancestry.is_whole;
     let mut revisions = Interner::default();
@@ -249,7 +256,7 @@ fn with_shared_ids(
 
 /// The columns that say which module each run timed, and how it has drifted since.
 pub fn module_columns(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     links: &[Link<'_>],
     findings: &mut [FileFindings<'_>],
 ) -> Vec<(&'static str, ArrayRef)> {
@@ -351,7 +358,11 @@ pub fn module_columns(
 }
 
 /// The modules that new entries say they timed, and that the revision lacks.
-pub fn unseen_modules(group: Rows<'_>, links: &[Link<'_>], rows: Range<usize>) -> BTreeSet<Digest> {
+pub fn unseen_modules(
+    group: GroupRows<'_>,
+    links: &[Link<'_>],
+    rows: Range<usize>,
+) -> BTreeSet<Digest> {
     let new_rows = rows.filter(|row| matches!(links[*row], Link::New));
     let named = new_rows.filter_map(|row| group.entries.facts(row).module_digest.as_deref());
     named

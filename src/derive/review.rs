@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::context::RevisionContext;
 use super::derived::{Host, Part};
-use super::group::Shared;
 use crate::base::words;
 use crate::base::words::count;
 use crate::model::declarations::{Declarations, file_keys, host_matches};
@@ -14,7 +14,7 @@ use crate::model::layout::{FileKind, module_path};
 use crate::tables::rows::FileRow;
 
 /// `parts` are those of its hosts.
-pub fn findings(shared: &Shared, parts: &[Arc<Part>]) -> Vec<Finding> {
+pub fn findings(shared: &RevisionContext, parts: &[Arc<Part>]) -> Vec<Finding> {
     let hosts = Vec::from_iter(parts.iter().filter_map(|part| part.host.as_ref()));
     let files = Vec::from_iter(parts.iter().flat_map(|part| &part.files).map(Arc::as_ref));
     let mut findings = Vec::from_iter(of_date(&shared.revision.commit));
@@ -31,7 +31,7 @@ pub fn findings(shared: &Shared, parts: &[Arc<Part>]) -> Vec<Finding> {
 }
 
 /// Folders are compared, not hosts, so that declaring another name for a host loses nothing.
-fn vanished(shared: &Shared, files: &[&FileRow]) -> Vec<Finding> {
+fn vanished(shared: &RevisionContext, files: &[&FileRow]) -> Vec<Finding> {
     let paths = ahash::AHashSet::from_iter(files.iter().map(|file| &file.file));
     let before = shared
         .ancestry
@@ -81,7 +81,7 @@ fn no_usable_mean(files: &[&FileRow]) -> Option<Finding> {
     ))
 }
 
-fn of_modules(shared: &Shared, hosts: &[&Host]) -> Vec<Finding> {
+fn of_modules(shared: &RevisionContext, hosts: &[&Host]) -> Vec<Finding> {
     let runs: u64 = hosts.iter().map(|host| host.summary.counts.runs).sum();
     if !shared.objects.has_modules() && runs > 0 {
         let finding = Finding::new(

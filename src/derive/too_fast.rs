@@ -6,8 +6,8 @@ use arrow::array::{DictionaryArray, RecordBatch, StringArray};
 use arrow::datatypes::UInt32Type;
 
 use super::conditions::RunConditions;
+use super::context::GroupRows;
 use super::floors::OnGpu;
-use super::group::Rows;
 use super::identities::Identities;
 use crate::base::error::Result;
 use crate::base::words::count;
@@ -69,7 +69,7 @@ impl Tally {
 }
 
 pub async fn review(
-    group: Rows<'_>,
+    group: GroupRows<'_>,
     runs: &RecordBatch,
     conditions: &RunConditions,
     identities: &Identities,

@@ -4,10 +4,12 @@ use regex::Regex;
 
 use super::functions::{FUNCTIONS, Facts};
 use super::parts::{contents_of, join_sql};
-use super::{Options, catalog};
+use super::{Options, Query, catalog, query};
 use crate::base::error::Result;
 use crate::dataset::{Current, Dataset, Revision, Snapshot, citing, current_path};
 use crate::tables::{Audience, Column, Key, Kind, Scope, Table};
+
+const SCORED_SAMPLES: Query = query!("duckdb/scored_samples");
 
 fn type_name(kind: Kind) -> &'static str {
     match kind {
@@ -247,6 +249,7 @@ impl Script<'_> {
             let name = match table {
                 Table::Files => "stored_files",
                 Table::Packs => "stored_packs",
+                Table::Samples => "stored_samples",
                 Table::Runs => continue,
                 _ if descriptor.audience == Audience::Internal
                     || descriptor.scope == Scope::Computed =>
@@ -261,10 +264,12 @@ impl Script<'_> {
             };
             views.push((name, select));
         }
+        views.push(("scored_samples", SCORED_SAMPLES.sql.trim_end().to_owned()));
         for name in [
             "runs",
             "run_history",
             "files",
+            "samples",
             "measurements",
             "paired_runs",
             "speedups",

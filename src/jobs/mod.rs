@@ -48,7 +48,6 @@ pub use pipeline::{Outcome, run_pipeline};
 pub use reapply::Reapply;
 pub use repair::repair;
 pub use restore::restore;
-pub use run::{Summary, run};
 pub use shown::record_shown;
 pub use source_job::SourceJob;
 pub use source_report::SourceReport;

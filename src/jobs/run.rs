@@ -16,7 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
-use crate::dataset::{Current, Dataset, Mark, SeenTip, Snapshot, SourceState, salvage};
+use crate::dataset::{Checkpoint, Current, Dataset, SeenTip, Snapshot, SourceState, salvage};
 use crate::derive;
 use crate::derive::RULES_VERSION;
 use crate::publish::current::{FinishedRun, Refresh, refresh};
@@ -107,7 +107,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         let found = asked
             .iter()
             .zip(found)
-            .map(|(named, state)| (named.name.clone(), Mark::of(state.as_ref(), at)))
+            .map(|(named, state)| (named.name.clone(), Checkpoint::of(state.as_ref(), at)))
             .collect();
         let what = Refresh {
             manifests,

@@ -6,10 +6,10 @@ use super::commit::commit_and_refresh;
 use crate::base::error::Result;
 use crate::dataset::Dataset;
 use crate::dataset::transaction::Staged;
-use crate::model::news::Telling;
+use crate::model::news::ShownUpdate;
 
 /// `told` is by source.
-pub async fn record_shown(dataset: &Dataset, told: &BTreeMap<String, Telling>) -> Result<()> {
+pub async fn record_shown(dataset: &Dataset, told: &BTreeMap<String, ShownUpdate>) -> Result<()> {
     if told.is_empty() {
         return Ok(());
     }

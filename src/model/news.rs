@@ -112,14 +112,14 @@ impl Shown {
 
 /// What one `changes --new` adds to a source's record.
 #[derive(Default)]
-pub struct Telling {
+pub struct ShownUpdate {
     pub run: Run,
     pub news: Vec<Item>,
     /// Set the first time that a dataset from before the record is asked.
     pub old: Option<Vec<Item>>,
 }
 
-impl Telling {
+impl ShownUpdate {
     pub fn add_to(&self, shown: &mut Shown) {
         for item in self.old.iter().flatten() {
             shown.add_as_old(item);

@@ -11,8 +11,8 @@ use crate::base::error::Result;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::dataset::{
-    CURRENT_FOLDER, Current, CurrentFile, DataFile, Dataset, LastRun, Mark, Revision, SeenTip,
-    Snapshot, current_path, lost_snapshot_error,
+    CURRENT_FOLDER, Checkpoint, Current, CurrentFile, DataFile, Dataset, LastRun, Revision,
+    SeenTip, Snapshot, current_path, lost_snapshot_error,
 };
 use crate::store::{IN_FLIGHT, Uploaded};
 use crate::tables::{Audience, Table};
@@ -31,7 +31,7 @@ pub struct FinishedRun {
     pub failures: Vec<String>,
     pub tips: BTreeMap<String, SeenTip>,
     /// Each of its sources, as the run found it.
-    pub found: BTreeMap<String, Mark>,
+    pub found: BTreeMap<String, Checkpoint>,
 }
 
 fn record(run: &FinishedRun, snapshot: &Snapshot, current: &mut Current) {
@@ -44,7 +44,7 @@ fn record(run: &FinishedRun, snapshot: &Snapshot, current: &mut Current) {
             Some(previous) => previous.after,
             None => found.clone(),
         };
-        let after = Mark::of(snapshot.sources.get(source), run.at);
+        let after = Checkpoint::of(snapshot.sources.get(source), run.at);
         current
             .last_runs
             .insert(source.clone(), LastRun { before, after });

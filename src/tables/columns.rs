@@ -14,7 +14,8 @@ use arrow::datatypes::{SchemaRef, UInt32Type};
 use arrow::error::ArrowError;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::base::error::{Result, failed};
+use super::error::TableError;
+use crate::base::error::Result;
 
 /// Gives each distinct value a small number, in order of first sight.
 pub type Interner<T> = IndexSet<T, RandomState>;
@@ -95,14 +96,14 @@ pub fn batch<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Resu
 pub fn any<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
     batch
         .column_by_name(name)
-        .ok_or_else(|| failed!("a table lacks the column {name}"))
+        .ok_or_else(|| TableError::MissingColumn { name: name.into() }.into())
 }
 
 pub fn typed<'a, A: Array + 'static>(batch: &'a RecordBatch, name: &str) -> Result<&'a A> {
     any(batch, name)?
         .as_any()
         .downcast_ref()
-        .ok_or_else(|| failed!("the column {name} has the wrong type"))
+        .ok_or_else(|| TableError::WrongType { name: name.into() }.into())
 }
 
 pub fn several<'a, A: Array + 'static, const N: usize>(

@@ -8,8 +8,7 @@ use strum::IntoStaticStr;
 use super::kinds::Kind::{
     Bytes, Flag, Float, Inputs, Integer, NamedFloats, NamedIntegers, Text, Texts, Time,
 };
-use super::kinds::{Column, column};
-use super::{Audience, Descriptor, Key, Scope};
+use super::kinds::{Audience, Column, Descriptor, Key, Scope, column};
 
 macro_rules! tables {
     ($($(#[$doc:meta])* $table:ident = $descriptor:expr;)*) => {

@@ -143,8 +143,23 @@ impl<'a> TextDictionary<'a> {
             .build()?;
         Ok((
             chunk.into_inner()?.into(),
-            super::parquet::finished_chunk(metadata, rows as u64),
+            finished_chunk(metadata, rows as u64),
         ))
+    }
+}
+
+pub(super) fn finished_chunk(
+    metadata: ColumnChunkMetaData,
+    rows_written: u64,
+) -> ColumnCloseResult {
+    let bytes_written = metadata.compressed_size() as u64;
+    ColumnCloseResult {
+        bytes_written,
+        rows_written,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
     }
 }
 

@@ -3,62 +3,19 @@
 pub mod columns;
 mod descriptors;
 mod dictionary;
+mod error;
 mod kinds;
 pub mod parquet;
 pub mod rows;
 mod runs;
+
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 pub use descriptors::Table;
-pub use kinds::{Column, Kind};
+pub use kinds::{Audience, Column, Key, Kind, Scope};
 pub use runs::{FactRows, RunRows};
-
-pub struct Descriptor {
-    /// What a row stands for.
-    pub grain: &'static str,
-    pub scope: Scope,
-    pub key: Key,
-    pub audience: Audience,
-    /// Set for a small table that cannot be derived again.
-    pub is_stored_twice: bool,
-    pub columns: &'static [Column],
-}
-
-/// What a table's files belong to, and so what lists them.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    /// Listed by a partition. Except in `packs`, each row belongs to a part, which revisions share.
-    Revision,
-    /// Listed by the source's state in the snapshot, and forgotten with the source.
-    Source,
-    /// Listed by the experiment in the snapshot, and replaced with it.
-    Experiment,
-    /// Listed by the snapshot.
-    Dataset,
-    /// It is worked out when a query names it.
-    Computed,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Audience {
-    /// Only kernlake's own queries read it.
-    Internal,
-    /// It is a table of `kernlake sql`.
-    Sql,
-    /// It also has a file in `current/`.
-    SqlAndCurrent,
-}
-
-/// The column that runs and other tables refer to a row by. The data checks hold it unique in a revision.
-#[derive(Clone, Copy)]
-pub enum Key {
-    None,
-    InRevision(&'static str),
-    /// Several revisions may each store the row, and readers see it once.
-    Digest(&'static str),
-}
 
 impl Table {
     pub fn name(self) -> &'static str {

@@ -13,13 +13,12 @@ use parquet::arrow::arrow_reader::{
 use parquet::arrow::arrow_writer::{ArrowWriterOptions, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::dictionary::TextDictionary;
+use super::dictionary::{TextDictionary, finished_chunk};
 use super::{Table, columns};
 
 /// Columns whose values seldom repeat, for which a dictionary is wasted work.
@@ -127,21 +126,6 @@ pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
         group.close()?;
     }
     Ok(file.into_inner()?.into())
-}
-
-pub(super) fn finished_chunk(
-    metadata: ColumnChunkMetaData,
-    rows_written: u64,
-) -> ColumnCloseResult {
-    let bytes_written = metadata.compressed_size() as u64;
-    ColumnCloseResult {
-        bytes_written,
-        rows_written,
-        metadata,
-        bloom_filter: None,
-        column_index: None,
-        offset_index: None,
-    }
 }
 
 /// The wanted columns of a file's rows, or of those of some parts. A column that the file lacks is null.

@@ -6,7 +6,8 @@ use arrow::array::{
 use chrono::{DateTime, Utc};
 
 use super::columns::{cell, several, typed};
-use crate::base::error::{Result, failed};
+use super::error::TableError;
+use crate::base::error::Result;
 use crate::manifest::{RunFacts, observed_text};
 use crate::model::layout::file_name;
 use crate::model::mode::Mode;
@@ -175,12 +176,10 @@ impl<'a> RunRows<'a> {
     }
 
     pub fn mode(&self, row: usize) -> Result<Mode> {
-        let impossible = |cause| {
-            failed!(
-                "the run {} is impossible: {cause}",
-                self.external_id.value(row)
-            )
+        let impossible = |cause| TableError::ImpossibleRun {
+            external_id: self.external_id.value(row).into(),
+            cause,
         };
-        self.mode.value(row).parse().map_err(impossible)
+        Ok(self.mode.value(row).parse().map_err(impossible)?)
     }
 }

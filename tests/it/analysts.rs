@@ -169,6 +169,20 @@ fn with_a_row_in_every_stored_table() -> Lab {
 
 #[test]
 #[ignore = "needs KERNLAKE_PYTHON, a Python with duckdb; .ci/run makes one"]
+fn duckdb_gives_a_sample_no_speedup_over_a_withdrawn_baseline() {
+    let lab = with_a_row_in_every_stored_table();
+    let speedups = || {
+        write(lab.path("tables.sql"), lab.ok(&["tables", "--duckdb"]).out);
+        duckdb_value(&lab, "SELECT count(speedup) FROM samples")
+    };
+    assert_eq!(speedups(), "1");
+    lab.ok(&["note", "new@2026-01-06", "Too hot.", "--type", "withdrawn"]);
+    assert_eq!(lab.rows("SELECT count(speedup) FROM samples"), ["0"]);
+    assert_eq!(speedups(), "0");
+}
+
+#[test]
+#[ignore = "needs KERNLAKE_PYTHON, a Python with duckdb; .ci/run makes one"]
 fn duckdb_gets_every_table_with_no_row_repeated() {
     let lab = with_a_row_in_every_stored_table();
     let dataset = "it's [a] lake*";

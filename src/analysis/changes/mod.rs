@@ -24,7 +24,7 @@ use crate::dataset::{Current, LastRun, select};
 use crate::derive::RECORDS_NEWS_SINCE;
 use crate::engine::Engine;
 use crate::model::changes::FEWEST_POINTS;
-use crate::model::news::{Item, Telling};
+use crate::model::news::{Item, ShownUpdate};
 
 #[derive(Default)]
 pub struct Filter {
@@ -54,7 +54,7 @@ pub struct ChangeSummary {
     pub withdrawn: usize,
     /// By source, what to record once this has been shown.
     #[serde(skip)]
-    pub to_record: BTreeMap<String, Telling>,
+    pub to_record: BTreeMap<String, ShownUpdate>,
 }
 
 pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary> {
@@ -104,7 +104,7 @@ pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary
         });
         of_earlier_sources.extend(found.incidents.iter().map(|one| one.incident.clone()));
         if filter.only_new {
-            let mut telling = Telling {
+            let mut telling = ShownUpdate {
                 run: last_run.map(|run| run.after.at),
                 news: Vec::new(),
                 old,

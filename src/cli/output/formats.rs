@@ -19,7 +19,7 @@ use parquet::file::properties::WriterProperties;
 
 use super::grid::Grid;
 use super::{markup, terminal};
-use crate::base::error::{Result, usage};
+use crate::base::error::{Error, Result};
 use crate::base::words::{count, printable};
 use crate::engine::Engine;
 use crate::tables::parquet::writer_options;
@@ -101,8 +101,8 @@ async fn write(
             Destination::Terminal { .. }
         )
     ) {
-        return Err(usage!(
-            "that format is not for a terminal; pass --output FILE"
+        return Err(Error::usage(
+            "that format is not for a terminal; pass --output FILE",
         ));
     }
     let mut schema = with_unique_names(&batches.schema());

@@ -11,7 +11,8 @@ use chrono::TimeDelta;
 use tempfile::TempDir;
 
 use self::faults::{Fault, Faulty, Plan};
-use super::{RunOptions, SourceJob, Summary, forget, gc, run};
+use super::run::{Summary, run};
+use super::{RunOptions, SourceJob, forget, gc};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::gc::Policy;

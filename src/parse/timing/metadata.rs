@@ -34,7 +34,7 @@ impl Metadata {
         match value {
             JsonValue::Object(members) if HOLDERS.contains(&&*key) => {
                 for (name, value) in members.iter() {
-                    if self.read(name, value).is_none() {
+                    if !self.read(name, value) {
                         self.unread.push(format!("{key}.{name}"));
                     }
                 }
