@@ -180,7 +180,7 @@ impl<'a, Row> Call<'a, Row> {
     pub(super) async fn plan(self) -> Result<DataFrame> {
         debug!("query {}", self.query.name);
         let mut statement = self.query.statement()?;
-        self.fill_in(&mut statement);
+        fill_in(&mut statement, &self.parameters);
         let scope = empty_scope(self.engine.context.state());
         let state = scope.state();
         for reference in state.resolve_table_references(&statement)? {
@@ -195,23 +195,24 @@ impl<'a, Row> Call<'a, Row> {
         let plan = state.statement_to_plan(statement).await?;
         Ok(DataFrame::new(state, plan))
     }
+}
 
-    fn fill_in(&self, statement: &mut Statement) {
-        let Statement::Statement(statement) = statement else {
-            return;
-        };
-        let _ = ast::visit_expressions_mut(statement, |expression| {
-            if let ast::Expr::Value(literal) = expression
-                && let ast::Value::Placeholder(placeholder) = &literal.value
-                && let Some(value) = self.parameters.get(placeholder.trim_start_matches('$'))
-            {
-                literal.value = value
-                    .clone()
-                    .map_or(ast::Value::Null, ast::Value::SingleQuotedString);
-            }
-            ControlFlow::<()>::Continue(())
-        });
-    }
+/// It stands outside [`Call`], or a visitor for all of SQL's syntax would be compiled for each type of row.
+fn fill_in(statement: &mut Statement, parameters: &HashMap<&str, Option<String>>) {
+    let Statement::Statement(statement) = statement else {
+        return;
+    };
+    let _ = ast::visit_expressions_mut(statement, |expression| {
+        if let ast::Expr::Value(literal) = expression
+            && let ast::Value::Placeholder(placeholder) = &literal.value
+            && let Some(value) = parameters.get(placeholder.trim_start_matches('$'))
+        {
+            literal.value = value
+                .clone()
+                .map_or(ast::Value::Null, ast::Value::SingleQuotedString);
+        }
+        ControlFlow::<()>::Continue(())
+    });
 }
 
 impl<Row: DeserializeOwned> Call<'_, Row> {
