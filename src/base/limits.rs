@@ -1,4 +1,4 @@
-//! Bounds on input, each well above real use. `docs/sources.md` states them.
+//! Bounds on input, each well above real use. `docs/reference/timing-files.md` states them.
 
 use std::fs::File;
 use std::io;

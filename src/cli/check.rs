@@ -29,7 +29,7 @@ const HEADINGS: [&str; 6] = [
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// git:PATH, or a checkout, timing folder, host's folder or file. Each further one is another sitting
+    /// git:PATH, or a checkout, timing folder, host's folder or file. Give several if you timed several times
     #[arg(value_name = "SOURCE", required = true)]
     sources: Vec<String>,
     /// The commit of a git: source [default: HEAD]

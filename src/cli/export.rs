@@ -16,6 +16,7 @@ pub struct Arguments {
     /// The folder to write. An earlier export there is replaced, and other files are left alone
     #[arg(long, value_name = "PATH_OR_URL")]
     to: String,
+    /// The files to write
     #[arg(long, default_value = "jsonl")]
     format: ExportFormat,
     /// Add a numbered folder with the measurements that no earlier one has, and remove nothing

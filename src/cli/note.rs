@@ -12,12 +12,13 @@ use crate::model::note::{NoteType, Statement};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A run as `show` names it, the measurements recorded at [SOURCE:]HOST[@REV], or an incident's id
+    /// A run as `show` names it, a host's night as [SOURCE:]HOST[@REV], or an incident's id
     #[arg(required_unless_present = "remove")]
     target: Option<String>,
     /// What to say, in up to 2,000 characters
     #[arg(required_unless_present = "remove")]
     text: Option<String>,
+    /// What kind of note it is
     #[arg(long = "type", value_name = "TYPE", default_value = "environment_note")]
     kind: NoteType,
     /// Who says it

@@ -9,7 +9,7 @@ use crate::jobs;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Say what would be mended and what is lost, and write nothing
+    /// Say what would be repaired and what is lost, and write nothing
     #[arg(long)]
     dry_run: bool,
     /// Print JSON

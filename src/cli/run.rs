@@ -43,7 +43,7 @@ pub struct Arguments {
     /// With --reapply, this revision and the later ones
     #[arg(long, value_name = "REV", requires = "reapply")]
     since: Option<String>,
-    /// With --reapply, this revision and the earlier ones. Nothing is then stored for later nights
+    /// With --reapply, this revision and the earlier ones. The flags then do not apply to future timings
     #[arg(long, value_name = "REV", requires = "reapply")]
     until: Option<String>,
     /// With --reapply, every revision
@@ -52,7 +52,7 @@ pub struct Arguments {
     /// With --reapply, the host or pattern that the flags apply to [default: every host]
     #[arg(long, requires = "reapply", conflicts_with = "pipeline")]
     host: Option<String>,
-    /// With --reapply, give the conditions only to runs that lack them, and store nothing for later nights
+    /// With --reapply, set the conditions only where they are missing, and not for future timings
     #[arg(long, requires = "reapply", conflicts_with = "pipeline")]
     fill_in: bool,
     /// Let a folder with fewer results replace a stored experiment

@@ -28,13 +28,13 @@ pub struct Arguments {
     /// Read the query from a file
     #[arg(long, short, value_name = "PATH")]
     file: Option<PathBuf>,
-    /// [default: told from --output's extension, else table]
+    /// The format of the result [default: from --output's extension, else table]
     #[arg(long)]
     format: Option<Format>,
     /// Write the result to a file
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
-    /// In place of the heads, read each host at the newest revision that has it
+    /// Also include the hosts that are only in older revisions, each at its newest
     #[arg(long, conflicts_with = "revision")]
     latest: bool,
     /// In place of the heads, read this [SOURCE:]REV or date

@@ -1,6 +1,6 @@
 //! The dataset: immutable Parquet files, and numbered snapshots that list them.
 //!
-//! `docs/storage.md` gives the layout and the commit protocol.
+//! `docs/reference/storage.md` gives the layout, and `docs/concepts/dataset.md` the commit protocol.
 
 pub mod citing;
 pub mod compact;

@@ -1,4 +1,9 @@
 //! The earlier revisions in which a revision's timings may have been recorded.
+//!
+//! Each changed timing file gets one [`Origin`]. The search goes from the surest to the least sure: an ancestor
+//! with the same bytes, a revision with them that a rewrite took off the branch, a file that moved, and last the
+//! parents' other bytes at that path. An amend or a squash is also compared with the head that it replaced, which is
+//! how a file that it changed or renamed keeps its other measurements.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};

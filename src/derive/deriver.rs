@@ -1,4 +1,8 @@
 //! Derives one revision after another, each after its parents.
+//!
+//! A pass over a revision takes each unchanged host's part from a parent, and derives the other hosts in parallel
+//! groups. Only parsing shows that a file is unreadable, or that an entry names an older module. Then `stand_ins`
+//! adds those files from earlier revisions, and a second pass derives the hosts that waited for them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;

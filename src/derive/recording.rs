@@ -1,4 +1,8 @@
 //! The recording rule: which of a group's runs repeat an earlier timing, and what they inherit from it.
+//!
+//! Timing files have no dates, so a run is lined up by its problem with the runs of its file's [`Origin`], and gets
+//! a [`Link`]. A new run is recorded at this revision, with this revision's module. Any other takes its id, date and
+//! timed module from the run that it repeats, and its drift is how that module differs from this revision's.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;

@@ -46,8 +46,8 @@ pub(super) enum RunError {
     )]
     Strict { warnings: String, revision: String },
     #[error(
-        "{finding}. It is held back, and the rest is committed; --keep-going makes that no \
-         error"
+        "{finding}. Its last readable version, if any, is used, and the rest is committed; \
+         with --keep-going this exits 0"
     )]
     HeldBack { finding: String },
     #[error("--since is later than --until")]

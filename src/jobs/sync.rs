@@ -89,6 +89,6 @@ impl SourceUpdate<'_> {
             .filter(|finding| finding.code == Code::UnreadableFile);
         self.report
             .notices
-            .extend(unreadable.map(|finding| format!("still held back: {}", finding.line())));
+            .extend(unreadable.map(|finding| format!("still unreadable: {}", finding.line())));
     }
 }

@@ -32,7 +32,7 @@ pub enum NoteType {
     RegressionObserved,
     /// The measurements leave every comparison, score, change and export
     Withdrawn,
-    /// The incident no longer fails the gate
+    /// Accept the incident, so that it no longer fails `changes --fail-on-regression`
     Expected,
 }
 

@@ -1,4 +1,4 @@
-//! `cargo bench`: times the release binary on input that it generates. See `docs/performance.md`.
+//! `cargo bench`: times the release binary on input that it generates. See `docs/reference/performance.md`.
 
 mod fleet;
 mod history;

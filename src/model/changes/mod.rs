@@ -1,4 +1,4 @@
-//! Finds lasting changes in series of timings, and groups them into incidents: see `docs/statistics.md`.
+//! Finds lasting changes in series of timings, and groups them into incidents: see `docs/reference/statistics.md`.
 //!
 //! Values are logarithms of times, so equal ratios are equal distances. `series` walks through one
 //! series in time order, and at each point asks `levels` whether the latest values have left the level

@@ -222,7 +222,8 @@ impl Client {
             let mut request = self.http.get(url.clone());
             if url.origin() == self.api.origin() {
                 request = request.header("Accept", media_type);
-                // An Enterprise server refuses a version that is newer than itself.
+                // The default version, 2022-11-28, ends in March 2028. An Enterprise server refuses one that is
+                // newer than itself.
                 if !self.api.path().starts_with("/api/v3") {
                     request = request.header("X-GitHub-Api-Version", "2026-03-10");
                 }

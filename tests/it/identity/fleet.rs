@@ -40,7 +40,7 @@ fn a_half_written_file_holds_back_only_itself() {
         .call(1, ingest)
         .remarks("west/baseline_time_torch.json");
     assert_eq!(story.rows(means), ["east,2.0", "west,5.0"]);
-    story.call(0, ingest).remarks("still held back");
+    story.call(0, ingest).remarks("still unreadable");
     story.time("east", 2.5);
     story.call(0, &format!("{ingest} --keep-going"));
     story.time("east", 3.0);

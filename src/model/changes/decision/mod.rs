@@ -1,4 +1,4 @@
-//! Decides which problems are slower on one side than on the other: see "Decisions" in `docs/statistics.md`.
+//! Decides which problems are slower on one side than on the other: see "Decisions" in `docs/reference/statistics.md`.
 //!
 //! Each side has some sittings of each problem. First the sittings that were slow all over are scaled back. Then a
 //! problem's two medians are set against its noise, which gives the chance of such a move by luck. Last, those
