@@ -117,9 +117,6 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
     // Each thread gets a heap of its own, and a query over a year of files would start a hundred. Jobs run on these
     // threads too, and wait there for files, so there must be more than the jobs can take.
     runtime.max_blocking_threads(2 * (parallel::workers() + IN_FLIGHT));
-    if let Ok(v) = std::env::var("KA") {
-        runtime.thread_keep_alive(std::time::Duration::from_millis(v.parse().unwrap()));
-    }
     let runtime = runtime
         .enable_all()
         .thread_stack_size(STACK_BYTES)

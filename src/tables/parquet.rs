@@ -109,8 +109,7 @@ pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
             .zip(file.schema_descr().columns().to_vec());
         let (mut group, mut compressor) = (file.next_row_group()?, zstd::bulk::Compressor::new(1)?);
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            if std::env::var_os("NODICT").is_none()
-                && let Some(dictionary) = TextDictionary::of(column)
+            if let Some(dictionary) = TextDictionary::of(column)
                 && let Some((_, descriptor)) = leaf_writers.next()
             {
                 let (bytes, chunk) = dictionary.encode(descriptor, &mut compressor)?;
