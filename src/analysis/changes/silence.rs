@@ -11,6 +11,8 @@ use crate::model::news::{Item, Slowdown};
 const SILENT_GAPS: i32 = 3;
 /// How many of the latest gaps show a habit.
 const RECENT_GAPS: usize = 20;
+/// Fewer gaps than this show a habit only if most of them are within a tenth of the usual one.
+const MANY_GAPS: usize = 8;
 /// Enough for a week of hourly timings.
 const RECENT_POINTS: usize = 200;
 /// Timings that come in minutes apart are one sitting, or a replay, and show no habit.
@@ -84,7 +86,7 @@ pub fn silent_hosts(source: &str, measured: &Measurements<'_>, now: DateTime<Utc
     hosts.into_values().collect()
 }
 
-/// `dates` has the newest first.
+/// `dates` has the newest first. `None` for a host that was only timed now and then.
 fn usual_gap(dates: &[DateTime<Utc>]) -> Option<TimeDelta> {
     let gaps = dates
         .windows(2)
@@ -92,9 +94,13 @@ fn usual_gap(dates: &[DateTime<Utc>]) -> Option<TimeDelta> {
         .filter(|gap| *gap >= SHORTEST_GAP);
     let mut gaps: Vec<TimeDelta> = gaps.take(RECENT_GAPS).collect();
     gaps.sort();
-    gaps.get(gaps.len() / 2)
-        .copied()
-        .filter(|_| gaps.len() >= 2)
+    let usual = *gaps.get(gaps.len() / 2)?;
+    let regular = gaps
+        .iter()
+        .filter(|gap| (**gap - usual).abs() <= usual / 10)
+        .count();
+    let is_regular = regular >= 2 && 2 * regular > gaps.len();
+    (is_regular || gaps.len() >= MANY_GAPS).then_some(usual)
 }
 
 /// A host that rests at weekends is not silent then, so the same hours of the week before must have had timings.

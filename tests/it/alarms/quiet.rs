@@ -20,6 +20,24 @@ fn one_mode_that_stops_is_silent() {
 }
 
 #[test]
+fn a_host_that_was_timed_now_and_then_is_not_silent_but_a_weekly_one_is() {
+    let story = Story::new();
+    for day in [0, 7, 9, 14, 15, 60] {
+        story.set_day(day);
+        for (host, days) in [("casual", [0, 9, 15]), ("weekly", [0, 7, 14])] {
+            if days.contains(&day) {
+                story.time(host, 1.0);
+            }
+        }
+        story.nights(&[2.0]);
+    }
+    story.run();
+    let summary = story.json(&["changes"]);
+    assert_eq!(summary["silent"].as_array().unwrap().len(), 1);
+    assert_eq!(summary["silent"][0]["host"], "weekly");
+}
+
+#[test]
 fn a_weekend_is_no_silence_but_two_more_days_are() {
     let story = Story::new();
     let nights = |days: std::ops::Range<usize>, times_weekdays: bool| {
