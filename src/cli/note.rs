@@ -6,7 +6,7 @@ use super::global::GlobalFlags;
 use super::output::terminal;
 use super::reading::MinEffectFlag;
 use crate::base::error::{Error, Result};
-use crate::base::words::count;
+use crate::base::words::{count, day};
 use crate::jobs::note::{self, Attachment};
 use crate::model::note::{NoteType, Statement};
 
@@ -94,8 +94,12 @@ impl Arguments {
                 noted.note.statement.kind,
                 count(noted.measurements, "measurement"),
             );
+            let when = noted
+                .observed_at
+                .map(|at| format!(" in the revision of {}", day(at)))
+                .unwrap_or_default();
             page.line(format!(
-                "{verb} the note {id} ({kind}) on {measurements}, in snapshot {}.",
+                "{verb} the note {id} ({kind}) on {measurements}{when}, as snapshot {}.",
                 noted.snapshot
             ))
         });

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{BinaryArray, StringViewArray};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::commit::commit_and_refresh;
@@ -90,7 +91,15 @@ pub struct Noted {
     #[serde(flatten)]
     pub note: Note,
     pub measurements: usize,
+    /// The date of the revision that it lies on, which may be earlier than the day that was named.
+    pub observed_at: Option<DateTime<Utc>>,
     pub snapshot: u64,
+}
+
+/// `None` for an incident, whose name has no revision.
+fn date_of_target(note: &Note, state: &SourceState) -> Option<DateTime<Utc>> {
+    let (_, revision) = note.target.rsplit_once('@')?;
+    Some(state.revision(revision)?.observed_at)
 }
 
 /// A source's notes, to be changed and written again.
@@ -169,6 +178,7 @@ pub async fn add(
             Notebook::load(dataset, head.source(&note.source)?).await?,
             target.anchors.len(),
         );
+        let observed_at = date_of_target(&note, head.source(&note.source)?);
         notebook.notes.push(note.clone());
         let noted = |anchor| NotedMeasurement {
             note_id: note_id.clone(),
@@ -189,14 +199,15 @@ pub async fn add(
         ));
         Ok((
             notebook.stage(change, &note.source, draft).await?,
-            (note, measurements),
+            (note, measurements, observed_at),
         ))
     })
     .await?;
-    let (note, measurements) = outcome.result;
+    let (note, measurements, observed_at) = outcome.result;
     Ok(Noted {
         note,
         measurements,
+        observed_at,
         snapshot: outcome.snapshot,
     })
 }
@@ -210,6 +221,7 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
             note_id: note_id.into(),
         })?;
         let mut notebook = Notebook::load(dataset, head.source(&note.source)?).await?;
+        let observed_at = date_of_target(&note, head.source(&note.source)?);
         notebook.notes.retain(|other| other.note_id != note_id);
         let measurements = notebook
             .measurements
@@ -225,14 +237,15 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
             notebook
                 .stage(change, &note.source, transaction.draft())
                 .await?,
-            (note, measurements),
+            (note, measurements, observed_at),
         ))
     })
     .await?;
-    let (note, measurements) = outcome.result;
+    let (note, measurements, observed_at) = outcome.result;
     Ok(Noted {
         note,
         measurements,
+        observed_at,
         snapshot: outcome.snapshot,
     })
 }

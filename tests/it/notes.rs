@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::story::Story;
 use crate::support::{EAGER, INDUCTOR, Lab, contents, read_lines, write};
 
 const RUN: &str = "h/torch/level1/2_P.py";
@@ -225,4 +226,14 @@ fn a_record_gives_its_true_age_both_ends_and_the_inputs_that_were_timed() {
             .replace(',', "")
             .starts_with(&format!("Recorded {age} days ago"))
     );
+}
+
+#[test]
+fn a_note_names_the_date_of_what_it_lies_on() {
+    let story = Story::new();
+    story.nights(&[2.0; 2]);
+    story.run();
+    story
+        .call(0, "note node@2026-01-20 Hot. --type withdrawn")
+        .prints("on 4 measurements in the revision of 2026-01-02");
 }
