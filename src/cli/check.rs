@@ -149,9 +149,15 @@ fn doubts(host: &CheckedHost) -> Vec<String> {
             "The dataset's last measurement was slow too, in {already} of the slower problems."
         ));
     }
+    if !host.required_conditions.is_empty() {
+        doubts.push(format!(
+            "Only the dataset's measurements with {} count.",
+            some_of(&host.required_conditions, 6)
+        ));
+    }
     if !host.conditions.is_empty() {
         doubts.push(format!(
-            "Changed since the dataset's last measurements: {}.",
+            "Conditions differ, from some or all of the dataset's measurements to the new ones: {}.",
             some_of(&host.conditions, 6)
         ));
     }

@@ -1,10 +1,17 @@
 //! What a host of the dataset usually takes in one mode, and which of its series a new timing belongs to.
 
+use std::collections::BTreeSet;
+
 use crate::analysis::series::Measurements;
 use crate::analysis::timings::Timing;
 use crate::model::changes::decision::Sample;
 use crate::model::changes::{self, Change, Point, Series};
-use crate::model::conditions::{Conditions, Precision};
+use crate::model::conditions::{Conditions, Difference, Precision};
+
+/// So many measurements under the new timings' conditions stand for a series by themselves.
+const ENOUGH_ALIKE: usize = 3;
+/// Leaving out one of a series' last measurements deserves a word.
+const RECENT: usize = 20;
 
 pub struct HostHistory<'a> {
     pub measured: &'a Measurements<'a>,
@@ -14,24 +21,61 @@ pub struct HostHistory<'a> {
     newest: Vec<&'a Timing>,
     /// Whether the new timings are those of another host.
     is_other_host: bool,
+    /// The conditions, such as `torch 2.9.0`, for want of which recent measurements were left out.
+    pub required: BTreeSet<String>,
 }
 
 pub struct Match<'a> {
     pub sample: Sample,
     pub last_point: &'a Point,
+    /// Those that give the usual time.
+    pub usual_points: &'a [Point],
+}
+
+/// Keeps only the points that were timed under `wanted`, if others contradict it and enough would remain.
+/// Gives what the recent points that it dropped did not have.
+fn keep_alike(
+    series: &mut Series,
+    wanted: &Conditions,
+    measured: &Measurements<'_>,
+) -> Vec<String> {
+    let (mut alike, mut lacked, mut is_contradicted) = (Vec::new(), Vec::new(), false);
+    for (index, point) in series.points.iter().enumerate() {
+        let mut differences = measured.conditions_of(point).differences_to(wanted);
+        differences.retain(|difference| difference.new.is_some());
+        if differences.is_empty() {
+            alike.push(point.clone());
+        }
+        is_contradicted |= differences.iter().any(Difference::is_known_on_both_sides);
+        if index + RECENT >= series.points.len() {
+            for Difference { fact, new, .. } in differences {
+                lacked.push(format!("{fact} {}", new.unwrap_or_default()));
+            }
+        }
+    }
+    if !is_contradicted || alike.len() < ENOUGH_ALIKE {
+        return Vec::new();
+    }
+    series.points = alike;
+    lacked
 }
 
 impl<'a> HostHistory<'a> {
-    /// `new` is any of the timings that are to be judged.
+    /// `new` is any of the timings that are to be judged, and `conditions` are its own.
     pub fn new(
         measured: &'a Measurements<'a>,
         host: &str,
         newest: &'a [Timing],
         new: &Timing,
+        conditions: &Conditions,
         min_effect: f64,
     ) -> Self {
         let is_wanted = |series: &&Series| series.host == host && series.mode == new.mode;
-        let series = Vec::from_iter(measured.series.iter().filter(is_wanted).cloned());
+        let mut series = Vec::from_iter(measured.series.iter().filter(is_wanted).cloned());
+        let mut required = BTreeSet::new();
+        for one in &mut series {
+            required.extend(keep_alike(one, conditions, measured));
+        }
         Self {
             measured,
             changes: changes::changes(&series, min_effect),
@@ -41,6 +85,7 @@ impl<'a> HostHistory<'a> {
                 .filter(|timing| timing.mode == new.mode)
                 .collect(),
             is_other_host: new.host != host,
+            required,
         }
     }
 
@@ -86,8 +131,12 @@ impl<'a> HostHistory<'a> {
             }
             let changes =
                 Vec::from_iter(self.changes.iter().filter(|change| change.series == index));
+            let series = &self.series[index];
+            let sample = Sample::at_present(series, &changes);
+            let first_usual = series.points.len() - sample.at_level().len();
             return Ok(Match {
-                sample: Sample::at_present(&self.series[index], &changes),
+                sample,
+                usual_points: &series.points[first_usual..],
                 last_point,
             });
         }

@@ -26,7 +26,7 @@ use crate::base::words::{day, some_of};
 use crate::dataset::select::{self, Selected};
 use crate::engine::Engine;
 use crate::model::changes::decision::{self, Problem, RISK, Rule, Sample};
-use crate::model::conditions::{Conditions, Difference};
+use crate::model::conditions::Difference;
 use crate::model::states::Verdict;
 use crate::tables::Table;
 
@@ -80,8 +80,10 @@ pub struct CheckedHost {
     pub newly_failing: Vec<String>,
     /// The problems, by the reason.
     pub not_judged: BTreeMap<String, Vec<String>>,
-    /// From the dataset's last measurements to the new ones.
+    /// From the measurements that give the usual times to the new ones.
     pub conditions: BTreeSet<Difference>,
+    /// The conditions that the dataset's measurements had to share, where some recent ones did not.
+    pub required_conditions: BTreeSet<String>,
     pub problems: Vec<CheckedProblem>,
 }
 
@@ -174,14 +176,23 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             .with("runs", &engine.paired(&runs).await?)
             .rows()
             .await?;
+        // An entry that failed may state no conditions.
+        let first = problems
+            .values()
+            .flatten()
+            .find(|one| one.timing.value().is_some())
+            .copied()
+            .unwrap_or(problems[0][0]);
         let history = HostHistory::new(
             &measured[at.source],
             &old_host,
             &newest,
-            problems[0][0].timing,
+            first.timing,
+            &offered[first.sitting].conditions_of(first.timing),
             engine.min_effect,
         );
         checked.against = Some(old_host);
+        checked.required_conditions.clone_from(&history.required);
         checked.judge(problems.into_values(), &history, offered, &rule);
         hosts.push(checked);
     }
@@ -271,11 +282,7 @@ impl CheckedHost {
         let (mut problems, mut subjects) = (Vec::new(), Vec::new());
         for attempts in by_problem {
             let passed = attempts.iter().find(|one| one.timing.value().is_some());
-            let Some(&Attempt {
-                sitting,
-                timing: new,
-            }) = passed
-            else {
+            let Some(&Attempt { timing: new, .. }) = passed else {
                 let failed = attempts[0].timing;
                 if history.passes(failed) {
                     self.newly_failing.push(failed.name());
@@ -294,17 +301,15 @@ impl CheckedHost {
                     continue;
                 }
             };
-            let before = Conditions {
-                hardware: None,
-                precision: None,
-                ..history.measured.conditions_of(found.last_point)
-            };
-            let differences = before.differences_to(&offered[sitting].conditions_of(new));
-            self.conditions.extend(
-                differences
-                    .into_iter()
-                    .filter(Difference::is_known_on_both_sides),
-            );
+            for attempt in &attempts {
+                let now = offered[attempt.sitting].conditions_of(attempt.timing);
+                for point in found.usual_points {
+                    let mut differences =
+                        history.measured.conditions_of(point).differences_to(&now);
+                    differences.retain(Difference::is_known_on_both_sides);
+                    self.conditions.extend(differences);
+                }
+            }
 
             let alike = attempts.iter().filter(|other| other.timing.may_repeat(new));
             let values = alike.filter_map(|one| Some((one.sitting, one.timing.value()?)));

@@ -1,4 +1,4 @@
-//! `compare` with ranges and facts.
+//! `compare` with ranges and facts, and `check` after an upgrade was tried.
 
 use serde_json::json;
 
@@ -163,4 +163,19 @@ fn a_range_reaches_back_through_a_rename_and_a_squash() {
         ["slower", "same", "same", "same"]
     );
     assert_eq!([&answer["a_sittings"], &answer["b_sittings"]], [3, 3]);
+}
+
+#[test]
+fn a_check_goes_by_the_sittings_under_its_own_conditions_or_says_that_they_differ() {
+    let (story, _) = tried_in_turns(6);
+    let check = "check lab/results/timing/node --precision fp32";
+    story.time_each("node", &[2.4, 1.6, 2.0, 2.0]);
+    story
+        .call(0, check)
+        .prints("in 1 sitting against 3")
+        .prints("Only the dataset's measurements with torch 2.9.0 count");
+    story.declare("node", "torch = '3.0'");
+    story
+        .call(0, &format!("{check} --min-effect 30%"))
+        .prints("torch 2.8.0 → 3.0, torch 2.9.0 → 3.0");
 }

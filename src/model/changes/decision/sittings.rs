@@ -60,7 +60,7 @@ impl Sample {
         }
     }
 
-    pub(super) fn at_level(&self) -> &[f64] {
+    pub fn at_level(&self) -> &[f64] {
         &self.values[self.level_from..]
     }
 
