@@ -90,14 +90,9 @@ fn describe(side: &Side) -> String {
     } else {
         words::some_of(&side.hardware, 3)
     };
-    let when = if side.first_observed_at == side.observed_at {
-        format!("at {}, {}", short(&side.revision), day(side.observed_at))
-    } else {
-        format!(
-            "from {} to {}",
-            day(side.first_observed_at),
-            day(side.observed_at)
-        )
+    let when = match side.timed_between {
+        Some((first, last)) => format!("from {} to {}", day(first), day(last)),
+        None => format!("at {}, {}", short(&side.revision), day(side.observed_at)),
     };
     let share = side.share_of_peak.map(|share| {
         format!(

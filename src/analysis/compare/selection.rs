@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use chrono::NaiveDate;
 use wildmatch::WildMatch;
 
 use super::error::CompareError;
@@ -93,18 +94,20 @@ fn fact(name: &str, value: &str) -> Result<(&'static str, String)> {
 }
 
 impl Selection<'_> {
-    /// Whether each sitting lies in the range.
+    /// Whether a day lies within those ends of the range that are dates.
+    pub fn has_day(&self, day: NaiveDate) -> bool {
+        parse_day(self.from).is_none_or(|from| from <= day)
+            && parse_day(self.to).is_none_or(|to| day <= to)
+    }
+
+    /// Whether each sitting lies within those ends of the range that are revisions.
     pub fn sittings(&self, at: Selected<'_>, measured: &Measurements<'_>) -> Result<Vec<bool>> {
         let mut is_inside = vec![true; measured.sittings.len()];
         for (end, outside) in [
             (self.from, std::cmp::Ordering::Less),
             (self.to, std::cmp::Ordering::Greater),
         ] {
-            if let Some(day) = parse_day(end) {
-                for (inside, sitting) in is_inside.iter_mut().zip(&measured.sittings) {
-                    *inside &= sitting.revision.observed_at.date_naive().cmp(&day) != outside;
-                }
-            } else if !end.is_empty() {
+            if !end.is_empty() && parse_day(end).is_none() {
                 let id = &select::revision_of(at.state, end)?.id;
                 let position = measured
                     .sittings

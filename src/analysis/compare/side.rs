@@ -22,11 +22,46 @@ pub const HOST_RUNS: Query = query!("commands/host_runs");
 const HOST_HARDWARE: Query<ModeOnHardware> = query!("commands/host_hardware");
 const CHOSEN_RUNS: Query = query!("commands/chosen_runs");
 const LEVEL_RUNS: Query = query!("commands/level_runs");
+const SITTING_DATES: Query<SittingDate> = query!("commands/sitting_dates");
 
 #[derive(Deserialize)]
 struct ModeOnHardware {
     mode: String,
     hardware: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct SittingDate {
+    revision: String,
+    host: String,
+    timed_at: DateTime<Utc>,
+}
+
+/// When sittings were timed, which may be long before they were committed or read. By revision and host.
+struct Dates(HashMap<(String, String), DateTime<Utc>>);
+
+impl Dates {
+    async fn read(engine: &Engine, measured: &Measurements<'_>, mode: &str) -> Result<Self> {
+        let revisions = Vec::from_iter(measured.sittings.iter().map(|sitting| sitting.revision));
+        let runs = engine.recorded_at(&revisions).await?;
+        let dates = engine
+            .query(&SITTING_DATES)
+            .with("runs", &runs)
+            .set("mode", mode)
+            .rows()
+            .await?;
+        Ok(Self(HashMap::from_iter(
+            dates
+                .into_iter()
+                .map(|row| ((row.revision, row.host), row.timed_at)),
+        )))
+    }
+
+    fn of(&self, measured: &Measurements<'_>, point: &Point) -> DateTime<Utc> {
+        let revision = measured.sittings[point.sitting].revision;
+        let key = (revision.id.clone(), measured.host_of(point).to_owned());
+        self.0.get(&key).copied().unwrap_or(revision.observed_at)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -39,6 +74,8 @@ pub struct Side {
     pub revision: String,
     pub observed_at: DateTime<Utc>,
     pub first_observed_at: DateTime<Utc>,
+    /// When the first and the last sitting were timed, if a range or a fact selects them.
+    pub timed_between: Option<(DateTime<Utc>, DateTime<Utc>)>,
     pub hardware: Vec<String>,
     /// The median of the paired problems'.
     pub share_of_peak: Option<f64>,
@@ -162,7 +199,12 @@ pub async fn selected<'a>(
 ) -> Result<SideData<'a>> {
     let mut samples = HashMap::new();
     let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
-    for ([file, level, problem], points) in matching(named, selection, measured, scope.mode)? {
+    let dates = Dates::read(engine, measured, scope.mode).await?;
+    let mut timed = BTreeSet::new();
+    for ([file, level, problem], points) in
+        matching(named, selection, measured, &dates, scope.mode)?
+    {
+        timed.extend(points.iter().map(|point| dates.of(measured, point)));
         sittings.extend(
             points
                 .iter()
@@ -207,6 +249,7 @@ pub async fn selected<'a>(
         }
     }
     gathered.revisions = revisions;
+    gathered.side.timed_between = timed.first().copied().zip(timed.last().copied());
     Ok(gathered)
 }
 
@@ -215,6 +258,7 @@ fn matching<'m>(
     named: &SideArgument<'_>,
     selection: &Selection<'_>,
     measured: &'m Measurements<'_>,
+    dates: &Dates,
     mode: &str,
 ) -> Result<HashMap<EntryName, Vec<&'m Point>>> {
     let of_host = || {
@@ -237,6 +281,7 @@ fn matching<'m>(
             .points
             .iter()
             .filter(|point| is_inside[point.sitting])
+            .filter(|point| selection.has_day(dates.of(measured, point).date_naive()))
     };
 
     let mut found: HashMap<EntryName, Vec<&Point>> = HashMap::new();
@@ -262,18 +307,12 @@ fn matching<'m>(
     let in_range = in_mode.iter().flat_map(|series| inside(series));
     let mut available = selection.values_in(in_range.map(|point| measured.conditions_of(point)));
     if available.is_empty() {
-        let sittings = in_mode
-            .iter()
-            .flat_map(|series| &series.points)
-            .map(|point| point.sitting);
-        let date = |sitting: Option<usize>| {
-            day(measured.sittings[sitting.unwrap_or(0)].revision.observed_at)
+        let points = in_mode.iter().flat_map(|series| &series.points);
+        let timed = BTreeSet::from_iter(points.map(|point| dates.of(measured, point)));
+        available = match timed.first().zip(timed.last()) {
+            Some((first, last)) => format!("sittings timed from {} to {}", day(*first), day(*last)),
+            None => "none".into(),
         };
-        available = format!(
-            "sittings from {} to {}",
-            date(sittings.clone().min()),
-            date(sittings.max())
-        );
     }
     Err(CompareError::NoSitting {
         argument: named.argument.into(),
@@ -323,6 +362,7 @@ impl<'a> SideData<'a> {
             revision: last.id.clone(),
             observed_at: last.observed_at,
             first_observed_at: first.observed_at,
+            timed_between: None,
             hardware: hardware
                 .into_iter()
                 .filter_map(|row| row.hardware)

@@ -198,12 +198,17 @@ impl Measurements<'_> {
         self.stretch(point).entry()
     }
 
+    /// What a point's host was called then.
+    pub fn host_of(&self, point: &Point) -> &str {
+        &self.stretch(point).key.host
+    }
+
     /// A name for a series' host that no rename changes.
     pub fn first_host(&self, series: &Series) -> &str {
         series
             .points
             .first()
-            .map_or("", |first| &self.stretch(first).key.host)
+            .map_or("", |first| self.host_of(first))
     }
 
     /// What a point was timed under.

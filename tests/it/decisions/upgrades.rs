@@ -179,3 +179,17 @@ fn a_check_goes_by_the_sittings_under_its_own_conditions_or_says_that_they_diffe
         .call(0, &format!("{check} --min-effect 30%"))
         .prints("torch 2.8.0 → 3.0, torch 2.9.0 → 3.0");
 }
+
+#[test]
+fn a_range_of_dates_goes_by_when_the_timings_were_taken() {
+    let story = Story::new();
+    for day in 1..=3 {
+        let stated = json!({ "timed_at": format!("2025-03-0{day}T01:00:00Z") });
+        story.time_with("node", EAGER, &[2.0; 4], &stated);
+        story.call(0, "run --source lab --precision fp32");
+    }
+    story
+        .call(0, "compare node@..2025-03-02 node@2025-03-03..")
+        .prints("in 2 sittings against 1")
+        .prints("from 2025-03-01 to 2025-03-02");
+}
