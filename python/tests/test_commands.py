@@ -2,7 +2,10 @@
 
 import inspect
 import json
+import os
+import pty
 import shutil
+import subprocess
 from datetime import date, datetime, timezone
 from pathlib import Path
 
@@ -85,6 +88,19 @@ def test_an_error_that_is_passed_over_is_a_warning_at_the_callers_line():
     assert summary["changed"]
     assert {(warning.filename, warning.lineno) for warning in warned} == {(__file__, line)}
     assert all(str(warning.message).startswith(("error: ", "warning: ", "notice: ")) for warning in warned)
+
+
+def test_a_terminal_shows_a_caveat_once(binary, lake):
+    screen, terminal = pty.openpty()
+    command = [binary, "compare", "node@..", "node@..", f"--dataset={lake}"]
+    subprocess.run(command, stdout=terminal, stderr=terminal, check=True, timeout=60)
+    os.write(terminal, b"the end")
+    shown = b""
+    while not shown.endswith(b"the end"):
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert shown.count(b"the two sides share") == 1
 
 
 def test_a_wrong_keyword_is_wrong_usage(lake):

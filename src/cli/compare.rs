@@ -47,7 +47,7 @@ impl Arguments {
             level: level.as_deref(),
         };
         let comparison = compare::compare(&engine, &self.host_a, &self.host_b, scope).await?;
-        terminal::remarks("warning", &comparison.warnings);
+        terminal::warn_beside_page(&comparison.warnings, self.json);
         terminal::present(&comparison, self.json, |page, comparison| {
             write(page, comparison, self.all)
         })?;

@@ -61,7 +61,7 @@ impl Arguments {
             sources,
         };
         for diff in &diffs.sources {
-            terminal::remarks("warning", &diff.warnings);
+            terminal::warn_beside_page(&diff.warnings, self.json);
         }
         terminal::present(&diffs, self.json, |page, diffs| {
             if diffs.sources.is_empty() {

@@ -158,7 +158,7 @@ impl Arguments {
             let caption = score.sides.caption(&score.baseline, caveats.as_deref());
             write_plot(path, &Curves::new(&title, &shares, |_| caption.clone()))?;
         }
-        terminal::remarks("warning", &score.warnings);
+        terminal::warn_beside_page(&score.warnings, self.json);
         terminal::present(&score, self.json, |page, score| {
             write(page, score, &request.counting)
         })

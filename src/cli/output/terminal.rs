@@ -56,6 +56,14 @@ pub fn remarks(severity: &str, texts: &[String]) {
     }
 }
 
+/// Warnings that the page has too. One screen need not show them twice.
+pub fn warn_beside_page(warnings: &[String], as_json: bool) {
+    let is_one_screen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
+    if as_json || !is_one_screen {
+        remarks("warning", warnings);
+    }
+}
+
 pub fn error(error: &Error) {
     // Only a library's own message has lines of its own. Elsewhere a line break is part of some name.
     let Error::Reworded { message, .. } = error else {
