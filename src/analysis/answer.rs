@@ -6,7 +6,7 @@ use crate::base::words::{count, some_of, three_digits};
 use crate::model::changes::decision::{Decision, Judged, Sittings, SlowSitting};
 use crate::model::states::Verdict;
 
-/// How many problems the opening sentence names in each direction.
+/// How many problems the answer names in each direction.
 const NAMED: usize = 3;
 /// So many sittings of a side show its noise.
 const ENOUGH: usize = 3;
@@ -21,6 +21,8 @@ pub struct SideNames<'a> {
 pub struct Answer {
     /// The opening sentence.
     pub answer: String,
+    /// What it rests on, and which problems moved.
+    pub details: Vec<String>,
     /// What qualifies it.
     pub doubts: Vec<String>,
     pub geomean_speedup_low: f64,
@@ -58,13 +60,14 @@ impl Answer {
         let (overall, sittings) = (decision.overall, decision.sittings);
         let [ratio, low, high] = [overall.ratio, overall.low, overall.high].map(three_digits);
         let answer = format!(
-            "{} is {ratio}× as fast as {} (95% interval {low} to {high}), as the geometric mean of {} in {} against {}; {}.",
-            a.name,
-            b.name,
+            "{} is {ratio}× as fast as {} (95% interval {low} to {high}).",
+            a.name, b.name,
+        );
+        let basis = format!(
+            "That is the geometric mean of {}, in {} against {}.",
             count(problems.len(), "problem"),
             count(sittings.a, "sitting"),
             sittings.b,
-            moved_most(decision, problems),
         );
         let unsure = listed(decision, problems, |problem| problem.is_unsure);
         let doubts = [
@@ -75,6 +78,7 @@ impl Answer {
         ];
         Self {
             answer,
+            details: vec![basis, moved_most(decision, problems)],
             doubts: doubts.into_iter().flatten().collect(),
             geomean_speedup_low: overall.low,
             geomean_speedup_high: overall.high,
@@ -130,11 +134,11 @@ fn moved_most(decision: &Decision, names: &[String]) -> String {
     }
     if parts.is_empty() {
         return format!(
-            "none is shown to be slower or faster (the largest move is {})",
+            "None is shown to be slower or faster (the largest move is {}).",
             having(Verdict::Same)[0]
         );
     }
-    parts.join(", and ")
+    format!("{}.", parts.join(", and "))
 }
 
 fn lone_sitting(decision: &Decision, a: &SideNames<'_>, b: &SideNames<'_>) -> Option<String> {

@@ -210,6 +210,9 @@ fn write_plain(page: &mut Page, checked: &Checked) -> Result<()> {
             page.line("")?;
         }
         page.title(opening(host))?;
+        for line in host.answer.iter().flat_map(|answer| &answer.details) {
+            page.line(line)?;
+        }
         page.caveats(&doubts(host))?;
         let Moved { rows, footnote } = moved(host);
         if !rows.is_empty() {
@@ -230,6 +233,8 @@ fn write_markdown(page: &mut Page, checked: &Checked) -> Result<()> {
     let mut paragraphs: Vec<Vec<String>> = Vec::new();
     for host in &checked.hosts {
         paragraphs.push(vec![format!("**{}**", markdown(&opening(host)))]);
+        let details = host.answer.iter().flat_map(|answer| &answer.details);
+        paragraphs.push(details.map(|line| markdown(line)).collect());
         paragraphs.push(
             doubts(host)
                 .iter()

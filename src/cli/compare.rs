@@ -114,6 +114,9 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
     } = comparison;
     if let Some(answer) = &comparison.answer {
         page.title(&answer.answer)?;
+        for line in &answer.details {
+            page.line(line)?;
+        }
         page.caveats(&answer.doubts)?;
         page.line("")?;
     }

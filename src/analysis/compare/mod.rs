@@ -363,8 +363,11 @@ fn notes(
         ));
     }
     for difference in conditions.iter().map(|changed| &changed.difference) {
-        if difference.is_known_on_both_sides() && !difference.is_of_protocol() {
-            notes.push(format!("From A to B: {difference}."));
+        if let (Some(of_a), Some(of_b)) = (&difference.old, &difference.new)
+            && !difference.is_of_protocol()
+        {
+            let fact = difference.fact;
+            notes.push(format!("A has {fact} {of_a}, and B has {of_b}."));
         }
     }
     let assumed = paired()

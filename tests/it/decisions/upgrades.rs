@@ -57,7 +57,7 @@ fn an_upgrade_tried_in_turns() {
         );
         said.prints("1 is slower (level1/1_Add.py +")
             .prints("Slow all over")
-            .prints("torch 2.9.0 → 2.8.0");
+            .prints("A has torch 2.9.0, and B has 2.8.0.");
     }
 }
 
