@@ -237,3 +237,17 @@ fn a_note_names_the_date_of_what_it_lies_on() {
         .call(0, "note node@2026-01-20 Hot. --type withdrawn")
         .prints("on 4 measurements in the revision of 2026-01-02");
 }
+
+#[test]
+fn a_record_claims_nothing_that_its_entry_contradicts() {
+    let story = Story::new();
+    let stated = json!({ "hardware": "AMD EPYC", "device": "cpu", "torch": "2.10.0" });
+    story.time_with("node", EAGER, &[2.0], &stated);
+    story.commit();
+    story.run();
+    let said = story.call(0, "show node/torch/level1/1_Add.py");
+    let (facts, _) = said.out.split_once("\nCitation").unwrap();
+    for claim in ["cuda_events", "CUDA events", "no torch", "amd unknown"] {
+        assert!(!facts.contains(claim), "{claim} in {facts}");
+    }
+}

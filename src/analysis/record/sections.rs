@@ -6,6 +6,8 @@ use serde_json::Value;
 use super::{NamedValue, Record};
 use crate::base::words::{self, short};
 use crate::manifest::Environment;
+use crate::model::conditions::CUDA_EVENTS;
+use crate::model::hardware::UNKNOWN;
 use crate::model::note::Note;
 use crate::model::states::Drift;
 
@@ -302,7 +304,8 @@ impl Record {
                 ),
                 (
                     "architecture",
-                    some_text(format!("{} {}", hardware.vendor, hardware.architecture)),
+                    (hardware.architecture != UNKNOWN)
+                        .then(|| format!("{} {}", hardware.vendor, hardware.architecture)),
                 ),
                 (
                     "precision",
@@ -319,14 +322,21 @@ impl Record {
     fn protocol(&self) -> Option<Section> {
         let (spec, run, comparison) = (self.protocol.as_ref()?, &self.run, &self.comparison);
         let stated = |path| spec.pointer(path).and_then(Value::as_str).map(String::from);
+        // The protocol's words are fixed by its digest, and describe KernelBench's own files.
+        let device = run.others.get("device").and_then(Value::as_str);
+        let is_on_cpu = device.is_some_and(|device| device.starts_with("cpu"));
+        let timer = run.timer.clone();
+        let timer = timer.or_else(|| stated("/measurement/timer").filter(|_| !is_on_cpu));
+        let has_versions = self
+            .environment
+            .as_ref()
+            .is_some_and(|environment| environment.torch.is_some() || environment.cuda.is_some());
+        let notes_hold = timer.as_deref() == Some(CUDA_EVENTS) && !has_versions;
         section(
             "Protocol",
             [
                 ("harness", stated("/harness/name")),
-                (
-                    "timer",
-                    run.timer.clone().or_else(|| stated("/measurement/timer")),
-                ),
+                ("timer", timer),
                 ("L2 cache", run.l2_cache.clone()),
                 ("warm-ups", run.warmups.map(|count| count.to_string())),
                 ("primary statistic", some_text(comparison.primary_statistic)),
@@ -345,7 +355,10 @@ impl Record {
                     )),
                 ),
                 ("comparability", some_text(comparison.family)),
-                ("notes", stated("/comparability/notes")),
+                (
+                    "notes",
+                    stated("/comparability/notes").filter(|_| notes_hold),
+                ),
             ],
         )
     }
