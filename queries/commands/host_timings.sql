@@ -9,6 +9,7 @@ SELECT
     runs.timed_code_digest IS NOT NULL AS has_module,
     concat_ws('/', runs.level, runs.problem, runs.code_key_across_hosts, runs.known_precision) AS problem_key,
     runs.mean_ms,
+    runs.recorded_at,
     efficiency.share_of_peak
 FROM runs
 LEFT JOIN efficiency ON efficiency.source = runs.source AND efficiency.external_id = runs.external_id

@@ -52,6 +52,7 @@ struct HostTiming {
     has_module: bool,
     problem_key: String,
     mean_ms: f64,
+    recorded_at: Option<DateTime<Utc>>,
     share_of_peak: Option<f64>,
 }
 
@@ -73,6 +74,8 @@ pub struct RankedHost {
     pub hardware: BTreeSet<String>,
     pub precision: String,
     pub observed_at: DateTime<Utc>,
+    /// Of its newest timing that counts, where that is known.
+    pub recorded_at: Option<DateTime<Utc>>,
     /// How many its group shares.
     pub problems: usize,
     pub geomean_ms: f64,
@@ -269,6 +272,7 @@ impl Group<'_> {
                 hardware: shared().filter_map(|row| row.gpu_key.clone()).collect(),
                 precision: first.precision_key.clone(),
                 observed_at: *observed_at,
+                recorded_at: shared().filter_map(|row| row.recorded_at).max(),
                 problems: self.shared.len(),
                 geomean_ms: geometric_mean(shared().map(|row| row.mean_ms)).unwrap_or_default(),
                 time_ratio: 1.0,

@@ -66,7 +66,7 @@ fn write(
             ">rank",
             "host",
             "GPU",
-            "observed",
+            "timed",
             ">geomean ms",
             ">time",
             ">median of peak",
@@ -80,7 +80,8 @@ fn write(
                     host.host.clone()
                 },
                 some_of(&host.hardware, 2),
-                day(host.observed_at),
+                host.recorded_at
+                    .map_or_else(|| format!("by {}", day(host.observed_at)), day),
                 three_digits(host.geomean_ms),
                 times(Some(host.time_ratio)),
                 percent(host.share_of_peak),
@@ -94,11 +95,14 @@ fn write(
     }
     for (reason, names) in left_out {
         let reason = match reason {
-            LeftOut::NoRuns => "no passed run of that kind",
-            LeftOut::UnknownPrecision => "no stated precision (see --assume-fp32)",
-            LeftOut::NoModule => "no modules (see `run --problems`)",
+            LeftOut::NoRuns => format!("no passed run{level} in the mode {mode}"),
+            LeftOut::UnknownPrecision => "no stated precision (see --assume-fp32)".into(),
+            LeftOut::NoModule => "no modules (see `run --problems`)".into(),
         };
-        page.line(format!("Left out, with {reason}: {}.", some_of(names, 8)))?;
+        page.line(format!(
+            "Hosts left out, with {reason}: {}.",
+            some_of(names, 8)
+        ))?;
     }
     page.line(
         "Hosts may differ in software and in how they were timed. `kernlake compare` says how.",

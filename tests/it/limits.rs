@@ -228,3 +228,13 @@ fn hosts_are_ranked_on_the_problems_that_they_share() {
         "no host has a passed run of level2",
     );
 }
+
+#[test]
+fn hosts_are_dated_by_their_timings() {
+    let story = Story::new();
+    let stated = json!({ "timed_at": "2025-03-01T01:00:00Z" });
+    story.time_with("node", EAGER, &[2.0; 4], &stated);
+    story.commit();
+    story.run();
+    story.call(0, "hosts").prints("2025-03-01");
+}
