@@ -162,7 +162,7 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         page.line("")?;
         let runs = count(diff.assumed, "comparison");
         page.line(format!(
-            "Drift is unknown in {runs}: the module is only assumed to be the one that was timed."
+            "In {runs}, the module is only assumed to be the one that was timed."
         ))?;
     }
     Ok(())

@@ -66,7 +66,10 @@ fn remark_on(source: &SourceReport, is_one_of_several: bool) {
         let codes = codes.collect::<Vec<_>>().join(", ");
         terminal::remark(
             "notice",
-            &format!("{name}older revisions have these in the `findings` table: {codes}"),
+            &format!(
+                "{name}older revisions have findings: {codes}. `kernlake sql 'SELECT * FROM findings'` \
+                 describes each, and the manual's reference/findings.md explains the codes"
+            ),
         );
     }
     for notice in &source.notices {

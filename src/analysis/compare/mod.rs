@@ -375,7 +375,7 @@ fn notes(
         .count();
     if assumed > 0 {
         notes.push(format!(
-            "Drift is unknown in {}: the module is only assumed to be the one that was timed.",
+            "In {}, the module is only assumed to be the one that was timed.",
             count(assumed, "pair")
         ));
     }

@@ -130,7 +130,7 @@ impl Record {
                 "It has no readable module, or no known precision, and so no manifest.".into()
             }
             (Drift::Unknown, ..) => {
-                "Drift is unknown: the module is only assumed to be the one that was timed.".into()
+                "The module is only assumed to be the one that was timed.".into()
             }
             _ => return None,
         })

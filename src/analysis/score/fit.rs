@@ -348,7 +348,7 @@ impl Fit<'_> {
         warn(
             doubts.assumed_baselines,
             "baseline",
-            "with unknown drift: the module is only assumed to be the one that was timed",
+            "may have timed other code: the module is only assumed to be the one that was timed",
         );
         warnings
     }

@@ -124,7 +124,7 @@ impl PrecisionFrom {
         match self {
             Self::Flag => "as given",
             Self::Samples => "as the samples state",
-            Self::Config => "as the config's prompt asked",
+            Self::Config => "assumed from the generation config",
             Self::Default => "by default",
         }
     }

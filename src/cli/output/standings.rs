@@ -29,8 +29,8 @@ const HEADINGS: [&str; 15] = [
 ];
 /// The level and the mode head each table in a terminal.
 const CONTEST_COLUMNS: usize = 2;
-const GEOMEAN_NOTE: &str = "Each geomean is over the experiment's own correct and timed problems, counted under \
-    \"over\". Those of different sets do not compare.";
+const GEOMEAN_NOTE: &str = "Each geomean is over the experiment's own correct and timed problems, which the next \
+    column counts. Those of different sets do not compare.";
 
 fn cells(board: &Leaderboard, row: &Standing) -> Vec<String> {
     let figures = &row.figures;
@@ -73,9 +73,17 @@ fn setting(row: &Standing) -> String {
 }
 
 pub fn write_plain(page: &mut Page, board: &Leaderboard) -> Result<()> {
+    // The other formats keep the heading that was released.
+    let headings = HEADINGS.map(|heading| {
+        if heading == ">over" {
+            ">in geomean"
+        } else {
+            heading
+        }
+    });
     for contest in board.contests() {
         page.title(format!("{} against {}", contest[0].level, contest[0].mode))?;
-        let mut grid = Grid::new(&HEADINGS[CONTEST_COLUMNS..]);
+        let mut grid = Grid::new(&headings[CONTEST_COLUMNS..]);
         let mut settings = Vec::new();
         for row in contest {
             grid.row(&cells(board, row)[CONTEST_COLUMNS..]);

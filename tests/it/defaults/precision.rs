@@ -110,7 +110,7 @@ fn a_baseline_file_has_the_conditions_that_run_would_give_it() {
     story.declare("node", "precision = 'bf16'");
     story
         .call(0, &score)
-        .prints("bf16 (as the config's prompt asked)");
+        .prints("bf16 (assumed from the generation config)");
 }
 
 #[test]
