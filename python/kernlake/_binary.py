@@ -22,7 +22,7 @@ _CHECK_DOES_NOT_HOLD = 3
 # A remark starts with its severity, and its further lines are indented.
 _WARNING = re.compile(r"(?m)^(?:warning|notice): .*(?:\n .*)*\n?")
 # An error's further lines need not be, as in a usage message or a panic.
-_START_OF_ERROR = re.compile(r"(?m)^(?=error: |thread .* panicked)")
+_START_OF_ERROR = re.compile(r"(?m)^(?=error: |failed: |thread .* panicked)")
 
 
 class KernlakeError(Exception):
@@ -134,7 +134,7 @@ def _warn_and_find_errors(done: subprocess.CompletedProcess[bytes]) -> list[str]
     for remark in remarks:
         warnings.warn(remark.strip(), KernlakeWarning, stacklevel=4)
     # What a crash prints has no severity, and so looks like progress.
-    return [error.strip().removeprefix("error: ") for error in errors or [progress] if error.strip()]
+    return [re.sub("^(error|failed): ", "", error.strip()) for error in errors or [progress] if error.strip()]
 
 
 def _failure(errors: list[str], exit_code: int, result: Any = None) -> KernlakeError:

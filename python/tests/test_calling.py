@@ -78,7 +78,7 @@ def test_progress_is_logged_and_is_no_warning(answer, caplog):
     ("printed", "said", "exit_code", "message", "result"),
     [
         ('{"a": 1}', "lab: reading\nerror: one\nerror: two\n", 1, "one\ntwo", {"a": 1}),
-        ("", "error: it does not hold\n", 3, "it does not hold", None),
+        ("", "lab: reading\nfailed: it does not hold\n", 3, "it does not hold", None),
         ('{"a"', "", 1, "kernlake exited with 1", None),
         ("Usage:", "", 0, "kernlake log printed no JSON", None),
         (

@@ -67,7 +67,13 @@ pub fn warn_beside_page(warnings: &[String], as_json: bool) {
 pub fn error(error: &Error) {
     // Only a library's own message has lines of its own. Elsewhere a line break is part of some name.
     let Error::Reworded { message, .. } = error else {
-        return remark("error", &error.to_string());
+        // A check that does not hold is an answer, and should not look like a crash.
+        let lead = if error.exit_code() == 3 {
+            "failed"
+        } else {
+            "error"
+        };
+        return remark(lead, &error.to_string());
     };
     for (index, line) in crate::base::secrets::redact(message).lines().enumerate() {
         aside(

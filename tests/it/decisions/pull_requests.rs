@@ -26,7 +26,8 @@ fn a_pull_request_after_a_bad_night() {
         "{}",
         said.out
     );
-    said.prints("in 1 sitting against 13")
+    said.remarks("failed: 1 problem slower")
+        .prints("in 1 sitting against 13")
         .prints("\n| level1/1_Add.py | 2.")
         .prints("| slower |");
     story.time("node", 2.0);

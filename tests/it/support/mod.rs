@@ -181,7 +181,8 @@ impl Lab {
         };
         let before = state();
         let said = self.exits(code, arguments);
-        let error = &said.err[said.err.find("error").unwrap_or_default()..];
+        let lead = if code == 3 { "failed: " } else { "error" };
+        let error = &said.err[said.err.find(lead).unwrap_or_default()..];
         assert!(
             error.contains(cause) && error.len() < 600,
             "expected {cause:?} in {error:?}"
