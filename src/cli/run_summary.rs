@@ -4,7 +4,8 @@ use super::output::terminal::{self, Page};
 use super::restore::undo_words;
 use super::{evals, export, report};
 use crate::base::error::Result;
-use crate::base::words::{self, count, grouped, short};
+use crate::base::words::{self, count, grouped, shell_word, short};
+use crate::derive::only_host_without_precision;
 use crate::jobs::{Outcome, SourceReport};
 use crate::model::finding::{self, Finding};
 
@@ -56,7 +57,14 @@ fn remark_on(source: &SourceReport, is_one_of_several: bool) {
                 ),
             );
         }
-        terminal::aside("  ", code.remedy());
+        let mut remedy = code.remedy().replace(
+            "--name SOURCE",
+            &format!("--name {}", shell_word(&source.name)),
+        );
+        if let Some(host) = only_host_without_precision(findings[0]) {
+            remedy = remedy.replace("--host HOST", &format!("--host {}", shell_word(host)));
+        }
+        terminal::aside("  ", &remedy);
     }
     if !source.older_findings.is_empty() {
         let codes = source

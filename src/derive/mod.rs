@@ -43,6 +43,7 @@ pub use deriver::Deriver;
 pub use forks::find_ids_to_share;
 pub use modules::ModuleCache;
 pub use replaced::Replacements;
+pub use review::only_host_without_precision;
 pub use tip::set_tip;
 
 use crate::base::digest::Digest;

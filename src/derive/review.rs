@@ -13,6 +13,8 @@ use crate::model::history::{Commit, DateFault};
 use crate::model::layout::{FileKind, module_path};
 use crate::tables::rows::FileRow;
 
+const NO_PRECISION_FOR: &str = "no precision is stated for ";
+
 /// `parts` are those of its hosts.
 pub fn findings(shared: &RevisionContext, parts: &[Arc<Part>]) -> Vec<Finding> {
     let hosts = Vec::from_iter(parts.iter().filter_map(|part| part.host.as_ref()));
@@ -165,9 +167,15 @@ fn assumed_precision(hosts: &[&Host]) -> Option<Finding> {
         Finding::new(
             Code::AssumedPrecision,
             None,
-            format!("no precision is stated for {hosts}"),
+            format!("{NO_PRECISION_FOR}{hosts}"),
         )
     })
+}
+
+/// The host that a finding says has no precision, if it names only one.
+pub fn only_host_without_precision(finding: &Finding) -> Option<&str> {
+    let hosts = finding.message.strip_prefix(NO_PRECISION_FOR)?;
+    (!hosts.contains(", ")).then_some(hosts)
 }
 
 fn of_date(commit: &Commit) -> Option<Finding> {

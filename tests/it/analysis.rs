@@ -235,7 +235,8 @@ fn compare_pairs_identical_modules_only_and_says_what_it_left_out() {
     );
     lab.ok(&["compare", "u:new", "t:new"])
         .prints("Nothing can be paired")
-        .prints("different precisions");
+        .prints("different precisions")
+        .prints("--name u --host new");
     lab.ingest("u", &["--precision", "fp32", "--reapply", "--all"]);
     lab.ok(&["compare", "u:new", "t:new"])
         .prints("1 identical problem")

@@ -9,8 +9,8 @@ mod error;
 mod selection;
 mod side;
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ use super::unknown_precision;
 use crate::analysis::series;
 use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
-use crate::base::words::{count, day};
+use crate::base::words::{count, day, shell_word};
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
 use crate::model::changes::decision::{self, Problem, RISK, Rule};
@@ -144,14 +144,30 @@ impl Comparison {
                 the modules that the other timed, or compare it with a host that timed today's"
                     .into()
             }
-            Unpaired::OtherPrecision => {
-                "timed in different precisions: time both hosts in one, or if a flag or a \
-                host.toml declares one wrongly, correct it with `run --reapply --all --name SOURCE --host HOST --precision P`"
-                    .into()
+            Unpaired::OtherPrecision => format!(
+                "timed in different precisions: time both hosts in one, or if a flag or a host.toml \
+                 declares one wrongly, correct it with {} or {}",
+                reapply("--all", &self.a),
+                reapply("--all", &self.b)
+            ),
+            Unpaired::UnknownPrecision => {
+                let mut commands = BTreeSet::new();
+                for pair in &self.problems {
+                    let sides = [
+                        (&self.a, pair.a_lacks_precision),
+                        (&self.b, pair.b_lacks_precision),
+                    ];
+                    for (side, lacks_it) in sides {
+                        if lacks_it && pair.left_out == Some(left_out) {
+                            commands.insert(reapply("--all --fill-in", side));
+                        }
+                    }
+                }
+                format!(
+                    "timed in a precision that is not stated: record it with {}, or pass --assume-fp32",
+                    Vec::from_iter(commands).join(" and ")
+                )
             }
-            Unpaired::UnknownPrecision => "timed in a precision that is not stated: record it with \
-                `run --reapply --all --fill-in --name SOURCE --host HOST --precision P`, or pass --assume-fp32"
-                .into(),
             Unpaired::NoModule => {
                 "no module to tell whether the problem is the same; run with --problems".into()
             }
@@ -161,6 +177,12 @@ impl Comparison {
             Unpaired::OnlyB => format!("only on {}", self.b.name),
         }
     }
+}
+
+/// The command that declares a side's precision anew.
+fn reapply(flags: &str, side: &Side) -> String {
+    let (source, host) = (shell_word(&side.source), shell_word(&side.host));
+    format!("`run --reapply {flags} --name {source} --host {host} --precision P`")
 }
 
 pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Result<Comparison> {

@@ -11,7 +11,9 @@ fn mine_unstated_and_theirs_fp32() -> Story {
     story.time("theirs", 4.0);
     story.declare("theirs", "precision = 'fp32'");
     story.commit();
-    story.call(0, "run --source git:lab");
+    story
+        .call(0, "run --source git:lab")
+        .remarks("--name lab --host mine --precision");
     story
 }
 
