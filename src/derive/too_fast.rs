@@ -62,9 +62,10 @@ impl Tally {
         self.impossible >= FEWEST && self.impossible * ONE_IN >= self.with_floor
     }
 
-    /// Whether it explains the timings that `declared` could not.
+    /// Whether it explains the timings that `declared` could not. Lower floors excuse most timings whatever the
+    /// cause, but only the true one leaves next to none impossible.
     fn fits(&self, declared: &Self) -> bool {
-        2 * self.with_floor > declared.with_floor && !self.is_too_fast()
+        2 * self.with_floor > declared.with_floor && self.impossible < FEWEST
     }
 }
 
@@ -141,7 +142,10 @@ fn judge(timings: &[Timing<'_>], gpu: &str, floors: &OnGpu) -> Option<String> {
     );
     would_fit.extend(older_modules(timings, floors, &declared));
     let remedy = match &would_fit[..] {
-        [] => "no other precision and no version of KernelBench's modules would fit, so check the GPU's name and that the times are milliseconds".into(),
+        [] => {
+            "the modules, the precision, the GPU or the unit (milliseconds) is not what is declared"
+                .into()
+        }
         some => format!("they would fit {}", some.join(", or ")),
     };
     let precision = timings[0]

@@ -342,7 +342,8 @@ fn every_published_timing_is_within_its_gpus_limits_and_a_scaled_copy_is_not() {
         ]),
     );
     lab.ok(&["run", "--source", "scaled", "--problems", "problems"])
-        .remarks("too_fast");
+        .remarks("too_fast")
+        .remarks("(milliseconds) is not what is declared");
     lab.ok(&[
         "run",
         "--source",
