@@ -37,6 +37,8 @@ struct Tally {
     with_floor: usize,
     under: usize,
     impossible: usize,
+    /// How closely the times follow their floors, as the correlation of their logarithms.
+    likeness: f64,
 }
 
 impl Timing<'_> {
@@ -48,13 +50,18 @@ impl Timing<'_> {
 impl Tally {
     fn new(timings: &[Timing<'_>], floor_of: impl Fn(&Timing<'_>) -> Option<f64>) -> Self {
         let mut tally = Self::default();
+        let mut logarithms = Vec::new();
         for timing in timings {
             if let Some(floor) = floor_of(timing) {
                 tally.with_floor += 1;
                 tally.under += usize::from(timing.mean_ms < floor);
                 tally.impossible += usize::from(timing.mean_ms * OVERCLOCK < floor);
+                if floor > 0.0 {
+                    logarithms.push((timing.mean_ms.ln(), floor.ln()));
+                }
             }
         }
+        tally.likeness = correlation(&logarithms);
         tally
     }
 
@@ -62,11 +69,20 @@ impl Tally {
         self.impossible >= FEWEST && self.impossible * ONE_IN >= self.with_floor
     }
 
-    /// Whether it explains the timings that `declared` could not. Lower floors excuse most timings whatever the
-    /// cause, but only the true one leaves next to none impossible.
+    /// Whether it explains the timings that `declared` could not. The true cause leaves next to none impossible.
     fn fits(&self, declared: &Self) -> bool {
         2 * self.with_floor > declared.with_floor && self.impossible < FEWEST
     }
+}
+
+fn correlation(pairs: &[(f64, f64)]) -> f64 {
+    let mean = |term: fn(f64, f64) -> f64| {
+        pairs.iter().map(|&(x, y)| term(x, y)).sum::<f64>() / pairs.len() as f64
+    };
+    let (mean_x, mean_y) = (mean(|x, _| x), mean(|_, y| y));
+    let variance_x = mean(|x, _| x * x) - mean_x * mean_x;
+    let variance_y = mean(|_, y| y * y) - mean_y * mean_y;
+    (mean(|x, y| x * y) - mean_x * mean_y) / (variance_x * variance_y).sqrt()
 }
 
 pub async fn review(
@@ -176,7 +192,9 @@ fn older_modules(timings: &[Timing<'_>], floors: &OnGpu, declared: &Tally) -> Op
             let (_, code) = versions.get(&timing.name)?.range(..=*date).next_back()?;
             floors.floor_ms(code, timing.precision())
         };
-        Tally::new(timings, floor_then).fits(declared)
+        // The old modules are so small that almost any times lie above their floors.
+        let then = Tally::new(timings, floor_then);
+        then.fits(declared) && then.likeness > declared.likeness
     })?;
     let (day, _) = date.split_once('T')?;
     Some(format!(
