@@ -149,9 +149,15 @@ fn doubts(host: &CheckedHost) -> Vec<String> {
             "The dataset's last measurement was slow too, in {already} of the slower problems."
         ));
     }
+    if !host.required_conditions.is_empty() {
+        doubts.push(format!(
+            "Only the dataset's measurements with {} count.",
+            some_of(&host.required_conditions, 6)
+        ));
+    }
     if !host.conditions.is_empty() {
         doubts.push(format!(
-            "Changed since the dataset's last measurements: {}.",
+            "Conditions differ, from some or all of the dataset's measurements to the new ones: {}.",
             some_of(&host.conditions, 6)
         ));
     }
@@ -204,6 +210,9 @@ fn write_plain(page: &mut Page, checked: &Checked) -> Result<()> {
             page.line("")?;
         }
         page.title(opening(host))?;
+        for line in host.answer.iter().flat_map(|answer| &answer.details) {
+            page.line(line)?;
+        }
         page.caveats(&doubts(host))?;
         let Moved { rows, footnote } = moved(host);
         if !rows.is_empty() {
@@ -224,6 +233,8 @@ fn write_markdown(page: &mut Page, checked: &Checked) -> Result<()> {
     let mut paragraphs: Vec<Vec<String>> = Vec::new();
     for host in &checked.hosts {
         paragraphs.push(vec![format!("**{}**", markdown(&opening(host)))]);
+        let details = host.answer.iter().flat_map(|answer| &answer.details);
+        paragraphs.push(details.map(|line| markdown(line)).collect());
         paragraphs.push(
             doubts(host)
                 .iter()

@@ -47,7 +47,7 @@ impl Arguments {
             level: level.as_deref(),
         };
         let comparison = compare::compare(&engine, &self.host_a, &self.host_b, scope).await?;
-        terminal::remarks("warning", &comparison.warnings);
+        terminal::warn_beside_page(&comparison.warnings, self.json);
         terminal::present(&comparison, self.json, |page, comparison| {
             write(page, comparison, self.all)
         })?;
@@ -90,14 +90,9 @@ fn describe(side: &Side) -> String {
     } else {
         words::some_of(&side.hardware, 3)
     };
-    let when = if side.first_observed_at == side.observed_at {
-        format!("at {}, {}", short(&side.revision), day(side.observed_at))
-    } else {
-        format!(
-            "from {} to {}",
-            day(side.first_observed_at),
-            day(side.observed_at)
-        )
+    let when = match side.timed_between {
+        Some((first, last)) => format!("from {} to {}", day(first), day(last)),
+        None => format!("at {}, {}", short(&side.revision), day(side.observed_at)),
     };
     let share = side.share_of_peak.map(|share| {
         format!(
@@ -119,6 +114,9 @@ fn write(page: &mut Page, comparison: &Comparison, lists_all: bool) -> Result<()
     } = comparison;
     if let Some(answer) = &comparison.answer {
         page.title(&answer.answer)?;
+        for line in &answer.details {
+            page.line(line)?;
+        }
         page.caveats(&answer.doubts)?;
         page.line("")?;
     }

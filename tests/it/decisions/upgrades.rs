@@ -1,4 +1,4 @@
-//! `compare` with ranges and facts.
+//! `compare` with ranges and facts, and `check` after an upgrade was tried.
 
 use serde_json::json;
 
@@ -57,7 +57,7 @@ fn an_upgrade_tried_in_turns() {
         );
         said.prints("1 is slower (level1/1_Add.py +")
             .prints("Slow all over")
-            .prints("torch 2.9.0 → 2.8.0");
+            .prints("A has torch 2.9.0, and B has 2.8.0.");
     }
 }
 
@@ -163,4 +163,33 @@ fn a_range_reaches_back_through_a_rename_and_a_squash() {
         ["slower", "same", "same", "same"]
     );
     assert_eq!([&answer["a_sittings"], &answer["b_sittings"]], [3, 3]);
+}
+
+#[test]
+fn a_check_goes_by_the_sittings_under_its_own_conditions_or_says_that_they_differ() {
+    let (story, _) = tried_in_turns(6);
+    let check = "check lab/results/timing/node --precision fp32";
+    story.time_each("node", &[2.4, 1.6, 2.0, 2.0]);
+    story
+        .call(0, check)
+        .prints("in 1 sitting against 3")
+        .prints("Only the dataset's measurements with torch 2.9.0 count");
+    story.declare("node", "torch = '3.0'");
+    story
+        .call(0, &format!("{check} --min-effect 30%"))
+        .prints("torch 2.8.0 → 3.0, torch 2.9.0 → 3.0");
+}
+
+#[test]
+fn a_range_of_dates_goes_by_when_the_timings_were_taken() {
+    let story = Story::new();
+    for day in 1..=3 {
+        let stated = json!({ "timed_at": format!("2025-03-0{day}T01:00:00Z") });
+        story.time_with("node", EAGER, &[2.0; 4], &stated);
+        story.call(0, "run --source lab --precision fp32");
+    }
+    story
+        .call(0, "compare node@..2025-03-02 node@2025-03-03..")
+        .prints("in 2 sittings against 1")
+        .prints("from 2025-03-01 to 2025-03-02");
 }

@@ -11,7 +11,9 @@ fn mine_unstated_and_theirs_fp32() -> Story {
     story.time("theirs", 4.0);
     story.declare("theirs", "precision = 'fp32'");
     story.commit();
-    story.call(0, "run --source git:lab");
+    story
+        .call(0, "run --source git:lab")
+        .remarks("--name lab --host mine --precision");
     story
 }
 
@@ -110,7 +112,7 @@ fn a_baseline_file_has_the_conditions_that_run_would_give_it() {
     story.declare("node", "precision = 'bf16'");
     story
         .call(0, &score)
-        .prints("bf16 (as the config's prompt asked)");
+        .prints("bf16 (assumed from the generation config)");
 }
 
 #[test]
