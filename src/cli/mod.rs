@@ -32,6 +32,7 @@ mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
 use tracing::debug;
@@ -117,6 +118,8 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
     // Each thread gets a heap of its own, and a query over a year of files would start a hundred. Jobs run on these
     // threads too, and wait there for files, so there must be more than the jobs can take.
     runtime.max_blocking_threads(2 * (parallel::workers() + IN_FLIGHT));
+    // What others free of an idle thread's heap is not used again until that thread ends.
+    runtime.thread_keep_alive(Duration::from_millis(10));
     let runtime = runtime
         .enable_all()
         .thread_stack_size(STACK_BYTES)

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::snapshot::Partition;
 
-const MOST_DECODED_BYTES: usize = 48 << 20;
+const MOST_DECODED_BYTES: usize = 32 << 20;
 
 /// Each is by the file's path.
 #[derive(Default)]

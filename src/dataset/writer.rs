@@ -12,7 +12,7 @@ use crate::store::IN_FLIGHT;
 use crate::tables::Table;
 
 /// A file is decoded whole, and is the unit of work for one core.
-pub const FILE_ROWS: usize = 40_000;
+pub const FILE_ROWS: usize = 30_000;
 
 /// A manifest takes the room of many other rows.
 const FILE_MANIFESTS: usize = 8_000;

@@ -15,8 +15,8 @@ use crate::model::layout::FileKind;
 use crate::model::mode::Mode;
 use crate::tables::rows::FileRow;
 
-/// About 50,000 entries, as KernelBench writes them.
-const GROUP_BYTES: u64 = 8 << 20;
+/// About 35,000 entries, as KernelBench writes them.
+const GROUP_BYTES: u64 = 6 << 20;
 
 pub struct PlannedFile {
     pub row: FileRow,

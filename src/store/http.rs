@@ -1,6 +1,6 @@
 //! The requests to a bucket, with time for what they carry.
 //!
-//! object_store gives every request 30 s in all, which a part of 16 MiB outlasts on a slow line.
+//! object_store gives every request 30 s in all, which a part of 8 MiB outlasts on a slow line.
 
 use std::io;
 use std::time::Duration;

@@ -11,7 +11,7 @@ use crate::base::digest::{Digest, Hasher};
 use crate::base::error::Result;
 
 /// S3 allows 10,000 parts, and some stores want all but the last to be of one size.
-const PART_BYTES: usize = 16 << 20;
+const PART_BYTES: usize = 8 << 20;
 
 pub struct Uploaded {
     pub digest: Digest,

@@ -2,7 +2,6 @@
 
 pub mod columns;
 mod descriptors;
-mod dictionary;
 mod error;
 mod kinds;
 pub mod parquet;

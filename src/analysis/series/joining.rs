@@ -1,5 +1,6 @@
 //! Joins stretches of measurements into series, which go on through edits and renames.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
@@ -48,10 +49,12 @@ pub fn join(
 ) -> Vec<Joined> {
     let (mut series, mut last_seen) = (Points::new(), BTreeMap::new());
     for (stretch, points) in stretches.iter().zip(points) {
-        series
-            .entry(stretch.key.clone())
-            .or_default()
-            .extend(points);
+        match series.entry(stretch.key.clone()) {
+            Entry::Occupied(mut known) => known.get_mut().extend(points),
+            Entry::Vacant(new) => {
+                new.insert(points);
+            }
+        }
         let seen = last_seen.entry(&stretch.key).or_insert(stretch);
         if (stretch.last_seen, &stretch.file) > (seen.last_seen, &seen.file) {
             *seen = stretch;

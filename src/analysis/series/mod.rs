@@ -101,6 +101,7 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
     while let Some(batch) = batches.try_next().await? {
         reader.add(&batch)?;
     }
+    drop((batches, reader.stretch_keys));
     let sitting_of = |revision: &str| reader.sitting_of.get(revision).copied().unwrap_or_default();
     let mut moves: BTreeMap<usize, Vec<Move>> = BTreeMap::new();
     if reader.has_moves {
