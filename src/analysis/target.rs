@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::show;
+use crate::analysis::series::EntryName;
 use crate::analysis::trends;
 use crate::base::error::{Error, Result};
 use crate::base::words::short;
@@ -154,7 +155,7 @@ async fn incident(engine: &Engine, id: &str) -> Result<Target> {
         );
         let mut anchors = engine.query(&ANCHORS).with("runs", &runs).rows().await?;
         for anchor in &mut anchors {
-            let entry = [&anchor.file, &anchor.level, &anchor.problem].map(String::clone);
+            let entry = EntryName::new(&anchor.file, &anchor.level, &anchor.problem);
             anchor.ratio = ratios.get(&(&anchor.revision, &entry)).copied();
         }
         anchors.retain(|anchor| anchor.ratio.is_some());

@@ -326,16 +326,16 @@ fn tidy(level_ms: f64) -> f64 {
 fn change_row(incident: &IncidentRow, member: Member<'_>) -> ChangeRow {
     let (Member { measured, change }, series) = (member, member.series());
     let subject = &measured.subjects[change.series];
-    let [_, level, problem] = subject.entry.clone();
+    let EntryName { level, problem, .. } = &subject.entry;
     let onset = member.revision_of(change.point);
     ChangeRow {
         source: incident.source.clone(),
         host: series.host.clone(),
         mode: series.mode.clone(),
-        problem_id: names::problem_id(&problem),
-        level,
-        problem,
-        precision: subject.precision.clone(),
+        problem_id: names::problem_id(problem),
+        level: level.to_string(),
+        problem: problem.to_string(),
+        precision: subject.precision.to_string(),
         revision: onset.id.clone(),
         recorded_at: onset.observed_at,
         before_ms: tidy(change.before_ms),

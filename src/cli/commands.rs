@@ -217,7 +217,8 @@ pub enum Command {
     /// failing after 36 hours.
     ///
     /// A host is listed as silent if one of its modes has had no new timing for three times its usual gap. That is
-    /// the median of its last 20 gaps of an hour or more, and there must be at least two. To allow for weekends, a
+    /// the median of its last 20 gaps of an hour or more, and there must be eight, or two or more that are mostly
+    /// regular. To allow for weekends, a
     /// pause of under a week counts only if the same hours of the week before had two timings or more, or in the
     /// host's first week. The current time is taken to be the head's date plus the time since it was ingested, so
     /// reading old history does not make every host silent. To retire a mode or a host, remove its timing file or

@@ -96,6 +96,11 @@ impl Engine {
         let mut config = SessionConfig::new().with_information_schema(true);
         // Our footers are far smaller than the half a MiB that would be fetched for each.
         config.options_mut().execution.parquet.metadata_size_hint = Some(16 << 10);
+        // DataFusion's two plans disagree on whether `IS TRUE` can be null, and would refuse to aggregate `withdrawn`.
+        config
+            .options_mut()
+            .execution
+            .skip_physical_aggregate_schema_check = true;
         // Without this, a view would lose its ORDER BY.
         config
             .options_mut()

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ahash::RandomState;
 use arrow::array::{
-    Array, ArrayRef, DictionaryArray, Int64Array, RecordBatch, StringArray, StringViewArray,
-    UInt32Array, new_null_array,
+    Array, ArrayRef, AsArray, DictionaryArray, Int64Array, RecordBatch, StringArray,
+    StringViewArray, UInt32Array, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
@@ -47,8 +47,37 @@ pub fn spread<S: AsRef<str>>(
     ))
 }
 
+/// Makes text a dictionary without repeats. In text that was read or queried, repeats mostly share one view.
+pub fn gather(column: &ArrayRef) -> ArrayRef {
+    if let Some(joined) = column.as_dictionary_opt::<UInt32Type>() {
+        let keys = Vec::from_iter(joined.keys().iter().map(|key| key.unwrap_or(NO_KEY)));
+        return spread(joined.values().as_string::<i32>(), &keys);
+    }
+    let Some(texts) = column.as_string_view_opt() else {
+        return column.clone();
+    };
+    let (mut values, mut key_of_view, mut last) = (Vec::new(), ahash::AHashMap::new(), None);
+    let keys = texts
+        .views()
+        .iter()
+        .enumerate()
+        .map(|(row, view)| match last {
+            _ if texts.is_null(row) => NO_KEY,
+            Some((last_view, key)) if last_view == view => key,
+            _ => {
+                let key = *key_of_view.entry(view).or_insert_with(|| {
+                    values.push(Some(texts.value(row)));
+                    values.len() as u32 - 1
+                });
+                last.insert((view, key)).1
+            }
+        });
+    let keys: Vec<u32> = keys.collect();
+    spread(values, &keys)
+}
+
 /// Has a null for each [`NO_KEY`].
-fn key_column(mut keys: Vec<u32>) -> UInt32Array {
+pub fn key_column(mut keys: Vec<u32>) -> UInt32Array {
     let nulls = keys
         .contains(&NO_KEY)
         .then(|| BooleanBuffer::collect_bool(keys.len(), |row| keys[row] != NO_KEY));

@@ -2,6 +2,7 @@
 
 pub mod columns;
 mod descriptors;
+mod dictionary;
 mod error;
 mod kinds;
 pub mod parquet;

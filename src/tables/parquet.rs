@@ -10,15 +10,15 @@ use parquet::arrow::arrow_reader::{
     ArrowPredicateFn, ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
     RowFilter,
 };
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::arrow_writer::{ArrowWriterOptions, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
+use super::dictionary::{TextDictionary, finished_chunk};
 use super::{Table, columns};
 
 /// Columns whose values seldom repeat, for which a dictionary is wasted work.
@@ -36,8 +36,8 @@ const SELDOM_REPEATED: [&str; 12] = [
     "manifest",
     "bytes",
 ];
-/// Columns by whose bounds a query can skip a file.
-const LOOKED_UP_BY: [&str; 3] = ["part", "host", "external_id"];
+/// Columns that queries look rows up by, besides the dictionaries, whose bounds cost nothing.
+const LOOKED_UP_BY: [&str; 2] = ["part", "external_id"];
 
 /// Each reader and writer of a zstd column sets up two contexts, which for a small one is most of the work.
 const ZSTD_FROM_BYTES: usize = 16 << 10;
@@ -69,24 +69,63 @@ fn properties() -> WriterPropertiesBuilder {
     properties
 }
 
+/// One row group.
 pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
+    let (fields, arrays) = (batch.schema_ref().fields().iter(), batch.columns());
+    let gathered = fields.zip(arrays).map(|(field, array)| {
+        let repeats = !SELDOM_REPEATED.contains(&field.name().as_str());
+        (
+            field.name(),
+            if repeats {
+                columns::gather(array)
+            } else {
+                array.clone()
+            },
+            true,
+        )
+    });
+    let batch = RecordBatch::try_from_iter_with_nullable(gathered)?;
     let mut properties = properties().set_compression(Compression::SNAPPY);
     for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        if column.get_buffer_memory_size() >= ZSTD_FROM_BYTES {
+        if column.get_buffer_memory_size() >= ZSTD_FROM_BYTES
+            && TextDictionary::of(column).is_none()
+        {
             properties = properties.set_column_compression(
                 field.name().as_str().into(),
                 Compression::ZSTD(ZstdLevel::default()),
             );
         }
     }
-    // Any column may hold nulls, so that all files of a table have one schema.
-    let fields = batch.schema_ref().fields().iter();
-    let fields = fields.map(|field| field.as_ref().clone().with_nullable(true));
-    let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-    let options = without_arrow_schema(properties);
-    let mut writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options)?;
-    writer.write(batch)?;
-    Ok(writer.into_inner()?.into())
+    let writer = ArrowWriter::try_new_with_options(
+        Vec::new(),
+        batch.schema(),
+        without_arrow_schema(properties),
+    )?;
+    let (mut file, factory) = writer.into_serialized_writer()?;
+    if batch.num_rows() > 0 {
+        let mut leaf_writers = factory
+            .create_column_writers(0)?
+            .into_iter()
+            .zip(file.schema_descr().columns().to_vec());
+        let (mut group, mut compressor) = (file.next_row_group()?, zstd::bulk::Compressor::new(1)?);
+        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            if let Some(dictionary) = TextDictionary::of(column)
+                && let Some((_, descriptor)) = leaf_writers.next()
+            {
+                let (bytes, chunk) = dictionary.encode(descriptor, &mut compressor)?;
+                group.append_column(&bytes, chunk)?;
+                continue;
+            }
+            for (leaf, (mut writer, _)) in
+                compute_leaves(field, column)?.iter().zip(&mut leaf_writers)
+            {
+                writer.write(leaf)?;
+                writer.close()?.append_to_row_group(&mut group)?;
+            }
+        }
+        group.close()?;
+    }
+    Ok(file.into_inner()?.into())
 }
 
 /// The wanted columns of a file's rows, or of those of some parts. A column that the file lacks is null.
@@ -150,15 +189,10 @@ impl Joiner {
         {
             let mut joined = self.0.next_row_group()?;
             for column in group.columns() {
-                let chunk = ColumnCloseResult {
-                    bytes_written: column.compressed_size() as u64,
-                    rows_written: group.num_rows() as u64,
-                    metadata: column.clone(),
-                    bloom_filter: None,
-                    column_index: None,
-                    offset_index: None,
-                };
-                joined.append_column(file, chunk)?;
+                joined.append_column(
+                    file,
+                    finished_chunk(column.clone(), group.num_rows() as u64),
+                )?;
             }
             joined.close()?;
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
-use crate::analysis::series::Measurements;
+use crate::analysis::series::{EntryName, Measurements};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::dataset::Dataset;
@@ -94,7 +94,7 @@ pub async fn failing(
         .subjects
         .iter()
         .filter(|one| one.is_measured && !failed_at(&one.entry).contains(&measured.head));
-    let living_files: HashSet<&String> = passing.map(|subject| &subject.entry[0]).collect();
+    let living_files: HashSet<_> = passing.map(|subject| &subject.entry.file).collect();
     let mut versions = Versions {
         dataset,
         measured,
@@ -108,7 +108,11 @@ pub async fn failing(
         .zip(&measured.subjects)
         .filter(|(_, subject)| subject.is_latest)
     {
-        let [file, level, problem] = &subject.entry;
+        let EntryName {
+            file,
+            level,
+            problem,
+        } = &subject.entry;
         let Some(last_pass) = series.points.last().map(|point| point.sitting) else {
             continue;
         };
@@ -142,8 +146,8 @@ pub async fn failing(
             source: source.into(),
             host: series.host.clone(),
             mode: series.mode.clone(),
-            level: level.clone(),
-            problem: problem.clone(),
+            level: level.to_string(),
+            problem: problem.to_string(),
             failing_since: measured.sittings[first].revision.observed_at,
             last_passed_at,
             item: Item {

@@ -108,8 +108,8 @@ impl<'a> HostHistory<'a> {
             .enumerate()
             .filter_map(|(index, series)| Some((index, series.points.last()?)));
         let is_named = |point: &Point| {
-            let [_, level, problem] = measured.entry_of(point);
-            level == new.level && problem == new.problem
+            let entry = measured.entry_of(point);
+            *entry.level == new.level && *entry.problem == new.problem
         };
         let has_its_code = |point: &Point| {
             new.timed_code_digest.is_some()

@@ -201,9 +201,7 @@ pub async fn selected<'a>(
     let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
     let dates = Dates::read(engine, measured, scope.mode).await?;
     let mut timed = BTreeSet::new();
-    for ([file, level, problem], points) in
-        matching(named, selection, measured, &dates, scope.mode)?
-    {
+    for (entry, points) in matching(named, selection, measured, &dates, scope.mode)? {
         timed.extend(points.iter().map(|point| dates.of(measured, point)));
         sittings.extend(
             points
@@ -214,9 +212,9 @@ pub async fn selected<'a>(
         newest_sittings.insert(newest);
         let key = RunKey {
             revision: sittings[&newest].id.clone(),
-            file,
-            level,
-            problem,
+            file: entry.file.to_string(),
+            level: entry.level.to_string(),
+            problem: entry.problem.to_string(),
         };
         samples.insert(
             key,

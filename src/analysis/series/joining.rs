@@ -2,34 +2,22 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{EntryName, Stretch};
+use super::stretch::{EntryName, Key, Stretch};
 use crate::model::changes::Point;
-
-/// Measurements with one key are one series.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
-    pub host: String,
-    pub mode: String,
-    pub precision: String,
-    pub gpu: String,
-    pub level: String,
-    /// Where they cannot be read, the code stands for them.
-    pub inputs: String,
-    pub problem: String,
-}
 
 /// A timing file that a revision gave another host or mode.
 #[derive(Deserialize)]
 pub struct Move {
     pub revision: String,
-    host: String,
-    mode: String,
-    old_host: String,
-    old_mode: String,
-    old_precision: String,
+    host: Arc<str>,
+    mode: Arc<str>,
+    old_host: Arc<str>,
+    old_mode: Arc<str>,
+    old_precision: Arc<str>,
 }
 
 pub struct Joined {
@@ -120,7 +108,7 @@ fn follow_renamed_problems(series: &mut Points, stretches: &[Stretch]) {
         Some((
             code,
             Key {
-                problem: String::new(),
+                problem: Arc::default(),
                 ..key.clone()
             },
         ))

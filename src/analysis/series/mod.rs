@@ -3,14 +3,18 @@
 mod joining;
 mod reading;
 mod sittings;
+mod stretch;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures::TryStreamExt;
 
-use self::joining::{Joined, Key, Move};
+use self::joining::{Joined, Move};
 use self::reading::Reader;
 pub use self::sittings::Sitting;
+pub use self::stretch::EntryName;
+use self::stretch::Stretch;
 use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
@@ -25,29 +29,11 @@ const POINTS: Query = query!("commands/series_points");
 const MOVES: Query<Move> = query!("commands/series_moves");
 pub const ENVIRONMENTS: Query<EnvironmentRow> = query!("commands/environments");
 
-/// An entry's place: its timing file, level and problem.
-pub type EntryName = [String; 3];
-
-/// The part of a series that has one file, one name and one code.
-struct Stretch {
-    key: Key,
-    file: String,
-    /// `None` without a module.
-    code: Option<String>,
-    last_seen: usize,
-}
-
-impl Stretch {
-    fn entry(&self) -> EntryName {
-        [&self.file, &self.key.level, &self.key.problem].map(String::clone)
-    }
-}
-
 /// What a [`Series`] is of, besides its host and mode.
 pub struct Subject {
     /// Where it was last seen.
     pub entry: EntryName,
-    pub precision: String,
+    pub precision: Arc<str>,
     /// Whether it is the last series that its entry had.
     pub is_latest: bool,
     /// Whether the head also has that entry, passed or not.
@@ -118,8 +104,8 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
     let subjects = subjects(&joined, head, &reader.failures);
     let series = |Joined { key, points, .. }| Series {
         family: names::family(&key.level, &key.problem).into(),
-        host: key.host,
-        mode: key.mode,
+        host: key.host.to_string(),
+        mode: key.mode.to_string(),
         points,
     };
     Ok(Measurements {
@@ -216,7 +202,7 @@ impl Measurements<'_> {
     pub fn conditions_of(&self, point: &Point) -> Conditions {
         let key = &self.stretch(point).key;
         Conditions {
-            hardware: Some(key.gpu.clone()).filter(|gpu| !gpu.is_empty()),
+            hardware: Some(key.gpu.to_string()).filter(|gpu| !gpu.is_empty()),
             precision: Some(Precision::as_written(&key.precision)),
             ..self.conditions[point.conditions as usize].clone()
         }
@@ -233,7 +219,7 @@ impl Measurements<'_> {
         let inputs = &*stretch.key.inputs;
         stretch
             .code
-            .as_ref()
+            .as_deref()
             .filter(|code| *code != inputs)
             .map(|_| inputs)
     }

@@ -1,14 +1,14 @@
 //! Sorts rows of runs into stretches. Rows come in no order, and the result must not depend on that.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use arrow::array::{AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
-use super::joining::Key;
-use super::{EntryName, Stretch};
+use super::stretch::{EntryName, Key, Stretch};
 use crate::base::error::Result;
 use crate::model::changes::Point;
 use crate::model::conditions::Conditions;
@@ -28,12 +28,22 @@ pub struct Reader<'a> {
     pub failures: HashMap<EntryName, Vec<usize>>,
     pub has_moves: bool,
     pub stretch_keys: Interner<Vec<u8>>,
+    pub texts: AHashSet<Arc<str>>,
 }
 
 fn text(batch: &RecordBatch, name: &str) -> Result<StringViewArray> {
     Ok(cast(columns::any(batch, name)?, &DataType::Utf8View)?
         .as_string_view()
         .clone())
+}
+
+fn shared(texts: &mut AHashSet<Arc<str>>, text: &str) -> Arc<str> {
+    if let Some(known) = texts.get(text) {
+        return known.clone();
+    }
+    let new = Arc::<str>::from(text);
+    texts.insert(new.clone());
+    new
 }
 
 impl Reader<'_> {
@@ -71,12 +81,16 @@ impl Reader<'_> {
                 .get(revision.value(row))
                 .copied()
                 .unwrap_or_default();
-            let owned = |column: &StringViewArray| cell(column, row).unwrap_or_default().to_owned();
+            let mut owned = |column: &StringViewArray| {
+                shared(&mut self.texts, cell(column, row).unwrap_or_default())
+            };
             if !has_passed.value(row) {
-                self.failures
-                    .entry([file, level, problem].map(owned))
-                    .or_default()
-                    .push(sitting);
+                let entry = EntryName {
+                    file: owned(file),
+                    level: owned(level),
+                    problem: owned(problem),
+                };
+                self.failures.entry(entry).or_default().push(sitting);
                 continue;
             }
 
@@ -135,7 +149,12 @@ impl Reader<'_> {
             last_conditions = Some((stated, conditions));
             let value = unstalled.value(row).ln();
             let stretch = index as u32;
-            self.points[index].push(Point {
+            let points = &mut self.points[index];
+            // A fleet's series all grow at once, so doubling them would take far more memory than they need.
+            if points.len() == points.capacity() {
+                points.reserve_exact(points.len() / 4 + 8);
+            }
+            points.push(Point {
                 sitting,
                 value,
                 conditions,

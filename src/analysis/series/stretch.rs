@@ -1,0 +1,53 @@
+//! What identifies a series. A fleet has a hundred thousand series and few distinct texts, so they share them.
+
+use std::sync::Arc;
+
+/// Where an entry stands in a revision.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct EntryName {
+    pub file: Arc<str>,
+    pub level: Arc<str>,
+    pub problem: Arc<str>,
+}
+
+impl EntryName {
+    pub fn new(file: &str, level: &str, problem: &str) -> Self {
+        Self {
+            file: file.into(),
+            level: level.into(),
+            problem: problem.into(),
+        }
+    }
+}
+
+/// Measurements with one key are one series.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub host: Arc<str>,
+    pub mode: Arc<str>,
+    pub precision: Arc<str>,
+    pub gpu: Arc<str>,
+    pub level: Arc<str>,
+    /// Where they cannot be read, the code stands for them.
+    pub inputs: Arc<str>,
+    pub problem: Arc<str>,
+}
+
+/// The part of a series that has one file, one name and one code.
+pub struct Stretch {
+    pub key: Key,
+    pub file: Arc<str>,
+    /// `None` without a module.
+    pub code: Option<Arc<str>>,
+    pub last_seen: usize,
+}
+
+impl Stretch {
+    pub fn entry(&self) -> EntryName {
+        EntryName {
+            file: self.file.clone(),
+            level: self.key.level.clone(),
+            problem: self.key.problem.clone(),
+        }
+    }
+}
