@@ -39,6 +39,10 @@ impl Memory {
         files.last().map(|(_, (rows, _))| rows.clone())
     }
 
+    pub fn forget_decoded(&self) {
+        *locked(&self.decoded) = Decoded::default();
+    }
+
     pub fn keep_decoded(&self, path: &str, rows: &RecordBatch) {
         let (mut decoded, bytes) = (locked(&self.decoded), rows.get_array_memory_size());
         while decoded.bytes + bytes > MOST_DECODED_BYTES

@@ -243,6 +243,11 @@ impl Dataset {
         Ok(rows)
     }
 
+    /// Frees the memory of those files, for work that reads others.
+    pub fn forget_batches(&self) {
+        self.memory.forget_decoded();
+    }
+
     pub async fn batches(&self, table: Table, files: &[DataFile]) -> Result<Vec<RecordBatch>> {
         let reads = Vec::from_iter(files.iter().map(|file| self.batch(table, file)));
         stream::iter(reads).buffered(IN_FLIGHT).try_collect().await

@@ -90,6 +90,7 @@ pub async fn write_runs(
     if paths.is_empty() {
         return Ok(Vec::new());
     }
+    dataset.forget_batches();
     let has_manifests = paths.contains(&manifests_path());
     let mut uploads = Uploads(
         paths

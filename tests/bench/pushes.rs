@@ -38,10 +38,11 @@ pub fn fleets(options: &Options, scratch: &Path) -> Result<()> {
     large.write(&large_tree)?;
 
     let lake = Lake::new(scratch.join("lake"));
+    let rounds = options.rounds.min(3);
     let compare = |flags: &[&str]| {
         let (once, each) = (
-            costs(options, &lake, &nightly_tree, flags)?,
-            costs(options, &lake, &pushed_tree, flags)?,
+            costs(rounds, &lake, &nightly_tree, flags)?,
+            costs(rounds, &lake, &pushed_tree, flags)?,
         );
         let command = [&["run"], &flags[..flags.len().min(1)]].concat().join(" ");
         once.run.report(
@@ -59,7 +60,8 @@ pub fn fleets(options: &Options, scratch: &Path) -> Result<()> {
     };
     compare(CITED)?;
     let few = compare(&[])?;
-    let many = costs(options, &lake, &large_tree, &[])?;
+    // One round of this takes as long as all the others.
+    let many = costs(1, &lake, &large_tree, &[])?;
     many.run.report(
         &format!("the same, 100 hosts: {}", many.size),
         Some(&few.run),
@@ -74,9 +76,9 @@ pub fn fleets(options: &Options, scratch: &Path) -> Result<()> {
     Ok(())
 }
 
-fn costs(options: &Options, lake: &Lake, tree: &Path, flags: &[&str]) -> Result<Costs> {
+fn costs(rounds: u64, lake: &Lake, tree: &Path, flags: &[&str]) -> Result<Costs> {
     let [mut run, mut changes, mut verify]: [Series; 3] = Default::default();
-    for _ in 0..options.rounds.min(3) {
+    for _ in 0..rounds {
         clear(&lake.path)?;
         run.measure(&mut lake.ingest(tree, flags))?;
         changes.measure(&mut lake.command(&["changes"]))?;

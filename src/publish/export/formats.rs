@@ -56,7 +56,7 @@ impl Lines {
 
     /// Takes the lines gathered so far.
     pub fn take(&mut self) -> Vec<u8> {
-        let next = Vec::with_capacity(self.buffer.capacity());
+        let next = Vec::with_capacity(self.buffer.len() + self.buffer.len() / 8);
         std::mem::replace(&mut self.buffer, next)
     }
 }

@@ -31,7 +31,7 @@ use crate::tables::RunRows;
 use crate::tables::columns::cell;
 
 /// Rows between two pauses, at which a caller sends on what it has gathered.
-pub const STEP_ROWS: usize = 4096;
+pub const STEP_ROWS: usize = 2048;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Filter {
