@@ -139,7 +139,8 @@ pub enum Command {
     /// the two runs decides each verdict.
     ///
     /// A side can also cover several sittings. A sitting is the timings that a host added in one revision.
-    /// `node@2026-03-01..2026-03-07` is those from the first day to the last; an end may also be a revision, or be
+    /// `node@2026-03-01..2026-03-07` is those timed from the first day to the last, even if they were committed
+    /// later. An end may also be a revision, or be
     /// left out. `node,torch=2.9*,driver=570.86` is those with both facts, where `*` stands for any text. The facts
     /// are `torch`, `cuda`, `driver`, `precision`, `hardware`, `l2_cache`, `warmups` and `timer`. The noise between
     /// sittings then decides. If a module changed within a side, only its newest code counts. Withdrawn
@@ -157,6 +158,9 @@ pub enum Command {
     /// It compares each new timing with that problem's usual time and noise on the same host. Timings that the
     /// dataset already has are skipped, so a branch is judged on what it timed itself, even if that is only a few
     /// problems. If the answer asks for more sittings, time again and give each folder as another source.
+    ///
+    /// If the host was timed under several conditions, only the measurements that match the new ones count, provided
+    /// that there are at least three.
     ///
     /// An edited or renamed module is judged against its earlier timings, as long as its inputs are the same. The
     /// answer names each problem that could not be judged and why, and each edited module that was not timed.
@@ -179,7 +183,8 @@ pub enum Command {
     ///
     /// It takes each host at its newest revision, and ranks them by the geometric mean of their times. Only
     /// problems that all of them passed, with the same code and the same known precision, count. The share of peak
-    /// is the median over a host's problems.
+    /// is the median over a host's problems. `timed` is the date of a host's newest timing, or `by DATE` if only its
+    /// revision's date is known.
     ///
     /// Hosts that timed other modules, or in another precision, get a separate table. A host joins a table if it
     /// shares at least half of its own or the table's problems, and if the table keeps a fifth of those that it

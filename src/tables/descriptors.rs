@@ -62,7 +62,7 @@ const MEAN_MS: Column = column("mean_ms", Float, "The mean, as the file has it."
 const MODULE_DIGEST: Column = column(
     "module_digest",
     Text,
-    "Of the module's bytes at this revision. It follows a problem through time.",
+    "Of the module's bytes at this revision.",
 );
 const WORKLOAD_DIGEST: Column = column("workload_digest", Text, "Of the workload's manifest.");
 const OPERATION_DIGEST: Column = column("operation_digest", Text, "Of the operation's manifest.");

@@ -176,7 +176,7 @@ fn duckdb_gives_a_sample_no_speedup_over_a_withdrawn_baseline() {
         duckdb_value(&lab, "SELECT count(speedup) FROM samples")
     };
     assert_eq!(speedups(), "1");
-    lab.ok(&["note", "new@2026-01-06", "Too hot.", "--type", "withdrawn"]);
+    lab.ok(&["note", "new@2025-01-06", "Too hot.", "--type", "withdrawn"]);
     assert_eq!(lab.rows("SELECT count(speedup) FROM samples"), ["0"]);
     assert_eq!(speedups(), "0");
 }
