@@ -2,8 +2,9 @@
 
 usage: check_rates.py KERNLAKE MAKE_NIGHTS [SEEDS]
 
-MAKE_NIGHTS is the generator of a fleet's nights that docs/reference/statistics.md describes. Each night of its two
-hosts is checked against the nights before it: as it is, and with a third of its problems 25% slower.
+MAKE_NIGHTS is the generator of a fleet's nights that docs/reference/statistics.md describes. Each night
+of its two hosts is checked against the nights before it: as it is, and with a third of its problems 25%
+slower.
 """
 
 import csv
