@@ -42,8 +42,8 @@ const COMMANDS: &[&str] = &[
     "gc --keep 1 --grace 0s",
 ];
 
-/// The keys of these objects are data, such as paths, and not names.
-const KEYED_BY_DATA: &[&str] = &["files", "current.json $.tables"];
+/// The keys of these objects are not promised. They are data, such as paths, or belong to the stored format.
+const OPAQUE: &[&str] = &["files", "current.json $.tables", "$.copy_of_snapshot"];
 
 fn flags(lab: &Lab, surface: &mut BTreeSet<String>) {
     let overview = lab.ok(&["--help"]).out;
@@ -72,7 +72,7 @@ fn flags(lab: &Lab, surface: &mut BTreeSet<String>) {
 fn keys(place: &str, value: &Value, surface: &mut BTreeSet<String>) {
     let kind = match value {
         Value::Object(members) => {
-            if !KEYED_BY_DATA.iter().any(|name| place.ends_with(name)) {
+            if !OPAQUE.iter().any(|name| place.ends_with(name)) {
                 members
                     .iter()
                     .for_each(|(key, member)| keys(&format!("{place}.{key}"), member, surface));
