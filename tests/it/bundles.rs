@@ -128,31 +128,51 @@ fn each_measurement_is_published_once_however_the_nights_fall() {
     assert_eq!(published(&lab, "out"), ["8@08", "7.5@11", "7@09"]);
 }
 
+/// Starts `export --new`, and kills it once its folder has been seen to change so many times. False if it ended first.
+fn export_is_killed(lab: &Lab, after_changes: u32) -> bool {
+    let listing = || -> Vec<_> {
+        let entries = walkdir::WalkDir::new(lab.path("out")).sort_by_file_name();
+        let entries = entries.into_iter().flatten();
+        entries.map(|entry| entry.into_path()).collect()
+    };
+    let mut seen = listing();
+    let mut changes = 0;
+    let mut child = lab.command(&NEW).spawn().unwrap();
+    while changes < after_changes && child.try_wait().unwrap().is_none() {
+        let now = listing();
+        if now != seen {
+            changes += 1;
+            seen = now;
+        }
+    }
+    child.kill().unwrap();
+    let code = child.wait().unwrap().code();
+    assert!(matches!(code, None | Some(0)), "it exited with {code:?}");
+    code.is_none()
+}
+
 #[test]
 #[ignore = "slow; .ci/run starts it"]
 fn a_killed_export_neither_loses_nor_repeats() {
-    let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(3));
-    let mut killed = 0;
-    for day in 1..=6 {
+    let lab = Lab::new();
+    lab.tree("t").nights(1..=1);
+    lab.ingest("git:t", &["--no-manifests"]);
+    // The first export to finish has only the head, so every night is owed only from then on.
+    lab.ok(&NEW);
+    for day in 2..=9 {
         lab.tree("t").nights(day..=day);
         lab.ingest("git:t", &["--no-manifests"]);
-        let started = std::time::Instant::now();
-        lab.ok(&["export", "--to", "timing", "--format", "bundle"]);
-        let whole = started.elapsed();
-        for _ in 0..4 {
-            let mut child = lab.command(&NEW).spawn().unwrap();
-            std::thread::sleep(whole.mul_f64(0.6 + random.f64() / 2.0));
-            child.kill().unwrap();
-            if child.wait().unwrap().code().is_none() {
-                killed += 1;
+        let before = contents(lab.path("out"));
+        // Each night is killed later. One that ends first is undone, and tried again with an earlier kill.
+        let mut after_changes = day - 1;
+        while !export_is_killed(&lab, after_changes) {
+            after_changes -= 1;
+            fs::remove_dir_all(lab.path("out")).unwrap();
+            for (name, bytes) in &before {
+                write(lab.path("out").join(name), bytes);
             }
         }
-        // The first export to finish has only the head, so every night is owed only from then on.
-        if day == 1 {
-            lab.ok(&NEW);
-        }
     }
-    assert!(killed > 0, "every export ended before its kill");
 
     lab.ok(&NEW);
     let mut runs = published(&lab, "out");
@@ -160,7 +180,8 @@ fn a_killed_export_neither_loses_nor_repeats() {
     assert_eq!(
         runs,
         [
-            "1@01", "2@02", "3@03", "4@04", "5@05", "6@06", "50@01", "60@01"
+            "1@01", "2@02", "3@03", "4@04", "5@05", "6@06", "7@07", "8@08", "9@09", "50@01",
+            "60@01"
         ]
     );
     lab.ok(&["verify", "out"]);
