@@ -8,7 +8,7 @@
 //! [`delete`] then writes a tombstone over each dropped snapshot, which keeps its number taken, and
 //! deletes the files. `jobs/gc.rs` puts these steps in a safe order.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::pin::pin;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -47,13 +47,6 @@ pub struct Collected {
     pub planned_at: u64,
 }
 
-/// What is left of a snapshot once it is read: enough to tell which files it needs.
-struct SnapshotFiles {
-    number: u64,
-    committed_at: DateTime<Utc>,
-    files_of_no_revision: Vec<String>,
-}
-
 /// Carries out a plan. Snapshots go first: a crash then leaves spare files, never a snapshot that lacks one.
 pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> {
     for number in &collected.snapshots_dropped {
@@ -76,13 +69,10 @@ pub async fn delete(dataset: &Dataset, collected: &mut Collected) -> Result<()> 
 }
 
 async fn was_restored_since(dataset: &Dataset, planned_at: u64) -> Result<bool> {
-    for number in dataset
-        .numbers()
-        .await?
-        .into_iter()
-        .filter(|number| *number > planned_at)
-    {
-        if matches!(dataset.slot(number).await?, Slot::Live(snapshot) if snapshot.restored_from.is_some())
+    for number in dataset.numbers().await? {
+        if number > planned_at
+            && let Slot::Live(snapshot) = dataset.slot(number).await?
+            && snapshot.restored_from.is_some()
         {
             return Ok(true);
         }
@@ -120,101 +110,82 @@ pub async fn plan(
     cutoff: DateTime<Utc>,
 ) -> Result<Collected> {
     let stored = dataset.store.list_all(naming::DATA).await?;
-    let numbers: Vec<u64> = dataset
-        .numbers()
-        .await?
-        .into_iter()
-        .filter(|number| *number <= head.number)
-        .collect();
+    let mut numbers = dataset.numbers().await?;
+    numbers.retain(|number| *number <= head.number);
 
-    // Each partition, with the newest snapshot that lists it.
+    // By path, the newest snapshot that lists each file, and each partition.
+    let mut last_listed: HashMap<String, u64> = HashMap::new();
     let mut partitions: BTreeMap<String, (DataFile, u64)> = BTreeMap::new();
-    let mut snapshots = Vec::new();
+    let mut live = Vec::new();
+    let mut commit_times = Vec::new();
     let mut slots = pin!(dataset.slots(&numbers));
     while let Some((number, slot)) = slots.next().await {
         let snapshot = match slot {
             Ok(Slot::Live(snapshot)) => *snapshot,
             Ok(Slot::Dropped | Slot::Absent) => continue,
             // Nobody can read it, so it needs no file.
-            Err(Error::Damaged { .. }) if number < head.number => Snapshot {
-                number,
-                ..Snapshot::default()
-            },
+            Err(Error::Damaged { .. }) if number < head.number => Snapshot::default(),
             Err(error) => return Err(error),
         };
         for file in partition_files(&snapshot.stored_revisions()) {
-            partitions.insert(file.path.clone(), (file.clone(), snapshot.number));
+            partitions.insert(file.path.clone(), (file.clone(), number));
         }
-        let files_of_no_revision = snapshot
-            .tables_of_no_revision()
-            .flat_map(TableFiles::paths)
-            .collect();
-        snapshots.push(SnapshotFiles {
-            number: snapshot.number,
-            committed_at: snapshot.committed_at,
-            files_of_no_revision,
-        });
+        for path in snapshot.tables_of_no_revision().flat_map(TableFiles::paths) {
+            last_listed.insert(path, number);
+        }
+        live.push(number);
+        commit_times.push(snapshot.committed_at);
     }
-    if snapshots.last().map_or(0, |newest| newest.number) != head.number {
+    if live.last().copied().unwrap_or_default() != head.number {
         return Err(DatasetError::ConcurrentGc {
             location: dataset.location().clone(),
         }
         .into());
     }
-
-    let droppable = snapshots.len().saturating_sub(policy.keep.max(1));
-    let dropped = (0..droppable)
-        .take_while(|index| snapshots[index + 1].committed_at <= cutoff)
-        .count();
-    let oldest_kept = snapshots.get(dropped).map_or(0, |snapshot| snapshot.number);
-    let (mut needed, mut committed) = (HashSet::new(), HashSet::new());
-    let mut mark = |path: String, number: u64| {
-        let paths = if number >= oldest_kept {
-            &mut needed
-        } else {
-            &mut committed
-        };
-        paths.insert(path);
-    };
-    for snapshot in &snapshots {
-        for path in &snapshot.files_of_no_revision {
-            mark(path.clone(), snapshot.number);
-        }
+    if head.number == 0 && stored.is_empty() {
+        return Err(dataset.not_found_error());
     }
+
+    let droppable = live.len().saturating_sub(policy.keep.max(1));
+    let dropped = (0..droppable)
+        .take_while(|index| commit_times[index + 1] <= cutoff)
+        .count();
+    let oldest_kept = live.get(dropped).copied().unwrap_or_default();
     for (file, number) in partitions.into_values() {
+        let mut paths = Vec::from_iter(file.paths());
         match dataset.partition(&file).await {
-            Ok(partition) => partition.tables.paths().for_each(|path| mark(path, number)),
+            Ok(partition) => paths.extend(partition.tables.paths()),
             Err(Error::Damaged { .. }) if number < oldest_kept => {}
             Err(error) => return Err(error.at("gc deleted nothing")),
         }
-        file.paths().for_each(|path| mark(path, number));
+        for path in paths {
+            let last = last_listed.entry(path).or_default();
+            *last = number.max(*last);
+        }
     }
 
     let is_spare = |file: &FileMeta| {
-        let started = naming::writer_started(&file.path);
-        !needed.contains(&file.path)
-            && started.is_some_and(|started| committed.contains(&file.path) || started < cutoff)
+        naming::writer_started(&file.path).is_some_and(|started| {
+            match last_listed.get(&file.path) {
+                Some(last) => *last < oldest_kept,
+                None => started < cutoff,
+            }
+        })
     };
-    let stored_count = stored.len();
     let mut spare: Vec<FileMeta> = stored.into_iter().filter(is_spare).collect();
     spare.sort_by(|a, b| a.path.cmp(&b.path));
-    if head.number == 0 && stored_count == 0 {
-        return Err(dataset.not_found_error());
+    let was_committed = |file: &FileMeta| last_listed.contains_key(&file.path);
+    if policy.spares_orphans {
+        spare.retain(was_committed);
     }
     // Some of the files were never committed, so their writers may still be at work.
-    let has_orphans = spare.iter().any(|file| !committed.contains(&file.path));
-    if policy.spares_orphans {
-        spare.retain(|file| committed.contains(&file.path));
-    }
+    let has_orphans = !spare.iter().all(was_committed);
     Ok(Collected {
-        snapshots_dropped: snapshots[..dropped]
-            .iter()
-            .map(|snapshot| snapshot.number)
-            .collect(),
+        snapshots_dropped: live[..dropped].to_vec(),
         planned_at: head.number,
         files_merged: 0,
-        snapshots_kept: snapshots.len() - dropped,
-        committed_snapshot: has_orphans && !policy.dry_run && !policy.spares_orphans,
+        snapshots_kept: live.len() - dropped,
+        committed_snapshot: has_orphans && !policy.dry_run,
         bytes_freed: spare.iter().map(|file| file.size).sum(),
         files_deleted: spare.into_iter().map(|file| file.path).collect(),
     })
