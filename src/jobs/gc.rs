@@ -20,21 +20,9 @@ use crate::dataset::{Current, Dataset, gc};
 use crate::publish::current::{Refresh, refresh};
 
 pub async fn gc(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
-    let collecting = async {
-        let mut files_merged = 0;
-        if !policy.dry_run && dataset.head_to_build_on().await?.is_some() {
-            files_merged = merge(dataset).await?;
-            // After a crash, `current.json` may still list the files of a snapshot that is about to go.
-            refresh(dataset, &Refresh::default(), &Progress::Silent).await?;
-        }
-        Result::<_>::Ok(Collected {
-            files_merged,
-            ..fence_and_delete(dataset, policy).await?
-        })
-    };
-    let (collected, is_current_behind) = match collecting.await {
+    let (collected, is_current_behind) = match merge_and_delete(dataset, policy).await {
         Err(error) if error.is_disk_full() => (on_a_full_disk(dataset, policy).await?, true),
-        collected => collected.map(|collected| (collected, false))?,
+        collected => (collected?, false),
     };
     if collected.committed_snapshot || is_current_behind {
         match refresh(dataset, &Refresh::default(), &Progress::Silent).await {
@@ -46,13 +34,24 @@ pub async fn gc(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
     Ok(collected)
 }
 
+async fn merge_and_delete(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
+    let mut files_merged = 0;
+    if !policy.dry_run && dataset.head_to_build_on().await?.is_some() {
+        files_merged = merge(dataset).await?;
+        // After a crash, `current.json` may still list the files of a snapshot that is about to go.
+        refresh(dataset, &Refresh::default(), &Progress::Silent).await?;
+    }
+    Ok(Collected {
+        files_merged,
+        ..fence_and_delete(dataset, policy).await?
+    })
+}
+
 /// Commits the same rows in fewer files, if a source has many small ones. Gives how many fewer.
 async fn merge(dataset: &Dataset) -> Result<usize> {
     let outcome = transact(dataset, async |transaction| {
-        let (mut change, draft) = (
-            transaction.change("gc: merged small files".into()),
-            transaction.draft(),
-        );
+        let mut change = transaction.change("gc: merged small files".into());
+        let draft = transaction.draft();
         let mut merged = None;
         for state in change.next.sources.values_mut() {
             match compact(&draft, state, Effort::Full).await {
@@ -91,10 +90,7 @@ async fn fence_and_delete(dataset: &Dataset, policy: &Policy) -> Result<Collecte
         // This makes every writer from before the cutoff start over. None of them can then commit a
         // file that is about to go, whatever the clocks say.
         let mut fence = transaction.change("gc: removed the files of unfinished runs".into());
-        fence.next.swept_before = Some(
-            head.swept_before
-                .map_or(cutoff, |earlier| earlier.max(cutoff)),
-        );
+        fence.next.swept_before = Some(head.swept_before.unwrap_or(cutoff).max(cutoff));
         Ok((Staged::Commit(fence), collected))
     })
     .await?
@@ -108,16 +104,11 @@ async fn fence_and_delete(dataset: &Dataset, policy: &Policy) -> Result<Collecte
 /// First frees what takes no writing. If even that leaves no room to commit, `current/` makes way.
 async fn on_a_full_disk(dataset: &Dataset, policy: &Policy) -> Result<Collected> {
     let head = dataset.head_to_build_on().await?.unwrap_or_default();
-    let mut first = gc::plan(
-        dataset,
-        &head,
-        &Policy {
-            spares_orphans: true,
-            ..*policy
-        },
-        cutoff(policy),
-    )
-    .await?;
+    let sparing = Policy {
+        spares_orphans: true,
+        ..*policy
+    };
+    let mut first = gc::plan(dataset, &head, &sparing, cutoff(policy)).await?;
     gc::delete_without_room(dataset, &mut first).await?;
     let rest = match fence_and_delete(dataset, policy).await {
         Err(error) if error.is_disk_full() => {
