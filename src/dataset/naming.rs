@@ -7,7 +7,7 @@ use crate::tables::Table;
 pub const SNAPSHOTS: &str = "_snapshots";
 pub const DATA: &str = "data";
 pub const COPY_SUFFIX: &str = ".copy";
-const PARTITIONS: &str = "partitions";
+pub const PARTITIONS: &str = "partitions";
 const STAMP: &str = "%Y%m%dT%H%M%S%3fZ";
 
 pub fn snapshot_path(number: u64) -> String {

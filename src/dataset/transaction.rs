@@ -72,9 +72,6 @@ pub struct Transaction {
     dataset: Dataset,
     id: String,
     started: DateTime<Utc>,
-    /// The outermost local folder that did not exist when the transaction began.
-    new_folder: Option<PathBuf>,
-    is_first: bool,
 }
 
 /// Has `stage` work out a change and commits it, again and again until no other writer is first.
@@ -83,9 +80,13 @@ pub async fn transact<T>(
     stage: impl AsyncFnMut(&Transaction) -> Result<(Staged, T)>,
 ) -> Result<Outcome<T>> {
     let mut transaction = Transaction::begin(dataset).await?;
+    let new_folders = transaction.folders_of_a_first_run();
     let outcome = transaction.repeat(stage).await;
     if !outcome.as_ref().is_ok_and(|outcome| outcome.snapshot > 0) {
-        transaction.remove_empty_folders();
+        for folder in new_folders {
+            // Only an empty folder goes, so a rival writer's files are safe.
+            let _ = std::fs::remove_dir(folder);
+        }
     }
     outcome
 }
@@ -97,27 +98,12 @@ impl Transaction {
             && let Some(foreign) = first_foreign_file(dataset).await?
         {
             // It may be the work of a first writer that has committed since.
-            head = Some(
-                dataset
-                    .head()
-                    .await?
-                    .ok_or_else(|| DatasetError::NotEmpty {
-                        location: dataset.location().clone(),
-                        foreign,
-                    })?,
-            );
+            head = dataset.head().await?;
+            if head.is_none() {
+                let location = dataset.location().clone();
+                return Err(DatasetError::NotEmpty { location, foreign }.into());
+            }
         }
-        let local = dataset
-            .location()
-            .local()
-            .and_then(|path| std::path::absolute(path).ok());
-        let new_folder = local.and_then(|path| {
-            path.ancestors()
-                .take_while(|path| !path.exists())
-                .last()
-                .map(Into::into)
-        });
-        let is_first = head.is_none();
         let head = head.unwrap_or_default();
         let started = now().max(head.swept_before.unwrap_or_default());
         let id = uuid::Uuid::new_v4().to_string();
@@ -127,8 +113,6 @@ impl Transaction {
             dataset: dataset.clone(),
             id,
             started,
-            new_folder,
-            is_first,
         })
     }
 
@@ -255,12 +239,8 @@ impl Transaction {
                 "snapshot {} may or may not be committed; `kernlake log` tells",
                 snapshot.number
             );
-            match self
-                .dataset
-                .slot(snapshot.number)
-                .await
-                .map_err(|error| error.at(in_doubt))?
-            {
+            let slot = self.dataset.slot(snapshot.number).await;
+            match slot.map_err(|error| error.at(in_doubt))? {
                 // A put whose reply was lost had landed.
                 Slot::Live(found) => return Ok(found.writer == self.id),
                 Slot::Dropped => return Ok(false),
@@ -279,10 +259,8 @@ impl Transaction {
         if self.dataset.location().local().is_some() {
             return Ok(());
         }
-        let (store, path) = (
-            &self.dataset.store,
-            naming::partition_path(&naming::unique_stem(self.started)),
-        );
+        let store = &self.dataset.store;
+        let path = naming::partition_path(&naming::unique_stem(self.started));
         let mut was_overwritten = true;
         // An eager `gc` could delete the probe between two puts, but not time and again.
         for _ in 0..4 {
@@ -300,35 +278,23 @@ impl Transaction {
         Ok(())
     }
 
-    /// After a first run that committed nothing, removes the empty folders that it made.
-    fn remove_empty_folders(&self) {
-        let Some(root) = self
-            .dataset
-            .location()
-            .local()
-            .filter(|_| self.is_first && self.dataset.scratch.is_none())
-        else {
-            return;
+    /// The local folders that a first run may make, innermost first. They go if it commits nothing.
+    fn folders_of_a_first_run(&self) -> Vec<PathBuf> {
+        let is_first = self.head.number == 0 && self.dataset.scratch.is_none();
+        let Some(root) = self.dataset.location().local().filter(|_| is_first) else {
+            return Vec::new();
         };
-        let tables = Table::ALL
-            .iter()
-            .map(|table| table.name())
-            .chain(["partitions"]);
+        let tables = Table::ALL.iter().map(|table| table.name());
         let mut folders: Vec<PathBuf> = tables
-            .map(|table| root.join(naming::DATA).join(table))
+            .chain([naming::PARTITIONS])
+            .map(|folder| root.join(naming::DATA).join(folder))
             .collect();
         folders.extend([naming::DATA, naming::SNAPSHOTS, STAGING].map(|folder| root.join(folder)));
-        if let (Some(outermost), Ok(root)) = (&self.new_folder, std::path::absolute(root)) {
-            folders.extend(
-                root.ancestors()
-                    .take_while(|path| path.starts_with(outermost))
-                    .map(Into::into),
-            );
+        if let Ok(root) = std::path::absolute(root) {
+            let absent = root.ancestors().take_while(|path| !path.exists());
+            folders.extend(absent.map(PathBuf::from));
         }
-        for folder in folders {
-            // Only an empty folder goes, so a rival writer's files are safe.
-            let _ = std::fs::remove_dir(folder);
-        }
+        folders
     }
 }
 
