@@ -35,16 +35,21 @@ pub enum Dropping {
     OnlyRedundant,
 }
 
-/// The files of a snapshot that cannot be derived again.
-async fn originals(dataset: &Dataset, snapshot: &Snapshot) -> Result<AHashSet<String>> {
+/// The files of all of a snapshot's tables.
+async fn table_files(dataset: &Dataset, snapshot: &Snapshot) -> Result<Vec<(Table, DataFile)>> {
     let partitions = dataset.partitions(&snapshot.stored_revisions()).await?;
     let owners = snapshot
         .tables_of_no_revision()
         .chain(partitions.iter().map(|partition| &partition.tables));
     let files = owners.flat_map(TableFiles::all);
-    let kept = files
-        .filter(|(table, _)| matches!(table, Table::Packs | Table::Artifacts | Table::Samples));
-    Ok(kept.map(|(_, file)| file.path.clone()).collect())
+    Ok(files.map(|(table, file)| (table, file.clone())).collect())
+}
+
+/// Those that cannot be derived again.
+async fn originals(dataset: &Dataset, snapshot: &Snapshot) -> Result<AHashSet<String>> {
+    let mut files = table_files(dataset, snapshot).await?;
+    files.retain(|(table, _)| matches!(table, Table::Packs | Table::Artifacts | Table::Samples));
+    Ok(files.into_iter().map(|(_, file)| file.path).collect())
 }
 
 /// `None` in place of an error about damage.
@@ -97,13 +102,16 @@ impl<'a> Salvage<'a> {
         }
         let replaced_by = best.as_ref().map(|snapshot| snapshot.number);
         let mut snapshot = best.unwrap_or_default();
-        if replaced_by != Some(number) {
-            (snapshot.number, snapshot.summary) =
-                (number, "repair: in place of a lost snapshot".into());
+        let path = snapshot_path(number);
+        if snapshot.number == number {
+            self.restore(&path, format::seal(&snapshot)?).await?;
+            return Ok(None);
         }
-        self.restore(&snapshot_path(number), format::seal(&snapshot)?)
-            .await?;
-        Ok((replaced_by != Some(number)).then_some(LostSnapshot {
+        snapshot.number = number;
+        snapshot.summary = "repair: in place of a lost snapshot".into();
+        let sealed = format::seal(&snapshot)?;
+        self.dataset.overwrite(&path, sealed).await?;
+        Ok(Some(LostSnapshot {
             number,
             replaced_by,
         }))
@@ -152,23 +160,18 @@ impl<'a> Salvage<'a> {
         Ok(damage)
     }
 
-    async fn is_sound(&mut self, partition: &DataFile) -> Result<bool> {
-        if self.damage_of(partition).await?.is_some() {
-            return Ok(false);
-        }
-        Ok(self
-            .damage_in(&self.dataset.partition(partition).await?.tables)
-            .await?
-            .is_empty())
-    }
-
     async fn is_whole(&mut self, snapshot: &Snapshot) -> Result<bool> {
         let mut is_whole = true;
         for tables in snapshot.tables_of_no_revision() {
             is_whole &= self.damage_in(tables).await?.is_empty();
         }
-        for partition in partition_files(&snapshot.stored_revisions()) {
-            is_whole &= self.is_sound(partition).await?;
+        for file in partition_files(&snapshot.stored_revisions()) {
+            if self.damage_of(file).await?.is_some() {
+                is_whole = false;
+                continue;
+            }
+            let partition = self.dataset.partition(file).await?;
+            is_whole &= self.damage_in(&partition.tables).await?.is_empty();
         }
         Ok(is_whole)
     }
@@ -211,18 +214,9 @@ impl<'a> Salvage<'a> {
 
 /// Fails if a file of a snapshot is missing or has the wrong size. It reads only the partitions.
 pub async fn check_files(dataset: &Dataset, head: &Snapshot) -> Result<()> {
-    let revisions = head.stored_revisions();
-    let partitions = dataset.partitions(&revisions).await?;
-    let tables = head
-        .tables_of_no_revision()
-        .chain(partitions.iter().map(|partition| &partition.tables));
-    let mut files: Vec<&DataFile> = tables
-        .flat_map(TableFiles::all)
-        .map(|(_, file)| file)
-        .collect();
-    files.extend(partition_files(&revisions));
-    let mut seen = AHashSet::with_capacity(files.len());
-    files.retain(|file| seen.insert(&file.path));
+    let tables = table_files(dataset, head).await?;
+    let mut files: Vec<&DataFile> = tables.iter().map(|(_, file)| file).collect();
+    files.extend(partition_files(&head.stored_revisions()));
     let copies: Vec<DataFile> = files.iter().filter_map(|file| file.copy()).collect();
     files.extend(&copies);
     let listed = dataset.store.list_all(naming::DATA).await?;

@@ -128,7 +128,6 @@ async fn mend(
     {
         let state = replaced_by.map_or("empty".into(), |older| format!("as at snapshot {older}"));
         report.lost.push(format!("snapshot {number} is lost, and the dataset is {state}. `kernlake run` fetches again what the sources still have; notes written since must be written again"));
-        salvage.restored.remove(0);
     }
     report.mended.extend(
         salvage
