@@ -12,18 +12,26 @@ pub async fn commit_and_refresh<T>(
     stage: impl AsyncFnMut(&Transaction) -> Result<(Staged, T)>,
 ) -> Result<transaction::Outcome<T>> {
     let outcome = transact(dataset, stage).await?;
+    let what = Refresh::default();
     // A failure here must not look like one of the command, or a retry would commit it twice.
     if outcome.is_committed
-        && let Err(error) = refresh(dataset, &Refresh::default(), &Progress::Silent).await
+        && let Err(error) = refresh_after(dataset, outcome.snapshot, &what, &Progress::Silent).await
     {
-        say(&format!(
-            "warning: {}",
-            error.at(current_is_behind(outcome.snapshot))
-        ));
+        say(&format!("warning: {error}"));
     }
     Ok(outcome)
 }
 
-pub fn current_is_behind(snapshot: u64) -> String {
-    format!("snapshot {snapshot} is committed, but current/ is behind it until the next run")
+/// A refresh whose failure says that the snapshot stands.
+pub async fn refresh_after(
+    dataset: &Dataset,
+    snapshot: u64,
+    what: &Refresh,
+    progress: &Progress,
+) -> Result<()> {
+    refresh(dataset, what, progress).await.map_err(|error| {
+        error.at(format!(
+            "snapshot {snapshot} is committed, but current/ is behind it until the next run"
+        ))
+    })
 }

@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::commit::current_is_behind;
+use super::commit::refresh_after;
 use super::options::RunOptions;
 use super::source_job::SourceJob;
 use super::source_report::SourceReport;
@@ -35,7 +35,7 @@ use crate::dataset::transaction::{Staged, transact};
 use crate::dataset::{
     Current, DataFile, Dataset, Draft, Partition, Revision, SourceState, partition_files, salvage,
 };
-use crate::publish::current::{Refresh, refresh};
+use crate::publish::current::Refresh;
 use crate::tables::Table;
 
 #[derive(Default, Serialize)]
@@ -142,16 +142,11 @@ async fn mend(
             .map(|path| format!("{path}: written again")),
     );
     if !dry_run {
-        let refreshed = refresh(
-            dataset,
-            &Refresh {
-                reads_files: true,
-                ..Refresh::default()
-            },
-            progress,
-        )
-        .await;
-        refreshed.map_err(|error| error.at(current_is_behind(report.snapshot)))?;
+        let what = Refresh {
+            reads_files: true,
+            ..Refresh::default()
+        };
+        refresh_after(dataset, report.snapshot, &what, progress).await?;
     }
     Ok(report)
 }

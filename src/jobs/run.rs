@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::commit::current_is_behind;
+use super::commit::refresh_after;
 use super::error::RunError;
 use super::options::RunOptions;
 use super::repair::mend_missing_files;
@@ -19,7 +19,7 @@ use crate::dataset::transaction::{Staged, Transaction, transact};
 use crate::dataset::{Checkpoint, Current, Dataset, SeenTip, Snapshot, SourceState, salvage};
 use crate::derive;
 use crate::derive::RULES_VERSION;
-use crate::publish::current::{FinishedRun, Refresh, refresh};
+use crate::publish::current::{FinishedRun, Refresh};
 use crate::source::DEFAULT_TIMING_FOLDER;
 
 #[derive(Debug, Serialize)]
@@ -119,9 +119,7 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
             }),
             reads_files: false,
         };
-        refresh(dataset, &what, &options.progress)
-            .await
-            .map_err(|error| error.at(current_is_behind(snapshot)))?;
+        refresh_after(dataset, snapshot, &what, &options.progress).await?;
         dataset.store().sweep_staging();
     }
     Ok(Summary {
