@@ -27,13 +27,13 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::words::{count, short, some_of};
-use crate::dataset::EvalSource;
 use crate::dataset::compact::{Effort, compact};
 use crate::dataset::packs::RevisionFiles;
 use crate::dataset::salvage::{Dropping, LostSnapshot, Salvage};
 use crate::dataset::transaction::{Staged, transact};
 use crate::dataset::{
-    Current, DataFile, Dataset, Draft, Partition, Revision, SourceState, partition_files, salvage,
+    Current, DataFile, Dataset, Draft, EvalSource, Partition, Revision, SourceState,
+    partition_files, salvage,
 };
 use crate::publish::current::Refresh;
 use crate::tables::Table;
@@ -86,41 +86,26 @@ async fn mend(
         for (name, source) in &mut change.next.evals {
             repairer.experiments(name, source).await?;
         }
-        for damage in repairer
-            .salvage
-            .damage_in(&head.tables)
-            .await?
-            .into_values()
-        {
-            change.next.tables.set(Table::Revisions, Vec::new());
-            repairer
-                .report
-                .mended
-                .push(format!("{damage}: written again"));
+        let mut report = repairer.report;
+        let next = &mut change.next;
+        for damage in salvage.damage_in(&head.tables).await?.into_values() {
+            next.tables.set(Table::Revisions, Vec::new());
+            report.mended.push(format!("{damage}: written again"));
         }
-        let (report, next) = (repairer.report, &change.next);
         let is_changed = (&next.sources, &next.evals, &next.tables)
             != (&head.sources, &head.evals, &head.tables);
+        if !is_changed || dry_run {
+            return Ok((Staged::Nothing, (report, is_changed)));
+        }
         change.drafts.push(draft);
-        Ok((
-            if is_changed && !dry_run {
-                Staged::Commit(change)
-            } else {
-                Staged::Nothing
-            },
-            (report, is_changed),
-        ))
+        Ok((Staged::Commit(change), (report, true)))
     })
     .await?;
 
     let (mut report, is_changed) = outcome.result;
     (report.snapshot, report.dry_run) = (outcome.snapshot, dry_run);
-    report.snapshots_dropped = salvage
-        .drop_damaged_snapshots(
-            outcome.snapshot + u64::from(dry_run && is_changed),
-            dropping,
-        )
-        .await?;
+    let newest = outcome.snapshot + u64::from(dry_run && is_changed);
+    report.snapshots_dropped = salvage.drop_damaged_snapshots(newest, dropping).await?;
     if let Some(LostSnapshot {
         number,
         replaced_by,
@@ -129,18 +114,13 @@ async fn mend(
         let state = replaced_by.map_or("empty".into(), |older| format!("as at snapshot {older}"));
         report.lost.push(format!("snapshot {number} is lost, and the dataset is {state}. `kernlake run` fetches again what the sources still have; notes written since must be written again"));
     }
-    report.mended.extend(
-        salvage
-            .restored
-            .iter()
-            .map(|path| format!("{path}: restored from its copy")),
-    );
-    report.mended.extend(
-        damaged_current_files(dataset)
-            .await?
-            .into_iter()
-            .map(|path| format!("{path}: written again")),
-    );
+    let mended = &mut report.mended;
+    for path in &salvage.restored {
+        mended.push(format!("{path}: restored from its copy"));
+    }
+    for path in damaged_current_files(dataset).await? {
+        mended.push(format!("{path}: written again"));
+    }
     if !dry_run {
         let what = Refresh {
             reads_files: true,
@@ -364,13 +344,10 @@ impl Repairer<'_, '_> {
             let mut partition = Partition::clone(&*self.draft.dataset().partition(file).await?);
             let damage = self.salvage.damage_in(&partition.tables).await?;
             if !damage.is_empty() {
-                partition
-                    .tables
-                    .remove(|file| damage.contains_key(&file.path));
-                mended.insert(
-                    file.path.clone(),
-                    self.draft.write_partition(&partition).await?,
-                );
+                let tables = &mut partition.tables;
+                tables.remove(|file| damage.contains_key(&file.path));
+                let written = self.draft.write_partition(&partition).await?;
+                mended.insert(file.path.clone(), written);
             }
         }
         for revision in state
@@ -421,11 +398,8 @@ impl Repairer<'_, '_> {
             else {
                 continue;
             };
-            let against = format!(
-                "{}@{}",
-                stored.baseline.host,
-                short(&stored.baseline.revision)
-            );
+            let baseline = &stored.baseline;
+            let against = format!("{}@{}", baseline.host, short(&baseline.revision));
             self.report.lost.push(format!("{damage}, so the experiment {experiment} of {name} is lost. `kernlake run --evals` reads it again from {}; it was scored against {against}", source.origin));
             source.experiments.remove(&experiment);
         }
@@ -434,19 +408,16 @@ impl Repairer<'_, '_> {
 
     /// Each stale revision is derived under the declarations that it had, so no condition changes.
     async fn derive(&self, name: &str, state: SourceState) -> Result<SourceState> {
-        let (job, options) = (
-            SourceJob::default(),
-            RunOptions {
-                progress: self.progress.clone(),
-                ..RunOptions::default()
-            },
-        );
+        let options = RunOptions {
+            progress: self.progress.clone(),
+            ..RunOptions::default()
+        };
         let mut report = SourceReport {
             name: name.into(),
             ..SourceReport::default()
         };
         SourceUpdate {
-            job: &job,
+            job: &SourceJob::default(),
             options: &options,
             draft: self.draft,
             state,
