@@ -53,21 +53,13 @@ impl Arguments {
         let (verb, noted) = match &self.remove {
             Some(id) => ("Removed", note::remove(&dataset, id).await?),
             None => {
-                let Self {
-                    kind,
-                    author,
-                    url,
-                    observed_ms,
-                    environment,
-                    ..
-                } = self;
                 let statement = Statement {
-                    kind,
+                    kind: self.kind,
                     body: self.text.unwrap_or_default(),
-                    author,
-                    url,
-                    observed_ms,
-                    environment,
+                    author: self.author,
+                    url: self.url,
+                    observed_ms: self.observed_ms,
+                    environment: self.environment,
                 };
                 let statement = statement.validated().map_err(Error::usage)?;
                 let attachments = self
@@ -76,25 +68,14 @@ impl Arguments {
                     .map(|path| Attachment::read(path))
                     .collect::<Result<Vec<_>>>()?;
                 let target = self.target.unwrap_or_default();
-                (
-                    "Added",
-                    note::add(
-                        &dataset,
-                        &target,
-                        &statement,
-                        &attachments,
-                        &self.effect.options(),
-                    )
-                    .await?,
-                )
+                let options = self.effect.options();
+                let added = note::add(&dataset, &target, &statement, &attachments, &options);
+                ("Added", added.await?)
             }
         };
         terminal::present_commit(noted.snapshot, &noted, self.json, |page, noted| {
-            let (id, kind, measurements) = (
-                &noted.note.note_id,
-                noted.note.statement.kind,
-                count(noted.measurements, "measurement"),
-            );
+            let (id, kind) = (&noted.note.note_id, noted.note.statement.kind);
+            let measurements = count(noted.measurements, "measurement");
             let when = noted
                 .observed_at
                 .map(|at| format!(" in the revision of {}", day(at)))

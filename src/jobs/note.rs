@@ -69,20 +69,9 @@ impl Attachment {
             size: self.bytes.len() as u64,
         };
         let described = rows::to_batch(Table::Artifacts.schema(), &[artifact])?;
-        let columns = Table::Artifacts
-            .columns()
-            .iter()
-            .zip(described.columns())
-            .map(|(column, values)| match column.name {
-                "bytes" => (
-                    column.name,
-                    Arc::new(BinaryArray::from_iter_values([&self.bytes])) as _,
-                ),
-                name => (name, values.clone()),
-            });
-        draft
-            .write(Table::Artifacts, &columns::batch(columns)?)
-            .await
+        let bytes = BinaryArray::from_iter_values([&self.bytes]);
+        let row = columns::with(&described, "bytes", Arc::new(bytes))?;
+        draft.write(Table::Artifacts, &row).await
     }
 }
 
@@ -96,10 +85,20 @@ pub struct Noted {
     pub snapshot: u64,
 }
 
-/// `None` for an incident, whose name has no revision.
-fn date_of_target(note: &Note, state: &SourceState) -> Option<DateTime<Utc>> {
-    let (_, revision) = note.target.rsplit_once('@')?;
-    Some(state.revision(revision)?.observed_at)
+impl Noted {
+    fn new(note: Note, measurements: usize, state: &SourceState, snapshot: u64) -> Self {
+        // An incident's name has no revision.
+        let revision = note
+            .target
+            .rsplit_once('@')
+            .and_then(|(_, id)| state.revision(id));
+        Self {
+            observed_at: revision.map(|revision| revision.observed_at),
+            note,
+            measurements,
+            snapshot,
+        }
+    }
 }
 
 /// A source's notes, to be changed and written again.
@@ -120,23 +119,14 @@ impl Notebook {
         })
     }
 
-    async fn stage(self, mut change: Box<Change>, source: &str, draft: Draft) -> Result<Staged> {
-        self.write(&mut change, source, draft).await?;
-        Ok(Staged::Commit(change))
-    }
-
     async fn write(self, change: &mut Change, source: &str, draft: Draft) -> Result<()> {
+        let notes = draft.write_rows(Table::Notes, &self.notes).await?;
+        let measurements = draft
+            .write_rows(Table::NotedMeasurements, &self.measurements)
+            .await?;
         let tables = &mut change.next.sources.entry(source.into()).or_default().tables;
-        tables.set(
-            Table::Notes,
-            draft.write_rows(Table::Notes, &self.notes).await?,
-        );
-        tables.set(
-            Table::NotedMeasurements,
-            draft
-                .write_rows(Table::NotedMeasurements, &self.measurements)
-                .await?,
-        );
+        tables.set(Table::Notes, notes);
+        tables.set(Table::NotedMeasurements, measurements);
         tables.set(Table::Artifacts, self.artifacts);
         change.drafts.push(draft);
         Ok(())
@@ -158,11 +148,8 @@ pub async fn add(
             overtaken.discard().await;
         }
         let head = transaction.existing_head()?;
-        let target = target::find(
-            &Engine::new(dataset.clone(), head.clone(), options).await?,
-            argument,
-        )
-        .await?;
+        let engine = Engine::new(dataset.clone(), head.clone(), options).await?;
+        let target = target::find(&engine, argument).await?;
         if (statement.kind, target.kind) == (NoteType::Withdrawn, TargetKind::Incident) {
             return Err(NoteError::WithdrawnIncident.into());
         }
@@ -174,42 +161,30 @@ pub async fn add(
             target: target.name,
             target_kind: target.kind,
         };
-        let (mut notebook, measurements) = (
-            Notebook::load(dataset, head.source(&note.source)?).await?,
-            target.anchors.len(),
-        );
-        let observed_at = date_of_target(&note, head.source(&note.source)?);
+        let state = head.source(&note.source)?;
+        let mut notebook = Notebook::load(dataset, state).await?;
         notebook.notes.push(note.clone());
-        let noted = |anchor| NotedMeasurement {
-            note_id: note_id.clone(),
-            kind: statement.kind,
-            anchor,
-        };
-        notebook
-            .measurements
-            .extend(target.anchors.into_iter().map(noted));
-        for attachment in attachments {
-            notebook
-                .artifacts
-                .push(attachment.write(&draft, &note_id).await?);
+        let measurements = target.anchors.len();
+        for anchor in target.anchors {
+            notebook.measurements.push(NotedMeasurement {
+                note_id: note_id.clone(),
+                kind: statement.kind,
+                anchor,
+            });
         }
-        let change = transaction.change(format!(
+        for attachment in attachments {
+            let file = attachment.write(&draft, &note_id).await?;
+            notebook.artifacts.push(file);
+        }
+        let mut change = transaction.change(format!(
             "{}: added the note {note_id} ({})",
             note.source, statement.kind
         ));
-        Ok((
-            notebook.stage(change, &note.source, draft).await?,
-            (note, measurements, observed_at),
-        ))
-    })
-    .await?;
-    let (note, measurements, observed_at) = outcome.result;
-    Ok(Noted {
-        note,
-        measurements,
-        observed_at,
-        snapshot: outcome.snapshot,
-    })
+        notebook.write(&mut change, &note.source, draft).await?;
+        let noted = Noted::new(note, measurements, state, change.next.number);
+        Ok((Staged::Commit(change), noted))
+    });
+    Ok(outcome.await?.result)
 }
 
 pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
@@ -220,8 +195,8 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
         let note = note.ok_or_else(|| NoteError::NotFound {
             note_id: note_id.into(),
         })?;
-        let mut notebook = Notebook::load(dataset, head.source(&note.source)?).await?;
-        let observed_at = date_of_target(&note, head.source(&note.source)?);
+        let state = head.source(&note.source)?;
+        let mut notebook = Notebook::load(dataset, state).await?;
         notebook.notes.retain(|other| other.note_id != note_id);
         let measurements = notebook
             .measurements
@@ -232,22 +207,13 @@ pub async fn remove(dataset: &Dataset, note_id: &str) -> Result<Noted> {
                 notebook.artifacts.push(file);
             }
         }
-        let change = transaction.change(format!("{}: removed the note {note_id}", note.source));
-        Ok((
-            notebook
-                .stage(change, &note.source, transaction.draft())
-                .await?,
-            (note, measurements, observed_at),
-        ))
-    })
-    .await?;
-    let (note, measurements, observed_at) = outcome.result;
-    Ok(Noted {
-        note,
-        measurements,
-        observed_at,
-        snapshot: outcome.snapshot,
-    })
+        let mut change = transaction.change(format!("{}: removed the note {note_id}", note.source));
+        let draft = transaction.draft();
+        notebook.write(&mut change, &note.source, draft).await?;
+        let noted = Noted::new(note, measurements, state, change.next.number);
+        Ok((Staged::Commit(change), noted))
+    });
+    Ok(outcome.await?.result)
 }
 
 /// Gives the notes of a source that is forgotten to the forks that hold the same revisions.
