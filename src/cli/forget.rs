@@ -63,15 +63,13 @@ impl Arguments {
                 count(dropped, "revision")
             ),
         };
-        terminal::present_commit(
+        let forgotten = Forgotten {
             snapshot,
-            &Forgotten {
-                snapshot,
-                revisions,
-            },
-            self.json,
-            |page, _| page.line(message),
-        );
+            revisions,
+        };
+        terminal::present_commit(snapshot, &forgotten, self.json, |page, _| {
+            page.line(message)
+        });
         Ok(())
     }
 }

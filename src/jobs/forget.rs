@@ -102,12 +102,7 @@ fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
         return 0;
     };
     let cutoff = before.min(head.observed_at);
-    if state
-        .forgotten_before
-        .is_none_or(|earlier| earlier < cutoff)
-    {
-        state.forgotten_before = Some(cutoff);
-    }
+    state.forgotten_before = Some(state.forgotten_before.unwrap_or(cutoff).max(cutoff));
     let dropped: Vec<Revision> = state
         .revisions
         .extract_if(.., |revision| {
@@ -115,27 +110,21 @@ fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
         })
         .collect();
     let count = dropped.len();
-    let parents: HashSet<&String> = state
-        .revisions
-        .iter()
-        .flat_map(|revision| {
-            revision
-                .parents
-                .iter()
-                .chain(&revision.originals)
-                .chain(&revision.former_head)
-        })
-        .collect();
+    let mut parents: HashSet<&String> = HashSet::new();
+    for revision in &state.revisions {
+        parents.extend(&revision.parents);
+        parents.extend(&revision.originals);
+        parents.extend(&revision.former_head);
+    }
     state.forgotten_parents.extend(dropped);
     state
         .forgotten_parents
         .retain(|revision| parents.contains(&revision.id));
     state.absent_recipes.retain(|id, _| parents.contains(id));
-    state.absent_recipes.extend(
+    for parent in &state.forgotten_parents {
         state
-            .forgotten_parents
-            .iter()
-            .map(|parent| (parent.id.clone(), parent.recipe)),
-    );
+            .absent_recipes
+            .insert(parent.id.clone(), parent.recipe);
+    }
     count
 }
