@@ -159,36 +159,21 @@ impl Arguments {
             ));
         }
         let dataset = global.open_or(pipeline.dataset.as_ref())?;
-        let Self {
-            latest_only,
-            dry_run,
-            strict,
-            keep_going,
-            no_manifests,
-            since,
-            until,
-            host,
-            replace,
-            ..
-        } = self;
-        let assume_fp32 = global.assume_fp32 || pipeline.assume_fp32;
-        let reapply = self.reapply.then_some(Reapply {
-            since,
-            until,
-            host,
-            fill_in: self.fill_in,
-        });
-        let progress = Progress::on_stderr();
         let options = RunOptions {
-            latest_only,
-            dry_run,
-            strict,
-            keep_going,
-            no_manifests,
-            reapply,
-            replace,
-            assume_fp32,
-            progress,
+            latest_only: self.latest_only,
+            dry_run: self.dry_run,
+            strict: self.strict,
+            keep_going: self.keep_going,
+            no_manifests: self.no_manifests,
+            reapply: self.reapply.then_some(Reapply {
+                since: self.since,
+                until: self.until,
+                host: self.host,
+                fill_in: self.fill_in,
+            }),
+            replace: self.replace,
+            assume_fp32: global.assume_fp32 || pipeline.assume_fp32,
+            progress: Progress::on_stderr(),
         };
         let outcome = jobs::run_pipeline(&dataset, pipeline, &options).await;
         options.progress.finish();

@@ -236,6 +236,26 @@ struct ExportSection {
     url: Option<String>,
 }
 
+impl ExportSection {
+    fn resolve(self, base: &Path) -> Result<ExportJob> {
+        let url = self.url.as_deref().map(served_at).transpose();
+        Ok(ExportJob {
+            to: Location::parse(&self.to, base)?,
+            format: self.format,
+            source: self.source,
+            revision: None,
+            only_new: self.new,
+            url: url.map_err(|cause| ConfigError::InvalidUrl { cause })?,
+            assume_fp32: false,
+            hosts: self.hosts,
+            filter: Filter {
+                recorded_since: self.recorded_since,
+                exclude_drifted: self.exclude_drifted,
+            },
+        })
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ReportSection {
@@ -292,64 +312,29 @@ impl File {
             return Err(ConfigError::NoSource.into());
         }
         let hardware = hardware_declarations(self.hardware)?;
-        let sources = self
-            .sources
-            .into_iter()
-            .enumerate()
-            .map(|(index, section)| {
-                let place = format!(
-                    "source {}",
-                    section
-                        .name
-                        .clone()
-                        .unwrap_or_else(|| (index + 1).to_string())
-                );
-                section
-                    .resolve(base, &hardware)
-                    .map_err(|error| error.at(place))
-            });
-        let exports = self.exports.into_iter().map(|section| {
-            Ok(ExportJob {
-                to: Location::parse(&section.to, base)?,
-                format: section.format,
-                source: section.source,
-                revision: None,
-                only_new: section.new,
-                url: section
-                    .url
-                    .as_deref()
-                    .map(served_at)
-                    .transpose()
-                    .map_err(|cause| ConfigError::InvalidUrl { cause })?,
-                assume_fp32: false,
-                hosts: section.hosts,
-                filter: Filter {
-                    recorded_since: section.recorded_since,
-                    exclude_drifted: section.exclude_drifted,
-                },
-            })
-        });
-        let report = self.report.map(|section| {
-            Location::parse(&section.to, base).map(|to| ReportJob {
-                to,
-                hosts: section.hosts,
-            })
-        });
-        let pipeline = Pipeline {
+        let dataset = self.dataset.map(|dataset| Location::parse(&dataset, base));
+        let mut pipeline = Pipeline {
             assume_fp32: self.assume_fp32,
-            dataset: self
-                .dataset
-                .map(|dataset| Location::parse(&dataset, base))
-                .transpose()?,
-            sources: sources.collect::<Result<_>>()?,
-            evals: self
-                .evals
-                .into_iter()
-                .map(|section| section.resolve(base))
-                .collect::<Result<_>>()?,
-            exports: exports.collect::<Result<_>>()?,
-            report: report.transpose()?,
+            dataset: dataset.transpose()?,
+            ..Pipeline::default()
         };
+        for (index, section) in self.sources.into_iter().enumerate() {
+            let name = section.name.clone().unwrap_or((index + 1).to_string());
+            let job = section
+                .resolve(base, &hardware)
+                .map_err(|error| error.at(format!("source {name}")))?;
+            pipeline.sources.push(job);
+        }
+        for section in self.evals {
+            pipeline.evals.push(section.resolve(base)?);
+        }
+        for section in self.exports {
+            pipeline.exports.push(section.resolve(base)?);
+        }
+        if let Some(ReportSection { to, hosts }) = self.report {
+            let to = Location::parse(&to, base)?;
+            pipeline.report = Some(ReportJob { to, hosts });
+        }
         for (index, export) in pipeline.exports.iter().enumerate() {
             if pipeline.exports[..index]
                 .iter()
@@ -378,35 +363,22 @@ impl SourceSection {
             timer: self.timer,
             ..Conditions::default()
         };
-        let Self {
-            repository,
-            as_host,
-            as_mode,
-            hosts,
-            modes,
-            files,
-            ..
-        } = self;
         let declarations = Declarations {
-            repository,
-            as_host,
-            as_mode,
+            repository: self.repository,
+            as_host: self.as_host,
+            as_mode: self.as_mode,
             conditions,
-            hosts,
-            modes,
-            files,
+            hosts: self.hosts,
+            modes: self.modes,
+            files: self.files,
             ..hardware_rows.clone()
         };
+        let folder = self.timing_folder.as_deref().map(timing_folder);
         SourceJob {
             name: self.name,
             address: Some(Address::parse(&self.from, base)?),
             rev: self.rev,
-            timing_folder: self
-                .timing_folder
-                .as_deref()
-                .map(timing_folder)
-                .transpose()
-                .map_err(Error::usage)?,
+            timing_folder: folder.transpose().map_err(Error::usage)?,
             problems: self.problems.map(|problems| local_path(&problems, base)),
             observed_at: self.observed_at,
             license: self.license,

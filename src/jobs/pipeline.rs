@@ -15,7 +15,7 @@ use crate::base::words::some_of;
 use crate::dataset::Dataset;
 use crate::engine::Engine;
 use crate::model::declarations::Declarations;
-use crate::publish::export::{ExportJob, Exported, export};
+use crate::publish::export::{Exported, export};
 use crate::publish::report::{ReportJob, Reported, report};
 
 #[derive(Serialize)]
@@ -70,23 +70,19 @@ pub async fn run_pipeline(
     }
     // Also on a quiet night, in case the last run could not bring them up to date.
     if outcome.has_result() && !options.dry_run {
-        for job in pipeline.exports {
-            outcome
-                .export(
-                    dataset,
-                    ExportJob {
-                        assume_fp32: options.assume_fp32,
-                        ..job
-                    },
-                )
-                .await;
+        for mut job in pipeline.exports {
+            job.assume_fp32 = options.assume_fp32;
+            let place = format!("the export to {}", job.to);
+            match export(dataset, None, &job, true).await {
+                Ok(exported) => outcome.exports.extend(exported),
+                Err(error) => outcome.failures.push(error.at(place)),
+            }
         }
         if let Some(job) = &pipeline.report {
+            let place = format!("the report to {}", job.to);
             match write_report(dataset, job, options).await {
                 Ok(reported) => outcome.report = reported,
-                Err(error) => outcome
-                    .failures
-                    .push(error.at(format!("the report to {}", job.to))),
+                Err(error) => outcome.failures.push(error.at(place)),
             }
         }
     }
@@ -116,12 +112,8 @@ async fn write_report(
     job: &ReportJob,
     options: &RunOptions,
 ) -> Result<Option<Reported>> {
-    let engine = Engine::new(
-        dataset.clone(),
-        dataset.snapshot(None).await?,
-        &options.for_engine(),
-    )
-    .await?;
+    let head = dataset.snapshot(None).await?;
+    let engine = Engine::new(dataset.clone(), head, &options.for_engine()).await?;
     report(engine, job, true).await
 }
 
@@ -156,15 +148,6 @@ impl Outcome {
                 self.evals.push(report);
             }
             Err(error) => self.failures.push(error),
-        }
-    }
-
-    async fn export(&mut self, dataset: &Dataset, job: ExportJob) {
-        match export(dataset, None, &job, true).await {
-            Ok(exported) => self.exports.extend(exported),
-            Err(error) => self
-                .failures
-                .push(error.at(format!("the export to {}", job.to))),
         }
     }
 }
