@@ -11,14 +11,13 @@ use super::options::RunOptions;
 use super::repair::mend_missing_files;
 use super::source_job::SourceJob;
 use super::source_report::SourceReport;
-use super::source_work::{NamedJob, SourceWork, work_on_each};
+use super::source_work::{NamedJobs, SourceWork, work_on_each};
 use crate::base::error::{Error, Result};
 use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::transaction::{Staged, Transaction, transact};
 use crate::dataset::{Checkpoint, Current, Dataset, SeenTip, Snapshot, SourceState, salvage};
-use crate::derive;
-use crate::derive::RULES_VERSION;
+use crate::derive::{self, RULES_VERSION};
 use crate::publish::current::{FinishedRun, Refresh};
 use crate::source::DEFAULT_TIMING_FOLDER;
 
@@ -67,18 +66,13 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
         .into_iter()
         .map(|work| (work.before, work.report))
         .unzip();
-    for ((named, before), report) in asked.iter().zip(&found).zip(&mut sources) {
-        let mut backfill = named.clone();
-        backfill.job.is_first_ingest = before.is_none();
+    for (((name, job), before), report) in asked.iter().zip(&found).zip(&mut sources) {
+        let mut job = job.clone();
+        job.is_first_ingest = before.is_none();
+        let backfill = NamedJobs::from([(name.clone(), job)]);
         while report.has_more && report.error.is_none() {
-            let (number, mut works) = commit_step(
-                &target,
-                std::slice::from_ref(&backfill),
-                &tips,
-                options,
-                false,
-            )
-            .await?;
+            let (number, mut works) =
+                commit_step(&target, &backfill, &tips, options, false).await?;
             report.add_step(works.remove(0).report);
             snapshot = number;
         }
@@ -105,9 +99,9 @@ pub async fn run(dataset: &Dataset, jobs: &[SourceJob], options: &RunOptions) ->
             .filter_map(|source| Some((source.name.clone(), source.seen_tip.clone()?)))
             .collect();
         let found = asked
-            .iter()
+            .keys()
             .zip(found)
-            .map(|(named, state)| (named.name.clone(), Checkpoint::of(state.as_ref(), at)))
+            .map(|(name, state)| (name.clone(), Checkpoint::of(state.as_ref(), at)))
             .collect();
         let what = Refresh {
             manifests,
@@ -147,16 +141,7 @@ async fn share_ids(
         else {
             return Ok(committed);
         };
-        let job = SourceJob {
-            adds_to_stored: true,
-            is_only_upgraded: true,
-            shared_ids: Some(ids),
-            ..SourceJob::default()
-        };
-        let jobs = [NamedJob {
-            name: name.clone(),
-            job,
-        }];
+        let jobs = NamedJobs::from([(name.clone(), SourceJob::upgrade(Some(ids)))]);
         let (number, mut works) =
             commit_step(dataset, &jobs, &BTreeMap::new(), options, false).await?;
         let step = works.remove(0).report;
@@ -177,18 +162,22 @@ async fn share_ids(
 /// beside the work.
 async fn commit_step(
     dataset: &Dataset,
-    asked: &[NamedJob],
+    asked: &NamedJobs,
     tips: &BTreeMap<String, SeenTip>,
     options: &RunOptions,
     is_first: bool,
 ) -> Result<(u64, Vec<SourceWork>)> {
-    let names: Vec<String> = asked.iter().map(|named| named.name.clone()).collect();
     let mut works: Vec<SourceWork> = Vec::new();
     let outcome = transact(dataset, async |transaction| {
-        let mut jobs = asked.to_vec();
+        let mut jobs = asked.clone();
         if is_first {
-            check_reapply(&transaction.head, &names, options)?;
-            jobs.extend(upgrades(&transaction.head, &names));
+            check_reapply(&transaction.head, asked, options)?;
+            // Sources are compared with each other, so all must be derived by the same rules.
+            for (name, state) in &transaction.head.sources {
+                if state.rules_version < RULES_VERSION && !asked.contains_key(name) {
+                    jobs.insert(name.clone(), SourceJob::upgrade(None));
+                }
+            }
         }
         let is_retry = !works.is_empty();
         let is_new_dataset = transaction.head.number == 0;
@@ -200,13 +189,8 @@ async fn commit_step(
                 Ok(())
             }
         };
-        let working = work_on_each(
-            transaction,
-            &jobs,
-            tips,
-            std::mem::take(&mut works),
-            options,
-        );
+        let earlier = std::mem::take(&mut works);
+        let working = work_on_each(transaction, &jobs, tips, earlier, options);
         let presence;
         (works, presence) = tokio::join!(working, checking);
         if let Err(error) = presence {
@@ -222,7 +206,7 @@ async fn commit_step(
 }
 
 /// `--since` and `--until` must name revisions of one of the sources, in that order.
-fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Result<()> {
+fn check_reapply(head: &Snapshot, asked: &NamedJobs, options: &RunOptions) -> Result<()> {
     let Some(reapply) = &options.reapply else {
         return Ok(());
     };
@@ -230,26 +214,7 @@ fn check_reapply(head: &Snapshot, names: &[String], options: &RunOptions) -> Res
         return Ok(());
     }
     let check = |name: &String| reapply.range(head.source(name)?).map(drop);
-    names.iter().map(check).reduce(Result::or).unwrap_or(Ok(()))
-}
-
-/// Sources are compared with each other, so all must be derived by the same rules.
-fn upgrades(head: &Snapshot, asked: &[String]) -> Vec<NamedJob> {
-    let job = SourceJob {
-        adds_to_stored: true,
-        is_only_upgraded: true,
-        ..SourceJob::default()
-    };
-    let stale = head
-        .sources
-        .iter()
-        .filter(|(name, state)| state.rules_version < RULES_VERSION && !asked.contains(name));
-    stale
-        .map(|(name, _)| NamedJob {
-            name: name.clone(),
-            job: job.clone(),
-        })
-        .collect()
+    asked.keys().map(check).reduce(Result::or).unwrap_or(Ok(()))
 }
 
 async fn stage(
@@ -269,28 +234,21 @@ async fn stage(
     let summaries: Vec<String> = changed.iter().map(|work| describe(&work.report)).collect();
     let mut change = transaction.change(summaries.join("; "));
     for work in changed {
-        if let Some(after) = &work.after {
-            change
-                .next
-                .sources
-                .insert(work.report.name.clone(), after.clone());
-        }
-        change.drafts.push(work.draft.clone());
-        for experiment in change
+        let (report, draft) = (&work.report, &work.draft);
+        let Some(after) = &work.after else { continue };
+        change
             .next
-            .evals
-            .values_mut()
-            .flat_map(|source| source.experiments.values_mut())
-        {
+            .sources
+            .insert(report.name.clone(), after.clone());
+        change.drafts.push(draft.clone());
+        let folders = change.next.evals.values_mut();
+        for experiment in folders.flat_map(|folder| folder.experiments.values_mut()) {
             let baseline = &experiment.baseline;
-            if baseline.source == work.report.name
-                && work.report.revisions_rebuilt.contains(&baseline.revision)
-                && let Some(revision) = work
-                    .after
-                    .as_ref()
-                    .and_then(|after| after.revision(&baseline.revision))
+            if baseline.source == report.name
+                && report.revisions_rebuilt.contains(&baseline.revision)
+                && let Some(revision) = after.revision(&baseline.revision)
             {
-                derive::follow_baselines(&work.draft, experiment, revision).await?;
+                derive::follow_baselines(draft, experiment, revision).await?;
             }
         }
     }
@@ -299,17 +257,13 @@ async fn stage(
 
 fn describe(report: &SourceReport) -> String {
     let mut parts = Vec::new();
-    if !report.revisions_added.is_empty() {
-        parts.push(format!(
-            "added {}",
-            count(report.revisions_added.len(), "revision")
-        ));
-    }
-    if !report.revisions_rebuilt.is_empty() {
-        parts.push(format!(
-            "rebuilt {}",
-            count(report.revisions_rebuilt.len(), "revision")
-        ));
+    for (what, ids) in [
+        ("added", &report.revisions_added),
+        ("rebuilt", &report.revisions_rebuilt),
+    ] {
+        if !ids.is_empty() {
+            parts.push(format!("{what} {}", count(ids.len(), "revision")));
+        }
     }
     if parts.is_empty() {
         parts.push("updated its settings, its head or the modules at its tip".into());
@@ -318,25 +272,21 @@ fn describe(report: &SourceReport) -> String {
 }
 
 /// A source that cannot be opened goes by its address, and fails in its turn.
-fn name_each(jobs: &[SourceJob], options: &RunOptions) -> Result<Vec<NamedJob>> {
-    let mut named: Vec<NamedJob> = Vec::new();
+fn name_each(jobs: &[SourceJob], options: &RunOptions) -> Result<NamedJobs> {
+    let mut named = NamedJobs::new();
     for job in jobs {
-        let default = || {
-            let address = job.address.as_ref()?;
-            let opened = address.open(DEFAULT_TIMING_FOLDER, None, &options.progress);
-            Some(opened.map_or_else(
-                |_| address.to_string(),
-                |source| source.identity().default_name.clone(),
-            ))
+        let name = match (&job.name, &job.address) {
+            (None, Some(address)) => {
+                match address.open(DEFAULT_TIMING_FOLDER, None, &options.progress) {
+                    Ok(source) => source.identity().default_name.clone(),
+                    Err(_) => address.to_string(),
+                }
+            }
+            (name, _) => name.clone().unwrap_or_default(),
         };
-        let name = job.name.clone().or_else(default).unwrap_or_default();
-        if named.iter().any(|earlier| earlier.name == name) {
+        if named.insert(name.clone(), job.clone()).is_some() {
             return Err(RunError::DuplicateName { name }.into());
         }
-        named.push(NamedJob {
-            name,
-            job: job.clone(),
-        });
     }
     Ok(named)
 }

@@ -49,6 +49,16 @@ pub struct SourceJob {
 }
 
 impl SourceJob {
+    /// Derives a stored source again, and fetches nothing.
+    pub(super) fn upgrade(shared_ids: Option<SharedIds>) -> Self {
+        Self {
+            adds_to_stored: true,
+            is_only_upgraded: true,
+            shared_ids,
+            ..Self::default()
+        }
+    }
+
     /// Refuses what cannot apply to this kind of source, which would otherwise be ignored.
     pub fn validated(mut self) -> Result<Self> {
         let is_directory = matches!(self.address, Some(Address::Directory(_)));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+
 use super::error::RunError;
 use super::options::RunOptions;
 use super::source_job::SourceJob;
@@ -13,11 +15,8 @@ use crate::dataset::transaction::Transaction;
 use crate::dataset::{Draft, Revision, SeenTip, SourceState};
 use crate::source::{DEFAULT_TIMING_FOLDER, Source};
 
-#[derive(Clone)]
-pub struct NamedJob {
-    pub name: String,
-    pub job: SourceJob,
-}
+/// By the names of their sources.
+pub type NamedJobs = IndexMap<String, SourceJob>;
 
 /// One source's work, which stays good for as long as no rival writer changes that source.
 pub struct SourceWork {
@@ -28,48 +27,38 @@ pub struct SourceWork {
     pub draft: Draft,
 }
 
+/// The work of an earlier attempt is used again, unless a rival writer has made it out of date.
 pub async fn work_on_each(
     transaction: &Transaction,
-    jobs: &[NamedJob],
+    jobs: &NamedJobs,
     tips: &BTreeMap<String, SeenTip>,
-    earlier: Vec<SourceWork>,
+    mut earlier: Vec<SourceWork>,
     options: &RunOptions,
 ) -> Vec<SourceWork> {
-    let mut earlier: BTreeMap<String, SourceWork> = earlier
-        .into_iter()
-        .map(|work| (work.report.name.clone(), work))
-        .collect();
     let mut works = Vec::new();
-    for NamedJob { name, job } in jobs {
-        let work = work_on(
-            transaction,
-            name,
-            job,
-            tips.get(name),
-            earlier.remove(name),
-            options,
-        );
-        works.push(work.await);
+    for (name, job) in jobs {
+        if let Some(index) = earlier.iter().position(|work| work.report.name == *name) {
+            let work = earlier.remove(index);
+            let before = transaction.head.sources.get(name);
+            if !transaction.was_swept && work.before.as_ref() == before {
+                works.push(work);
+                continue;
+            }
+            work.draft.discard().await;
+        }
+        works.push(work_on(transaction, name, job, tips.get(name), options).await);
     }
     works
 }
 
-/// The work of an earlier attempt is used again, unless a rival writer has made it out of date.
 async fn work_on(
     transaction: &Transaction,
     name: &str,
     job: &SourceJob,
     seen_tip: Option<&SeenTip>,
-    earlier: Option<SourceWork>,
     options: &RunOptions,
 ) -> SourceWork {
     let before = transaction.head.sources.get(name);
-    if let Some(earlier) = earlier {
-        if !transaction.was_swept && earlier.before.as_ref() == before {
-            return earlier;
-        }
-        earlier.draft.discard().await;
-    }
     let draft = transaction.draft();
     let mut report = SourceReport {
         name: name.to_owned(),
