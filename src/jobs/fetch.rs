@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::error::RunError;
-use super::lineage::{self, Dates};
+use super::lineage;
 use super::update::SourceUpdate;
 use crate::base::error::Result;
 use crate::base::words::{count, short};
@@ -112,11 +112,12 @@ impl SourceUpdate<'_> {
             .iter()
             .map(|revision| revision.id.clone())
             .collect();
-        let newest_first = asked.iter().rev().take(if self.options.latest_only {
+        let most = if self.options.latest_only {
             1
         } else {
             usize::MAX
-        });
+        };
+        let newest_first = asked.iter().rev().take(most);
         let is_wanted =
             |commit: &&Commit| !self.state.has_forgotten(commit) || history.head() == Some(commit);
         let mut missing: Vec<&Commit> = newest_first
@@ -136,8 +137,10 @@ impl SourceUpdate<'_> {
             ..Fetched::default()
         };
 
-        let behind = lineage::left_behind(&self.state.history, &history)
-            .filter(|commit| stored.contains(&commit.id))
+        let on_branch = history.ids();
+        let known = self.state.history.commits.iter();
+        let behind = known
+            .filter(|commit| stored.contains(&commit.id) && !on_branch.contains(&*commit.id))
             .count();
         let is_shallow = asked.iter().any(|commit| commit.follows_a_gap);
         let notice = match self.off_branch_notice(source, &history).await {
@@ -158,15 +161,13 @@ impl SourceUpdate<'_> {
         if known_tip == Some(&listing.tip) {
             fetched.tip_commit = Some(listing.tip);
         } else if has_moved || !listing.is_pinned {
+            let is_stored = self
+                .state
+                .head()
+                .is_some_and(|head| head.id == listing.tip && !head.lacks_files);
             fetched.tip = match fetched.revisions.get(&listing.tip) {
                 Some(files) => Some(files.clone()),
-                None if self
-                    .state
-                    .head()
-                    .is_some_and(|head| head.id == listing.tip && !head.lacks_files) =>
-                {
-                    self.head_files().await?
-                }
+                None if is_stored => self.head_files().await?,
                 // The rate limit that stopped the older revisions would stop this too, and lose the newer.
                 None if self.report.error.is_some() => return Ok(fetched),
                 None => Some(packer.keep(source, Some(&listing.tip)).await?),
@@ -219,14 +220,9 @@ impl SourceUpdate<'_> {
     ) -> Result<HashMap<String, RevisionFiles>> {
         let (mut fetched, progress) = (HashMap::new(), &self.options.progress);
         if !newest_first.is_empty() {
-            progress.step(
-                format!(
-                    "{}: fetching {}",
-                    self.report.name,
-                    count(newest_first.len(), "revision")
-                ),
-                newest_first.len(),
-            );
+            let revisions = count(newest_first.len(), "revision");
+            let doing = format!("{}: fetching {revisions}", self.report.name);
+            progress.step(doing, newest_first.len());
         }
         for commit in newest_first {
             match packer.keep(source, Some(&commit.id)).await {
@@ -256,13 +252,8 @@ impl SourceUpdate<'_> {
         packer: &mut Packer,
         fetched: &mut Fetched,
     ) -> Result<()> {
-        for revision in self
-            .state
-            .revisions
-            .iter()
-            .rev()
-            .filter(|revision| revision.lacks_files)
-        {
+        let newest_first = self.state.revisions.iter().rev();
+        for revision in newest_first.filter(|revision| revision.lacks_files) {
             let lacking = RevisionFiles::of_revision(self.draft.dataset(), revision).await?;
             if packer.fill(&lacking).is_none()
                 && revision.is_in_git
@@ -298,18 +289,12 @@ impl SourceUpdate<'_> {
             ..Fetched::default()
         };
         self.refill(source, packer, &mut fetched).await?;
-        let newest = self
-            .state
-            .history
+        let (history, asked) = (&self.state.history, self.job.observed_at);
+        let newest = history
             .head()
             .and_then(|newest| self.state.revision(&newest.id));
         match newest.filter(|head| head.content == content) {
-            Some(head)
-                if self
-                    .job
-                    .observed_at
-                    .is_some_and(|asked| asked != head.observed_at) =>
-            {
+            Some(head) if asked.is_some_and(|asked| asked != head.observed_at) => {
                 let date = words::moment(head.observed_at);
                 self.report.notices.push(format!(
                     "the revision is dated {date}, since the files have not changed"
@@ -317,12 +302,8 @@ impl SourceUpdate<'_> {
             }
             Some(_) => {}
             None => {
-                let dates = Dates {
-                    asked: self.job.observed_at,
-                    newest_file: packer.newest_file,
-                    now: time::now(),
-                };
-                let commit = lineage::next_in_directory(&self.state.history, content, &dates);
+                let commit =
+                    lineage::next_in_directory(history, content, asked, packer.newest_file);
                 fetched.revisions.insert(commit.id.clone(), files);
                 self.state.history.commits.push(commit);
             }

@@ -1,12 +1,11 @@
 //! Decides where a source's head stands after a new listing of its history.
 
-use std::collections::HashSet;
-
 use chrono::{DateTime, NaiveDate, Utc};
 
 use super::error::RunError;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
+use crate::base::time;
 use crate::model::history::{Commit, DateFault, History};
 use crate::source::Listing;
 
@@ -103,24 +102,21 @@ pub fn join(known: &History, listed: &History, boundary: &str, is_revision: bool
     History::ending_at(newest, commits.iter().chain(&known.commits))
 }
 
-/// What a directory's date can be told from.
-pub struct Dates {
-    pub asked: Option<DateTime<Utc>>,
-    pub newest_file: Option<DateTime<Utc>>,
-    pub now: DateTime<Utc>,
-}
-
 /// A directory's next revision. Its id covers its parent's, so going back is a new revision too.
-pub fn next_in_directory(known: &History, content: Digest, dates: &Dates) -> Commit {
+pub fn next_in_directory(
+    known: &History,
+    content: Digest,
+    asked: Option<DateTime<Utc>>,
+    newest_file: Option<DateTime<Utc>>,
+) -> Commit {
+    let now = time::now();
     // A file server's clock is often a little ahead.
-    let is_future = |date: &DateTime<Utc>| *date > dates.now + chrono::TimeDelta::minutes(5);
+    let is_future = |date: &DateTime<Utc>| *date > now + chrono::TimeDelta::minutes(5);
     let parent = known.head();
-    let wanted = dates
-        .asked
-        .unwrap_or(dates.newest_file.unwrap_or(dates.now).min(dates.now));
+    let wanted = asked.unwrap_or(newest_file.unwrap_or(now).min(now));
     let earliest = parent
         .map(|parent| parent.observed_at)
-        .filter(|date| dates.asked.is_some() || !is_future(date));
+        .filter(|date| asked.is_some() || !is_future(date));
     let observed_at = wanted.max(earliest.unwrap_or(wanted));
     Commit {
         id: Digest::of_value(&(content, parent.map(|parent| &parent.id))).hex(),
@@ -128,24 +124,9 @@ pub fn next_in_directory(known: &History, content: Digest, dates: &Dates) -> Com
         observed_at,
         parents: Vec::from_iter(parent.map(|parent| parent.id.clone())),
         follows_a_gap: parent.is_none(),
-        date_fault: match dates.asked {
+        date_fault: match asked {
             Some(asked) => (asked < observed_at).then_some(DateFault::BeforeParent(asked)),
-            None => dates
-                .newest_file
-                .filter(is_future)
-                .map(DateFault::InTheFuture),
+            None => newest_file.filter(is_future).map(DateFault::InTheFuture),
         },
     }
-}
-
-/// The commits of `before` that `after` no longer has.
-pub fn left_behind<'a>(
-    before: &'a History,
-    after: &'a History,
-) -> impl Iterator<Item = &'a Commit> {
-    let kept: HashSet<&str> = after.ids();
-    before
-        .commits
-        .iter()
-        .filter(move |commit| !kept.contains(&*commit.id))
 }
