@@ -31,14 +31,8 @@ fn remark_on(source: &SourceReport, is_one_of_several: bool) {
     };
     for (code, findings) in finding::by_code(&source.findings) {
         let severity = code.severity().name();
-        terminal::remark(
-            severity,
-            &format!(
-                "{name}{} [{}]",
-                code.meaning(),
-                tally(code.name(), &findings)
-            ),
-        );
+        let tally = tally(code.name(), &findings);
+        terminal::remark(severity, &format!("{name}{} [{tally}]", code.meaning()));
         // A line that says "and 1 more" may as well be that one.
         let shown = if findings.len() > EXAMPLES + 1 {
             EXAMPLES
@@ -49,13 +43,8 @@ fn remark_on(source: &SourceReport, is_one_of_several: bool) {
             terminal::aside("  - ", &finding.line());
         }
         if findings.len() > shown {
-            terminal::aside(
-                "  - ",
-                &format!(
-                    "and {} more in the `findings` table",
-                    grouped(findings.len() - shown)
-                ),
-            );
+            let more = grouped(findings.len() - shown);
+            terminal::aside("  - ", &format!("and {more} more in the `findings` table"));
         }
         let mut remedy = code.remedy().replace(
             "--name SOURCE",
@@ -133,52 +122,33 @@ pub fn write(page: &mut Page, outcome: &Outcome) -> Result<()> {
             }
         }
         page.title(&source.name)?;
-        page.facts(&[
-            (
-                "head",
-                format!("{}, observed {}", short(head), words::moment(observed_at)),
-            ),
-            ("revisions", revisions),
-            ("runs", runs),
-        ])?;
-        let replaced = source.replaced.iter().map(|replaced| {
-            let (first, last) = (
-                short(&replaced.first_revision),
-                short(&replaced.last_revision),
-            );
+        let head = format!("{}, observed {}", short(head), words::moment(observed_at));
+        page.facts(&[("head", head), ("revisions", revisions), ("runs", runs)])?;
+        for replaced in &source.replaced {
+            let first = short(&replaced.first_revision);
+            let last = short(&replaced.last_revision);
             let revisions = if first == last {
                 format!("at {first}")
             } else {
                 format!("from {first} to {last}")
             };
-            (
-                "replaced ",
-                format!(
-                    "{}: {}, in {} {revisions}",
-                    replaced.host,
-                    replaced.difference,
-                    count(replaced.runs, "run")
-                ),
-            )
-        });
-        page.facts(&replaced.collect::<Vec<_>>())?;
+            let (host, difference) = (&replaced.host, &replaced.difference);
+            let runs = count(replaced.runs, "run");
+            let text = format!("{host}: {difference}, in {runs} {revisions}");
+            page.facts(&[("replaced ", text)])?;
+        }
     }
     for report in &outcome.evals {
         evals::write(page, report)?;
     }
+    let snapshot = summary.snapshot;
     page.line(match (summary.changed, summary.dry_run) {
         (true, true) => format!(
             "Dry run: this would be snapshot {} of {dataset}. Nothing was written.",
-            summary.snapshot + 1
+            snapshot + 1
         ),
-        (true, false) => format!(
-            "Committed snapshot {} to {dataset} in {seconds:.1} s.",
-            summary.snapshot
-        ),
-        (false, _) => format!(
-            "Nothing new: {dataset} is up to date at snapshot {}.",
-            summary.snapshot
-        ),
+        (true, false) => format!("Committed snapshot {snapshot} to {dataset} in {seconds:.1} s."),
+        (false, _) => format!("Nothing new: {dataset} is up to date at snapshot {snapshot}."),
     })?;
     if let Some(previous) = outcome.previous_snapshot
         && summary.changed
