@@ -94,20 +94,12 @@ pub async fn compact(
     if after.tables == before.tables {
         return Ok(None);
     }
-    let in_use = AHashSet::from_iter(
-        state
-            .stored_revisions()
-            .map(|revision| revision.declarations),
-    );
+    let stored = state.stored_revisions();
+    let in_use = AHashSet::from_iter(stored.map(|revision| revision.declarations));
     after.declared.retain(|digest, _| in_use.contains(digest));
     state.set_partition(&draft.write_partition(&after).await?);
-    Ok(Some(
-        before
-            .tables
-            .paths()
-            .count()
-            .saturating_sub(after.tables.paths().count()),
-    ))
+    let files_in = |partition: &Partition| partition.tables.paths().count();
+    Ok(Some(files_in(&before).saturating_sub(files_in(&after))))
 }
 
 /// The new pack of some bytes, by their old pack and their digest.
@@ -123,10 +115,8 @@ async fn repack(
     let dataset = draft.dataset();
     let mut needed: HashMap<String, HashMap<Digest, FileRow>> = HashMap::new();
     for file in partition.tables.of(Table::Files) {
-        for row in rows::from_batch::<FileRow>(&only_held(
-            &dataset.batch(Table::Files, file).await?,
-            held,
-        )?)? {
+        let batch = only_held(&dataset.batch(Table::Files, file).await?, held)?;
+        for row in rows::from_batch::<FileRow>(&batch)? {
             if let Some((pack, digest)) = row.pack.clone().zip(row.digest) {
                 needed.entry(pack).or_default().insert(digest, row);
             }
@@ -137,11 +127,9 @@ async fn repack(
         Some(files) => effort == Effort::Full && (files.len() as u64) < pack.rows,
         None => true,
     };
-    let (packs, mut pack_writer, mut moved) = (
-        Packs::from_iter(listed.iter().cloned()),
-        PackWriter::new(draft),
-        Moved::new(),
-    );
+    let packs = Packs::from_iter(listed.iter().cloned());
+    let mut pack_writer = PackWriter::new(draft);
+    let mut moved = Moved::new();
     for pack in chosen(listed, effort, has_spare) {
         writer.files.remove(|listed| listed.path == pack.path);
         let files = needed.get(&pack.path).into_iter().flatten();

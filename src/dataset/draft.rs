@@ -98,10 +98,8 @@ impl Draft {
         if *is_discarded {
             return Err(DatasetError::DraftDiscarded { path: file.path }.into());
         }
-        let (store, paths) = (
-            self.dataset.store_for_writes(),
-            Vec::from_iter(file.paths()),
-        );
+        let store = self.dataset.store_for_writes();
+        let paths = Vec::from_iter(file.paths());
         self.written().extend(file.paths());
         // Both are waited for, so that neither lands after a failure has been cleaned up.
         for put in future::join_all(paths.iter().map(|path| store.put(path, bytes.clone()))).await {

@@ -110,15 +110,11 @@ impl Packs {
         for pack in self.holding(files) {
             let rows = dataset.batch(Table::Packs, &pack).await?;
             let bytes: &BinaryViewArray = columns::typed(&rows, "bytes")?;
-            for (row, digest) in columns::typed::<StringViewArray>(&rows, "digest")?
-                .iter()
-                .enumerate()
-            {
-                let digest = digest.unwrap_or_default().parse();
-                loaded.insert(
-                    digest.map_err(|cause| Error::damaged(&pack.path, cause))?,
-                    bytes.slice(row, 1),
-                );
+            let digests: &StringViewArray = columns::typed(&rows, "digest")?;
+            for (row, digest) in digests.iter().enumerate() {
+                let digest = digest.unwrap_or_default().parse::<Digest>();
+                let digest = digest.map_err(|cause| Error::damaged(&pack.path, cause))?;
+                loaded.insert(digest, bytes.slice(row, 1));
             }
         }
         Ok(FileContents(loaded))
@@ -153,20 +149,10 @@ struct OpenPack {
 
 impl OpenPack {
     async fn write(self, draft: Draft) -> Result<DataFile> {
-        let batch = columns::batch([
-            (
-                "pack",
-                columns::constant(Some(&self.path), self.digests.len()),
-            ),
-            (
-                "digest",
-                Arc::new(StringArray::from(self.digests)) as ArrayRef,
-            ),
-            (
-                "bytes",
-                Arc::new(BinaryArray::from_iter_values(self.contents)),
-            ),
-        ])?;
+        let pack = columns::constant(Some(&self.path), self.digests.len());
+        let digests: ArrayRef = Arc::new(StringArray::from(self.digests));
+        let bytes: ArrayRef = Arc::new(BinaryArray::from_iter_values(self.contents));
+        let batch = columns::batch([("pack", pack), ("digest", digests), ("bytes", bytes)])?;
         let file = draft.write_at(self.path, Table::Packs, &batch).await?;
         Ok(DataFile {
             is_full: self.bytes >= PACK_BYTES,
