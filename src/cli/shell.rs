@@ -1,7 +1,6 @@
 //! The interactive shell of `kernlake sql`.
 
 use std::collections::BTreeSet;
-use std::io::BufWriter;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -12,7 +11,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, Helper, Highlighter, Hinter, Validator};
 
-use super::output::formats::{Destination, Format, write_all};
+use super::output::formats::{Format, write_all};
 use super::output::terminal::{self, Page};
 use super::tables;
 use crate::analysis::trends;
@@ -190,8 +189,7 @@ pub async fn run(engine: &Engine, mut format: Format) -> Result<()> {
 }
 
 async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
-    let mut out = BufWriter::new(std::io::stdout());
-    let to = Destination::of(&std::io::stdout());
+    let mut out = std::io::stdout();
     let statements = engine::statements(sql)?;
     tokio::select! {
         biased;
@@ -199,7 +197,7 @@ async fn query(engine: &Engine, sql: &str, format: Format) -> Result<()> {
             terminal::aside("", " stopped");
             Ok(())
         }
-        rows = write_all(engine, statements, format, &mut out, to) => rows.map(|_| ()),
+        rows = write_all(engine, statements, format, &mut out) => rows.map(|_| ()),
     }
 }
 

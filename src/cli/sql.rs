@@ -1,14 +1,14 @@
 //! `kernlake sql`
 
 use std::fs::File;
-use std::io::{BufWriter, IsTerminal, Read};
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use datafusion::sql::parser::Statement;
 
 use super::global::GlobalFlags;
-use super::output::formats::{Destination, Format, write_all};
+use super::output::formats::{Format, write_all};
 use super::output::terminal;
 use super::reading::AnalysisFlags;
 use super::shell;
@@ -149,17 +149,7 @@ impl Arguments {
         }
         let written = match &self.output {
             Some(path) => to_file(&engine, statements, format, path).await,
-            None => {
-                let mut out = BufWriter::new(std::io::stdout());
-                write_all(
-                    &engine,
-                    statements,
-                    format,
-                    &mut out,
-                    Destination::of(&std::io::stdout()),
-                )
-                .await
-            }
+            None => write_all(&engine, statements, format, &mut std::io::stdout()).await,
         };
         match written {
             // A reader that stops early must not turn a failed test into a pass.
@@ -259,15 +249,8 @@ async fn to_file(
     let doing = format!("cannot write {}", path.display());
     if is_device_or_pipe(path) {
         // It must be written to, and not replaced.
-        let file = File::create(path).context(&doing)?;
-        return write_all(
-            engine,
-            statements,
-            format,
-            &mut BufWriter::new(&file),
-            Destination::of(&file),
-        )
-        .await;
+        let mut file = File::create(path).context(&doing)?;
+        return write_all(engine, statements, format, &mut file).await;
     }
     let target = path
         .canonicalize()
@@ -275,18 +258,11 @@ async fn to_file(
         .context(&doing)?;
     let folder = target.parent().unwrap_or(&target);
     folder.metadata().context(&doing)?;
-    let partial = tempfile::Builder::new()
+    let mut partial = tempfile::Builder::new()
         .prefix(".kernlake-")
         .make_in(folder, |path| File::create_new(path))
         .context(&doing)?;
-    let rows = write_all(
-        engine,
-        statements,
-        format,
-        &mut BufWriter::new(partial.as_file()),
-        Destination::Data,
-    )
-    .await?;
+    let rows = write_all(engine, statements, format, partial.as_file_mut()).await?;
     partial.persist(&target).context(&doing)?;
     Ok(rows)
 }

@@ -1,7 +1,7 @@
 //! Writes a query's result in each output format, a batch at a time.
 
 use std::collections::HashSet;
-use std::io::{IsTerminal, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch, RecordBatchOptions};
@@ -41,66 +41,35 @@ pub enum Format {
     ArrowFile,
 }
 
-#[derive(Clone, Copy)]
-pub enum Destination {
-    Terminal {
-        width: usize,
-    },
-    /// A file or a pipe, which gets every character as it is.
-    Data,
-}
-
-impl Destination {
-    pub fn of(out: &impl IsTerminal) -> Self {
-        if out.is_terminal() {
-            Self::Terminal {
-                width: terminal::stdout_width(),
-            }
-        } else {
-            Self::Data
-        }
-    }
-
-    fn width(self) -> usize {
-        match self {
-            Self::Terminal { width } => width,
-            Self::Data => usize::MAX,
-        }
-    }
-}
-
 /// Runs the statements in turn, and gives the number of rows of them all.
 pub async fn write_all(
     engine: &Engine,
     statements: Vec<Statement>,
     format: Format,
-    out: &mut impl Write,
-    to: Destination,
+    out: &mut (impl Write + IsTerminal),
 ) -> Result<usize> {
+    let is_terminal = out.is_terminal();
+    let mut out = BufWriter::new(out);
     let mut rows = 0;
     for (index, statement) in statements.into_iter().enumerate() {
         let batches = engine.stream(statement).await?;
         if index > 0 && format != Format::Jsonl {
             writeln!(out)?;
         }
-        rows += write(batches, format, out, to).await?;
+        rows += write(batches, format, &mut out, is_terminal).await?;
+        out.flush()?;
     }
     Ok(rows)
 }
 
+/// The binary formats write to a buffer that is emptied after each batch, since their errors would hide a closed pipe.
 async fn write(
-    mut batches: SendableRecordBatchStream,
+    batches: SendableRecordBatchStream,
     format: Format,
     out: &mut impl Write,
-    to: Destination,
+    is_terminal: bool,
 ) -> Result<usize> {
-    if matches!(
-        (format, to),
-        (
-            Format::Parquet | Format::Arrow,
-            Destination::Terminal { .. }
-        )
-    ) {
+    if is_terminal && matches!(format, Format::Parquet | Format::Arrow) {
         return Err(Error::usage(
             "that format is not for a terminal; pass --output FILE",
         ));
@@ -109,138 +78,114 @@ async fn write(
     if format == Format::ArrowFile {
         schema = without_dictionaries(&schema);
     }
-    let mut encoder = Encoder::start(format, &schema, out, to)?;
-    let mut rows = 0;
-    while let Some(batch) = batches.try_next().await? {
-        let columns = batch.columns().iter().zip(schema.fields());
-        let batch = RecordBatch::try_new_with_options(
-            schema.clone(),
-            columns
-                .map(|(column, field)| cast(column, field.data_type()))
-                .collect::<Result<_, _>>()?,
-            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
-        )?;
-        encoder.add(&batch, rows, out, to)?;
-        rows += batch.num_rows();
-        // Lets Ctrl-C in, even when batches come faster than they are written.
-        tokio::task::yield_now().await;
-    }
-    encoder.finish(rows, out, to)?;
-    out.flush()?;
-    Ok(rows)
-}
-
-/// What a format holds between batches. The binary ones write to a buffer, which is emptied after each.
-enum Encoder {
-    Table(Grid),
-    Csv,
-    Json,
-    Jsonl,
-    Markdown,
-    Parquet(Box<ArrowWriter<Vec<u8>>>),
-    ArrowStream(Box<StreamWriter<Vec<u8>>>),
-    ArrowFile(Box<FileWriter<Vec<u8>>>),
-}
-
-impl Encoder {
-    fn start(
-        format: Format,
-        schema: &SchemaRef,
-        out: &mut impl Write,
-        to: Destination,
-    ) -> Result<Self> {
-        let names = schema.fields().iter().map(|field| field.name().as_str());
-        let is_number = schema
-            .fields()
-            .iter()
-            .map(|field| field.data_type().is_numeric());
-        Ok(match format {
-            Format::Table => Self::Table(Grid::with_columns(names.zip(is_number))),
-            Format::Csv => {
-                csv_line(out, to, names.map(Cell::Text))?;
-                Self::Csv
+    let fields = schema.fields();
+    let names = fields.iter().map(|field| field.name().as_str());
+    let is_number = fields.iter().map(|field| field.data_type().is_numeric());
+    let mut result = Batches {
+        stream: batches,
+        schema: schema.clone(),
+        rows: 0,
+    };
+    match format {
+        Format::Table => {
+            let width = if is_terminal {
+                terminal::stdout_width()
+            } else {
+                usize::MAX
+            };
+            let mut grid = Grid::with_columns(names.zip(is_number));
+            while let Some(batch) = result.next().await? {
+                each_row(&batch, |cells| table_row(out, &mut grid, width, cells))?;
             }
-            Format::Json => {
-                out.write_all(b"[")?;
-                Self::Json
+            grid.write(out, width)?;
+            writeln!(out, "({})", count(result.rows, "row"))?;
+        }
+        Format::Csv => {
+            csv_line(out, is_terminal, names.map(Cell::Text))?;
+            while let Some(batch) = result.next().await? {
+                each_row(&batch, |cells| {
+                    csv_line(out, is_terminal, cells.iter().copied())
+                })?;
             }
-            Format::Jsonl => Self::Jsonl,
-            Format::Markdown => {
-                markdown_line(out, names.map(Cell::Text))?;
-                let rules = is_number.map(|is_number| if is_number { "---:" } else { "---" });
-                markdown_line(out, rules.map(Cell::Text))?;
-                Self::Markdown
-            }
-            Format::Parquet => {
-                let options = writer_options(
-                    WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17)),
-                );
-                let writer =
-                    ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?;
-                Self::Parquet(Box::new(writer))
-            }
-            Format::Arrow => {
-                Self::ArrowStream(Box::new(StreamWriter::try_new(Vec::new(), schema)?))
-            }
-            Format::ArrowFile => {
-                Self::ArrowFile(Box::new(FileWriter::try_new(Vec::new(), schema)?))
-            }
-        })
-    }
-
-    fn add(
-        &mut self,
-        batch: &RecordBatch,
-        rows_before: usize,
-        out: &mut impl Write,
-        to: Destination,
-    ) -> Result<()> {
-        match self {
-            Self::Table(grid) => each_row(batch, |cells| {
-                if grid.len() == PAGE_ROWS {
-                    grid.write(out, to.width())?;
-                    writeln!(out)?;
-                    grid.clear();
+        }
+        Format::Json => {
+            write!(out, "[")?;
+            let mut separator = "";
+            while let Some(batch) = result.next().await? {
+                for line in json_lines(&batch)?.lines() {
+                    write!(out, "{separator}\n{line}")?;
+                    separator = ",";
                 }
-                grid.row(cells.iter().map(|cell| match *cell {
-                    Cell::Null => "NULL",
-                    Cell::Number(text) | Cell::Text(text) => text,
-                }));
-                Ok(())
-            })?,
-            Self::Csv => each_row(batch, |cells| csv_line(out, to, cells.iter().copied()))?,
-            Self::Json => json_rows(out, batch, Some(rows_before))?,
-            Self::Jsonl => json_rows(out, batch, None)?,
-            Self::Markdown => each_row(batch, |cells| markdown_line(out, cells.iter().copied()))?,
-            Self::Parquet(writer) => {
-                writer.write(batch)?;
+            }
+            out.write_all(if result.rows == 0 { b"]\n" } else { b"\n]\n" })?;
+        }
+        Format::Jsonl => {
+            while let Some(batch) = result.next().await? {
+                out.write_all(json_lines(&batch)?.as_bytes())?;
+            }
+        }
+        Format::Markdown => {
+            markdown_line(out, names.map(Cell::Text))?;
+            let rules = is_number.map(|is_number| if is_number { "---:" } else { "---" });
+            markdown_line(out, rules.map(Cell::Text))?;
+            while let Some(batch) = result.next().await? {
+                each_row(&batch, |cells| markdown_line(out, cells.iter().copied()))?;
+            }
+        }
+        Format::Parquet => {
+            let properties = WriterProperties::builder().set_max_row_group_row_count(Some(1 << 17));
+            let options = writer_options(properties);
+            let mut writer =
+                ArrowWriter::try_new_with_options(Vec::<u8>::new(), schema.clone(), options)?;
+            while let Some(batch) = result.next().await? {
+                writer.write(&batch)?;
                 out.write_all(&std::mem::take(writer.inner_mut()))?;
             }
-            Self::ArrowStream(writer) => {
-                writer.write(batch)?;
-                out.write_all(&std::mem::take(writer.get_mut()))?;
-            }
-            Self::ArrowFile(writer) => {
-                writer.write(batch)?;
-                out.write_all(&std::mem::take(writer.get_mut()))?;
-            }
+            out.write_all(&writer.into_inner()?)?;
         }
-        Ok(())
+        Format::Arrow => {
+            let mut writer = StreamWriter::try_new(Vec::<u8>::new(), &schema)?;
+            while let Some(batch) = result.next().await? {
+                writer.write(&batch)?;
+                out.write_all(&std::mem::take(writer.get_mut()))?;
+            }
+            out.write_all(&writer.into_inner()?)?;
+        }
+        Format::ArrowFile => {
+            let mut writer = FileWriter::try_new(Vec::<u8>::new(), &schema)?;
+            while let Some(batch) = result.next().await? {
+                writer.write(&batch)?;
+                out.write_all(&std::mem::take(writer.get_mut()))?;
+            }
+            out.write_all(&writer.into_inner()?)?;
+        }
     }
+    Ok(result.rows)
+}
 
-    fn finish(self, rows: usize, out: &mut impl Write, to: Destination) -> Result<()> {
-        match self {
-            Self::Table(grid) => {
-                grid.write(out, to.width())?;
-                writeln!(out, "({})", count(rows, "row"))?;
-            }
-            Self::Json => out.write_all(if rows == 0 { b"]\n" } else { b"\n]\n" })?,
-            Self::Parquet(writer) => out.write_all(&writer.into_inner()?)?,
-            Self::ArrowStream(writer) => out.write_all(&writer.into_inner()?)?,
-            Self::ArrowFile(writer) => out.write_all(&writer.into_inner()?)?,
-            Self::Csv | Self::Jsonl | Self::Markdown => {}
+/// A result's batches, with the names and types of `schema`.
+struct Batches {
+    stream: SendableRecordBatchStream,
+    schema: SchemaRef,
+    /// How many it has given.
+    rows: usize,
+}
+
+impl Batches {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        // Lets Ctrl-C in, even when batches come faster than they are written.
+        tokio::task::yield_now().await;
+        let Some(batch) = self.stream.try_next().await? else {
+            return Ok(None);
+        };
+        self.rows += batch.num_rows();
+        let mut columns = Vec::new();
+        for (column, field) in batch.columns().iter().zip(self.schema.fields()) {
+            columns.push(cast(column, field.data_type())?);
         }
-        Ok(())
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
+        Ok(Some(batch))
     }
 }
 
@@ -299,13 +244,11 @@ fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>
             text.clear();
             formatter.value(row).write(text)?;
         }
-        let is_present = |column: usize| {
-            nulls[column]
-                .as_ref()
-                .is_none_or(|nulls| nulls.is_valid(row))
-        };
         let cells = texts.iter().enumerate().map(|(column, text)| {
-            if !is_present(column) {
+            if nulls[column]
+                .as_ref()
+                .is_some_and(|nulls| nulls.is_null(row))
+            {
                 Cell::Null
             } else if is_number(column) {
                 Cell::Number(text)
@@ -318,10 +261,28 @@ fn each_row(batch: &RecordBatch, mut each: impl FnMut(&[Cell<'_>]) -> Result<()>
     Ok(())
 }
 
+fn table_row(
+    out: &mut impl Write,
+    grid: &mut Grid,
+    width: usize,
+    cells: &[Cell<'_>],
+) -> Result<()> {
+    if grid.len() == PAGE_ROWS {
+        grid.write(out, width)?;
+        writeln!(out)?;
+        grid.clear();
+    }
+    grid.row(cells.iter().map(|cell| match *cell {
+        Cell::Null => "NULL",
+        Cell::Number(text) | Cell::Text(text) => text,
+    }));
+    Ok(())
+}
+
 /// A null is an empty cell, and empty text is `""`. The csv crate cannot write that difference.
 fn csv_line<'a>(
     out: &mut impl Write,
-    to: Destination,
+    is_terminal: bool,
     cells: impl Iterator<Item = Cell<'a>>,
 ) -> Result<()> {
     for (index, cell) in cells.enumerate() {
@@ -331,9 +292,11 @@ fn csv_line<'a>(
             Cell::Number(text) => ("", text),
             Cell::Text(text) => (markup::formula_guard(text), text),
         };
-        let text = match to {
-            Destination::Terminal { .. } => printable(text),
-            Destination::Data => text.into(),
+        // A file or a pipe gets every character as it is.
+        let text = if is_terminal {
+            printable(text)
+        } else {
+            text.into()
         };
         if text.is_empty() || text.contains([',', ';', '"', '\t', '\n', '\r']) {
             write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))?;
@@ -355,28 +318,10 @@ fn markdown_line<'a>(out: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>
     Ok(writeln!(out, "|")?)
 }
 
-/// With `rows_before`, the rows are items of an array.
-fn json_rows(out: &mut impl Write, batch: &RecordBatch, rows_before: Option<usize>) -> Result<()> {
+fn json_lines(batch: &RecordBatch) -> Result<String> {
     let mut writer = WriterBuilder::new()
         .with_explicit_nulls(true)
         .build::<_, LineDelimited>(Vec::new());
     writer.write(batch)?;
-    let lines = writer.into_inner();
-    let lines = markup::json(&String::from_utf8_lossy(&lines)).into_bytes();
-    let Some(rows_before) = rows_before else {
-        return Ok(out.write_all(&lines)?);
-    };
-    for (index, line) in lines
-        .split(|byte| *byte == b'\n')
-        .filter(|line| !line.is_empty())
-        .enumerate()
-    {
-        out.write_all(if rows_before + index == 0 {
-            b"\n"
-        } else {
-            b",\n"
-        })?;
-        out.write_all(line)?;
-    }
-    Ok(())
+    Ok(markup::json(&String::from_utf8_lossy(&writer.into_inner())))
 }
