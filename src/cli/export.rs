@@ -53,19 +53,12 @@ impl Arguments {
             recorded_since: self.recorded_since,
             exclude_drifted: self.exclude_drifted,
         };
-        let Self {
-            format,
-            source,
-            revision,
-            host: hosts,
-            ..
-        } = self;
         let job = ExportJob {
             to: location(&self.to)?,
-            format,
-            source,
-            revision,
-            hosts,
+            format: self.format,
+            source: self.source,
+            revision: self.revision,
+            hosts: self.host,
             filter,
             only_new: self.new,
             url: self.url,
@@ -75,7 +68,7 @@ impl Arguments {
         let exported = publish::export::export(&dataset, self.at.snapshot, &job, false).await?;
         let exported = exported.unwrap_or_else(|| Exported {
             to: job.to.to_string(),
-            format,
+            format: self.format,
             ..Exported::default()
         });
         warn(&exported);

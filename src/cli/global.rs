@@ -24,18 +24,15 @@ impl GlobalFlags {
 
     pub fn open_or(&self, pipeline: Option<&Location>) -> Result<Dataset> {
         let variable = std::env::var_os("KERNLAKE_DATASET").filter(|value| !value.is_empty());
-        let variable = variable.map(|value| {
-            value
-                .into_string()
-                .map_err(|_| Error::usage("KERNLAKE_DATASET is not UTF-8"))
-        });
-        let named = self.dataset.clone().map(Ok).or(variable).transpose()?;
-        let named = named.as_deref().map(location).transpose()?;
-        Dataset::open(
-            &named
-                .or(pipeline.cloned())
-                .unwrap_or(Location::Local("lake".into())),
-        )
+        let dataset = if let Some(flag) = &self.dataset {
+            location(flag)?
+        } else if let Some(variable) = variable {
+            let text = variable.to_str();
+            location(text.ok_or_else(|| Error::usage("KERNLAKE_DATASET is not UTF-8"))?)?
+        } else {
+            pipeline.cloned().unwrap_or(Location::Local("lake".into()))
+        };
+        Dataset::open(&dataset)
     }
 
     pub fn open(&self) -> Result<Dataset> {

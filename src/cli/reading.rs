@@ -33,7 +33,7 @@ pub struct AnalysisFlags {
     #[command(flatten)]
     pub at: AtSnapshot,
     #[command(flatten)]
-    effect: MinEffectFlag,
+    pub effect: MinEffectFlag,
 }
 
 #[derive(clap::Args)]
@@ -81,19 +81,7 @@ impl MinEffectFlag {
 }
 
 impl AnalysisFlags {
-    pub async fn engine_with(&self, global: &GlobalFlags, options: Options) -> Result<Engine> {
-        self.at
-            .engine(
-                global,
-                &Options {
-                    min_effect: self.effect.options().min_effect,
-                    ..options
-                },
-            )
-            .await
-    }
-
     pub async fn engine(&self, global: &GlobalFlags) -> Result<Engine> {
-        self.engine_with(global, Options::default()).await
+        self.at.engine(global, &self.effect.options()).await
     }
 }

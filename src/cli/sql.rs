@@ -88,30 +88,15 @@ fn size(text: &str) -> Result<usize, String> {
 
 impl Arguments {
     pub async fn run(self, global: &GlobalFlags) -> Result<()> {
-        let format = self
-            .format
-            .or_else(|| format_of(self.output.as_deref()?))
-            .unwrap_or(Format::Table);
-        let is_stream = |path: &Path| {
-            path.extension()
-                .is_some_and(|extension| extension == "arrows")
-                || is_device_or_pipe(path)
-        };
-        let is_arrow_file =
-            format == Format::Arrow && self.output.as_deref().is_some_and(|path| !is_stream(path));
-        let format = if is_arrow_file {
-            Format::ArrowFile
-        } else {
-            format
-        };
+        let format = self.chosen_format();
         self.refuse_to_replace_an_input()?;
         let sql = self.text()?;
         let options = Options {
             memory_limit: self.memory_limit,
             cluster: self.cluster.clone(),
-            ..Options::default()
+            ..self.analysis.effect.options()
         };
-        let engine = self.analysis.engine_with(global, options).await?;
+        let engine = self.analysis.at.engine(global, &options).await?;
         let extent = match &self.revision {
             Some(revision) => Some(Extent::Revision(revision)),
             None => self.latest.then_some(Extent::Latest),
@@ -134,18 +119,15 @@ impl Arguments {
         };
 
         let statements = engine::statements(&sql)?;
-        match (statements.len(), format) {
-            (0, _) => return Err(Error::usage("the query is empty")),
-            (
-                2..,
-                Format::Csv | Format::Json | Format::Parquet | Format::Arrow | Format::ArrowFile,
-            ) => {
-                return Err(Error::failed(format!(
-                    "this format holds one result, but there are {} statements",
-                    statements.len()
-                )));
-            }
-            _ => {}
+        if statements.is_empty() {
+            return Err(Error::usage("the query is empty"));
+        }
+        let holds_several = matches!(format, Format::Table | Format::Jsonl | Format::Markdown);
+        if statements.len() > 1 && !holds_several {
+            return Err(Error::failed(format!(
+                "this format holds one result, but there are {} statements",
+                statements.len()
+            )));
         }
         let written = match &self.output {
             Some(path) => to_file(&engine, statements, format, path).await,
@@ -168,6 +150,19 @@ impl Arguments {
             }
             Ok(_) => Ok(()),
             Err(error) => Err(error),
+        }
+    }
+
+    fn chosen_format(&self) -> Format {
+        let Some(path) = &self.output else {
+            return self.format.unwrap_or(Format::Table);
+        };
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        match self.format.or(extension.and_then(format_of)) {
+            Some(Format::Arrow) if extension != Some("arrows") && !is_device_or_pipe(path) => {
+                Format::ArrowFile
+            }
+            format => format.unwrap_or(Format::Table),
         }
     }
 
@@ -220,8 +215,8 @@ impl Arguments {
     }
 }
 
-fn format_of(path: &Path) -> Option<Format> {
-    match path.extension()?.to_str()? {
+fn format_of(extension: &str) -> Option<Format> {
+    match extension {
         "md" => Some(Format::Markdown),
         "ndjson" => Some(Format::Jsonl),
         "arrows" | "feather" | "ipc" => Some(Format::Arrow),
