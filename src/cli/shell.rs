@@ -16,9 +16,8 @@ use super::output::terminal::{self, Page};
 use super::tables;
 use crate::analysis::trends;
 use crate::base::error::{Context, Error, Result};
-use crate::engine;
 use crate::engine::catalog::Description;
-use crate::engine::{Engine, catalog};
+use crate::engine::{self, Engine, catalog};
 
 const HELP: [(&str, &str); 6] = [
     (
@@ -56,22 +55,17 @@ impl Names {
             before.split_whitespace().next_back(),
             Some("from" | "join" | "describe" | ".tables")
         );
-        let is_named = |relation: &&Description| words.contains(relation.name);
-        let none_named = !self.relations.iter().any(|relation| is_named(&relation));
-        let in_scope = self
-            .relations
-            .iter()
-            .filter(|relation| !wants_table && (none_named || is_named(relation)));
-        let columns = in_scope
-            .flat_map(|relation| &relation.columns)
-            .map(|column| &*column.name);
-        let tables = self
-            .relations
-            .iter()
-            .filter(|relation| wants_table || none_named || is_named(relation));
-        let names: BTreeSet<&str> = columns
-            .chain(tables.map(|relation| relation.name))
-            .collect();
+        let mut in_scope = Vec::from_iter(&self.relations);
+        if !wants_table && in_scope.iter().any(|one| words.contains(one.name)) {
+            in_scope.retain(|one| words.contains(one.name));
+        }
+        let mut names: BTreeSet<&str> = BTreeSet::new();
+        for relation in in_scope {
+            names.insert(relation.name);
+            if !wants_table {
+                names.extend(relation.columns.iter().map(|column| &*column.name));
+            }
+        }
         names
             .into_iter()
             .filter(|name| name.starts_with(&start.to_lowercase()))
