@@ -92,38 +92,31 @@ fn totals(summary: &ChangeSummary) -> String {
 
 fn headline(summary: &ChangeSummary, only_new: bool, is_empty: bool) -> String {
     let series = format!("{} series", grouped(summary.series));
-    let mut found = match (is_empty, only_new) {
-        (true, _) if summary.series_judged == 0 => String::new(),
-        (true, true) => format!("Nothing new in {series}. "),
-        (true, false) => format!("No lasting change in {series}. "),
-        (false, true) => format!("New in {series}: {}. ", totals(summary)),
-        (false, false) => format!("In {series}: {}. ", totals(summary)),
-    };
+    let mut sentences = Vec::new();
+    match (is_empty, only_new) {
+        (true, _) if summary.series_judged == 0 => {}
+        (true, true) => sentences.push(format!("Nothing new in {series}.")),
+        (true, false) => sentences.push(format!("No lasting change in {series}.")),
+        (false, true) => sentences.push(format!("New in {series}: {}.", totals(summary))),
+        (false, false) => sentences.push(format!("In {series}: {}.", totals(summary))),
+    }
     if summary.series_judged == 0 {
-        found += &format!(
+        sentences.push(format!(
             "Nothing could be judged: a change needs five measurements to show, and none of the {series} has them."
-        );
+        ));
     } else if summary.series_judged < summary.series {
-        found += &format!(
-            "Too short to judge: {} series.",
-            grouped(summary.series - summary.series_judged)
-        );
+        let short = grouped(summary.series - summary.series_judged);
+        sentences.push(format!("Too short to judge: {short} series."));
     }
-    let found = found.trim_end().to_owned();
-    match summary.withdrawn {
-        0 => found,
-        withdrawn => format!(
-            "{found} Left out: {}.",
-            count(withdrawn, "withdrawn measurement")
-        ),
+    if summary.withdrawn > 0 {
+        let withdrawn = count(summary.withdrawn, "withdrawn measurement");
+        sentences.push(format!("Left out: {withdrawn}."));
     }
+    sentences.join(" ")
 }
 
-/// Items under a heading. Each has a few words that say what happened, and then the rest.
-struct List {
-    heading: &'static str,
-    items: Vec<(String, String)>,
-}
+/// A heading and its items. Each has a few words that say what happened, and then the rest.
+type List = (&'static str, Vec<(String, String)>);
 
 fn lists(summary: &ChangeSummary, names_sources: bool) -> Vec<List> {
     let of_source = |source: &str| {
@@ -133,52 +126,35 @@ fn lists(summary: &ChangeSummary, names_sources: bool) -> Vec<List> {
             String::new()
         }
     };
-    let incidents = |are_open_slowdowns: bool| {
-        let chosen = summary
-            .incidents
-            .iter()
-            .filter(|one| one.incident.is_open_slowdown() == are_open_slowdowns);
-        chosen
-            .map(|one| incident_item(one, &of_source(&one.incident.source)))
-            .collect()
-    };
-    let alike = summary
+    let (mut slowdowns, mut others) = (Vec::new(), Vec::new());
+    for one in &summary.incidents {
+        let item = incident_item(one, &of_source(&one.incident.source));
+        if one.incident.is_open_slowdown() {
+            slowdowns.push(item);
+        } else {
+            others.push(item);
+        }
+    }
+    let failing = summary
         .failing
-        .chunk_by(|a, b| (&a.source, &a.host, &a.mode) == (&b.source, &b.host, &b.mode));
+        .chunk_by(|a, b| (&a.source, &a.host, &a.mode) == (&b.source, &b.host, &b.mode))
+        .map(|series| failing_item(series, &of_source(&series[0].source)));
     let silent = summary.silent.iter().map(|silent| {
-        let (last, gap) = (
+        let rest = format!(
+            "last measured on {} in {}, and usually every {} hours",
             day(silent.last_measured_at),
-            three_digits(silent.usual_gap_hours),
+            some_of(&silent.modes, 3),
+            three_digits(silent.usual_gap_hours)
         );
-        (
-            of_source(&silent.source) + &silent.host,
-            format!(
-                "last measured on {last} in {}, and usually every {gap} hours",
-                some_of(&silent.modes, 3)
-            ),
-        )
+        (of_source(&silent.source) + &silent.host, rest)
     });
-    let mut lists = vec![
-        List {
-            heading: "Open slowdowns",
-            items: incidents(true),
-        },
-        List {
-            heading: "Failing series",
-            items: alike
-                .map(|series| failing_item(series, &of_source(&series[0].source)))
-                .collect(),
-        },
-        List {
-            heading: "Silent hosts",
-            items: silent.collect(),
-        },
-        List {
-            heading: "Other incidents",
-            items: incidents(false),
-        },
+    let mut lists: Vec<List> = vec![
+        ("Open slowdowns", slowdowns),
+        ("Failing series", failing.collect()),
+        ("Silent hosts", silent.collect()),
+        ("Other incidents", others),
     ];
-    lists.retain(|list| !list.items.is_empty());
+    lists.retain(|(_, items)| !items.is_empty());
     lists
 }
 
@@ -275,9 +251,9 @@ fn failing_item(series: &[Failing], source: &str) -> (String, String) {
 
 fn write_plain(page: &mut Page, headline: &str, lists: &[List]) -> Result<()> {
     page.line(headline)?;
-    for list in lists {
-        page.heading(list.heading)?;
-        page.facts(&list.items)?;
+    for (heading, items) in lists {
+        page.heading(heading)?;
+        page.facts(items)?;
     }
     Ok(())
 }
@@ -285,11 +261,11 @@ fn write_plain(page: &mut Page, headline: &str, lists: &[List]) -> Result<()> {
 /// Lists and not tables, since chat programs draw no tables.
 fn write_markdown(page: &mut Page, headline: &str, lists: &[List]) -> Result<()> {
     page.unbroken(headline)?;
-    for list in lists {
-        for line in ["", &format!("### {}", list.heading), ""] {
+    for (heading, items) in lists {
+        for line in ["", &format!("### {heading}"), ""] {
             page.unbroken(line)?;
         }
-        for (lead, rest) in &list.items {
+        for (lead, rest) in items {
             page.unbroken(&format!(
                 "- **{}**: {}",
                 markup::markdown(lead),
