@@ -1,10 +1,10 @@
 //! The tables `changes` and `incidents`, worked out from a source's series.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use futures::future::LocalBoxFuture;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::series;
@@ -135,12 +135,8 @@ pub fn detect(source: &str, measured: &Measurements<'_>, min_effect: f64) -> Tre
             measured,
             change: &found[*index],
         };
-        let row = incident_row(
-            source,
-            measured,
-            &incident,
-            &Vec::from_iter(incident.changes.iter().map(member)),
-        );
+        let members = Vec::from_iter(incident.changes.iter().map(member));
+        let row = incident_row(source, measured, &incident, &members);
         let steps = incident.changes.iter().chain(&incident.returns).map(member);
         trends
             .changes
@@ -171,8 +167,9 @@ impl<'a> Member<'a> {
         is_measured && self.change.back_at.is_none() && self.change.undoes.is_none()
     }
 
-    fn host_key(self) -> &'a str {
-        self.measured.first_host(self.series())
+    /// Of the first measurement that was back at the old level.
+    fn revision_back(self) -> Option<&'a Revision> {
+        Some(self.revision_of(self.change.back_at?))
     }
 
     /// A note lies on the onset as it was then known, which a late push can move a little.
@@ -187,80 +184,47 @@ impl<'a> Member<'a> {
     }
 }
 
-fn extent<'a>(ratios: impl Iterator<Item = (&'a str, f64)>) -> Extent {
-    let mut by_host: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-    for (host, ratio) in ratios {
-        by_host.entry(host).or_default().push(ratio);
-    }
-    by_host
-        .into_iter()
-        .map(|(host, ratios)| (host.into(), Slowdown::of(&ratios)))
-        .collect()
-}
-
 /// An incident's state, and what of it would be news.
-fn standing(id: &str, members: &[Member<'_>]) -> (State, Item) {
-    let open_hosts = BTreeSet::from_iter(
-        members
-            .iter()
-            .filter(|one| one.is_open())
-            .map(|one| one.host_key()),
-    );
-    let on_open_hosts = members
+fn standing(id: &str, measured: &Measurements<'_>, members: &[Member<'_>]) -> (State, Item) {
+    let returns = Vec::from_iter(members.iter().filter_map(|one| one.revision_back()));
+    let mut known_since = Vec::from_iter(returns.iter().map(|revision| revision.ingested_at));
+    let (mut now, mut accepted) = (Extent::new(), Extent::new());
+    let by_host = members
         .iter()
-        .filter(|one| open_hosts.contains(one.host_key()));
-    let now = extent(on_open_hosts.map(|one| (one.host_key(), one.change.ratio())));
-    let accepted = extent(
-        members
-            .iter()
-            .filter_map(|one| Some((one.host_key(), one.accepted_ratio()?))),
-    );
-
-    let mut confirmed_on: BTreeMap<&str, usize> = BTreeMap::new();
-    for one in members {
-        let first = confirmed_on
-            .entry(one.host_key())
-            .or_insert(one.change.confirmed);
-        *first = one.change.confirmed.min(*first);
+        .into_group_map_by(|one| measured.first_host(one.series()));
+    for (host, on_host) in by_host {
+        if on_host.iter().any(|one| one.is_open()) {
+            let ratios = Vec::from_iter(on_host.iter().map(|one| one.change.ratio()));
+            now.insert(host.into(), Slowdown::of(&ratios));
+        }
+        let noted = Vec::from_iter(on_host.iter().filter_map(|one| one.accepted_ratio()));
+        if !noted.is_empty() {
+            accepted.insert(host.into(), Slowdown::of(&noted));
+        }
+        if let Some(first) = on_host.iter().map(|one| one.change.confirmed).min() {
+            known_since.push(measured.sittings[first].revision.ingested_at);
+        }
     }
-    let confirmations = confirmed_on
-        .into_values()
-        .map(|sitting| members[0].measured.sittings[sitting].revision);
-    let returns = members
-        .iter()
-        .filter_map(|one| Some(one.revision_of(one.change.back_at?)));
-    let known_since = confirmations
-        .chain(returns.clone())
-        .map(|revision| revision.ingested_at)
-        .max();
 
-    let (state, key, extent) = if now.is_empty() {
-        let state = if returns.count() > 0 {
-            State::Recovered
-        } else {
-            State::Ended
-        };
-        (state, format!("{id} is over"), Extent::new())
+    let (state, key, extent) = if now.is_empty() && returns.is_empty() {
+        (State::Ended, format!("{id} is over"), now)
+    } else if now.is_empty() {
+        (State::Recovered, format!("{id} is over"), now)
     } else if accepted.is_empty() {
         (State::Open, id.into(), now)
     } else if news::has_grown(&now, &accepted) {
         // Outgrowing each acceptance is news, however lately the incident was shown.
-        (
-            State::Open,
-            format!("{id} is beyond {}", &Digest::of_value(&accepted).hex()[..8]),
-            now,
-        )
+        let key = format!("{id} is beyond {}", &Digest::of_value(&accepted).hex()[..8]);
+        (State::Open, key, now)
     } else {
         (State::Expected, id.into(), Extent::new())
     };
-    (
-        state,
-        Item {
-            key,
-            extent,
-            known_since,
-        },
-    )
+    let item = Item {
+        key,
+        extent,
+        known_since: known_since.into_iter().max(),
+    };
+    (state, item)
 }
 
 fn incident_row(
@@ -270,30 +234,20 @@ fn incident_row(
     members: &[Member<'_>],
 ) -> IncidentRow {
     let distinct = |members: &[Member<'_>], pick: fn(&Series) -> &String| {
-        Vec::from_iter(BTreeSet::from_iter(
-            members.iter().map(|one| pick(one.series()).clone()),
-        ))
+        let names = members.iter().map(|one| pick(one.series()));
+        names.sorted().dedup().cloned().collect_vec()
     };
     let incident_id = format!(
         "{ID_PREFIX}{}",
         &Digest::of_value(&(source, &incident.key)).hex()[..8]
     );
-    let (state, item) = standing(&incident_id, members);
-    let open: Vec<Member<'_>> = members
-        .iter()
-        .copied()
-        .filter(|one| one.is_open())
-        .collect();
-    let mut ratios = Vec::from_iter(
-        if open.is_empty() { members } else { &open }
-            .iter()
-            .map(|one| one.change.ratio()),
-    );
+    let (state, item) = standing(&incident_id, measured, members);
+    let open = Vec::from_iter(members.iter().copied().filter(|one| one.is_open()));
+    let sized = if open.is_empty() { members } else { &open };
+    let mut ratios = Vec::from_iter(sized.iter().map(|one| one.change.ratio()));
     ratios.sort_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs()));
-    let returns = members
-        .iter()
-        .filter_map(|one| Some(one.revision_of(one.change.back_at?).observed_at));
-    let cause: Vec<String> = incident.cause.iter().map(ToString::to_string).collect();
+    let returns = members.iter().filter_map(|one| one.revision_back());
+    let last_back_at = returns.map(|revision| revision.observed_at).max();
     let onset = measured.sittings[incident.onset].revision;
     IncidentRow {
         incident_id,
@@ -307,9 +261,9 @@ fn incident_row(
         hosts: distinct(members, |series| &series.host),
         modes: distinct(members, |series| &series.mode),
         families: distinct(members, |series| &series.family),
-        cause: (!cause.is_empty()).then(|| cause.join(", ")),
+        cause: (!incident.cause.is_empty()).then(|| incident.cause.iter().join(", ")),
         state,
-        recovered_at: returns.max().filter(|_| state == State::Recovered),
+        recovered_at: last_back_at.filter(|_| state == State::Recovered),
         open_series: open.len(),
         open_hosts: distinct(&open, |series| &series.host),
         least_ratio: ratios.first().copied().unwrap_or(incident.ratio),
@@ -353,27 +307,22 @@ fn change_row(incident: &IncidentRow, member: Member<'_>) -> ChangeRow {
 }
 
 pub async fn of_source(engine: &Engine, at: Selected<'_>) -> Result<Trends> {
-    Ok(detect(
-        at.source,
-        &series::read(engine, at).await?,
-        engine.min_effect,
-    ))
+    let measured = series::read(engine, at).await?;
+    Ok(detect(at.source, &measured, engine.min_effect))
 }
 
 /// `changes` and `incidents`, for every source.
 pub fn tables(engine: &Engine) -> LocalBoxFuture<'_, Result<TrendTables>> {
-    Box::pin(of_every_source(engine))
-}
-
-async fn of_every_source(engine: &Engine) -> Result<TrendTables> {
-    let mut all = Trends::default();
-    for at in select::heads(&engine.snapshot) {
-        let found = of_source(engine, at).await?;
-        all.changes.extend(found.changes);
-        all.incidents.extend(found.incidents);
-    }
-    Ok(TrendTables {
-        changes: Relation::of_rows(Table::Changes, &all.changes)?,
-        incidents: Relation::of_rows(Table::Incidents, &all.incidents)?,
+    Box::pin(async move {
+        let mut all = Trends::default();
+        for at in select::heads(&engine.snapshot) {
+            let found = of_source(engine, at).await?;
+            all.changes.extend(found.changes);
+            all.incidents.extend(found.incidents);
+        }
+        Ok(TrendTables {
+            changes: Relation::of_rows(Table::Changes, &all.changes)?,
+            incidents: Relation::of_rows(Table::Incidents, &all.incidents)?,
+        })
     })
 }

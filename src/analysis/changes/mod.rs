@@ -7,9 +7,10 @@
 mod failing;
 mod silence;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use chrono::{DateTime, TimeDelta, Utc};
+use itertools::Itertools;
 use serde::Serialize;
 
 pub use self::failing::Failing;
@@ -149,13 +150,10 @@ async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Res
     let measured = series::read(engine, at).await?;
     let now = own_time(&measured, now);
     let found = trends::detect(at.source, &measured, engine.min_effect);
-    let mut changes: HashMap<String, Vec<ChangeRow>> = HashMap::new();
-    for change in found.changes {
-        changes
-            .entry(change.incident_id.clone())
-            .or_default()
-            .push(change);
-    }
+    let mut changes = found
+        .changes
+        .into_iter()
+        .into_group_map_by(|change| change.incident_id.clone());
     let with_changes = |incident: IncidentRow| IncidentWithChanges {
         changes: changes.remove(&incident.incident_id).unwrap_or_default(),
         incident,
