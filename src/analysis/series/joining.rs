@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::stretch::{EntryName, Key, Stretch};
+use super::stretch::{Key, Stretch};
 use crate::model::changes::Point;
 
 /// A timing file that a revision gave another host or mode.
@@ -20,32 +20,21 @@ pub struct Move {
     old_precision: Arc<str>,
 }
 
-pub struct Joined {
-    pub key: Key,
-    pub points: Vec<Point>,
-    /// Where it was last seen, and at which sitting.
-    pub last_seen: (usize, EntryName),
-}
-
-type Points = BTreeMap<Key, Vec<Point>>;
+pub type Points = BTreeMap<Key, Vec<Point>>;
 
 /// `points` has those of each stretch, and `moves` are by sitting.
 pub fn join(
     stretches: &[Stretch],
     points: Vec<Vec<Point>>,
     moves: &BTreeMap<usize, Vec<Move>>,
-) -> Vec<Joined> {
-    let (mut series, mut last_seen) = (Points::new(), BTreeMap::new());
+) -> Points {
+    let mut series = Points::new();
     for (stretch, points) in stretches.iter().zip(points) {
         match series.entry(stretch.key.clone()) {
             Entry::Occupied(mut known) => known.get_mut().extend(points),
             Entry::Vacant(new) => {
                 new.insert(points);
             }
-        }
-        let seen = last_seen.entry(&stretch.key).or_insert(stretch);
-        if (stretch.last_seen, &stretch.file) > (seen.last_seen, &seen.file) {
-            *seen = stretch;
         }
     }
     for points in series.values_mut() {
@@ -57,15 +46,7 @@ pub fn join(
     follow_renamed_problems(&mut series, stretches);
 
     series.retain(|_, points| !points.is_empty());
-    let joined = |(key, points): (Key, Vec<Point>)| {
-        let seen = last_seen[&key];
-        Joined {
-            key,
-            points,
-            last_seen: (seen.last_seen, seen.entry()),
-        }
-    };
-    series.into_iter().map(joined).collect()
+    series
 }
 
 fn follow_moves(series: &mut Points, sitting: usize, moves: &[Move]) {
@@ -105,27 +86,19 @@ fn follow_moves(series: &mut Points, sitting: usize, moves: &[Move]) {
 fn follow_renamed_problems(series: &mut Points, stretches: &[Stretch]) {
     let unnamed = |key: &Key, point: &Point| {
         let code = stretches[point.stretch as usize].code.as_ref()?;
-        Some((
-            code,
-            Key {
-                problem: Arc::default(),
-                ..key.clone()
-            },
-        ))
-    };
-    let Some(start) = series
-        .values()
-        .filter_map(|points| Some(points.first()?.sitting))
-        .min()
-    else {
-        return;
+        let mut key = key.clone();
+        key.problem = Arc::default();
+        Some((code, key))
     };
     let starts = series
         .iter()
-        .filter_map(|(key, points)| Some((points.first()?.clone(), key)));
+        .filter_map(|(key, points)| Some((points.first()?, key)));
+    let Some(start) = starts.clone().map(|(first, _)| first.sitting).min() else {
+        return;
+    };
     let mut latecomers: Vec<(Point, Key)> = starts
         .filter(|(first, _)| first.sitting > start)
-        .map(|(first, key)| (first, key.clone()))
+        .map(|(first, key)| (first.clone(), key.clone()))
         .collect();
     if latecomers.is_empty() {
         return;

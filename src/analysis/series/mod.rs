@@ -9,12 +9,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use itertools::Itertools;
 
-use self::joining::{Joined, Move};
+use self::joining::{Move, Points};
 use self::reading::Reader;
 pub use self::sittings::Sitting;
 pub use self::stretch::EntryName;
-use self::stretch::Stretch;
+use self::stretch::{Key, Stretch};
 use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
@@ -101,8 +102,8 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
 
     let head = sitting_of(&at.revision.id);
     let joined = joining::join(&reader.stretches, reader.points, &moves);
-    let subjects = subjects(&joined, head, &reader.failures);
-    let series = |Joined { key, points, .. }| Series {
+    let subjects = subjects(&joined, &reader.stretches, head, &reader.failures);
+    let series = |(key, points): (Key, Vec<Point>)| Series {
         family: names::family(&key.level, &key.problem).into(),
         host: key.host.to_string(),
         mode: key.mode.to_string(),
@@ -121,32 +122,35 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
 }
 
 fn subjects(
-    joined: &[Joined],
+    joined: &Points,
+    stretches: &[Stretch],
     head: usize,
     failures: &HashMap<EntryName, Vec<usize>>,
 ) -> Vec<Subject> {
-    let mut newest: HashMap<&EntryName, usize> = HashMap::new();
-    for (sitting, entry) in joined.iter().map(|one| &one.last_seen) {
-        let newest = newest.entry(entry).or_default();
-        *newest = *sitting.max(newest);
-    }
-    let subject = |Joined {
-                       key,
-                       last_seen: (sitting, entry),
-                       ..
-                   }: &Joined| {
-        let is_latest = newest[entry] == *sitting;
+    let last_of_key = stretches
+        .iter()
+        .into_grouping_map_by(|stretch| &stretch.key)
+        .max_by_key(|_, stretch| (stretch.last_seen, &stretch.file));
+    let last_stretches = Vec::from_iter(joined.keys().map(|key| last_of_key[key]));
+    let newest_of_entry = last_stretches
+        .iter()
+        .map(|last| (last.entry(), last.last_seen))
+        .into_grouping_map()
+        .max();
+    let subject = |last: &Stretch| {
+        let entry = last.entry();
+        let is_latest = newest_of_entry[&entry] == last.last_seen;
         let fails_at_head = failures
-            .get(entry)
+            .get(&entry)
             .is_some_and(|sittings| sittings.contains(&head));
         Subject {
-            entry: entry.clone(),
-            precision: key.precision.clone(),
+            entry,
+            precision: last.key.precision.clone(),
             is_latest,
-            is_measured: is_latest && (*sitting == head || fails_at_head),
+            is_measured: is_latest && (last.last_seen == head || fails_at_head),
         }
     };
-    joined.iter().map(subject).collect()
+    last_stretches.into_iter().map(subject).collect()
 }
 
 /// A note that names no ratio accepts any.
