@@ -62,7 +62,9 @@ struct Group<'a> {
     cause: BTreeSet<Cause>,
 }
 
-/// The incidents in the order in which they came to light. `times` has each sitting's time in seconds.
+/// The incidents in the order in which they came to light.
+///
+/// `changes` are by series and then by time, and `times` has each sitting's time in seconds.
 pub fn incidents(
     changes: &[Change],
     times: &[i64],
@@ -103,38 +105,20 @@ pub fn incidents(
         }
     }
 
-    let mut keys = BTreeSet::new();
-    let finish = |group: Group| {
+    let mut begun: HashMap<String, usize> = HashMap::new();
+    let mut incidents = Vec::new();
+    for group in groups {
+        let founder = group.founder;
         let stem = format!(
             "{} {:?}",
-            time(group.founder.onset.likeliest),
-            group.founder.direction()
+            time(founder.onset.likeliest),
+            founder.direction()
         );
-        let key = (1..)
-            .map(|count| format!("{stem} {count}"))
-            .find(|key| keys.insert(key.clone()));
-        group.into_incident(key.unwrap_or(stem), changes)
-    };
-    let mut incidents: Vec<Incident> = groups.into_iter().map(finish).collect();
-    add_returns(&mut incidents, changes);
+        let count = begun.entry(stem.clone()).or_default();
+        *count += 1;
+        incidents.push(group.into_incident(format!("{stem} {count}"), changes));
+    }
     incidents
-}
-
-fn add_returns(incidents: &mut [Incident], changes: &[Change]) {
-    let mut incident_of = HashMap::new();
-    for (number, incident) in incidents.iter().enumerate() {
-        for member in &incident.changes {
-            incident_of.insert((changes[*member].series, changes[*member].point), number);
-        }
-    }
-    for (index, change) in changes.iter().enumerate() {
-        if let Some(number) = change
-            .undoes
-            .and_then(|point| incident_of.get(&(change.series, point)))
-        {
-            incidents[*number].returns.push(index);
-        }
-    }
 }
 
 impl Group<'_> {
@@ -169,6 +153,12 @@ impl Group<'_> {
 
     fn into_incident(mut self, key: String, changes: &[Change]) -> Incident {
         self.members.sort_unstable();
+        let mut returns = Vec::new();
+        for member in &self.members {
+            let Change { series, point, .. } = changes[*member];
+            let later = (*member..changes.len()).take_while(|at| changes[*at].series == series);
+            returns.extend(later.filter(|at| changes[*at].undoes == Some(point)));
+        }
         let members = self.members.iter().map(|index| &changes[*index]);
         Incident {
             key,
@@ -177,7 +167,7 @@ impl Group<'_> {
             direction: self.founder.direction(),
             ratio: geometric_mean(members.map(Change::ratio)).unwrap_or(1.0),
             cause: self.cause.into_iter().collect(),
-            returns: Vec::new(),
+            returns,
             changes: self.members,
         }
     }

@@ -20,9 +20,8 @@ mod series;
 mod tests;
 mod types;
 
-use std::collections::BTreeMap;
-
 pub use incidents::{Cause, Incident, incidents};
+use itertools::Itertools;
 pub use noise::median;
 use pools::Pool;
 use rayon::prelude::*;
@@ -34,13 +33,11 @@ pub const FEWEST_POINTS: usize = 2 * levels::CONFIRMING - 1;
 /// The changes of every series, by series and then by time.
 pub fn changes(series: &[Series], min_effect: f64) -> Vec<Change> {
     let least = min_effect.max(0.0).ln_1p();
-    let everything: Vec<usize> = (0..series.len()).collect();
-    let modes = split(&everything, |index| {
-        (&series[index].host, &series[index].mode)
-    });
+    let modes =
+        (0..series.len()).into_group_map_by(|index| (&series[*index].host, &series[*index].mode));
     let in_each = modes
         .par_iter()
-        .flat_map_iter(|in_mode| changes_in_mode(series, in_mode, least));
+        .flat_map_iter(|(_, in_mode)| changes_in_mode(series, in_mode, least));
     let mut found: Vec<Change> = in_each.collect();
     found.sort_by_key(|change| (change.series, change.point));
     found
@@ -49,30 +46,20 @@ pub fn changes(series: &[Series], min_effect: f64) -> Vec<Change> {
 /// Of one host's series in one mode.
 fn changes_in_mode(series: &[Series], in_mode: &[usize], least: f64) -> Vec<Change> {
     let pool_of = |members: &[usize]| {
-        Pool::new(
-            &Vec::from_iter(members.iter().map(|index| &series[*index])),
-            least,
-        )
+        let members = Vec::from_iter(members.iter().map(|index| &series[*index]));
+        Pool::new(&members, least)
     };
     let (mode_pool, mut found) = (pool_of(in_mode), Vec::new());
-    for in_family in split(in_mode, |index| &series[index].family) {
+    let families = in_mode
+        .iter()
+        .copied()
+        .into_group_map_by(|index| &series[*index].family);
+    for in_family in families.into_values() {
         let family_pool = pool_of(&in_family);
+        let pools = [&family_pool, &mode_pool];
         for index in in_family {
-            found.extend(series::changes(
-                index,
-                &series[index],
-                &[&family_pool, &mode_pool],
-                least,
-            ));
+            found.extend(series::changes(index, &series[index], &pools, least));
         }
     }
     found
-}
-
-fn split<Key: Ord>(indices: &[usize], key: impl Fn(usize) -> Key) -> Vec<Vec<usize>> {
-    let mut groups: BTreeMap<Key, Vec<usize>> = BTreeMap::new();
-    for index in indices {
-        groups.entry(key(*index)).or_default().push(*index);
-    }
-    groups.into_values().collect()
 }
