@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::courses::{Course, Step, courses};
+use super::courses::{Step, back_at, match_returns};
 use super::levels::{CONFIRMING, Shift, Track, WINDOW};
 use super::noise::{first, last, median};
 use super::pools::Pool;
@@ -29,53 +29,51 @@ pub fn changes(index: usize, series: &Series, pools: &[&Pool], least: f64) -> Ve
         Step {
             onset: one.shift.onset,
             settled: one.newest.onset,
+            direction: one.shift.direction(),
             before: one.shift.before,
             first_after: one.shift.after,
             after: level_reached(one, &values[..end], least),
+            undoes: None,
+            undone_by: None,
         }
     };
-    let steps: Vec<Step> = found.iter().enumerate().map(step).collect();
-    let describe = |(number, course): (usize, Course)| {
-        let (one, step) = (&found[number], steps[number]);
+    let mut steps: Vec<Step> = found.iter().enumerate().map(step).collect();
+    match_returns(&mut steps, least);
+    let describe = |(number, one): (usize, &Confirmed)| {
+        let step = steps[number];
         // Measured from before a fast spell, a step that has since settled lower must still be a slowdown.
-        let has_turned = (step.after - course.before) * one.shift.direction().sign() <= 0.0;
+        let has_turned = step.left(step.after) <= 0.0;
+        let after = if has_turned {
+            step.first_after
+        } else {
+            step.after
+        };
         Change {
             series: index,
             point: step.onset,
-            before_ms: course.before.exp(),
-            after_ms: if has_turned {
-                step.first_after
-            } else {
-                step.after
-            }
-            .exp(),
+            before_ms: step.before.exp(),
+            after_ms: after.exp(),
             gradual: one.shift.gradual,
-            back_at: course.back_at,
-            undoes: course.undoes.map(|earlier| steps[earlier].onset),
+            back_at: back_at(&steps, number, &values, least),
+            undoes: step.undoes.map(|earlier| steps[earlier].onset),
             pooled: one.pooled,
             onset: one.onset,
             confirmed: one.sitting,
         }
     };
-    courses(&steps, &values, least)
-        .into_iter()
-        .enumerate()
-        .map(describe)
-        .collect()
+    found.iter().enumerate().map(describe).collect()
 }
 
 fn walk(points: &[Point], values: &[f64], pools: &[&Pool], least: f64) -> Vec<Confirmed> {
     let mut found: Vec<Confirmed> = Vec::new();
     let mut onsets = Vec::new();
     for end in 1..=points.len() {
-        let (track, points) = (
-            Track {
-                values: &values[..end],
-                onsets: &onsets,
-                least,
-            },
-            &points[..end],
-        );
+        let points = &points[..end];
+        let track = Track {
+            values: &values[..end],
+            onsets: &onsets,
+            least,
+        };
         let with_pool = pools
             .iter()
             .find_map(|pool| with_pool(&track, points, pool));
