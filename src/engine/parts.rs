@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use datafusion::logical_expr::{Expr, col, lit};
 use datafusion::prelude::DataFrame;
 
+use super::citing::cite;
 use super::{Engine, Query, Relation};
 use crate::base::error::Result;
 use crate::dataset::{DataFile, Revision};
@@ -79,9 +80,8 @@ impl Engine {
         if in_parts.is_empty() {
             return Ok(Relation(as_stored));
         }
-        let mut rows = self
-            .cite(table, &in_parts, self.join(table, &in_parts, whole).await?)
-            .await?;
+        let joined = self.join(table, &in_parts, whole).await?;
+        let mut rows = cite(&self.dataset, table, &in_parts, joined).await?;
         if !older.is_empty() {
             rows = rows.union(self.context.read_table(as_stored)?)?;
         }
