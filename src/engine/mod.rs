@@ -14,6 +14,7 @@ mod orderable;
 mod parts;
 mod scope;
 mod statements;
+mod streamed;
 mod trials;
 mod user_tables;
 

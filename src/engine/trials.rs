@@ -3,15 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
-use futures::{StreamExt, TryFutureExt, stream};
+use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use super::streamed::streamed;
 use super::{Engine, Query, Relation, query};
 use crate::base::error::Result;
 use crate::dataset::trials::FileTrials;
@@ -60,56 +55,24 @@ impl Recording {
     }
 }
 
-struct Trials {
-    dataset: Dataset,
-    schema: SchemaRef,
-    recordings: Vec<Arc<Recording>>,
-}
-
-impl std::fmt::Debug for Trials {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "trials of {} files", self.recordings.len())
-    }
-}
-
-impl PartitionStream for Trials {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _task: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let dataset = self.dataset.clone();
-        let batches = stream::iter(self.recordings.clone()).then(move |recording| {
-            recording
-                .rows(dataset.clone())
-                .map_err(|error| DataFusionError::Plan(error.to_string()))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
-    }
-}
-
 pub(super) async fn table(engine: &Engine) -> Result<Relation> {
     let places = engine.query(&PLACES).rows().await?;
     let mut recordings = Vec::new();
     for of_file in places
         .chunk_by(|a, b| (&a.source, &a.revision, &a.file) == (&b.source, &b.revision, &b.file))
     {
-        let revision = select::revision_of(
-            engine.snapshot.source(&of_file[0].source)?,
-            &of_file[0].revision,
-        )?;
+        let state = engine.snapshot.source(&of_file[0].source)?;
+        let revision = select::revision_of(state, &of_file[0].revision)?;
         recordings.push(Arc::new(Recording {
             revision: revision.clone(),
             places: of_file.to_vec(),
         }));
     }
-    let trials = Trials {
-        dataset: engine.dataset.clone(),
-        schema: Table::Trials.schema(),
-        recordings,
-    };
-    Ok(Relation(Arc::new(StreamingTable::try_new(
-        Table::Trials.schema(),
-        vec![Arc::new(trials)],
-    )?)))
+    let dataset = engine.dataset.clone();
+    streamed(Table::Trials.schema(), move || {
+        let dataset = dataset.clone();
+        stream::iter(recordings.clone())
+            .then(move |recording| recording.rows(dataset.clone()))
+            .boxed()
+    })
 }

@@ -154,7 +154,6 @@ fn type_of(cell: &Cell) -> DataType {
     }
 }
 
-#[derive(Debug, Clone)]
 struct Column {
     name: String,
     /// `Null` until a cell has a value.
@@ -205,7 +204,6 @@ impl Column {
     }
 }
 
-#[derive(Debug, Clone)]
 pub struct Layout {
     separator: u8,
     columns: Vec<Column>,

@@ -9,29 +9,23 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::json::reader::infer_json_schema;
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use self::input::{Batches, holds_text, open_text, unreadable};
 use super::errors::EngineError;
-use super::{Engine, Relation, catalog};
-use crate::base::error::Result;
+use super::streamed::{BatchStream, streamed};
+use super::{Engine, catalog};
+use crate::base::error::{Error, Result};
 use crate::base::limits;
 use crate::model::names;
 
-#[derive(Debug)]
 enum Format {
     Csv(csv::Layout),
     JsonLines,
     Parquet,
 }
 
-#[derive(Debug)]
 struct UserTable {
     path: PathBuf,
     schema: SchemaRef,
@@ -48,10 +42,7 @@ impl Engine {
         if catalog::definition(&name).is_some() || self.context.table_exist(&name)? {
             return Err(EngineError::TableExists { name }.into());
         }
-        let table = UserTable::open(path).map_err(|cause| EngineError::UnreadableTable {
-            path: path.into(),
-            cause,
-        })?;
+        let table = UserTable::open(path).map_err(|cause| table_error(path, cause))?;
         let warnings = match &table.format {
             Format::Csv(layout) => layout
                 .warnings()
@@ -59,10 +50,15 @@ impl Engine {
                 .collect(),
             Format::JsonLines | Format::Parquet => Vec::new(),
         };
-        let provider = StreamingTable::try_new(table.schema.clone(), vec![Arc::new(table)])?;
-        self.bind(&name, &Relation(Arc::new(provider)))?;
+        let relation = streamed(table.schema.clone(), move || table.stream())?;
+        self.bind(&name, &relation)?;
         Ok(warnings)
     }
+}
+
+fn table_error(path: &Path, cause: String) -> Error {
+    let path = path.to_owned();
+    EngineError::UnreadableTable { path, cause }.into()
 }
 
 fn not_json_lines(error: impl std::fmt::Display) -> String {
@@ -141,21 +137,14 @@ impl UserTable {
             }
         })
     }
-}
 
-impl PartitionStream for UserTable {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _task: Arc<TaskContext>) -> SendableRecordBatchStream {
+    fn stream(&self) -> BatchStream {
         let batches = self
             .batches()
             .unwrap_or_else(|cause| Box::new(std::iter::once(Err(cause))));
-        let name = self.path.display().to_string();
-        let batches = stream::iter(batches).map(move |batch| {
-            batch.map_err(|cause| DataFusionError::Plan(format!("{name} {cause}")))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
+        let path = self.path.clone();
+        stream::iter(batches)
+            .map_err(move |cause| table_error(&path, cause))
+            .boxed()
     }
 }
