@@ -7,11 +7,13 @@ use std::io::BufRead;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringBuilder};
+use arrow::array::{RecordBatch, StringBuilder, new_null_array};
 use arrow::compute::kernels::cast_utils::string_to_timestamp_nanos;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow::error::ArrowError;
 use csv_core::ReadFieldResult;
+use itertools::Itertools;
 
 use super::input::{Batches, holds_text, open_text, unreadable};
 use crate::base::time;
@@ -221,21 +223,14 @@ impl Layout {
             .map(|cell| Column::new(cell.text))
             .collect();
         while columns.pop_if(|column| column.name.is_empty()).is_some() {}
-        for (index, column) in columns.iter().enumerate() {
-            if columns[..index]
-                .iter()
-                .any(|earlier| earlier.name == column.name)
-            {
-                return Err(format!("has the column {:?} twice", column.name));
-            }
+        let names = columns.iter().map(|column| &column.name);
+        if let Some(name) = names.duplicates().next() {
+            return Err(format!("has the column {name:?} twice"));
         }
         let mut is_first = true;
         while let Some(Row { line, cells }) = rows.next()? {
-            if cells.len() < columns.len()
-                || cells[columns.len()..]
-                    .iter()
-                    .any(|cell| !cell.text.is_empty())
-            {
+            let last_filled = cells.iter().rposition(|cell| !cell.text.is_empty());
+            if cells.len() < columns.len() || last_filled.is_some_and(|at| at >= columns.len()) {
                 let hint = if is_first {
                     format!(" on line {}; {TITLE_HINT}", heading.line)
                 } else {
@@ -320,18 +315,14 @@ fn next_batch(
         safe: false,
         ..CastOptions::default()
     };
-    let columns =
-        texts
-            .iter_mut()
-            .zip(schema.fields())
-            .map(|(text, field)| match field.data_type() {
-                DataType::Null => Ok(arrow::array::new_null_array(&DataType::Null, count)),
-                data_type => cast_with_options(&text.finish(), data_type, &strictly),
-            });
-    let batch = columns
-        .collect::<Result<_, _>>()
-        .and_then(|columns| RecordBatch::try_new(schema.clone(), columns));
-    batch
-        .map(Some)
-        .map_err(|error| format!("is not CSV: {error}"))
+    let not_csv = |error: ArrowError| format!("is not CSV: {error}");
+    let mut columns = Vec::new();
+    for (text, field) in texts.iter_mut().zip(schema.fields()) {
+        columns.push(match field.data_type() {
+            DataType::Null => new_null_array(&DataType::Null, count),
+            wanted => cast_with_options(&text.finish(), wanted, &strictly).map_err(not_csv)?,
+        });
+    }
+    let batch = RecordBatch::try_new(schema.clone(), columns).map_err(not_csv)?;
+    Ok(Some(batch))
 }

@@ -74,6 +74,19 @@ fn open_parquet(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, St
         .map_err(not_parquet)
 }
 
+fn json_schema(path: &Path) -> Result<SchemaRef, String> {
+    let (schema, _) = infer_json_schema(open_text(path)?, None).map_err(not_json_lines)?;
+    let mut fields = Vec::new();
+    for field in schema.fields() {
+        let mut field = field.as_ref().clone();
+        if field.data_type().is_numeric() && holds_text(field.name()) {
+            field = field.with_data_type(DataType::Utf8);
+        }
+        fields.push(field);
+    }
+    Ok(Arc::new(Schema::new(fields)))
+}
+
 impl UserTable {
     fn open(path: &Path) -> Result<Self, String> {
         let metadata = path.metadata().map_err(unreadable)?;
@@ -83,33 +96,13 @@ impl UserTable {
         if metadata.len() > limits::USER_TABLE_BYTES {
             return Err(limits::too_large(limits::USER_TABLE_BYTES));
         }
-        let (schema, format) = match path
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .to_str()
-        {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let (schema, format) = match extension.to_str() {
             Some("csv" | "tsv" | "txt") => {
                 let layout = csv::Layout::survey(path)?;
                 (layout.schema(), Format::Csv(layout))
             }
-            Some("jsonl" | "ndjson" | "json") => {
-                let (schema, _) =
-                    infer_json_schema(open_text(path)?, None).map_err(not_json_lines)?;
-                let fields = schema
-                    .fields()
-                    .iter()
-                    .map(|field| match field.as_ref().clone() {
-                        field if field.data_type().is_numeric() && holds_text(field.name()) => {
-                            field.with_data_type(DataType::Utf8)
-                        }
-                        field => field,
-                    });
-                (
-                    Arc::new(Schema::new(Vec::from_iter(fields))),
-                    Format::JsonLines,
-                )
-            }
+            Some("jsonl" | "ndjson" | "json") => (json_schema(path)?, Format::JsonLines),
             Some("parquet") => (open_parquet(path)?.schema().clone(), Format::Parquet),
             _ => return Err("must end in .csv, .tsv, .jsonl or .parquet".into()),
         };
