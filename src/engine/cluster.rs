@@ -25,19 +25,6 @@ enum ClusterError {
     NotBuilt,
 }
 
-impl From<ClusterError> for Error {
-    fn from(error: ClusterError) -> Self {
-        match error {
-            #[cfg(feature = "cluster")]
-            ClusterError::InvalidAddress => Self::usage(error),
-            #[cfg(feature = "cluster")]
-            ClusterError::UnsupportedStore { .. } => Self::failed(error),
-            #[cfg(not(feature = "cluster"))]
-            ClusterError::NotBuilt => Self::usage(error),
-        }
-    }
-}
-
 #[cfg(feature = "cluster")]
 pub async fn connect(
     scheduler: &str,
@@ -55,12 +42,10 @@ pub async fn connect(
         .ok()
         .filter(|url| url.scheme() == "df");
     let address = url.and_then(|url| Some(format!("{}:{}", url.host()?, url.port()?)));
-    let address = address.ok_or(ClusterError::InvalidAddress)?;
+    let address = address.ok_or_else(|| Error::usage(ClusterError::InvalidAddress))?;
     if matches!(dataset, Location::Cloud(url) if url.scheme() != "s3") {
-        return Err(ClusterError::UnsupportedStore {
-            dataset: dataset.clone(),
-        }
-        .into());
+        let dataset = dataset.clone();
+        return Err(Error::failed(ClusterError::UnsupportedStore { dataset }));
     }
     // Ballista connects only at the first query, and then says little about why it could not.
     let doing = format!("cannot reach the scheduler at {address}");
@@ -82,7 +67,7 @@ pub async fn connect(
     _local: &SessionContext,
     _dataset: &Location,
 ) -> Result<SessionContext> {
-    Err(ClusterError::NotBuilt.into())
+    Err(Error::usage(ClusterError::NotBuilt))
 }
 
 /// A cluster reads files. What only this process can work out, such as `changes` or a run's digest, cannot be sent to it.
@@ -97,13 +82,10 @@ pub fn can_run(plan: &LogicalPlan) -> Result<bool> {
             Ok(TreeNodeRecursion::Continue)
         })
     })?;
-    tracing::debug!(
-        "the query runs {}",
-        if reads_only_files {
-            "on the cluster"
-        } else {
-            "here, as no file has some of what it reads"
-        }
-    );
+    if reads_only_files {
+        tracing::debug!("the query runs on the cluster");
+    } else {
+        tracing::debug!("the query runs here, as no file has some of what it reads");
+    }
     Ok(reads_only_files)
 }
