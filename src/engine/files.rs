@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::catalog::TableProvider;
 use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{
     ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
 };
 
-use super::Engine;
+use super::{Engine, Relation};
 use crate::base::error::Result;
 use crate::base::parallel;
 use crate::dataset::DataFile;
@@ -41,21 +40,20 @@ impl Engine {
         &self,
         schema: SchemaRef,
         files: &[DataFile],
-    ) -> Result<Arc<dyn TableProvider>> {
+    ) -> Result<Relation> {
         if files.is_empty() {
-            return Ok(Arc::new(MemTable::try_new(schema, vec![vec![]])?));
+            return Ok(Relation(Arc::new(MemTable::try_new(schema, vec![vec![]])?)));
         }
         self.check(files).await?;
         let mut urls = Vec::new();
         for file in files {
-            urls.push(ListingTableUrl::try_new(
-                self.dataset.store().url(&file.path)?,
-                None,
-            )?);
+            let url = self.dataset.store().url(&file.path)?;
+            urls.push(ListingTableUrl::try_new(url, None)?);
         }
         let format = ParquetFormat::new().with_options(self.context.copied_table_options().parquet);
         let options = ListingOptions::new(Arc::new(format)).with_file_extension(".parquet");
         let config = ListingTableConfig::new_with_multi_paths(urls).with_listing_options(options);
-        Ok(Arc::new(ListingTable::try_new(config.with_schema(schema))?))
+        let table = ListingTable::try_new(config.with_schema(schema))?;
+        Ok(Relation(Arc::new(table)))
     }
 }

@@ -219,7 +219,7 @@ impl Engine {
             Table::Packs => self.dataset.files(revisions, table).await?,
             _ => self.snapshot.files(table),
         };
-        Ok(Relation(self.parquet_table(table.schema(), &files).await?))
+        self.parquet_table(table.schema(), &files).await
     }
 
     async fn stored(&self, table: Table, extent: Extent) -> Result<Relation> {

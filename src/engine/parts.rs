@@ -59,8 +59,11 @@ impl Engine {
         runs: &Relation,
         hosts: impl Iterator<Item = &'a str>,
     ) -> Result<Relation> {
-        let is_named = col("host").in_list(hosts.map(lit).collect(), false);
-        let rows = self.context.read_table(runs.0.clone())?.filter(is_named)?;
+        self.filter(runs, col("host").in_list(hosts.map(lit).collect(), false))
+    }
+
+    fn filter(&self, rows: &Relation, is_wanted: Expr) -> Result<Relation> {
+        let rows = self.context.read_table(rows.0.clone())?.filter(is_wanted)?;
         Ok(Relation(rows.into_view()))
     }
 
@@ -74,16 +77,15 @@ impl Engine {
         let (in_parts, older): (Vec<&Revision>, Vec<&Revision>) = revisions
             .iter()
             .partition(|revision| revision.contents.is_some());
-        let as_stored = self
-            .parquet_table(table.schema(), &self.dataset.files(&older, table).await?)
-            .await?;
+        let files = self.dataset.files(&older, table).await?;
+        let as_stored = self.parquet_table(table.schema(), &files).await?;
         if in_parts.is_empty() {
-            return Ok(Relation(as_stored));
+            return Ok(as_stored);
         }
         let joined = self.join(table, &in_parts, whole).await?;
         let mut rows = cite(&self.dataset, table, &in_parts, joined).await?;
         if !older.is_empty() {
-            rows = rows.union(self.context.read_table(as_stored)?)?;
+            rows = rows.union(self.context.read_table(as_stored.0)?)?;
         }
         Ok(Relation(rows.into_view()))
     }
@@ -102,22 +104,13 @@ impl Engine {
         let contents = self
             .parquet_table(Table::Contents.stored_schema(), &files)
             .await?;
-        let contents = self
-            .context
-            .read_table(contents)?
-            .filter(is_wanted)?
-            .into_view();
-        let stored = self
-            .parquet_table(
-                table.stored_schema(),
-                &self.dataset.files(revisions, table).await?,
-            )
-            .await?;
+        let files = self.dataset.files(revisions, table).await?;
+        let stored = self.parquet_table(table.stored_schema(), &files).await?;
         let query: Query = Query::generated(table.name(), join_sql(table, "contents", "stored"));
         let call = self
             .query(&query)
-            .with("contents", &Relation(contents))
-            .with("stored", &Relation(stored));
+            .with("contents", &self.filter(&contents, is_wanted)?)
+            .with("stored", &stored);
         Box::pin(call.plan()).await
     }
 }
