@@ -54,8 +54,9 @@ impl From<CloudError> for Error {
     }
 }
 
-fn is_set(value: Option<String>) -> bool {
-    value.is_some_and(|value| !value.is_empty())
+/// `None` also for a variable that is empty.
+fn env_value(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn is_true(value: Option<String>) -> bool {
@@ -146,15 +147,13 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 builder = builder.with_config(key, value);
             }
             let get = |key| builder.get_config_value(&key);
-            let has_credentials = (is_set(get(Aws::AccessKeyId))
-                && is_set(get(Aws::SecretAccessKey)))
-                || (is_set(get(Aws::WebIdentityTokenFile)) && is_set(get(Aws::RoleArn)))
-                || is_true(get(Aws::SkipSignature));
-            require(
-                url,
-                has_credentials,
-                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-            )?;
+            let has = |key| get(key).is_some();
+            let is_signed = !is_true(get(Aws::SkipSignature));
+            let has_credentials = (has(Aws::AccessKeyId) && has(Aws::SecretAccessKey))
+                || (has(Aws::WebIdentityTokenFile) && has(Aws::RoleArn))
+                || !is_signed;
+            let variables = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+            require(url, has_credentials, variables)?;
             let is_plain = check_endpoint(
                 get(Aws::S3Endpoint).or(get(Aws::Endpoint)),
                 "AWS_ENDPOINT_URL",
@@ -166,7 +165,6 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 "AWS_REGION",
                 "AWS_DEFAULT_REGION",
             ])?;
-            let is_signed = !is_true(get(Aws::SkipSignature));
             let store = builder.with_allow_http(is_plain).build().context(&doing)?;
             if is_signed {
                 let http = connector
@@ -184,28 +182,20 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 .with_bucket_name(bucket)
                 .with_retry(retry)
                 .with_http_connector(connector);
-            if let Some(path) = std::env::var("SERVICE_ACCOUNT")
-                .ok()
-                .filter(|path| !path.is_empty())
-            {
+            if let Some(path) = env_value("SERVICE_ACCOUNT") {
                 builder = builder.with_service_account_path(path);
             }
             for (key, value) in settings("GOOGLE_") {
                 builder = builder.with_config(key, value);
             }
             let get = |key| builder.get_config_value(&key);
-            let keys = [
-                Google::ServiceAccount,
-                Google::ServiceAccountKey,
-                Google::ApplicationCredentials,
-            ];
-            let has_credentials =
-                keys.into_iter().any(|key| is_set(get(key))) || is_true(get(Google::SkipSignature));
-            require(
-                url,
-                has_credentials,
-                "GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_SERVICE_ACCOUNT_KEY",
-            )?;
+            let has = |key| get(key).is_some();
+            let has_credentials = has(Google::ServiceAccount)
+                || has(Google::ServiceAccountKey)
+                || has(Google::ApplicationCredentials)
+                || is_true(get(Google::SkipSignature));
+            let variables = "GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_SERVICE_ACCOUNT_KEY";
+            require(url, has_credentials, variables)?;
             check_endpoint(get(Google::BaseUrl), "GOOGLE_BASE_URL", "GOOGLE_ALLOW_HTTP")?;
             // The parser's message could quote a key.
             let unusable = |_| CloudError::InvalidGoogleCredentials { url: url.clone() };
@@ -216,26 +206,22 @@ pub fn connect(url: &Url) -> Result<Bucket> {
                 .with_container_name(bucket)
                 .with_retry(retry)
                 .with_http_connector(connector);
-            if let Some(url) = std::env::var("IDENTITY_ENDPOINT")
-                .ok()
-                .filter(|url| !url.is_empty())
-            {
+            if let Some(url) = env_value("IDENTITY_ENDPOINT") {
                 builder = builder.with_msi_endpoint(url);
             }
             for (key, value) in settings("AZURE_") {
                 builder = builder.with_config(key, value);
             }
             let get = |key| builder.get_config_value(&key);
-            let is_app = is_set(get(Azure::ClientId)) && is_set(get(Azure::AuthorityId));
-            let has_credentials = [Azure::AccessKey, Azure::SasKey, Azure::Token]
-                .into_iter()
-                .any(|key| is_set(get(key)))
-                || (is_app
-                    && (is_set(get(Azure::ClientSecret))
-                        || is_set(get(Azure::FederatedTokenFile))))
-                || [Azure::UseEmulator, Azure::UseAzureCli, Azure::SkipSignature]
-                    .into_iter()
-                    .any(|key| is_true(get(key)));
+            let has = |key| get(key).is_some();
+            let is_app = has(Azure::ClientId) && has(Azure::AuthorityId);
+            let has_credentials = has(Azure::AccessKey)
+                || has(Azure::SasKey)
+                || has(Azure::Token)
+                || (is_app && (has(Azure::ClientSecret) || has(Azure::FederatedTokenFile)))
+                || is_true(get(Azure::UseEmulator))
+                || is_true(get(Azure::UseAzureCli))
+                || is_true(get(Azure::SkipSignature));
             let variables = "AZURE_STORAGE_ACCOUNT_NAME with AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN";
             require(url, has_credentials, variables)?;
             let is_plain = check_endpoint(
@@ -278,39 +264,33 @@ fn check_endpoint(endpoint: Option<String>, variable: &str, allow_http: &str) ->
     let Some(endpoint) = endpoint else {
         return Ok(false);
     };
-    match Url::parse(&endpoint)
+    let variable = variable.to_owned();
+    let url = Url::parse(&endpoint)
         .ok()
-        .filter(|_| !endpoint.contains(char::is_whitespace))
-    {
+        .filter(|_| !endpoint.contains(char::is_whitespace));
+    match url {
         Some(url) if url.scheme() == "https" => Ok(false),
-        Some(url)
-            if url.scheme() == "http"
-                && network::switch(allow_http).unwrap_or(network::is_loopback(&url)) =>
-        {
-            Ok(true)
+        Some(url) if url.scheme() == "http" => {
+            if network::switch(allow_http).unwrap_or(network::is_loopback(&url)) {
+                return Ok(true);
+            }
+            Err(CloudError::PlainHttp {
+                variable,
+                allow_http: allow_http.into(),
+            }
+            .into())
         }
-        Some(url) if url.scheme() == "http" => Err(CloudError::PlainHttp {
-            variable: variable.into(),
-            allow_http: allow_http.into(),
-        }
-        .into()),
-        _ => Err(CloudError::InvalidEndpoint {
-            variable: variable.into(),
-        }
-        .into()),
+        _ => Err(CloudError::InvalidEndpoint { variable }.into()),
     }
 }
 
 /// It also panics on a value that no header can hold, such as a key pasted with its newline.
 fn check_header_values(variables: &[&str]) -> Result<()> {
-    let is_unfit = |name: &&&str| {
-        std::env::var(name).is_ok_and(|value| !value.bytes().all(|b| b.is_ascii_graphic()))
-    };
-    match variables.iter().find(is_unfit) {
-        Some(name) => Err(CloudError::InvalidCharacter {
-            variable: (*name).into(),
+    for &name in variables {
+        if std::env::var(name).is_ok_and(|value| !value.bytes().all(|b| b.is_ascii_graphic())) {
+            let variable = name.to_owned();
+            return Err(CloudError::InvalidCharacter { variable }.into());
         }
-        .into()),
-        None => Ok(()),
     }
+    Ok(())
 }
