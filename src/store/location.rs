@@ -27,12 +27,6 @@ enum LocationError {
     UnsupportedScheme { scheme: String },
 }
 
-impl From<LocationError> for Error {
-    fn from(error: LocationError) -> Self {
-        Self::usage(error)
-    }
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum Location {
     Local(PathBuf),
@@ -44,38 +38,33 @@ impl Location {
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
         let Some((scheme, _)) = text.split_once("://") else {
             return match text {
-                "" => Err(LocationError::Empty.into()),
+                "" => Err(Error::usage(LocationError::Empty)),
                 path => Ok(Self::Local(local_path(path, base))),
             };
         };
-        // No message repeats the URL, since it may hold a secret.
-        let url = Url::parse(text).map_err(|error| LocationError::InvalidUrl {
-            scheme: scheme.into(),
-            error,
-        })?;
+        Self::parse_url(text, scheme.to_owned()).map_err(Error::usage)
+    }
+
+    /// No message repeats the URL, since it may hold a secret.
+    fn parse_url(text: &str, scheme: String) -> Result<Self, LocationError> {
+        let url = match Url::parse(text) {
+            Ok(url) => url,
+            Err(error) => return Err(LocationError::InvalidUrl { scheme, error }),
+        };
         if !url.username().is_empty()
             || url.password().is_some()
             || url.query().or(url.fragment()).is_some()
         {
-            return Err(LocationError::CredentialsInUrl {
-                scheme: scheme.into(),
-            }
-            .into());
+            return Err(LocationError::CredentialsInUrl { scheme });
         }
         match url.scheme() {
             "file" => url
                 .to_file_path()
                 .map(Self::Local)
-                .map_err(|()| LocationError::InvalidFileUrl.into()),
+                .map_err(|()| LocationError::InvalidFileUrl),
             "s3" | "gs" | "az" if url.has_host() => Ok(Self::Cloud(url)),
-            "s3" | "gs" | "az" => Err(LocationError::NoBucket {
-                scheme: scheme.into(),
-            }
-            .into()),
-            _ => Err(LocationError::UnsupportedScheme {
-                scheme: scheme.into(),
-            }
-            .into()),
+            "s3" | "gs" | "az" => Err(LocationError::NoBucket { scheme }),
+            _ => Err(LocationError::UnsupportedScheme { scheme }),
         }
     }
 
