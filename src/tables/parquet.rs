@@ -71,31 +71,24 @@ fn properties() -> WriterPropertiesBuilder {
 
 /// One row group.
 pub fn encode(batch: &RecordBatch) -> Result<Bytes> {
-    let (fields, arrays) = (batch.schema_ref().fields().iter(), batch.columns());
-    let gathered = fields.zip(arrays).map(|(field, array)| {
-        let repeats = !SELDOM_REPEATED.contains(&field.name().as_str());
-        (
-            field.name(),
-            if repeats {
-                columns::gather(array)
-            } else {
-                array.clone()
-            },
-            true,
-        )
-    });
-    let batch = RecordBatch::try_from_iter_with_nullable(gathered)?;
     let mut properties = properties().set_compression(Compression::SNAPPY);
+    let mut gathered = Vec::new();
     for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let name = field.name().as_str();
+        let column = if SELDOM_REPEATED.contains(&name) {
+            column.clone()
+        } else {
+            columns::gather(column)
+        };
         if column.get_buffer_memory_size() >= ZSTD_FROM_BYTES
-            && TextDictionary::of(column).is_none()
+            && TextDictionary::of(&column).is_none()
         {
-            properties = properties.set_column_compression(
-                field.name().as_str().into(),
-                Compression::ZSTD(ZstdLevel::default()),
-            );
+            let zstd = Compression::ZSTD(ZstdLevel::default());
+            properties = properties.set_column_compression(name.into(), zstd);
         }
+        gathered.push((name, column, true));
     }
+    let batch = RecordBatch::try_from_iter_with_nullable(gathered)?;
     let writer = ArrowWriter::try_new_with_options(
         Vec::new(),
         batch.schema(),
