@@ -34,14 +34,15 @@ fn keyed_tables() -> impl Iterator<Item = (Table, &'static str)> {
         .filter_map(|table| Some((*table, table.key()?)))
 }
 
-/// The columns of small tables that refer to `objects`.
-const OBJECT_REFERENCES: [(Table, &str); 5] = [
-    (Table::Workloads, "workload_digest"),
-    (Table::Workloads, "operation_digest"),
-    (Table::Implementations, "implementation_digest"),
-    (Table::Implementations, "operation_digest"),
-    (Table::Protocols, "protocol_digest"),
-];
+/// The columns of a small table that refer to `objects`.
+fn object_references(table: Table) -> &'static [&'static str] {
+    match table {
+        Table::Workloads => &["workload_digest", "operation_digest"],
+        Table::Implementations => &["implementation_digest", "operation_digest"],
+        Table::Protocols => &["protocol_digest"],
+        _ => &[],
+    }
+}
 
 /// The distinct keys that runs refer to, gathered so that the runs need not stay in memory.
 #[derive(Default)]
@@ -83,13 +84,9 @@ async fn messages(
             call = call.with_batch(name, rows)?;
         }
         let found = text(call.batch().await?.column(0))?;
-        messages.extend(
-            found
-                .iter()
-                .flatten()
-                .take(MOST_MESSAGES)
-                .map(str::to_owned),
-        );
+        for message in found.iter().flatten().take(MOST_MESSAGES) {
+            messages.push(message.to_owned());
+        }
     }
     Ok(messages)
 }
@@ -125,11 +122,8 @@ pub async fn of_runs(runs: &RecordBatch, files: &RecordBatch) -> Result<Vec<Stri
 pub async fn read_keys(dataset: &Dataset, files: &TableFiles) -> Result<Vec<(Table, RecordBatch)>> {
     let mut keys = Vec::new();
     for (table, key) in keyed_tables() {
-        let referring = OBJECT_REFERENCES
-            .iter()
-            .filter(|(other, _)| *other == table)
-            .map(|(_, name)| *name);
-        let names = BTreeSet::from_iter(referring.chain([key, "part"]));
+        let mut names = BTreeSet::from([key, "part"]);
+        names.extend(object_references(table).iter().copied());
         let wanted = table.schema_of(&Vec::from_iter(names))?;
         for file in files.of(table) {
             keys.push((table, dataset.decode(file, &wanted, None).await?));
@@ -152,14 +146,11 @@ pub async fn of_keys(
         ("target", array(targets)),
         ("key", array(keys)),
     ])?];
-    let mut keys = vec![key_rows(
-        Table::Objects,
-        &RecordBatch::new_empty(Table::Objects.stored_schema()),
-        "digest",
-    )?];
+    let no_rows = RecordBatch::new_empty(Table::Objects.stored_schema());
+    let mut keys = vec![key_rows(Table::Objects, &no_rows, "digest")?];
     for (table, rows) in tables {
         keys.push(key_rows(*table, rows, table.key().unwrap_or_default())?);
-        for (_, name) in OBJECT_REFERENCES.iter().filter(|(other, _)| other == table) {
+        for name in object_references(*table) {
             references.push(key_rows(Table::Objects, rows, name)?.project(&[0, 1])?);
         }
     }
