@@ -9,9 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::array::StringViewArray;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::error::ExportError;
 use super::layout::{INDEX_FILE, folder_name, numbered_folder};
@@ -72,23 +70,6 @@ pub struct Memory {
     pub last: Option<Batch>,
 }
 
-/// How far an export of format 2 had come: these revisions and their ancestors, except for the gaps.
-#[derive(Deserialize)]
-struct Frontiers {
-    number: u64,
-    after: BTreeMap<String, Frontier>,
-}
-
-#[derive(Deserialize)]
-struct Frontier {
-    heads: Vec<String>,
-    gaps: BTreeSet<String>,
-}
-
-fn parse<T: DeserializeOwned>(record: &Value) -> Option<T> {
-    T::deserialize(record).ok()
-}
-
 impl Memory {
     pub fn add(&mut self, batch: Batch) {
         self.number = batch.number;
@@ -111,34 +92,27 @@ impl Memory {
             .filter_map(|name| numbered_folder(&format!("{name}/")))
             .collect();
         let stored = store.get(MEMORY_FILE).await?;
-        let record: Value = stored
-            .as_ref()
-            .and_then(|bytes| serde_json::from_slice(bytes).ok())
-            .unwrap_or_default();
-        let mut memory: Self = parse(&record).unwrap_or_default();
-        let mut frontiers: Option<Frontiers> = parse(&record);
+        let bytes = stored.as_deref().unwrap_or_default();
+        let mut memory: Self = serde_json::from_slice(bytes).unwrap_or_default();
         let mut lacks_batches = false;
+        if let Ok(frontiers) = serde_json::from_slice::<Frontiers>(bytes) {
+            memory = frontiers.to_memory(snapshot);
+            lacks_batches = true;
+        }
         for number in present.range(memory.number + 1..) {
-            let bytes = store
-                .get(&format!("{}/{INDEX_FILE}", folder_name(*number)))
-                .await?;
+            let path = format!("{}/{INDEX_FILE}", folder_name(*number));
+            let bytes = store.get(&path).await?;
             let index = bytes.and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
-            let record = index
-                .and_then(|mut index| index.about.remove("new"))
-                .unwrap_or_default();
-            if let Some(batch) = parse::<Batch>(&record) {
+            let Some(record) = index.and_then(|mut index| index.about.remove("new")) else {
+                continue;
+            };
+            if let Ok(batch) = Batch::deserialize(&record) {
                 lacks_batches |= batch.number != memory.number + 1;
                 memory.add(batch);
-            } else if frontiers
-                .as_ref()
-                .is_none_or(|known| known.number < *number)
-            {
-                frontiers = parse(&record).or(frontiers);
+            } else if let Ok(frontiers) = Frontiers::deserialize(&record) {
+                memory = frontiers.to_memory(snapshot);
+                lacks_batches = true;
             }
-        }
-        if let Some(frontiers) = frontiers.filter(|frontiers| frontiers.number > memory.number) {
-            memory.take_over(&frontiers, snapshot);
-            lacks_batches = true;
         }
         if memory.number == 0 && stored.is_some() {
             let file = format!("{}/{MEMORY_FILE}", store.location());
@@ -149,33 +123,6 @@ impl Memory {
         }
         let is_present = present.contains(&memory.number);
         Ok((memory, is_present))
-    }
-
-    fn take_over(&mut self, frontiers: &Frontiers, snapshot: &Snapshot) {
-        self.number = frontiers.number;
-        for (source, frontier) in &frontiers.after {
-            let Some(state) = snapshot.sources.get(source) else {
-                continue;
-            };
-            let commits = every_commit(state);
-            let tip = Commit {
-                parents: frontier.heads.clone(),
-                ..Commit::default()
-            };
-            let visits = self.visits.entry(source.clone()).or_default();
-            for id in history::ancestors(&tip, commits.iter())
-                .into_iter()
-                .filter(|id| !frontier.gaps.contains(*id))
-            {
-                visits.insert(
-                    key(id),
-                    match state.revision(id) {
-                        Some(_) => Visit::Settled(String::new()),
-                        None => Visit::Closed,
-                    },
-                );
-            }
-        }
     }
 
     /// Where the ids are not recorded, publishing too little is safer than publishing twice.
@@ -202,20 +149,51 @@ impl Memory {
     }
 }
 
-/// Each after its parents.
-fn every_commit(state: &SourceState) -> Vec<Commit> {
-    let off_head = state
-        .revisions
-        .iter()
-        .filter(|revision| !revision.on_head)
-        .map(Revision::commit);
-    state
-        .history
-        .commits
-        .iter()
-        .cloned()
-        .chain(off_head)
-        .collect()
+/// What format 2 kept in place of a memory or a batch.
+#[derive(Deserialize)]
+struct Frontiers {
+    number: u64,
+    after: BTreeMap<String, Frontier>,
+}
+
+/// How far a source was exported: these revisions and their ancestors, except for the gaps.
+#[derive(Deserialize)]
+struct Frontier {
+    heads: Vec<String>,
+    gaps: BTreeSet<String>,
+}
+
+impl Frontiers {
+    /// It has only the visits, as format 2 recorded no ids.
+    fn to_memory(&self, snapshot: &Snapshot) -> Memory {
+        let mut memory = Memory {
+            number: self.number,
+            ..Memory::default()
+        };
+        for (source, frontier) in &self.after {
+            let Some(state) = snapshot.sources.get(source) else {
+                continue;
+            };
+            let off_head = state.revisions.iter().filter(|revision| !revision.on_head);
+            let off_head = Vec::from_iter(off_head.map(Revision::commit));
+            let tip = Commit {
+                parents: frontier.heads.clone(),
+                ..Commit::default()
+            };
+            let visits = memory.visits.entry(source.clone()).or_default();
+            for id in history::ancestors(&tip, state.history.commits.iter().chain(&off_head)) {
+                if frontier.gaps.contains(id) {
+                    continue;
+                }
+                let visit = match state.revision(id) {
+                    Some(_) => Visit::Settled(String::new()),
+                    None => Visit::Closed,
+                };
+                visits.insert(key(id), visit);
+            }
+        }
+        memory
+    }
 }
 
 pub struct Identity {
