@@ -7,9 +7,9 @@ use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
 use arrow::compute::{concat_batches, filter_record_batch};
 use bytes::Bytes;
 
+use super::export::MANIFESTS_FILE;
 use super::export::formats::Lines;
-use super::export::runs::{Choice, Filter, Rules, RunStream, STEP_ROWS};
-use super::export::{MANIFESTS_FILE, whole};
+use super::export::runs::{Choice, Filter, Part, Rules, RunStream, STEP_ROWS};
 use crate::base::error::Result;
 use crate::base::parallel::{self, Jobs};
 use crate::dataset::runs::Piece;
@@ -112,7 +112,7 @@ pub async fn write_runs(
         choice: Choice::Any,
         url: None,
     };
-    let parts = Vec::from_iter(select::heads(snapshot).map(whole));
+    let parts = Vec::from_iter(select::heads(snapshot).map(Part::whole));
     let (mut records, mut lines) = (RunStream::new(dataset, &parts, rules), Lines::default());
     let (mut runs, mut speedups) = (Joiner::new(Table::Runs)?, Joiner::new(Table::Speedups)?);
     while let Some(pieces) = records.next_part().await? {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::error::ExportError;
 use super::formats::{Bundles, Files, Lines};
-use super::layout::MANIFESTS_FILE;
+use super::layout::{MANIFESTS_FILE, folder_name};
 use super::runs::{Choice, Filter, Part, Rules, RunManifests, RunStream, STEP_ROWS, Tally};
 use crate::analysis::unknown_precision;
 use crate::base::digest::Digest;
@@ -118,13 +118,17 @@ impl Exporter<'_> {
         ))
     }
 
-    /// `url` is where the folder that it is for will be served.
+    /// `number` is that of the folder of `--new` that it is for.
     pub async fn stage(
         &self,
         parts: &[Part<'_>],
         choice: Choice<'_>,
-        url: Option<&str>,
+        number: Option<u64>,
     ) -> Result<Staged> {
+        let url = self.job.url.as_ref().map(|url| match number {
+            Some(number) => format!("{url}/{}", folder_name(number)),
+            None => url.clone(),
+        });
         let (format, mut staging) = (self.job.format, Staging::new()?);
         let (mut lines, mut files, mut bundles) =
             (Lines::default(), Files::default(), Bundles::default());
@@ -136,7 +140,7 @@ impl Exporter<'_> {
             is_as_timed: true,
             assume_fp32: self.job.assume_fp32,
             choice,
-            url,
+            url: url.as_deref(),
         };
         let mut records = RunStream::new(self.dataset, parts, rules);
         let mut trials = BTreeMap::new();

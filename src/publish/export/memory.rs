@@ -18,12 +18,12 @@ use crate::dataset::runs::Hosts;
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
 use crate::model::history::{self, Commit};
 use crate::model::measurement::{self, MeasurementSet};
-use crate::publish::folder::Index;
+use crate::publish::folder::{Folder, Index};
 use crate::store::Store;
 use crate::tables::rows::FileRow;
 use crate::tables::{Table, columns};
 
-pub const MEMORY_FILE: &str = ".kernlake-new.json";
+const MEMORY_FILE: &str = ".kernlake-new.json";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,6 +77,14 @@ impl Memory {
         self.done.add_all(&batch.passed_over);
         self.visits.clone_from(&batch.visits);
         self.last = Some(batch);
+    }
+
+    pub async fn save(&self, top: &Folder) -> Result<()> {
+        if self.number == 0 {
+            return Ok(());
+        }
+        top.put_durably(MEMORY_FILE, serde_json::to_vec(self)?)
+            .await
     }
 
     /// Also gives whether the newest folder is still there.

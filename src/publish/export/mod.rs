@@ -17,7 +17,7 @@ pub(super) mod runs;
 mod timed;
 mod trials;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use self::error::ExportError;
 use self::exporter::Exporter;
@@ -25,22 +25,12 @@ pub use self::exporter::{ExportFormat, ExportJob, Exported};
 use self::layout::EXPORT;
 pub use self::layout::{INDEX_FILE, MANIFESTS_FILE, is_export_name, numbered_folder};
 pub use self::runs::Filter;
-use self::runs::{Choice, Counted, Part};
+use self::runs::{Choice, Part};
 pub use self::trials::{TRIALS_FOLDER, served_at};
 use super::folder::Folder;
 use crate::base::error::Result;
-use crate::dataset::select::Selected;
 use crate::dataset::{Dataset, Snapshot, select};
 use crate::model::note::NoteType;
-
-pub(super) fn whole(selected: Selected<'_>) -> Part<'_> {
-    Part {
-        selected,
-        hosts: BTreeSet::new(),
-        takes_carried_over: true,
-        counted: Counted::All,
-    }
-}
 
 async fn parts<'a>(
     dataset: &Dataset,
@@ -60,8 +50,8 @@ async fn parts<'a>(
         let heads = select::heads(snapshot)
             .filter(|head| source.is_none_or(|source| source == head.source));
         return Ok(match pinned {
-            Some(pinned) => vec![whole(pinned)],
-            None => heads.map(whole).collect(),
+            Some(pinned) => vec![Part::whole(pinned)],
+            None => heads.map(Part::whole).collect(),
         });
     }
     let mut parts: BTreeMap<&str, Part<'a>> = BTreeMap::new();
@@ -70,7 +60,7 @@ async fn parts<'a>(
             select::host_within(dataset, snapshot, argument, source, pinned).await?;
         let part = parts
             .entry(selected.source)
-            .or_insert_with(|| whole(selected));
+            .or_insert_with(|| Part::whole(selected));
         if part.selected.revision.id != selected.revision.id {
             return Err(ExportError::TwoRevisions {
                 source_name: selected.source.into(),
@@ -103,18 +93,16 @@ pub async fn export(
         job,
         withdrawn: &withdrawn,
     };
-    if job.only_new {
-        return new::export(&exporter, &snapshot, &folder).await;
-    }
     let mut parts = parts(dataset, &snapshot, job).await?;
     // A fork's copies are the measurements of the source that had them first.
     parts.sort_by_key(|part| part.selected.state.first_ingested_at());
+    if job.only_new {
+        return new::export(&exporter, &snapshot, parts, &folder).await;
+    }
     if only_if_stale && folder.holds(exporter.fingerprint(&parts)).await? {
         return Ok(None);
     }
-    let staged = exporter
-        .stage(&parts, Choice::Any, job.url.as_deref())
-        .await?;
+    let staged = exporter.stage(&parts, Choice::Any, None).await?;
     staged.refuse_if_all_left_out()?;
     staged.write(folder).await.map(Some)
 }

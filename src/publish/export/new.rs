@@ -5,62 +5,39 @@
 //! Their measurements, less those that `memory` has as done, make the next folder. That folder is written before
 //! the memory, which can be rebuilt from the folders' indexes, so a run that is killed publishes nothing twice.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
 use super::error::ExportError;
 use super::exporter::{Exported, Exporter};
 use super::layout::{EXPORT, folder_name};
-use super::memory::{
-    Batch, BatchRevision, MEMORY_FILE, Memory, Visit, Visits, all_timings, identities, key,
-};
+use super::memory::{Batch, BatchRevision, Memory, Visit, Visits, all_timings, identities, key};
 use super::runs::{Choice, Counted, Part};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::words::count;
-use crate::dataset::select::{self, Selected};
-use crate::dataset::{Dataset, Snapshot};
+use crate::dataset::select::Selected;
+use crate::dataset::{Dataset, Snapshot, SourceState};
 use crate::derive::RULES_VERSION;
 use crate::model::measurement::MeasurementSet;
 use crate::publish::folder::Folder;
 
-/// A source's head, and the hosts of it that are wanted. With none named, all are.
-struct SourceHead<'a> {
-    head: Selected<'a>,
-    hosts: BTreeSet<String>,
-}
-
-async fn wanted<'a>(
-    exporter: &Exporter<'_>,
-    snapshot: &'a Snapshot,
-) -> Result<Vec<SourceHead<'a>>> {
-    let (dataset, job) = (exporter.dataset, exporter.job);
-    let mut hosts: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-    for argument in &job.hosts {
-        let (at, host) =
-            select::host_within(dataset, snapshot, argument, job.source.as_deref(), None).await?;
-        hosts.entry(at.source).or_default().insert(host);
+/// The same hosts at their sources' heads, though a host may last have been seen in an older revision.
+fn at_heads<'a>(parts: Vec<Part<'a>>) -> Result<Vec<Part<'a>>> {
+    let at_head = |mut part: Part<'a>| {
+        part.selected.revision = part.selected.state.head()?;
+        Some(part)
+    };
+    let heads = Vec::from_iter(parts.into_iter().filter_map(at_head));
+    let outdated = heads
+        .iter()
+        .filter(|head| head.selected.state.rules_version < RULES_VERSION);
+    if let Some(source) = outdated.map(|head| head.selected.source).min() {
+        let source_name = source.into();
+        return Err(ExportError::OlderRules { source_name }.into());
     }
-    let mut sources = Vec::new();
-    for head in select::heads(snapshot) {
-        let is_named = job.source.as_ref().is_none_or(|only| only == head.source);
-        if !is_named || !(hosts.is_empty() || hosts.contains_key(head.source)) {
-            continue;
-        }
-        if head.state.rules_version < RULES_VERSION {
-            return Err(ExportError::OlderRules {
-                source_name: head.source.into(),
-            }
-            .into());
-        }
-        sources.push(SourceHead {
-            head,
-            hosts: hosts.get(head.source).cloned().unwrap_or_default(),
-        });
-    }
-    sources.sort_by_key(|wanted| wanted.head.state.first_ingested_at());
-    Ok(sources)
+    Ok(heads)
 }
 
 /// Of all that decides which of a revision's runs are exported, unless some are left out.
@@ -69,6 +46,7 @@ fn fingerprint(part: &Part<'_>) -> String {
 }
 
 /// The revisions to read, oldest first, and what choosing them adds to the memory.
+#[derive(Default)]
 struct Plan<'a> {
     parts: Vec<Part<'a>>,
     visits: Visits,
@@ -78,34 +56,18 @@ struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     /// A source's first export holds its head, and none of the history before it.
-    fn begin_source(&mut self, SourceHead { head, hosts }: &SourceHead<'a>) {
-        let earlier = head
-            .state
-            .history
-            .commits
-            .iter()
-            .take_while(|commit| commit.id != head.revision.id);
-        self.visits.insert(
-            head.source.into(),
-            earlier
-                .map(|commit| (key(&commit.id), Visit::Closed))
-                .collect(),
-        );
-        self.parts.push(Part {
-            selected: *head,
-            hosts: hosts.clone(),
-            takes_carried_over: true,
-            counted: Counted::All,
-        });
+    fn begin_source(&mut self, wanted: &Part<'a>) {
+        let head = wanted.selected;
+        let commits = head.state.history.commits.iter();
+        let earlier = commits.take_while(|commit| commit.id != head.revision.id);
+        let closed = earlier.map(|commit| (key(&commit.id), Visit::Closed));
+        self.visits.insert(head.source.into(), closed.collect());
+        self.parts.push(wanted.clone());
     }
 
     /// A rewrite can bring a begun source's history back under other commits, so it counts as done. What a part
     /// holds does not: a fork's history may have nights that its origin has yet to publish.
-    async fn pass_over_history(
-        &mut self,
-        dataset: &Dataset,
-        begun: &[&SourceHead<'_>],
-    ) -> Result<()> {
+    async fn pass_over_history(&mut self, dataset: &Dataset, begun: &[&SourceState]) -> Result<()> {
         if begun.is_empty() {
             return Ok(());
         }
@@ -116,13 +78,13 @@ impl<'a> Plan<'a> {
                 pending.insert(&identity.timing_id);
             }
         }
-        for wanted in begun {
+        for state in begun {
             let pass_over = |id: &str| {
                 if !pending.contains(id) {
                     self.passed_over.insert(id);
                 }
             };
-            all_timings(dataset, wanted.head.state, pass_over).await?;
+            all_timings(dataset, state, pass_over).await?;
         }
         Ok(())
     }
@@ -130,10 +92,10 @@ impl<'a> Plan<'a> {
     async fn continue_source(
         &mut self,
         dataset: &Dataset,
-        wanted: &SourceHead<'a>,
+        wanted: &Part<'a>,
         done: &MeasurementSet,
     ) -> Result<()> {
-        let SourceHead { head, hosts } = wanted;
+        let head = wanted.selected;
         let visits = self.visits.entry(head.source.into()).or_default();
         let on_head = head
             .state
@@ -143,8 +105,8 @@ impl<'a> Plan<'a> {
         for revision in head.state.squashed().into_iter().chain(on_head) {
             let visit = visits.get(&key(&revision.id));
             let part = Part {
-                selected: Selected { revision, ..*head },
-                hosts: hosts.clone(),
+                selected: Selected { revision, ..head },
+                hosts: wanted.hosts.clone(),
                 // The head also holds what was recorded in a revision that is closed or gone.
                 takes_carried_over: revision.id == head.revision.id,
                 counted: if visit.is_none() {
@@ -190,114 +152,81 @@ impl<'a> Plan<'a> {
     }
 }
 
-struct NumberedFolders<'a> {
-    exporter: &'a Exporter<'a>,
-    top: &'a Folder,
+async fn open_numbered(exporter: &Exporter<'_>, number: u64) -> Result<Folder> {
+    let location = exporter.job.to.join(&folder_name(number));
+    Folder::open(&location, &EXPORT, exporter.dataset).await
 }
 
-impl NumberedFolders<'_> {
-    async fn open(&self, number: u64) -> Result<Folder> {
-        Folder::open(
-            &self.top.location().join(&folder_name(number)),
-            &EXPORT,
-            self.exporter.dataset,
-        )
-        .await
+/// Writes the newest folder again if it is damaged or was cut short.
+async fn mend(
+    exporter: &Exporter<'_>,
+    last: &Batch,
+    heads: &[Part<'_>],
+) -> Result<Option<Exported>> {
+    let folder = open_numbered(exporter, last.number).await?;
+    if folder.is_intact().await? {
+        return Ok(None);
     }
-
-    fn url(&self, number: u64) -> Option<String> {
-        self.exporter
-            .job
-            .url
-            .as_ref()
-            .map(|url| format!("{url}/{}", folder_name(number)))
-    }
-
-    /// Writes the newest folder again if it is damaged or was cut short.
-    async fn mend(&self, last: &Batch, sources: &[SourceHead<'_>]) -> Result<Option<Exported>> {
-        let folder = self.open(last.number).await?;
-        if folder.is_intact().await? {
-            return Ok(None);
+    let mut parts = Vec::new();
+    for drawn in &last.drawn {
+        if let Some(head) = heads
+            .iter()
+            .find(|head| head.selected.source == drawn.source)
+            && let Some(revision) = head.selected.state.revision(&drawn.revision)
+        {
+            let mut part = head.clone();
+            part.selected.revision = revision;
+            part.takes_carried_over = drawn.takes_carried_over;
+            part.counted = Counted::None;
+            parts.push(part);
         }
-        let part = |drawn: &BatchRevision| {
-            let SourceHead { head, hosts } = sources
-                .iter()
-                .find(|wanted| wanted.head.source == drawn.source)?;
-            let selected = Selected {
-                revision: head.state.revision(&drawn.revision)?,
-                ..*head
-            };
-            Some(Part {
-                selected,
-                hosts: hosts.clone(),
-                takes_carried_over: drawn.takes_carried_over,
-                counted: Counted::None,
-            })
-        };
-        let parts: Vec<Part<'_>> = last.drawn.iter().filter_map(part).collect();
-        let url = self.url(last.number);
-        let mut staged = self
-            .exporter
-            .stage(&parts, Choice::Only(&last.exported), url.as_deref())
-            .await?;
-        staged.about["new"] = json!(last);
-        let mut mended = staged.write(folder).await?;
-        mended.warnings.push(format!(
-            "{} was damaged or cut short, and was written again",
-            mended.to
-        ));
-        Ok(Some(mended))
     }
-
-    async fn remember(&self, memory: &Memory) -> Result<()> {
-        if memory.number == 0 {
-            return Ok(());
-        }
-        self.top
-            .put_durably(MEMORY_FILE, serde_json::to_vec(memory)?)
-            .await
-    }
+    let choice = Choice::Only(&last.exported);
+    let mut staged = exporter.stage(&parts, choice, Some(last.number)).await?;
+    staged.about["new"] = json!(last);
+    let mut mended = staged.write(folder).await?;
+    mended.warnings.push(format!(
+        "{} was damaged or cut short, and was written again",
+        mended.to
+    ));
+    Ok(Some(mended))
 }
 
 pub(super) async fn export(
     exporter: &Exporter<'_>,
     snapshot: &Snapshot,
+    parts: Vec<Part<'_>>,
     top: &Folder,
 ) -> Result<Option<Exported>> {
-    let (dataset, numbered) = (exporter.dataset, NumberedFolders { exporter, top });
-    let sources = wanted(exporter, snapshot).await?;
+    let (dataset, heads) = (exporter.dataset, at_heads(parts)?);
     let (mut memory, is_present) = Memory::load(top.store(), dataset, snapshot).await?;
     let mended = match memory.last.as_ref().filter(|_| is_present) {
-        Some(last) => numbered.mend(last, &sources).await?,
+        Some(last) => mend(exporter, last, &heads).await?,
         None => None,
     };
-    numbered.remember(&memory).await?;
+    memory.save(top).await?;
 
     let mut plan = Plan {
-        parts: Vec::new(),
         visits: memory.visits.clone(),
-        passed_over: MeasurementSet::default(),
-        warnings: Vec::new(),
+        ..Plan::default()
     };
     let mut begun = Vec::new();
-    for wanted in &sources {
-        let shared_ids = &wanted.head.state.shared_ids;
-        plan.passed_over
-            .add_all(&shared_ids.successors(&memory.done));
-        if memory.visits.contains_key(wanted.head.source) {
-            plan.continue_source(dataset, wanted, &memory.done).await?;
+    for head in &heads {
+        let Selected { source, state, .. } = head.selected;
+        let successors = state.shared_ids.successors(&memory.done);
+        plan.passed_over.add_all(&successors);
+        if memory.visits.contains_key(source) {
+            plan.continue_source(dataset, head, &memory.done).await?;
         } else {
-            plan.begin_source(wanted);
-            begun.push(wanted);
+            plan.begin_source(head);
+            begun.push(state);
         }
     }
     plan.pass_over_history(dataset, &begun).await?;
     memory.done.add_all(&plan.passed_over);
     let number = memory.number + 1;
-    let url = numbered.url(number);
-    let mut staged = exporter
-        .stage(&plan.parts, Choice::Except(&memory.done), url.as_deref())
-        .await?;
+    let choice = Choice::Except(&memory.done);
+    let mut staged = exporter.stage(&plan.parts, choice, Some(number)).await?;
     let mut drawn = Vec::new();
     for (index, part) in plan.parts.iter().enumerate() {
         let is_open = staged.exported.tally.unsettled_parts.contains(&index);
@@ -306,17 +235,12 @@ pub(super) async fn export(
         } else {
             Visit::Settled(fingerprint(part))
         };
-        let (source, revision) = (
-            part.selected.source.to_owned(),
-            part.selected.revision.id.clone(),
-        );
-        plan.visits
-            .entry(source.clone())
-            .or_default()
-            .insert(key(&revision), visit);
+        let (source, revision) = (part.selected.source, &part.selected.revision.id);
+        let visits = plan.visits.entry(source.into()).or_default();
+        visits.insert(key(revision), visit);
         drawn.push(BatchRevision {
-            source,
-            revision,
+            source: source.into(),
+            revision: revision.clone(),
             takes_carried_over: part.takes_carried_over,
         });
     }
@@ -327,7 +251,7 @@ pub(super) async fn export(
             staged.refuse_if_all_left_out()?;
         }
         memory.visits = plan.visits;
-        numbered.remember(&memory).await?;
+        memory.save(top).await?;
         let nothing = Exported {
             to: top.location().to_string(),
             revisions: BTreeMap::new(),
@@ -349,8 +273,8 @@ pub(super) async fn export(
         visits: plan.visits,
     };
     staged.about["new"] = json!(batch);
-    let written = staged.write(numbered.open(number).await?).await?;
+    let written = staged.write(open_numbered(exporter, number).await?).await?;
     memory.add(batch);
-    numbered.remember(&memory).await?;
+    memory.save(top).await?;
     Ok(Some(written))
 }

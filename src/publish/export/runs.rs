@@ -40,6 +40,7 @@ pub struct Filter {
 }
 
 /// A revision, and which of its hosts are wanted. With none named, all are.
+#[derive(Clone)]
 pub struct Part<'a> {
     pub selected: Selected<'a>,
     pub hosts: BTreeSet<String>,
@@ -56,7 +57,16 @@ pub enum Counted {
     None,
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    pub fn whole(selected: Selected<'a>) -> Self {
+        Self {
+            selected,
+            hosts: BTreeSet::new(),
+            takes_carried_over: true,
+            counted: Counted::All,
+        }
+    }
+
     pub fn wanted_hosts(&self) -> Hosts {
         if self.takes_carried_over {
             Hosts::All
