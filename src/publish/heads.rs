@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::export::MANIFESTS_FILE;
 use super::export::formats::Lines;
-use super::export::runs::{Choice, Filter, Part, Rules, RunStream, STEP_ROWS};
+use super::export::runs::{Choice, Part, Rules, RunStream, STEP_ROWS};
 use crate::base::error::Result;
 use crate::base::parallel::{self, Jobs};
 use crate::dataset::runs::Piece;
@@ -104,11 +104,8 @@ pub async fn write_runs(
     };
     let engine = Arc::new(Engine::new(dataset.clone(), snapshot.clone(), &options).await?);
     let rules = Rules {
-        filter: &Filter::default(),
+        job: None,
         withdrawn: &engine.withdrawn,
-        is_for_bundles: false,
-        is_as_timed: false,
-        assume_fp32: false,
         choice: Choice::Any,
         url: None,
     };

@@ -2,48 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::error::ExportError;
 use super::formats::{Bundles, Files, Lines};
+use super::job::{ExportFormat, ExportJob};
 use super::layout::{MANIFESTS_FILE, folder_name};
-use super::runs::{Choice, Filter, Part, Rules, RunManifests, RunStream, STEP_ROWS, Tally};
+use super::runs::{Choice, Part, Rules, RunManifests, RunStream, STEP_ROWS, Tally};
 use crate::analysis::unknown_precision;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::words::{self, count};
 use crate::dataset::Dataset;
 use crate::publish::folder::{Folder, Staging};
-use crate::store::Location;
 use crate::tables::columns;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum ExportFormat {
-    /// manifests.jsonl, with one manifest a line
-    #[default]
-    Jsonl,
-    /// A file for each run and for each object
-    Files,
-    /// Submissions that KernelIndex accepts
-    Bundle,
-}
-
-#[derive(Debug)]
-pub struct ExportJob {
-    pub to: Location,
-    pub format: ExportFormat,
-    pub source: Option<String>,
-    pub revision: Option<String>,
-    pub hosts: Vec<String>,
-    pub filter: Filter,
-    /// Whether to add a numbered folder of what is new, and not replace the export.
-    pub only_new: bool,
-    pub assume_fp32: bool,
-    /// Where the folder will be served.
-    pub url: Option<String>,
-}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Exported {
@@ -134,11 +107,8 @@ impl Exporter<'_> {
             (Lines::default(), Files::default(), Bundles::default());
         let (mut names, mut run_digests) = (OperationNames::default(), BTreeMap::new());
         let rules = Rules {
-            filter: &self.job.filter,
+            job: Some(self.job),
             withdrawn: self.withdrawn,
-            is_for_bundles: format == ExportFormat::Bundle,
-            is_as_timed: true,
-            assume_fp32: self.job.assume_fp32,
             choice,
             url: url.as_deref(),
         };

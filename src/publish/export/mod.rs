@@ -8,6 +8,7 @@
 mod error;
 mod exporter;
 pub(super) mod formats;
+mod job;
 mod layout;
 mod left_out;
 mod lookups;
@@ -20,11 +21,11 @@ mod trials;
 use std::collections::BTreeMap;
 
 use self::error::ExportError;
+pub use self::exporter::Exported;
 use self::exporter::Exporter;
-pub use self::exporter::{ExportFormat, ExportJob, Exported};
+pub use self::job::{ExportFormat, ExportJob, Filter};
 use self::layout::EXPORT;
 pub use self::layout::{INDEX_FILE, MANIFESTS_FILE, is_export_name, numbered_folder};
-pub use self::runs::Filter;
 use self::runs::{Choice, Part};
 pub use self::trials::{TRIALS_FOLDER, served_at};
 use super::folder::Folder;

@@ -12,6 +12,7 @@ use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::job::{ExportFormat, ExportJob};
 use super::left_out::{NotExported, lacks_cuda_events};
 use super::lookups::{Cited, Lookups, find};
 use super::timed::TimedModules;
@@ -23,7 +24,7 @@ use crate::dataset::runs::{Hosts, Piece};
 use crate::dataset::select::Selected;
 use crate::dataset::trials::FileTrials;
 use crate::manifest::bundled::Object;
-use crate::manifest::{ProblemNames, RunFacts, RunMetadata};
+use crate::manifest::{ProblemNames, RunMetadata};
 use crate::model::conditions::Precision;
 use crate::model::measurement::MeasurementSet;
 use crate::model::states::Drift;
@@ -32,12 +33,6 @@ use crate::tables::columns::cell;
 
 /// Rows between two pauses, at which a caller sends on what it has gathered.
 pub const STEP_ROWS: usize = 2048;
-
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Filter {
-    pub recorded_since: Option<DateTime<Utc>>,
-    pub exclude_drifted: bool,
-}
 
 /// A revision, and which of its hosts are wanted. With none named, all are.
 #[derive(Clone)]
@@ -107,15 +102,20 @@ impl Choice<'_> {
 /// What decides whether and how a run is exported, besides its part.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
-    pub filter: &'a Filter,
+    /// An export describes each run as it was timed, or leaves it out. `current/`, which has no job, has every run's
+    /// own manifest.
+    pub job: Option<&'a ExportJob>,
     pub withdrawn: &'a BTreeSet<String>,
-    pub is_for_bundles: bool,
-    /// An export describes each run as it was timed, or leaves it out. `current/` has every run's own manifest.
-    pub is_as_timed: bool,
-    pub assume_fp32: bool,
     pub choice: Choice<'a>,
     /// Where the export's folder will be served. With it, runs cite their trials.
     pub url: Option<&'a str>,
+}
+
+impl Rules<'_> {
+    fn is_for_bundles(&self) -> bool {
+        self.job
+            .is_some_and(|job| job.format == ExportFormat::Bundle)
+    }
 }
 
 pub struct RunManifests<'a> {
@@ -155,11 +155,10 @@ pub struct Tally {
     pub unsettled_parts: BTreeSet<usize>,
 }
 
-/// A run's manifests, with what its own refers to them by.
-struct Citation {
-    cited: Cited,
-    workload: String,
-    implementation: String,
+struct Chosen {
+    row: usize,
+    /// The module that it was timed on, if that is not its revision's.
+    older_module: Option<Cited>,
 }
 
 pub struct RunStream<'a> {
@@ -173,8 +172,7 @@ pub struct RunStream<'a> {
     /// Of the rows in hand, by file.
     trials: AHashMap<String, FileTrials>,
     /// Of the part in hand, by implementation. That digest covers the operation, and so the workload too.
-    citations: AHashMap<String, Citation>,
-
+    citations: AHashMap<String, Cited>,
     seen: HashSet<Digest>,
     pub tally: Tally,
 }
@@ -190,7 +188,6 @@ impl<'a> RunStream<'a> {
             timed_modules: TimedModules::default(),
             trials: AHashMap::new(),
             citations: AHashMap::new(),
-
             seen: HashSet::new(),
             tally: Tally::default(),
         }
@@ -226,7 +223,7 @@ impl<'a> RunStream<'a> {
     }
 
     /// The rows that are exported. The others are counted.
-    async fn choose(&mut self, batch: &RecordBatch) -> Result<Vec<usize>> {
+    async fn choose(&mut self, batch: &RecordBatch) -> Result<Vec<Chosen>> {
         let parts = self.parts;
         let (part, rows) = (&parts[self.started - 1], RunRows::new(batch)?);
         let undated_at_latest = part.selected.start_of_record();
@@ -237,6 +234,7 @@ impl<'a> RunStream<'a> {
             .filter(|other| other.selected.revision.observed_at == instant)
             .count()
             > 1;
+        let is_export = self.rules.job.is_some();
         let mut chosen = Vec::new();
         self.trials.clear();
         for row in 0..batch.num_rows() {
@@ -245,15 +243,18 @@ impl<'a> RunStream<'a> {
                 continue;
             }
             let mut obstacle = self.obstacle(&rows, row, undated_at_latest);
-            if obstacle.is_none() && self.cites_older_module(&rows, row) {
-                self.timed_modules
-                    .load(self.dataset, part.selected.state, &rows, row)
-                    .await?;
-                obstacle =
-                    (!self.timed_modules.has(&rows, row)).then_some(NotExported::UnknownModule);
+            let mut older_module = None;
+            if obstacle.is_none() && is_export && rows.drift(row).has_changed() {
+                let modules = &mut self.timed_modules;
+                match modules
+                    .cite(self.dataset, part.selected.state, &rows, row)
+                    .await?
+                {
+                    Some(cited) => older_module = Some(self.in_format(cited)?),
+                    None => obstacle = Some(NotExported::UnknownModule),
+                }
             }
-            let is_exported =
-                self.rules.is_as_timed && id.is_some_and(|id| self.tally.exported.contains(id));
+            let is_exported = is_export && id.is_some_and(|id| self.tally.exported.contains(id));
             if is_exported
                 || (obstacle.is_none()
                     && may_repeat
@@ -265,7 +266,7 @@ impl<'a> RunStream<'a> {
                 self.leave_out(&rows, row, reason);
                 continue;
             }
-            if let Some(id) = id.filter(|_| self.rules.is_as_timed) {
+            if let Some(id) = id.filter(|_| is_export) {
                 self.tally.exported.insert(id);
             }
             if self.rules.url.is_some()
@@ -276,7 +277,7 @@ impl<'a> RunStream<'a> {
                     FileTrials::read(self.dataset, part.selected.revision, rows.file(row)).await?;
                 self.trials.insert(rows.file(row).into(), trials);
             }
-            chosen.push(row);
+            chosen.push(Chosen { row, older_module });
         }
         Ok(chosen)
     }
@@ -297,36 +298,31 @@ impl<'a> RunStream<'a> {
         }
     }
 
-    fn cites_older_module(&self, rows: &RunRows<'_>, row: usize) -> bool {
-        self.rules.is_as_timed && rows.drift(row).has_changed()
-    }
-
     fn obstacle(
         &self,
         rows: &RunRows<'_>,
         row: usize,
         undated_at_latest: DateTime<Utc>,
     ) -> Option<NotExported> {
-        let Rules {
-            filter,
-            withdrawn,
-            is_as_timed,
-            assume_fp32,
-            ..
-        } = self.rules;
+        if cell(rows.run_digest, row).is_none() {
+            return Some(NotExported::without_manifest(rows, row));
+        }
         let ids = [rows.measurement_id, rows.moved_from].map(|ids| cell(ids, row));
+        if ids
+            .iter()
+            .flatten()
+            .any(|id| self.rules.withdrawn.contains(*id))
+        {
+            return Some(NotExported::Withdrawn);
+        }
+        let job = self.rules.job?;
+        let filter = &job.filter;
         let (_, _, precision) = rows.problem(row);
         let is_as_written = || {
             cell(rows.timed_as_written, row)
                 .unwrap_or_else(|| self.lookups.upstream_files.contains(rows.file(row)))
         };
-        if cell(rows.run_digest, row).is_none() {
-            Some(NotExported::without_manifest(rows, row))
-        } else if ids.iter().flatten().any(|id| withdrawn.contains(*id)) {
-            Some(NotExported::Withdrawn)
-        } else if !is_as_timed {
-            None
-        } else if filter.exclude_drifted && rows.drift(row).has_changed() {
+        if filter.exclude_drifted && rows.drift(row).has_changed() {
             Some(NotExported::Drifted)
         } else if filter
             .recorded_since
@@ -337,52 +333,39 @@ impl<'a> RunStream<'a> {
             Some(NotExported::NotOnGpu)
         } else if precision == Some(Precision::Tf32.name()) {
             Some(NotExported::Tf32)
-        } else if precision.is_none() && !assume_fp32 && !is_as_written() {
+        } else if precision.is_none() && !job.assume_fp32 && !is_as_written() {
             Some(NotExported::UnknownPrecision)
         } else {
             None
         }
     }
 
-    fn citation(&self, cited: Cited) -> Result<Citation> {
-        let license = self.parts[self.started - 1]
-            .selected
-            .state
-            .license
-            .as_deref();
-        let cited = if self.rules.is_for_bundles {
-            cited.as_bundles_do(license)?
-        } else {
-            cited
-        };
-        let (workload, implementation) = (
-            cited.workload.digest.to_string(),
-            cited.implementation.digest.to_string(),
-        );
-        Ok(Citation {
-            cited,
-            workload,
-            implementation,
-        })
+    fn in_format(&self, cited: Cited) -> Result<Cited> {
+        if !self.rules.is_for_bundles() {
+            return Ok(cited);
+        }
+        let state = self.parts[self.started - 1].selected.state;
+        cited.as_bundles_do(state.license.as_deref())
     }
 
     fn visit(
         &mut self,
         batch: &RecordBatch,
-        chosen: &[usize],
+        chosen: &[Chosen],
         mut each: impl FnMut(&RunManifests<'_>) -> Result<()>,
     ) -> Result<()> {
         let rows = RunRows::new(batch)?;
         let mut environments: AHashMap<(&str, &str), (Object, String)> = AHashMap::new();
         let (mut problems, mut run) = (AHashMap::new(), Vec::new());
-        for &row in chosen {
+        let since = self.rules.job.and_then(|job| job.filter.recorded_since);
+        for Chosen { row, older_module } in chosen {
+            let row = *row;
             let (facts, host, drift) = (rows.facts.of(row), rows.host.value(row), rows.drift(row));
             self.tally.runs += 1;
             self.tally.drifted += u64::from(drift.has_changed());
             self.tally.drift_unknown += u64::from(drift == Drift::Unknown);
-            self.tally.date_unknown += u64::from(
-                self.rules.filter.recorded_since.is_some() && rows.recorded_at(row).is_none(),
-            );
+            self.tally.date_unknown +=
+                u64::from(since.is_some() && rows.recorded_at(row).is_none());
 
             let (environment, host_label) = match environments.entry((host, facts.environment)) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -401,26 +384,26 @@ impl<'a> RunStream<'a> {
             let problem = problems.entry(rows.problem(row)).or_insert_with_key(
                 |&(level, problem, precision)| ProblemNames::new(level, problem, precision),
             );
-            let older = if self.cites_older_module(&rows, row) {
-                self.timed_modules.cite(&rows, row)
-            } else {
-                None
-            };
-            let older = older.map(|cited| self.citation(cited)).transpose()?;
-            let citation = match older.as_ref().or(self.citations.get(facts.implementation)) {
+            let cited = match older_module
+                .as_ref()
+                .or(self.citations.get(facts.implementation))
+            {
                 Some(known) => known,
                 None => {
-                    let citation = self.citation(self.lookups.cite(&facts)?)?;
+                    let cited = self.in_format(self.lookups.cite(&facts)?)?;
                     self.citations
                         .entry(facts.implementation.into())
-                        .or_insert(citation)
+                        .or_insert(cited)
                 }
             };
-            let exported = RunFacts {
-                workload: &citation.workload,
-                implementation: &citation.implementation,
-                ..facts
-            };
+            let (workload, implementation);
+            let mut exported = facts;
+            if older_module.is_some() || self.rules.is_for_bundles() {
+                workload = cited.workload.digest.to_string();
+                implementation = cited.implementation.digest.to_string();
+                exported.workload = &workload;
+                exported.implementation = &implementation;
+            }
             let is_changed = (exported.workload, exported.implementation)
                 != (facts.workload, facts.implementation);
             run.clear();
@@ -447,9 +430,9 @@ impl<'a> RunStream<'a> {
                 digest: rows.run_digest.value(row),
                 digest_in_export,
                 run: &run,
-                operation: &citation.cited.operation,
-                workload: &citation.cited.workload,
-                implementation: &citation.cited.implementation,
+                operation: &cited.operation,
+                workload: &cited.workload,
+                implementation: &cited.implementation,
                 protocol: find(&self.lookups.objects, facts.protocol)?,
                 environment,
             })?;

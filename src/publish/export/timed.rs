@@ -17,7 +17,7 @@ use crate::parse::module;
 use crate::tables::RunRows;
 use crate::tables::columns::cell;
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     level: String,
     problem: String,
@@ -43,14 +43,10 @@ struct TimedModule {
     path: String,
     digest: Digest,
     size: u64,
-    /// `None` unless it is in a repository that manifests cite.
-    commit: Option<CitedCommit>,
+    revision: String,
+    /// `None` unless the revision is a commit of a repository that manifests cite.
+    repository: Option<String>,
     workload: Workload,
-}
-
-struct CitedCommit {
-    repository: String,
-    id: String,
 }
 
 /// Those of one source.
@@ -63,19 +59,21 @@ pub struct TimedModules {
 }
 
 impl TimedModules {
-    pub async fn load(
+    /// `None` if the run's module is unknown or unreadable.
+    pub async fn cite(
         &mut self,
         dataset: &Dataset,
         state: &SourceState,
         rows: &RunRows<'_>,
         row: usize,
-    ) -> Result<()> {
+    ) -> Result<Option<Cited>> {
         let key = Key::of(rows, row);
         if !self.modules.contains_key(&key) {
             let found = self.search(dataset, state, &key).await?;
-            self.modules.insert(key, found);
+            self.modules.insert(key.clone(), found);
         }
-        Ok(())
+        let module = self.modules[&key].as_ref();
+        module.map(|module| module.cite(rows, row)).transpose()
     }
 
     /// Looks in the revision that recorded the run, and then from the oldest.
@@ -113,57 +111,43 @@ impl TimedModules {
                 return Ok(None);
             };
             let repository = dataset.declarations_of(revision).await?.repository;
-            let commit = repository
-                .filter(|_| revision.is_in_git)
-                .map(|repository| CitedCommit {
-                    repository,
-                    id: revision.id.clone(),
-                });
             return Ok(Some(TimedModule {
                 path: file.file.clone(),
                 digest,
                 size: file.size,
-                commit,
+                revision: revision.id.clone(),
+                repository: repository.filter(|_| revision.is_in_git),
                 workload,
             }));
         }
         Ok(None)
     }
+}
 
-    pub fn has(&self, rows: &RunRows<'_>, row: usize) -> bool {
-        self.modules
-            .get(&Key::of(rows, row))
-            .is_some_and(Option::is_some)
-    }
-
-    /// `None` unless it [`Self::has`] the run's module.
-    pub fn cite(&self, rows: &RunRows<'_>, row: usize) -> Option<Cited> {
-        let module = self.modules.get(&Key::of(rows, row))?.as_ref()?;
+impl TimedModule {
+    fn cite(&self, rows: &RunRows<'_>, row: usize) -> Result<Cited> {
         let (level, file_name, precision) = rows.problem(row);
         let precision = precision.and_then(|name| Precision::as_written(name).dtype());
-        let workload = module.workload.in_precision(precision);
+        let workload = self.workload.in_precision(precision);
         let problem = Problem {
             level,
             file_name,
-            path: &module.path,
-            module_digest: module.digest,
-            module_bytes: module.size as i64,
-            commit: module
-                .commit
-                .as_ref()
-                .map(|commit| (&*commit.repository, &*commit.id)),
+            path: &self.path,
+            module_digest: self.digest,
+            module_bytes: self.size as i64,
+            commit: self.repository.as_deref().zip(Some(&*self.revision)),
             precision,
             workload: &workload,
         };
         let operation = problem.operation();
-        Some(Cited {
+        Ok(Cited {
             workload: problem.case(operation.digest).into(),
             implementation: problem
-                .implementation(operation.digest, rows.mode(row).ok()?)
+                .implementation(operation.digest, rows.mode(row)?)
                 .into(),
             operation: operation.into(),
             cast_to: precision
-                .filter(|_| workload != module.workload)
+                .filter(|_| workload != self.workload)
                 .map(|dtype| dtype.name().into()),
         })
     }
