@@ -55,13 +55,8 @@ pub struct Index {
 pub struct Staging {
     folder: tempfile::TempDir,
     files: BTreeMap<String, Digest>,
-    open: Option<OpenFile>,
-}
-
-struct OpenFile {
-    path: String,
-    file: File,
-    hasher: Hasher,
+    /// Of the files that are appended to.
+    hashers: BTreeMap<String, Hasher>,
 }
 
 impl Staging {
@@ -70,32 +65,30 @@ impl Staging {
         Ok(Self {
             folder,
             files: BTreeMap::new(),
-            open: None,
+            hashers: BTreeMap::new(),
         })
     }
 
-    /// Starts a file, or goes on with it if it is the one that was last added to.
     pub fn add(&mut self, path: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        let doing = format!("cannot write in {}", self.folder.path().display());
-        if self.open.as_ref().is_none_or(|open| open.path != path) {
-            self.close();
-            self.open = Some(OpenFile {
-                path: path.to_owned(),
-                file: File::create(self.on_disk(path)).context(&doing)?,
-                hasher: Hasher::default(),
-            });
-        }
-        if let Some(OpenFile { file, hasher, .. }) = &mut self.open {
-            hasher.update(&bytes);
-            file.write_all(bytes.as_ref()).context(&doing)?;
-        }
+        fs::write(self.on_disk(path), &bytes).context(self.cannot_write())?;
+        self.files.insert(path.into(), Digest::of(bytes));
         Ok(())
     }
 
-    fn close(&mut self) {
-        if let Some(open) = self.open.take() {
-            self.files.insert(open.path, open.hasher.finish());
-        }
+    /// For a file that is too large to be added at once.
+    pub fn append(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        let on_disk = self.on_disk(path);
+        let file = File::options().create(true).append(true).open(on_disk);
+        file.and_then(|mut file| file.write_all(bytes))
+            .context(self.cannot_write())?;
+        let hasher = self.hashers.entry(path.into()).or_default();
+        hasher.update(bytes);
+        self.files.insert(path.into(), hasher.clone().finish());
+        Ok(())
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write in {}", self.folder.path().display())
     }
 
     fn on_disk(&self, path: &str) -> std::path::PathBuf {
@@ -109,12 +102,8 @@ impl Staging {
         let file = File::open(&on_disk).context(&doing)?;
         loop {
             let mut piece = Vec::new();
-            if (&file)
-                .take(PIECE)
-                .read_to_end(&mut piece)
-                .context(&doing)?
-                == 0
-            {
+            let length = (&file).take(PIECE).read_to_end(&mut piece);
+            if length.context(&doing)? == 0 {
                 break;
             }
             upload.write(piece).await?;
@@ -247,11 +236,10 @@ impl Folder {
     /// Gives how many files the folder now has from us, the index included.
     pub async fn replace(
         self,
-        mut staging: Staging,
+        staging: Staging,
         made_from: Digest,
         about: serde_json::Value,
     ) -> Result<usize> {
-        staging.close();
         let store = &self.store;
         let mut ours = self.unfinished.clone().unwrap_or_default();
         ours.extend(

@@ -113,9 +113,8 @@ impl Exporter<'_> {
             url: url.as_deref(),
         };
         let mut records = RunStream::new(self.dataset, parts, rules);
-        let mut trials = BTreeMap::new();
         if format == ExportFormat::Jsonl {
-            staging.add(MANIFESTS_FILE, Vec::new())?;
+            staging.append(MANIFESTS_FILE, &[])?;
         }
         while let Some(pieces) = records.next_part().await? {
             for piece in pieces {
@@ -123,7 +122,7 @@ impl Exporter<'_> {
                     let add = |record: &RunManifests<'_>| {
                         names.note(record)?;
                         if let Some(file) = &record.trials {
-                            trials.insert(file.path(), file.text.clone());
+                            staging.add(&file.path(), &file.text)?;
                         }
                         if let Some(own) = record.digest_in_export {
                             run_digests.insert(record.digest.to_owned(), own);
@@ -137,15 +136,12 @@ impl Exporter<'_> {
                     };
                     records.take(&step, add).await?;
                     if format == ExportFormat::Jsonl {
-                        staging.add(MANIFESTS_FILE, lines.take())?;
+                        staging.append(MANIFESTS_FILE, &lines.take())?;
                     }
                 }
             }
         }
         bundles.finish(&mut staging)?;
-        for (path, text) in trials {
-            staging.add(&path, text)?;
-        }
 
         let tally = records.tally;
         let mut warnings = warnings(&tally, &names);
