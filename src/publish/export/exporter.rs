@@ -1,7 +1,9 @@
 //! Turns the chosen runs into the files of one export, and says what a publisher should know.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,6 +17,7 @@ use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::words::{self, count};
 use crate::dataset::Dataset;
+use crate::manifest::bundled::Object;
 use crate::publish::folder::{Folder, Staging};
 use crate::tables::columns;
 
@@ -105,7 +108,8 @@ impl Exporter<'_> {
         let (format, mut staging) = (self.job.format, Staging::new()?);
         let (mut lines, mut files, mut bundles) =
             (Lines::default(), Files::default(), Bundles::default());
-        let (mut names, mut run_digests) = (OperationNames::default(), BTreeMap::new());
+        let (mut operation_names, mut run_digests) =
+            (BTreeMap::<Digest, String>::new(), BTreeMap::new());
         let rules = Rules {
             job: Some(self.job),
             withdrawn: self.withdrawn,
@@ -120,7 +124,11 @@ impl Exporter<'_> {
             for piece in pieces {
                 for step in columns::pieces(&piece.read().await?, STEP_ROWS) {
                     let add = |record: &RunManifests<'_>| {
-                        names.note(record)?;
+                        if let Entry::Vacant(unseen) =
+                            operation_names.entry(record.operation.digest)
+                        {
+                            unseen.insert(name_of(record.operation)?);
+                        }
                         if let Some(file) = &record.trials {
                             staging.add(&file.path(), &file.text)?;
                         }
@@ -144,7 +152,7 @@ impl Exporter<'_> {
         bundles.finish(&mut staging)?;
 
         let tally = records.tally;
-        let mut warnings = warnings(&tally, &names);
+        let mut warnings = warnings(&tally, &operation_names);
         if !tally.without_precision.is_empty() {
             let hosts: Vec<(&str, &str)> = tally
                 .without_precision
@@ -192,32 +200,13 @@ impl Exporter<'_> {
     }
 }
 
-/// How many digests each operation's name stands for.
-#[derive(Default)]
-struct OperationNames {
-    seen: HashSet<Digest>,
-    digests: BTreeMap<String, usize>,
+fn name_of(object: &Object) -> Result<String> {
+    let manifest: Value = serde_json::from_str(&object.text)?;
+    let name = manifest["metadata"]["name"].as_str();
+    Ok(name.unwrap_or_default().into())
 }
 
-impl OperationNames {
-    fn note(&mut self, record: &RunManifests<'_>) -> Result<()> {
-        if self.seen.insert(record.operation.digest) {
-            let operation: Value = serde_json::from_str(&record.operation.text)?;
-            *self
-                .digests
-                .entry(
-                    operation["metadata"]["name"]
-                        .as_str()
-                        .unwrap_or_default()
-                        .into(),
-                )
-                .or_default() += 1;
-        }
-        Ok(())
-    }
-}
-
-fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
+fn warnings(tally: &Tally, operation_names: &BTreeMap<Digest, String>) -> Vec<String> {
     let shared = tally
         .hosts_by_environment
         .values()
@@ -231,12 +220,7 @@ fn warnings(tally: &Tally, names: &OperationNames) -> Vec<String> {
             )
         })
         .collect();
-    let clashes: Vec<&String> = names
-        .digests
-        .iter()
-        .filter(|(_, digests)| **digests > 1)
-        .map(|(name, _)| name)
-        .collect();
+    let clashes = Vec::from_iter(operation_names.values().duplicates().sorted());
     if !clashes.is_empty() {
         let clashes = words::some_of(clashes, 2);
         warnings.push(format!("KernelIndex refuses one operation name with two digests, as here: {clashes}. `--format bundle` gives names that it accepts"));
