@@ -17,7 +17,6 @@ use crate::dataset::Dataset;
 use crate::manifest::canonical;
 use crate::store::{IN_FLIGHT, Location, Store};
 
-pub const JOURNAL_FILE: &str = ".kernlake-unfinished";
 const GENERATOR: &str = "kernlake";
 
 #[derive(Debug, thiserror::Error)]
@@ -119,10 +118,16 @@ pub struct FolderKind {
     pub is_synced: bool,
 }
 
+impl FolderKind {
+    pub fn journal_name(&self) -> String {
+        let index_name = self.index_name.trim_start_matches('.');
+        format!(".kernlake-unfinished-{index_name}")
+    }
+}
+
 pub struct Folder {
     store: Store,
     kind: &'static FolderKind,
-    journal_name: String,
     index: Option<Index>,
     /// The files of an attempt that was cut short.
     unfinished: Option<BTreeSet<String>>,
@@ -150,18 +155,14 @@ impl Folder {
             return Err(FolderError::InsideDataset { to: to.to_string() }.into());
         }
         let (store, _lock) = (Store::open_unsynced(to)?, lock(to).await?);
-        let journal_name = format!("{JOURNAL_FILE}-{}", kind.index_name.trim_start_matches('.'));
-        let (index_bytes, journal_bytes) = (
-            store.get(kind.index_name).await?,
-            store.get(&journal_name).await?,
-        );
+        let index_bytes = store.get(kind.index_name).await?;
+        let journal_bytes = store.get(&kind.journal_name()).await?;
         let index = index_bytes
             .as_ref()
             .and_then(|bytes| serde_json::from_slice::<Index>(bytes).ok());
         let index = index.filter(|index| index.generator == GENERATOR);
-        let unfinished: Option<BTreeSet<String>> = journal_bytes
-            .as_ref()
-            .and_then(|bytes| serde_json::from_slice(bytes).ok());
+        let unfinished: Option<BTreeSet<String>> =
+            journal_bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
         // A power cut can leave an index blank, and then it lists nothing. A journal vouches for any other.
         let is_blank = index_bytes.is_none_or(|bytes| bytes.iter().all(|byte| *byte == 0));
         if !is_blank && index.is_none() && unfinished.is_none() {
@@ -171,7 +172,6 @@ impl Folder {
         Ok(Self {
             store,
             kind,
-            journal_name,
             index,
             unfinished,
             _lock,
@@ -240,7 +240,7 @@ impl Folder {
         made_from: Digest,
         about: serde_json::Value,
     ) -> Result<usize> {
-        let store = &self.store;
+        let (store, journal_name) = (&self.store, self.kind.journal_name());
         let mut ours = self.unfinished.clone().unwrap_or_default();
         ours.extend(
             self.index
@@ -259,7 +259,7 @@ impl Folder {
         .await?;
 
         ours.extend(staging.files.keys().cloned());
-        self.put_durably(&self.journal_name, serde_json::to_vec(&ours)?)
+        self.put_durably(&journal_name, serde_json::to_vec(&ours)?)
             .await?;
         each(staging.files.keys(), async |path| {
             staging.send(path, store).await
@@ -300,7 +300,7 @@ impl Folder {
             (canonical(&serde_json::to_value(&index)?) + "\n").into(),
         )
         .await?;
-        store.delete(&self.journal_name).await?;
+        store.delete(&journal_name).await?;
         Ok(count)
     }
 }

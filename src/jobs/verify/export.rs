@@ -12,9 +12,9 @@ use crate::manifest::bundled::{LONGEST_BUNDLE, published_operations};
 use crate::manifest::{canonical, digest_of};
 use crate::model::names;
 use crate::publish::export::{
-    INDEX_FILE, MANIFESTS_FILE, TRIALS_FOLDER, is_export_name, numbered_folder,
+    EXPORT, INDEX_FILE, MANIFESTS_FILE, TRIALS_FOLDER, folder_number, is_export_name,
 };
-use crate::publish::folder::{Index, JOURNAL_FILE};
+use crate::publish::folder::Index;
 use crate::store::{Location, Store};
 
 /// Where a manifest's `spec` refers to another, and the kind that it must find there.
@@ -76,8 +76,8 @@ pub async fn export(location: &Location) -> Result<Verified> {
     let listed = Store::open_unsynced(location)?.list_all("").await?;
     let numbered: BTreeSet<&str> = listed
         .iter()
-        .filter(|file| numbered_folder(&file.path).is_some())
-        .filter_map(|file| file.path.split('/').next())
+        .filter_map(|file| Some(file.path.split_once('/')?.0))
+        .filter(|name| folder_number(name).is_some())
         .collect();
     if numbered.is_empty() || listed.iter().any(|file| file.path == INDEX_FILE) {
         one_folder(&mut verifier, location).await?;
@@ -103,13 +103,10 @@ async fn one_folder(verifier: &mut Verifier, location: &Location) -> Result<()> 
         .map(|file| file.path)
         .collect();
     let has = |name: &str| present.iter().any(|path| path == name);
-    if let Some(journal) = present
-        .iter()
-        .find(|path| **path == format!("{JOURNAL_FILE}-{INDEX_FILE}"))
-    {
-        verifier
-            .found
-            .fault(journal, "shows that an export was cut short; export again");
+    let journal = EXPORT.journal_name();
+    if has(&journal) {
+        let cause = "shows that an export was cut short; export again";
+        verifier.found.fault(&journal, cause);
     }
     match store
         .get(INDEX_FILE)

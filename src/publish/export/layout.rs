@@ -30,9 +30,7 @@ pub fn folder_name(number: u64) -> String {
     format!("{number:06}")
 }
 
-/// The number of the folder that a path starts with.
-pub fn numbered_folder(path: &str) -> Option<u64> {
-    let (name, _) = path.split_once('/')?;
+pub fn folder_number(name: &str) -> Option<u64> {
     name.parse()
         .ok()
         .filter(|number| folder_name(*number) == name)

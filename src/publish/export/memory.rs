@@ -12,7 +12,7 @@ use arrow::array::StringViewArray;
 use serde::{Deserialize, Serialize};
 
 use super::error::ExportError;
-use super::layout::{INDEX_FILE, folder_name, numbered_folder};
+use super::layout::{INDEX_FILE, folder_name, folder_number};
 use crate::base::error::Result;
 use crate::dataset::runs::Hosts;
 use crate::dataset::{Dataset, Revision, Snapshot, SourceState};
@@ -93,12 +93,8 @@ impl Memory {
         dataset: &Dataset,
         snapshot: &Snapshot,
     ) -> Result<(Self, bool)> {
-        let present: BTreeSet<u64> = store
-            .folders()
-            .await?
-            .iter()
-            .filter_map(|name| numbered_folder(&format!("{name}/")))
-            .collect();
+        let folders = store.folders().await?;
+        let present = BTreeSet::from_iter(folders.iter().filter_map(|name| folder_number(name)));
         let stored = store.get(MEMORY_FILE).await?;
         let bytes = stored.as_deref().unwrap_or_default();
         let mut memory: Self = serde_json::from_slice(bytes).unwrap_or_default();
