@@ -1,6 +1,6 @@
 //! Rewrites `current/` and `current.json` to show the newest snapshot.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -80,14 +80,12 @@ async fn refresh_to(
     let tables = Table::ALL
         .iter()
         .filter(|table| table.descriptor().audience == Audience::SqlAndCurrent);
-    let mut wanted: BTreeMap<String, Option<Table>> = tables
-        .map(|table| (current_path(*table), Some(*table)))
-        .collect();
+    let mut wanted = BTreeSet::from_iter(tables.map(|table| current_path(*table)));
     if what
         .manifests
         .unwrap_or(has_manifests || current.files.contains_key(&manifests_path))
     {
-        wanted.insert(manifests_path, None);
+        wanted.insert(manifests_path);
     } else if has_manifests {
         dataset.store().delete(&manifests_path).await?;
     }
@@ -96,7 +94,7 @@ async fn refresh_to(
         let looks_untouched = stored.iter().any(|found| {
             found.path == path && found.size == file.bytes && same_tag(&found.e_tag, &file.e_tag)
         });
-        if is_same_heads && looks_untouched && wanted.contains_key(&path) {
+        if is_same_heads && looks_untouched && wanted.contains(&path) {
             let is_read = what.reads_files || dataset.location().local().is_some();
             if !is_read || dataset.store().digest(&path).await? == Some(file.digest) {
                 wanted.remove(&path);
@@ -108,23 +106,13 @@ async fn refresh_to(
     if !wanted.is_empty() {
         progress.step("writing current/", 1);
     }
-    for (
-        path,
-        Uploaded {
-            digest,
-            bytes,
-            e_tag,
-        },
-    ) in write(dataset, snapshot, wanted).await?
-    {
-        current.files.insert(
-            path,
-            CurrentFile {
-                digest,
-                bytes,
-                e_tag,
-            },
-        );
+    for (path, uploaded) in write(dataset, snapshot, wanted).await? {
+        let file = CurrentFile {
+            digest: uploaded.digest,
+            bytes: uploaded.bytes,
+            e_tag: uploaded.e_tag,
+        };
+        current.files.insert(path, file);
     }
     (current.snapshot, current.made_from) = (snapshot.number, made_from);
     if let Some(run) = &what.run {
@@ -162,19 +150,17 @@ fn same_tag(a: &Option<String>, b: &Option<String>) -> bool {
     matches!((a, b), (Some(a), Some(b)) if a.trim_matches('"') == b.trim_matches('"'))
 }
 
-/// `wanted` is by path, and has no table for the manifests.
 async fn write(
     dataset: &Dataset,
     snapshot: &Arc<Snapshot>,
-    wanted: BTreeMap<String, Option<Table>>,
+    mut paths: BTreeSet<String>,
 ) -> Result<Vec<(String, Uploaded)>> {
-    let (mut of_runs, mut small) = (Vec::new(), Vec::new());
-    for (path, table) in wanted {
-        let Some(table) = table.filter(|table| !matches!(table, Table::Runs | Table::Speedups))
-        else {
-            of_runs.push(path);
+    let mut small = Vec::new();
+    for &table in Table::ALL {
+        let path = current_path(table);
+        if matches!(table, Table::Runs | Table::Speedups) || !paths.remove(&path) {
             continue;
-        };
+        }
         let (dataset, snapshot) = (dataset.clone(), snapshot.clone());
         small.push(async move || {
             let mut upload = dataset.store().upload(&path);
@@ -186,7 +172,7 @@ async fn write(
     }
     let (small, of_runs) = tokio::join!(
         parallel::all(IN_FLIGHT, small),
-        heads::write_runs(dataset, snapshot, of_runs)
+        heads::write_runs(dataset, snapshot, paths)
     );
     Ok(small?.into_iter().chain(of_runs?).collect())
 }

@@ -1,6 +1,6 @@
 //! The heads' tables and manifests, as `current/` has them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
@@ -85,19 +85,16 @@ impl Uploads<'_> {
 pub async fn write_runs(
     dataset: &Dataset,
     snapshot: &Snapshot,
-    paths: Vec<String>,
+    paths: BTreeSet<String>,
 ) -> Result<Vec<(String, Uploaded)>> {
     if paths.is_empty() {
         return Ok(Vec::new());
     }
     dataset.forget_batches();
     let has_manifests = paths.contains(&manifests_path());
-    let mut uploads = Uploads(
-        paths
-            .into_iter()
-            .map(|path| (path.clone(), dataset.store().upload(&path)))
-            .collect(),
-    );
+    let (runs_path, speedups_path) = (current_path(Table::Runs), current_path(Table::Speedups));
+    let start = |path: String| (path.clone(), dataset.store().upload(&path));
+    let mut uploads = Uploads(paths.into_iter().map(start).collect());
     let options = Options {
         is_serial: true,
         ..Options::default()
@@ -115,15 +112,9 @@ pub async fn write_runs(
     while let Some(pieces) = records.next_part().await? {
         let mut append = async |done: Vec<Encoded>| -> Result<()> {
             for piece in done {
-                uploads
-                    .write(&current_path(Table::Runs), runs.append(&piece.runs)?)
-                    .await?;
-                uploads
-                    .write(
-                        &current_path(Table::Speedups),
-                        speedups.append(&piece.speedups)?,
-                    )
-                    .await?;
+                uploads.write(&runs_path, runs.append(&piece.runs)?).await?;
+                let bytes = speedups.append(&piece.speedups)?;
+                uploads.write(&speedups_path, bytes).await?;
                 for step in columns::pieces(&piece.rows, STEP_ROWS).filter(|_| has_manifests) {
                     records
                         .take(&step, |record| {
@@ -139,20 +130,13 @@ pub async fn write_runs(
         let mut jobs = Jobs::new(parallel::workers());
         for piece in pieces {
             let engine = engine.clone();
-            append(
-                jobs.start(async move || encode(&engine, piece).await)
-                    .await?,
-            )
-            .await?;
+            let job = async move || encode(&engine, piece).await;
+            append(jobs.start(job).await?).await?;
         }
         append(jobs.settle().await?).await?;
     }
-    uploads
-        .write(&current_path(Table::Runs), runs.finish()?)
-        .await?;
-    uploads
-        .write(&current_path(Table::Speedups), speedups.finish()?)
-        .await?;
+    uploads.write(&runs_path, runs.finish()?).await?;
+    uploads.write(&speedups_path, speedups.finish()?).await?;
     let mut written = Vec::new();
     for (path, upload) in uploads.0 {
         written.push((path, upload.finish().await?));
