@@ -48,6 +48,9 @@ pub fn key(revision: &str) -> String {
 pub struct BatchRevision {
     pub source: String,
     pub revision: String,
+    /// With none named, all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<String>,
     pub takes_carried_over: bool,
 }
 

@@ -157,11 +157,11 @@ async fn open_numbered(exporter: &Exporter<'_>, number: u64) -> Result<Folder> {
     Folder::open(&location, &EXPORT, exporter.dataset).await
 }
 
-/// Writes the newest folder again if it is damaged or was cut short.
+/// Writes the newest folder again if it is damaged or was cut short, whichever sources and hosts are wanted now.
 async fn mend(
     exporter: &Exporter<'_>,
     last: &Batch,
-    heads: &[Part<'_>],
+    snapshot: &Snapshot,
 ) -> Result<Option<Exported>> {
     let folder = open_numbered(exporter, last.number).await?;
     if folder.is_intact().await? {
@@ -169,16 +169,19 @@ async fn mend(
     }
     let mut parts = Vec::new();
     for drawn in &last.drawn {
-        if let Some(head) = heads
-            .iter()
-            .find(|head| head.selected.source == drawn.source)
-            && let Some(revision) = head.selected.state.revision(&drawn.revision)
+        if let Some(state) = snapshot.sources.get(&drawn.source)
+            && let Some(revision) = state.revision(&drawn.revision)
         {
-            let mut part = head.clone();
-            part.selected.revision = revision;
-            part.takes_carried_over = drawn.takes_carried_over;
-            part.counted = Counted::None;
-            parts.push(part);
+            parts.push(Part {
+                selected: Selected {
+                    source: &drawn.source,
+                    state,
+                    revision,
+                },
+                hosts: drawn.hosts.clone(),
+                takes_carried_over: drawn.takes_carried_over,
+                counted: Counted::None,
+            });
         }
     }
     let choice = Choice::Only(&last.exported);
@@ -201,7 +204,7 @@ pub(super) async fn export(
     let (dataset, heads) = (exporter.dataset, at_heads(parts)?);
     let (mut memory, is_present) = Memory::load(top.store(), dataset, snapshot).await?;
     let mended = match memory.last.as_ref().filter(|_| is_present) {
-        Some(last) => mend(exporter, last, &heads).await?,
+        Some(last) => mend(exporter, last, snapshot).await?,
         None => None,
     };
     memory.save(top).await?;
@@ -241,6 +244,7 @@ pub(super) async fn export(
         drawn.push(BatchRevision {
             source: source.into(),
             revision: revision.clone(),
+            hosts: part.hosts.clone(),
             takes_carried_over: part.takes_carried_over,
         });
     }
