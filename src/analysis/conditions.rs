@@ -1,6 +1,6 @@
 //! How the conditions differ between the two sides of a comparison.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,26 +8,17 @@ use crate::base::error::Result;
 use crate::base::words;
 use crate::dataset::Revision;
 use crate::engine::{Engine, Query, Relation, query};
-use crate::model::conditions::{Conditions, Difference, L2Cache};
+use crate::model::conditions::{Conditions, Difference};
 use crate::tables::Table;
-use crate::tables::rows::EnvironmentRow;
 
 const PAIR_CONDITIONS: Query<Sides> = query!("commands/pair_conditions");
 
 #[derive(Deserialize)]
 struct Sides {
     host: String,
-    old_side: Side,
-    new_side: Side,
+    old_side: Conditions,
+    new_side: Conditions,
     runs: u64,
-}
-
-#[derive(Deserialize)]
-struct Side {
-    environment: Option<String>,
-    l2_cache: Option<String>,
-    warmups: Option<u32>,
-    timer: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,36 +52,16 @@ pub async fn between(
     old_runs: &Relation,
     new_runs: &Relation,
 ) -> Result<Vec<ChangedCondition>> {
-    let mut versions = HashMap::new();
-    for revision in revisions {
-        let rows: Vec<EnvironmentRow> = engine
-            .dataset
-            .rows_at(revision, Table::Environments)
-            .await?;
-        versions.extend(
-            rows.into_iter()
-                .map(|row| (row.environment_digest, row.environment.versions())),
-        );
-    }
-    let conditions = |side: Side| Conditions {
-        l2_cache: side
-            .l2_cache
-            .and_then(|state| state.parse::<L2Cache>().ok()),
-        warmups: side.warmups,
-        timer: side.timer,
-        ..side
-            .environment
-            .and_then(|digest| versions.get(&digest).cloned())
-            .unwrap_or_default()
-    };
+    let environments = engine.distinct_at(Table::Environments, revisions).await?;
     let query = engine
         .query(&PAIR_CONDITIONS)
         .with("pairs", pairs)
         .with("old_runs", old_runs)
-        .with("new_runs", new_runs);
+        .with("new_runs", new_runs)
+        .with("environments", &environments);
     let mut changed: BTreeMap<Difference, ChangedCondition> = BTreeMap::new();
     for sides in query.rows().await? {
-        for difference in conditions(sides.old_side).differences_to(&conditions(sides.new_side)) {
+        for difference in sides.old_side.differences_to(&sides.new_side) {
             let condition = changed
                 .entry(difference.clone())
                 .or_insert_with(|| ChangedCondition {
