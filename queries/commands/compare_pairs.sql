@@ -25,6 +25,10 @@ WITH joined AS (
         END AS left_out,
         a.known_precision IS NULL AS a_lacks_precision,
         b.known_precision IS NULL AS b_lacks_precision,
+        a.file AS a_file,
+        b.file AS b_file,
+        a.unstalled_ms AS a_unstalled_ms,
+        b.unstalled_ms AS b_unstalled_ms,
         protocol_difference(a.l2_cache, b.l2_cache, a.warmups, b.warmups, a.timer, b.timer) AS protocol_difference,
         a.external_id AS old_id,
         b.external_id AS new_id
@@ -49,8 +53,8 @@ SELECT
     a_ms,
     b_ms,
     is_assumed,
-    a_lacks_precision,
-    b_lacks_precision,
+    named_struct('id', old_id, 'file', a_file, 'unstalled_ms', a_unstalled_ms, 'lacks_precision', a_lacks_precision) AS a,
+    named_struct('id', new_id, 'file', b_file, 'unstalled_ms', b_unstalled_ms, 'lacks_precision', b_lacks_precision) AS b,
     CASE WHEN left_out IS NULL THEN protocol_difference END AS protocol_difference,
     CASE WHEN left_out IS NULL THEN b_ms / a_ms END AS speedup,
     CASE WHEN left_out IS NULL THEN unstalled_speedup END AS unstalled_speedup,
@@ -59,3 +63,4 @@ SELECT
     CASE WHEN left_out IS NULL THEN speedup_high(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS speedup_high,
     CASE WHEN left_out IS NULL THEN verdict(a_ms, a_margin_ms, b_ms, b_margin_ms) END AS verdict
 FROM joined
+ORDER BY level, problem_id, problem, precision

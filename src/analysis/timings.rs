@@ -9,13 +9,10 @@ pub const TIMINGS: Query<Timing> = query!("commands/timings");
 
 #[derive(Deserialize)]
 pub struct Timing {
-    pub revision: String,
     pub host: String,
     pub mode: String,
     pub level: String,
     pub problem: String,
-    pub file: String,
-    pub external_id: String,
     pub status: Status,
     unstalled_ms: Option<f64>,
     pub precision_key: String,

@@ -220,10 +220,8 @@ fn write_pairs(page: &mut Page, problems: &[Pair], lists_all: bool) -> Result<()
     );
     for pair in pairs {
         let problem = match &pair.precision {
-            Some(precision) if has_several_precisions => {
-                format!("{}/{} ({precision})", pair.level, pair.problem)
-            }
-            _ => format!("{}/{}", pair.level, pair.problem),
+            Some(precision) if has_several_precisions => format!("{} ({precision})", pair.name()),
+            _ => pair.name(),
         };
         let verdict = pair
             .verdict

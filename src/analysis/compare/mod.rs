@@ -9,14 +9,15 @@ mod error;
 mod selection;
 mod side;
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use self::error::CompareError;
-use self::side::SideData;
 pub use self::side::{HOST_RUNS, Scope, Side};
+use self::side::{PairedRun, SideData};
 use super::answer::{Answer, SideNames};
 use super::conditions::{self, ChangedCondition};
 use super::efficiency::median_share;
@@ -26,12 +27,12 @@ use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
 use crate::base::words::{count, day, shell_word};
 use crate::dataset::select::Selected;
-use crate::engine::{Engine, Query, query};
+use crate::engine::{Engine, Query, Relation, query};
 use crate::model::changes::decision::{self, Problem, RISK, Rule};
 use crate::model::states::Verdict;
+use crate::tables::rows;
 
 const PAIRS: Query = query!("commands/compare_pairs");
-const PAIR_LIST: Query<Pair> = query!("commands/pair_list");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,13 +75,15 @@ pub struct Pair {
     #[serde(default)]
     pub is_unsure: bool,
     #[serde(skip_serializing)]
-    old_id: Option<String>,
+    a: PairedRun,
     #[serde(skip_serializing)]
-    new_id: Option<String>,
-    #[serde(skip_serializing)]
-    a_lacks_precision: bool,
-    #[serde(skip_serializing)]
-    b_lacks_precision: bool,
+    b: PairedRun,
+}
+
+impl Pair {
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.level, self.problem)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -151,21 +154,11 @@ impl Comparison {
                 reapply("--all", &self.b)
             ),
             Unpaired::UnknownPrecision => {
-                let mut commands = BTreeSet::new();
-                for pair in &self.problems {
-                    let sides = [
-                        (&self.a, pair.a_lacks_precision),
-                        (&self.b, pair.b_lacks_precision),
-                    ];
-                    for (side, lacks_it) in sides {
-                        if lacks_it && pair.left_out == Some(left_out) {
-                            commands.insert(reapply("--all --fill-in", side));
-                        }
-                    }
-                }
+                let sides = without_precision(&self.problems, &self.a, &self.b);
+                let commands = sides.iter().map(|side| reapply("--all --fill-in", side));
                 format!(
                     "timed in a precision that is not stated: record it with {}, or pass --assume-fp32",
-                    Vec::from_iter(commands).join(" and ")
+                    commands.sorted().dedup().join(" and ")
                 )
             }
             Unpaired::NoModule => {
@@ -177,6 +170,20 @@ impl Comparison {
             Unpaired::OnlyB => format!("only on {}", self.b.name),
         }
     }
+}
+
+/// The sides whose want of a stated precision leaves some problem out.
+fn without_precision<'a>(problems: &[Pair], a: &'a Side, b: &'a Side) -> Vec<&'a Side> {
+    let is_unknown = |pair: &&Pair| pair.left_out == Some(Unpaired::UnknownPrecision);
+    let unknown = || problems.iter().filter(is_unknown);
+    let mut sides = Vec::new();
+    if unknown().any(|pair| pair.a.lacks_precision) {
+        sides.push(a);
+    }
+    if unknown().any(|pair| pair.b.lacks_precision) {
+        sides.push(b);
+    }
+    sides
 }
 
 /// The command that declares a side's precision anew.
@@ -213,13 +220,10 @@ pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Res
         .query(&PAIRS)
         .with("a_runs", &a.runs)
         .with("b_runs", &b.runs)
-        .result()
+        .batch()
         .await?;
-    let mut problems = engine
-        .query(&PAIR_LIST)
-        .with("pairs", &pairs)
-        .rows()
-        .await?;
+    let mut problems: Vec<Pair> = rows::from_batch(&pairs)?;
+    let pairs = Relation::of_batch(pairs)?;
     let mut left_out_by_reason = BTreeMap::new();
     for reason in problems.iter().filter_map(|pair| pair.left_out) {
         *left_out_by_reason.entry(reason).or_default() += 1;
@@ -278,18 +282,8 @@ fn refuse_if_nothing_pairs(engine: &Engine, problems: &[Pair], a: &Side, b: &Sid
         }
         .into());
     }
-    let unknown = || {
-        problems
-            .iter()
-            .filter(|pair| pair.left_out == Some(Unpaired::UnknownPrecision))
-    };
-    let mut hosts = Vec::new();
-    if unknown().any(|pair| pair.a_lacks_precision) {
-        hosts.push((&*a.source, &*a.host));
-    }
-    if unknown().any(|pair| pair.b_lacks_precision) {
-        hosts.push((&*b.source, &*b.host));
-    }
+    let sides = without_precision(problems, a, b);
+    let hosts = Vec::from_iter(sides.iter().map(|side| (&*side.source, &*side.host)));
     if hosts.is_empty() {
         return Ok(());
     }
@@ -309,9 +303,10 @@ fn judge_sittings(
 ) -> Option<Answer> {
     let (mut judged, mut problems) = (Vec::new(), Vec::new());
     for pair in pairs.iter_mut().filter(|pair| pair.verdict.is_some()) {
-        let sample =
-            |side: &SideData<'_>, id: &Option<String>| side.samples.get(id.as_ref()?).cloned();
-        if let (Some(a), Some(b)) = (sample(a, &pair.old_id), sample(b, &pair.new_id)) {
+        if let (Some(a), Some(b)) = (
+            a.sample(&pair.a, &pair.level, &pair.problem),
+            b.sample(&pair.b, &pair.level, &pair.problem),
+        ) {
             problems.push(Problem { a, b });
             judged.push(pair);
         }
@@ -333,11 +328,7 @@ fn judge_sittings(
         pair.verdict = Some(problem.verdict);
         pair.is_unsure = problem.is_unsure;
     }
-    let names = Vec::from_iter(
-        judged
-            .iter()
-            .map(|pair| format!("{}/{}", pair.level, pair.problem)),
-    );
+    let names = Vec::from_iter(judged.iter().map(|pair| pair.name()));
     Some(Answer::new(
         &decision,
         &names,
@@ -353,12 +344,9 @@ fn judge_sittings(
 }
 
 fn add_shares(pairs: &mut [Pair], a: &mut SideData<'_>, b: &mut SideData<'_>) {
-    let share = |side: &SideData<'_>, id: &Option<String>, ms: Option<f64>| {
-        Some(side.floors_ms.get(id.as_ref()?)? / ms?)
-    };
     for pair in pairs.iter_mut() {
-        pair.a_share_of_peak = share(a, &pair.old_id, pair.a_ms);
-        pair.b_share_of_peak = share(b, &pair.new_id, pair.b_ms);
+        pair.a_share_of_peak = a.share_of_peak(&pair.a, pair.a_ms);
+        pair.b_share_of_peak = b.share_of_peak(&pair.b, pair.b_ms);
     }
     let paired = || pairs.iter().filter(|pair| pair.verdict.is_some());
     a.side.share_of_peak = median_share(paired().map(|pair| pair.a_share_of_peak));

@@ -9,7 +9,6 @@ use super::error::CompareError;
 use super::selection::{Selection, SideArgument};
 use crate::analysis::efficiency::Efficiencies;
 use crate::analysis::series::{EntryName, Measurements};
-use crate::analysis::timings::TIMINGS;
 use crate::base::error::{Error, Result};
 use crate::base::words::{day, some_of};
 use crate::dataset::Revision;
@@ -93,15 +92,24 @@ pub struct SideData<'a> {
     pub runs: Relation,
     /// Those that the runs lie in.
     pub revisions: Vec<&'a Revision>,
-    /// By the external id of a run that passed.
-    pub samples: HashMap<String, Sample>,
-    /// By the same, for the runs that have one.
-    pub floors_ms: HashMap<String, f64>,
+    /// `None` for the runs of one revision, each of which is its own sample.
+    samples: Option<HashMap<EntryName, Sample>>,
+    /// By the external id, for the runs that have one.
+    floors_ms: HashMap<String, f64>,
     /// By the samples' numbers for them.
     pub sittings: BTreeMap<usize, &'a Revision>,
 }
 
-#[derive(PartialEq, Eq, Hash, Serialize)]
+/// One side of a pair. Where that side lacks the problem, it has no id and no file.
+#[derive(Debug, Deserialize)]
+pub struct PairedRun {
+    id: Option<String>,
+    file: Option<String>,
+    unstalled_ms: Option<f64>,
+    pub lacks_precision: bool,
+}
+
+#[derive(Serialize)]
 struct RunKey {
     revision: String,
     file: String,
@@ -164,29 +172,9 @@ pub async fn at_revision<'a>(
             modes.iter().map(|row| &*row.mode),
         ));
     }
+    let runs = of_host(Some(scope.mode)).await?;
     let sittings = BTreeMap::from([(0, revision)]);
-    let mut gathered = SideData::new(
-        engine,
-        named,
-        &of_host(Some(scope.mode)).await?,
-        scope,
-        sittings,
-    )
-    .await?;
-    for timing in engine
-        .query(&TIMINGS)
-        .with("runs", &gathered.runs)
-        .rows()
-        .await?
-    {
-        if let Some(value) = timing.value() {
-            gathered
-                .samples
-                .insert(timing.external_id, Sample::new([(0, value)]));
-        }
-    }
-    gathered.revisions = vec![revision];
-    Ok(gathered)
+    SideData::new(engine, named, &runs, scope, sittings, vec![revision]).await
 }
 
 /// Every sitting that a selection matches.
@@ -197,56 +185,36 @@ pub async fn selected<'a>(
     measured: &Measurements<'a>,
     scope: Scope<'_>,
 ) -> Result<SideData<'a>> {
-    let mut samples = HashMap::new();
-    let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
     let dates = Dates::read(engine, measured, scope.mode).await?;
+    let (mut samples, mut chosen) = (HashMap::new(), Vec::new());
+    let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
     let mut timed = BTreeSet::new();
     for (entry, points) in matching(named, selection, measured, &dates, scope.mode)? {
-        timed.extend(points.iter().map(|point| dates.of(measured, point)));
-        sittings.extend(
-            points
-                .iter()
-                .map(|point| (point.sitting, measured.sittings[point.sitting].revision)),
-        );
+        for point in &points {
+            timed.insert(dates.of(measured, point));
+            sittings.insert(point.sitting, measured.sittings[point.sitting].revision);
+        }
         let newest = points[points.len() - 1].sitting;
         newest_sittings.insert(newest);
-        let key = RunKey {
+        chosen.push(RunKey {
             revision: sittings[&newest].id.clone(),
             file: entry.file.to_string(),
             level: entry.level.to_string(),
             problem: entry.problem.to_string(),
-        };
-        samples.insert(
-            key,
-            Sample::new(points.iter().map(|point| (point.sitting, point.value))),
-        );
+        });
+        let values = points.iter().map(|point| (point.sitting, point.value));
+        samples.insert(entry, Sample::new(values));
     }
     let revisions = Vec::from_iter(newest_sittings.iter().map(|sitting| sittings[sitting]));
     let schema = Table::Runs.schema_of(&["revision", "file", "level", "problem"])?;
-    let chosen = rows::to_batch(schema, &Vec::from_iter(samples.keys()))?;
+    let chosen = rows::to_batch(schema, &chosen)?;
     let runs = engine
         .query(&CHOSEN_RUNS)
         .with("runs", &engine.recorded_at(&revisions).await?);
     let runs = runs.with_batch("chosen", &chosen)?.view().await?;
 
-    let mut gathered = SideData::new(engine, named, &runs, scope, sittings).await?;
-    for timing in engine
-        .query(&TIMINGS)
-        .with("runs", &gathered.runs)
-        .rows()
-        .await?
-    {
-        let key = RunKey {
-            revision: timing.revision,
-            file: timing.file,
-            level: timing.level,
-            problem: timing.problem,
-        };
-        if let Some(sample) = samples.remove(&key) {
-            gathered.samples.insert(timing.external_id, sample);
-        }
-    }
-    gathered.revisions = revisions;
+    let mut gathered = SideData::new(engine, named, &runs, scope, sittings, revisions).await?;
+    gathered.samples = Some(samples);
     gathered.side.timed_between = timed.first().copied().zip(timed.last().copied());
     Ok(gathered)
 }
@@ -327,6 +295,7 @@ impl<'a> SideData<'a> {
         runs: &Relation,
         scope: Scope<'_>,
         sittings: BTreeMap<usize, &'a Revision>,
+        revisions: Vec<&'a Revision>,
     ) -> Result<Self> {
         let in_level = engine
             .query(&LEVEL_RUNS)
@@ -376,9 +345,22 @@ impl<'a> SideData<'a> {
             side,
             runs,
             floors_ms,
-            revisions: Vec::new(),
-            samples: HashMap::new(),
+            revisions,
+            samples: None,
             sittings,
         })
+    }
+
+    /// The measurements behind a run that passed.
+    pub fn sample(&self, run: &PairedRun, level: &str, problem: &str) -> Option<Sample> {
+        let entry = EntryName::new(run.file.as_ref()?, level, problem);
+        match &self.samples {
+            Some(samples) => samples.get(&entry).cloned(),
+            None => Some(Sample::new([(0, run.unstalled_ms?.ln())])),
+        }
+    }
+
+    pub fn share_of_peak(&self, run: &PairedRun, ms: Option<f64>) -> Option<f64> {
+        Some(self.floors_ms.get(run.id.as_ref()?)? / ms?)
     }
 }
