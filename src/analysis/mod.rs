@@ -16,7 +16,6 @@ pub mod score;
 pub mod series;
 pub mod show;
 pub mod target;
-mod timings;
 pub mod trends;
 pub mod unknown_precision;
 

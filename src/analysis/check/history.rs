@@ -2,23 +2,37 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
+
+use super::timing::Timing;
 use crate::analysis::series::Measurements;
-use crate::analysis::timings::Timing;
+use crate::base::error::Result;
+use crate::dataset::Revision;
+use crate::engine::{Engine, Query, query};
 use crate::model::changes::decision::Sample;
 use crate::model::changes::{self, Change, Point, Series};
 use crate::model::conditions::{Conditions, Difference, Precision};
 
+const LAST_TRIES: Query<LastTry> = query!("commands/check/last_tries");
 /// So many measurements under the new timings' conditions stand for a series by themselves.
 const ENOUGH_ALIKE: usize = 3;
 /// Leaving out one of a series' last measurements deserves a word.
 const RECENT: usize = 20;
 
+/// A run at the host's newest revision.
+#[derive(Deserialize)]
+struct LastTry {
+    level: String,
+    problem: String,
+    has_passed: bool,
+    has_precision: bool,
+}
+
 pub struct HostHistory<'a> {
     pub measured: &'a Measurements<'a>,
     series: Vec<Series>,
     changes: Vec<Change>,
-    /// The host's runs at its newest revision.
-    newest: Vec<&'a Timing>,
+    last_tries: Vec<LastTry>,
     /// Whether the new timings are those of another host.
     is_other_host: bool,
     /// The conditions, such as `torch 2.9.0`, for want of which recent measurements were left out.
@@ -61,42 +75,45 @@ fn keep_alike(
 }
 
 impl<'a> HostHistory<'a> {
-    /// `new` is any of the timings that are to be judged, and `conditions` are its own.
-    pub fn new(
+    /// `newest` is the host's newest revision, and `new` is any of the timings that are to be judged.
+    pub async fn read(
+        engine: &Engine,
         measured: &'a Measurements<'a>,
         host: &str,
-        newest: &'a [Timing],
+        newest: &Revision,
         new: &Timing,
-        conditions: &Conditions,
-        min_effect: f64,
-    ) -> Self {
+    ) -> Result<Self> {
+        let runs = engine.paired(&engine.runs_at(&[newest]).await?).await?;
+        let query = engine.query(&LAST_TRIES).with("runs", &runs);
+        let last_tries = query
+            .set("host", host)
+            .set("mode", &*new.mode)
+            .rows()
+            .await?;
         let is_wanted = |series: &&Series| series.host == host && series.mode == new.mode;
         let mut series = Vec::from_iter(measured.series.iter().filter(is_wanted).cloned());
         let mut required = BTreeSet::new();
         for one in &mut series {
-            required.extend(keep_alike(one, conditions, measured));
+            required.extend(keep_alike(one, &new.conditions, measured));
         }
-        Self {
+        Ok(Self {
             measured,
-            changes: changes::changes(&series, min_effect),
+            changes: changes::changes(&series, engine.min_effect),
             series,
-            newest: newest
-                .iter()
-                .filter(|timing| timing.mode == new.mode)
-                .collect(),
+            last_tries,
             is_other_host: new.host != host,
             required,
-        }
+        })
     }
 
-    fn newest_of(&self, new: &Timing) -> impl Iterator<Item = &Timing> {
-        let newest = self.newest.iter().copied();
-        newest.filter(|old| old.level == new.level && old.problem == new.problem)
+    fn last_tries_of(&self, new: &Timing) -> impl Iterator<Item = &LastTry> {
+        let tries = self.last_tries.iter();
+        tries.filter(|old| old.level == new.level && old.problem == new.problem)
     }
 
     /// Whether the problem passed when the host last tried it.
     pub fn passes(&self, new: &Timing) -> bool {
-        self.newest_of(new).any(|old| old.mean_is_recorded())
+        self.last_tries_of(new).any(|old| old.has_passed)
     }
 
     /// The series that a new timing would continue, or else why there is none.
@@ -168,7 +185,7 @@ impl<'a> HostHistory<'a> {
                 "it has {own}, and the dataset's has {precision}; --precision declares it"
             ));
         }
-        if self.is_other_host && self.newest_of(new).any(|old| old.known_precision.is_none()) {
+        if self.is_other_host && self.last_tries_of(new).any(|old| !old.has_precision) {
             return Some(
                 "the dataset's states no precision; --assume-fp32 takes it for fp32".into(),
             );

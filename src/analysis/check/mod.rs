@@ -7,6 +7,7 @@
 
 mod history;
 mod offered;
+mod timing;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -17,9 +18,8 @@ use serde::Serialize;
 use self::history::HostHistory;
 pub use self::offered::Offered;
 use self::offered::TipModule;
+use self::timing::Timing;
 use super::answer::{Answer, SideNames};
-use super::compare::HOST_RUNS;
-use super::timings::{TIMINGS, Timing};
 use crate::analysis::series;
 use crate::base::error::{Error, Result};
 use crate::base::words::{day, some_of};
@@ -163,34 +163,12 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
         if let Entry::Vacant(slot) = measured.entry(at.source) {
             slot.insert(series::read(engine, head).await?);
         }
-        let runs = engine
-            .query(&HOST_RUNS)
-            .with("runs", &engine.runs_at(&[at.revision]).await?);
-        let runs = runs
-            .set("host", &*old_host)
-            .set("mode", mode)
-            .view()
-            .await?;
-        let newest = engine
-            .query(&TIMINGS)
-            .with("runs", &engine.paired(&runs).await?)
-            .rows()
-            .await?;
         // An entry that failed may state no conditions.
-        let first = problems
-            .values()
-            .flatten()
-            .find(|one| one.timing.value().is_some())
-            .copied()
-            .unwrap_or(problems[0][0]);
-        let history = HostHistory::new(
-            &measured[at.source],
-            &old_host,
-            &newest,
-            first.timing,
-            &offered[first.sitting].conditions_of(first.timing),
-            engine.min_effect,
-        );
+        let mut timings = problems.values().flatten().map(|attempt| attempt.timing);
+        let passed = timings.find(|timing| timing.value().is_some());
+        let first = passed.unwrap_or(problems[0][0].timing);
+        let history =
+            HostHistory::read(engine, &measured[at.source], &old_host, at.revision, first).await?;
         checked.against = Some(old_host);
         checked.required_conditions.clone_from(&history.required);
         checked.judge(problems.into_values(), &history, offered, &rule);
@@ -301,11 +279,10 @@ impl CheckedHost {
                     continue;
                 }
             };
-            for attempt in &attempts {
-                let now = offered[attempt.sitting].conditions_of(attempt.timing);
-                for point in found.usual_points {
-                    let mut differences =
-                        history.measured.conditions_of(point).differences_to(&now);
+            for point in found.usual_points {
+                let usual = history.measured.conditions_of(point);
+                for attempt in &attempts {
+                    let mut differences = usual.differences_to(&attempt.timing.conditions);
                     differences.retain(Difference::is_known_on_both_sides);
                     self.conditions.extend(differences);
                 }

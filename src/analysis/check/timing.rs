@@ -1,11 +1,9 @@
-//! Runs as the input of a decision.
+//! A run that is offered for a check.
 
 use serde::Deserialize;
 
-use crate::engine::{Query, query};
+use crate::model::conditions::Conditions;
 use crate::model::states::Status;
-
-pub const TIMINGS: Query<Timing> = query!("commands/timings");
 
 #[derive(Deserialize)]
 pub struct Timing {
@@ -20,10 +18,8 @@ pub struct Timing {
     pub gpu_key: Option<String>,
     pub timed_inputs: Option<String>,
     pub timed_code_digest: Option<String>,
-    pub environment_digest: Option<String>,
-    pub l2_cache: Option<String>,
-    pub warmups: Option<u32>,
-    pub timer: Option<String>,
+    /// Without the hardware and the precision.
+    pub conditions: Conditions,
 }
 
 impl Timing {
@@ -32,11 +28,6 @@ impl Timing {
         self.unstalled_ms
             .filter(|_| self.status.has_usable_mean())
             .map(f64::ln)
-    }
-
-    /// Also true if a note has withdrawn it since.
-    pub fn mean_is_recorded(&self) -> bool {
-        self.status.has_usable_mean() || self.status == Status::Withdrawn
     }
 
     /// Whether nothing shows that it timed other inputs, or on another GPU.
