@@ -193,10 +193,8 @@ fn reapply(flags: &str, side: &Side) -> String {
 }
 
 pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Result<Comparison> {
-    let (a_named, b_named) = (
-        selection::parse(engine, a).await?,
-        selection::parse(engine, b).await?,
-    );
+    let a_named = selection::parse(engine, a).await?;
+    let b_named = selection::parse(engine, b).await?;
     let (mut measured, mut sides) = (BTreeMap::new(), Vec::new());
     for named in [&a_named, &b_named] {
         let Some(selection) = &named.selection else {

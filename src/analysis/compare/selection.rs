@@ -1,6 +1,7 @@
 //! Reads a side of `compare`: `[SOURCE:]HOST[@REV | @FROM..TO][,FACT=VALUE]…`
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use chrono::NaiveDate;
 use wildmatch::WildMatch;
@@ -100,28 +101,24 @@ impl Selection<'_> {
             && parse_day(self.to).is_none_or(|to| day <= to)
     }
 
-    /// Whether each sitting lies within those ends of the range that are revisions.
-    pub fn sittings(&self, at: Selected<'_>, measured: &Measurements<'_>) -> Result<Vec<bool>> {
-        let mut is_inside = vec![true; measured.sittings.len()];
-        for (end, outside) in [
-            (self.from, std::cmp::Ordering::Less),
-            (self.to, std::cmp::Ordering::Greater),
-        ] {
-            if !end.is_empty() && parse_day(end).is_none() {
-                let id = &select::revision_of(at.state, end)?.id;
-                let position = measured
-                    .sittings
-                    .iter()
-                    .position(|sitting| sitting.revision.id == *id);
-                let position = position.ok_or_else(|| CompareError::OffBranch {
-                    revision: id.clone(),
-                })?;
-                for (index, inside) in is_inside.iter_mut().enumerate() {
-                    *inside &= index.cmp(&position) != outside;
-                }
+    /// The sittings that lie within those ends of the range that are revisions.
+    pub fn sittings(
+        &self,
+        at: Selected<'_>,
+        measured: &Measurements<'_>,
+    ) -> Result<RangeInclusive<usize>> {
+        let sitting_of = |end: &str| -> Result<Option<usize>> {
+            if end.is_empty() || parse_day(end).is_some() {
+                return Ok(None);
             }
-        }
-        Ok(is_inside)
+            let revision = select::revision_of(at.state, end)?.id.clone();
+            let mut sittings = measured.sittings.iter();
+            match sittings.position(|sitting| sitting.revision.id == revision) {
+                None => Err(CompareError::OffBranch { revision }.into()),
+                found => Ok(found),
+            }
+        };
+        Ok(sitting_of(self.from)?.unwrap_or(0)..=sitting_of(self.to)?.unwrap_or(usize::MAX))
     }
 
     pub fn matches(&self, conditions: &Conditions) -> bool {

@@ -241,12 +241,12 @@ fn matching<'m>(
             of_host().map(|series| &*series.mode),
         ));
     }
-    let is_inside = selection.sittings(named.at, measured)?;
+    let sittings = selection.sittings(named.at, measured)?;
     let inside = |series: &'m Series| {
         series
             .points
             .iter()
-            .filter(|point| is_inside[point.sitting])
+            .filter(|point| sittings.contains(&point.sitting))
             .filter(|point| selection.has_day(dates.of(measured, point).date_naive()))
     };
 
