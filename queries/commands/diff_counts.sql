@@ -1,4 +1,3 @@
--- How many of the rows of `classified`, which `diff.sql` gives, have each kind of change.
-SELECT change, count(*) AS runs, count(*) FILTER (WHERE is_assumed) AS assumed
+-- How many of the rows of `classified`, which `diff.sql` gives, did not change, and how many rest on an assumed module.
+SELECT count(*) FILTER (WHERE change = 'same') AS same, count(*) FILTER (WHERE is_assumed) AS assumed
 FROM classified
-GROUP BY change

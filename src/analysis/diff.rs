@@ -1,6 +1,6 @@
 //! What changed between two revisions of a source.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::conditions::{self, ChangedCondition};
 use crate::base::error::{Error, Result};
 use crate::dataset::select::Selected;
-use crate::dataset::{Current, LastRun, Revision, Snapshot, SourceState, select};
+use crate::dataset::{Current, Revision, Snapshot, SourceState, select};
 use crate::engine::{Engine, Query, query};
 use crate::model::history;
 use crate::model::states::Status;
 
 const CLASSIFIED: Query = query!("commands/diff");
-const COUNTS: Query<Count> = query!("commands/diff_counts");
+const COUNTS: Query<Counts> = query!("commands/diff_counts");
 const LAST_GOOD: Query<ChangedRun> = query!("commands/diff_last_good");
+/// In the order of their external ids.
 const CHANGES: Query<ChangedRun> = query!("commands/diff_changes");
 
 #[derive(Debug, thiserror::Error)]
@@ -35,9 +36,8 @@ impl From<DiffError> for Error {
 }
 
 #[derive(Deserialize)]
-struct Count {
-    change: Change,
-    runs: i64,
+struct Counts {
+    same: i64,
     assumed: i64,
 }
 
@@ -138,21 +138,6 @@ pub fn choose<'a>(
     Ok(pairs)
 }
 
-/// The last run of each source that the dataset's last run had, or of the one that is named.
-async fn last_runs(engine: &Engine, source: Option<&str>) -> Result<BTreeMap<String, LastRun>> {
-    let current = Current::load(&engine.dataset).await?.unwrap_or_default();
-    let mut runs = current.last_runs;
-    let newest = runs.values().map(|run| run.after.at).max();
-    runs.retain(|name, run| match source {
-        Some(source) => source == name,
-        None => Some(run.after.at) == newest,
-    });
-    if runs.is_empty() {
-        return Err(DiffError::NoLastRun.into());
-    }
-    Ok(runs)
-}
-
 /// Each head that the last run moved, after the one that it replaced.
 pub async fn since_last_run<'a>(
     engine: &'a Engine,
@@ -161,7 +146,17 @@ pub async fn since_last_run<'a>(
     if let Some(source) = source {
         engine.snapshot.source(source)?;
     }
-    let runs = last_runs(engine, source).await?;
+    let current = Current::load(&engine.dataset).await?.unwrap_or_default();
+    let mut runs = current.last_runs;
+    // Unless one is named, only the sources that the dataset's last run had count.
+    let newest = runs.values().map(|run| run.after.at).max();
+    runs.retain(|name, run| match source {
+        Some(source) => source == name,
+        None => Some(run.after.at) == newest,
+    });
+    if runs.is_empty() {
+        return Err(DiffError::NoLastRun.into());
+    }
     let pair = |head: Selected<'a>| {
         let old = head
             .state
@@ -203,19 +198,18 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         .with("new_runs", &new_runs)
         .view()
         .await?;
-    let found = engine
+    let Counts { same, assumed } = engine
         .query(&COUNTS)
         .with("classified", &classified)
-        .rows()
+        .row()
         .await?;
     let mut changes = engine
         .query(&CHANGES)
         .with("classified", &classified)
         .rows()
         .await?;
-    let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();
-    counts.extend(found.iter().map(|count| (count.change, count.runs)));
-    if counts[&Change::NewlyPassing] + counts[&Change::Added] + counts[&Change::Withdrawn] > 0 {
+    let may_be_back = [Change::NewlyPassing, Change::Added, Change::Withdrawn];
+    if changes.iter().any(|run| may_be_back.contains(&run.change)) {
         let earlier = engine
             .paired(&engine.runs_at(&ancestors(new.state, old)).await?)
             .await?;
@@ -223,18 +217,18 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
             .query(&LAST_GOOD)
             .with("classified", &classified)
             .with("new_runs", &new_runs);
-        let slower = query.with("earlier_runs", &earlier).rows().await?;
-        let mut slower: HashMap<String, ChangedRun> = slower
-            .into_iter()
-            .map(|run| (run.external_id.clone(), run))
-            .collect();
-        for run in &mut changes {
-            if let Some(slower) = slower.remove(&run.external_id) {
-                *counts.entry(run.change).or_default() -= 1;
-                *counts.entry(Change::Slower).or_default() += 1;
-                *run = slower;
+        for slower in query.with("earlier_runs", &earlier).rows().await? {
+            if let Ok(index) =
+                changes.binary_search_by(|run| run.external_id.cmp(&slower.external_id))
+            {
+                changes[index] = slower;
             }
         }
+    }
+    let mut counts: BTreeMap<Change, i64> = Change::ALL.map(|(change, _)| (change, 0)).into();
+    counts.insert(Change::Same, same);
+    for run in &changes {
+        *counts.entry(run.change).or_default() += 1;
     }
     counts.retain(|change, runs| *change != Change::Withdrawn || *runs > 0);
     let size = |run: &ChangedRun| run.time_ratio.map_or(0.0, |ratio| ratio.ln().abs());
@@ -254,7 +248,7 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         to: new.revision.id.clone(),
         to_observed_at: new.revision.observed_at,
         regressions: counts[&Change::Slower] + counts[&Change::NewlyFailing],
-        assumed: found.iter().map(|count| count.assumed).sum(),
+        assumed,
         warnings: conditions
             .iter()
             .filter_map(ChangedCondition::warning)
