@@ -12,7 +12,6 @@ use crate::engine::{Engine, Query, query};
 use crate::model::note::{Anchor, TargetKind};
 
 const SITTING: Query<Anchor> = query!("commands/sitting");
-const OF_RUN: Query<Anchor> = query!("commands/anchors_of_run");
 const ANCHORS: Query<Anchor> = query!("commands/anchors");
 
 #[derive(Debug, thiserror::Error)]
@@ -114,7 +113,7 @@ async fn run(engine: &Engine, found: show::FoundRun) -> Result<Target> {
     let at = select::revision(&engine.snapshot, Some(&found.source), &found.revision)?;
     let runs = engine.runs_at(&[at.revision]).await?;
     let anchors = engine
-        .query(&OF_RUN)
+        .query(&ANCHORS)
         .with("runs", &runs)
         .set("id", &*found.external_id)
         .rows()
@@ -141,19 +140,16 @@ async fn incident(engine: &Engine, id: &str) -> Result<Target> {
         if onsets.is_empty() {
             continue;
         }
-        let is_an_onset =
-            |revision: &&Revision| onsets.iter().any(|change| change.revision == revision.id);
-        let runs = engine
-            .runs_at(&Vec::from_iter(
-                at.state.revisions.iter().filter(is_an_onset),
-            ))
-            .await?;
+        let mut revisions = Vec::from_iter(&at.state.revisions);
+        revisions.retain(|revision| onsets.iter().any(|change| change.revision == revision.id));
+        let runs = engine.runs_at(&revisions).await?;
         let ratios = HashMap::<_, _>::from_iter(
             onsets
                 .iter()
                 .map(|change| ((&change.revision, &change.recorded_as), change.ratio)),
         );
-        let mut anchors = engine.query(&ANCHORS).with("runs", &runs).rows().await?;
+        let query = engine.query(&ANCHORS).with("runs", &runs);
+        let mut anchors = query.set("id", None).rows().await?;
         for anchor in &mut anchors {
             let entry = EntryName::new(&anchor.file, &anchor.level, &anchor.problem);
             anchor.ratio = ratios.get(&(&anchor.revision, &entry)).copied();
