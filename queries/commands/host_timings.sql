@@ -1,7 +1,6 @@
 -- The passed rows of the paired runs `runs` in one mode and level, with their shares of peak from `efficiency`.
 SELECT
     runs.source,
-    runs.revision,
     runs.host,
     runs.precision_key,
     runs.gpu_key,

@@ -4,6 +4,7 @@
 //! most problems first, and each group is ranked on the problems that all its hosts have. A host starts a new group
 //! if joining would cost a group too many of those.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
@@ -44,7 +45,6 @@ impl From<RankError> for Error {
 #[derive(Deserialize)]
 struct HostTiming {
     source: String,
-    revision: String,
     host: String,
     precision_key: String,
     gpu_key: Option<String>,
@@ -132,54 +132,47 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
     }
 
     let hosts = distinct_hosts(engine).await?;
-    let mut without_runs = hosts.clone();
-    let (mut entrants, mut left_out) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut without_runs = BTreeSet::from_iter(hosts.keys());
+    let (mut entrants, mut without_precision) = (Vec::new(), Vec::new());
+    let mut left_out: BTreeMap<LeftOut, Vec<String>> = BTreeMap::new();
+    let mut leave_out =
+        |reason: LeftOut, host: &str| left_out.entry(reason).or_default().push(host.into());
     for rows in timings.chunk_by(|a, b| {
         (&a.source, &a.host, &a.precision_key) == (&b.source, &b.host, &b.precision_key)
     }) {
         let first = &rows[0];
         let name = (first.source.clone(), first.host.clone());
-        without_runs.remove(&name);
-        if !hosts.contains(&name) {
+        let Some(&observed_at) = hosts.get(&name) else {
             continue;
-        }
+        };
+        without_runs.remove(&name);
         let comparable = rows
             .iter()
             .filter(|row| row.has_precision && row.has_module);
         let by_problem = HashMap::from_iter(comparable.map(|row| (&*row.problem_key, row)));
-        if by_problem.is_empty() {
-            let reason = if first.has_precision {
-                LeftOut::NoModule
-            } else {
-                LeftOut::UnknownPrecision
-            };
-            left_out.entry(reason).or_default().push(name);
-            continue;
+        if !by_problem.is_empty() {
+            entrants.push(Entrant {
+                first,
+                observed_at,
+                by_problem,
+            });
+        } else if first.has_precision {
+            leave_out(LeftOut::NoModule, &first.host);
+        } else {
+            leave_out(LeftOut::UnknownPrecision, &first.host);
+            without_precision.push((&*first.source, &*first.host));
         }
-        let observed_at = select::revision(&engine.snapshot, Some(&first.source), &first.revision)?
-            .revision
-            .observed_at;
-        entrants.push(Entrant {
-            first,
-            observed_at,
-            by_problem,
-        });
     }
     if entrants.is_empty() {
-        return Err(match left_out.get(&LeftOut::UnknownPrecision) {
-            Some(hosts) => {
-                let hosts = Vec::from_iter(hosts.iter().map(|(source, host)| (&**source, &**host)));
-                unknown_precision::error(&engine.dataset, &hosts, "no host can be ranked")
-            }
-            None => RankError::NoModules.into(),
+        return Err(if without_precision.is_empty() {
+            RankError::NoModules.into()
+        } else {
+            unknown_precision::error(&engine.dataset, &without_precision, "no host can be ranked")
         });
     }
-    if !without_runs.is_empty() {
-        left_out.insert(LeftOut::NoRuns, Vec::from_iter(without_runs));
+    for (_, host) in without_runs {
+        leave_out(LeftOut::NoRuns, host);
     }
-    let only_hosts = |(reason, names): (LeftOut, Vec<(String, String)>)| {
-        (reason, names.into_iter().map(|(_, host)| host).collect())
-    };
     Ok(Ranking {
         mode: scope.mode.into(),
         level: scope.level.map(Into::into),
@@ -188,12 +181,12 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
             .zip(1..)
             .flat_map(|(group, number)| group.ranked(number))
             .collect(),
-        left_out: left_out.into_iter().map(only_hosts).collect(),
+        left_out,
     })
 }
 
-/// Each as its source and its name, without the copies that forks have.
-async fn distinct_hosts(engine: &Engine) -> Result<BTreeSet<(String, String)>> {
+/// When each host's newest revision was observed, by source and name, without the copies that forks have.
+async fn distinct_hosts(engine: &Engine) -> Result<BTreeMap<(String, String), DateTime<Utc>>> {
     let mut by_name: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for row in engine.query(&NEWEST_HOSTS).rows().await? {
         let at = select::revision(&engine.snapshot, Some(&row.source), &row.revision)?;
@@ -202,21 +195,18 @@ async fn distinct_hosts(engine: &Engine) -> Result<BTreeSet<(String, String)>> {
             .or_default()
             .push((at, row.host));
     }
-    let mut distinct = BTreeSet::new();
+    let mut distinct = BTreeMap::new();
     for namesakes in by_name.into_values() {
-        let kept = select::without_copies(&engine.dataset, namesakes).await?;
-        distinct.extend(
-            kept.into_iter()
-                .map(|(at, host)| (at.source.to_owned(), host)),
-        );
+        for (at, host) in select::without_copies(&engine.dataset, namesakes).await? {
+            distinct.insert((at.source.to_owned(), host), at.revision.observed_at);
+        }
     }
     Ok(distinct)
 }
 
 /// Hosts that timed other modules, or in another precision, have nothing in common, so there can be several groups.
 fn groups(mut entrants: Vec<Entrant<'_>>) -> Vec<Group<'_>> {
-    entrants
-        .sort_by_key(|entrant| std::cmp::Reverse((entrant.by_problem.len(), entrant.observed_at)));
+    entrants.sort_by_key(|entrant| Reverse((entrant.by_problem.len(), entrant.observed_at)));
     let mut groups: Vec<Group<'_>> = Vec::new();
     for entrant in entrants {
         match groups.iter_mut().find(|group| group.has_room_for(&entrant)) {
@@ -232,15 +222,7 @@ fn groups(mut entrants: Vec<Entrant<'_>>) -> Vec<Group<'_>> {
             }),
         }
     }
-    groups.sort_by_key(|group| {
-        std::cmp::Reverse(
-            group
-                .entrants
-                .iter()
-                .map(|entrant| entrant.observed_at)
-                .max(),
-        )
-    });
+    groups.sort_by_key(|group| Reverse(group.entrants.iter().map(|one| one.observed_at).max()));
     groups
 }
 
@@ -257,12 +239,8 @@ impl Group<'_> {
 
     fn ranked(&self, number: usize) -> Vec<RankedHost> {
         let mut hosts = Vec::new();
-        for Entrant {
-            first,
-            observed_at,
-            by_problem,
-        } in &self.entrants
-        {
+        for entrant in &self.entrants {
+            let (first, by_problem) = (entrant.first, &entrant.by_problem);
             let shared = || self.shared.iter().map(|problem| by_problem[problem]);
             hosts.push(RankedHost {
                 group: number,
@@ -271,7 +249,7 @@ impl Group<'_> {
                 host: first.host.clone(),
                 hardware: shared().filter_map(|row| row.gpu_key.clone()).collect(),
                 precision: first.precision_key.clone(),
-                observed_at: *observed_at,
+                observed_at: entrant.observed_at,
                 recorded_at: shared().filter_map(|row| row.recorded_at).max(),
                 problems: self.shared.len(),
                 geomean_ms: geometric_mean(shared().map(|row| row.mean_ms)).unwrap_or_default(),
