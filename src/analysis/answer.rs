@@ -1,5 +1,6 @@
 //! A [`Decision`] in words, for `compare` and `check`.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::base::words::{count, some_of, three_digits};
@@ -98,22 +99,11 @@ fn listed(
     names: &[String],
     is_wanted: impl Fn(&Judged) -> bool,
 ) -> Vec<String> {
-    let mut problems = Vec::from_iter(
-        decision
-            .problems
-            .iter()
-            .zip(names)
-            .filter(|(problem, _)| is_wanted(problem)),
-    );
-    problems.sort_by(|(a, _), (b, _)| {
-        b.speedup
-            .ratio
-            .ln()
-            .abs()
-            .total_cmp(&a.speedup.ratio.ln().abs())
-    });
+    let size = |problem: &Judged| problem.speedup.ratio.ln().abs();
+    let problems = decision.problems.iter().zip(names);
     problems
-        .iter()
+        .filter(|(problem, _)| is_wanted(problem))
+        .sorted_by(|(a, _), (b, _)| size(b).total_cmp(&size(a)))
         .map(|(problem, name)| format!("{name} {}", time_change(problem.speedup.ratio)))
         .collect()
 }
@@ -164,10 +154,9 @@ fn thin_evidence(
     let more_of = |more: Sittings| {
         let sides = [(more.a, a.name), (more.b, b.name)];
         let lacking = sides.iter().filter(|(number, _)| *number > 0);
-        Vec::from_iter(
-            lacking.map(|(number, name)| format!("{} of {name}", count(number, "more sitting"))),
-        )
-        .join(" and ")
+        lacking
+            .map(|(number, name)| format!("{} of {name}", count(number, "more sitting")))
+            .join(" and ")
     };
     let Sittings { a: a_has, b: b_has } = decision.sittings;
     let moved = format!(

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use super::error::RunError;
 use super::options::RunOptions;
 use super::run::run;
@@ -20,12 +22,7 @@ use crate::tables::rows::FileRow;
 pub async fn check(engine: &Engine, jobs: Vec<SourceJob>, against: Against<'_>) -> Result<Checked> {
     let only_source = match against.source {
         Some(name) => Some(engine.snapshot.source(name)?),
-        None => engine
-            .snapshot
-            .sources
-            .values()
-            .next()
-            .filter(|_| engine.snapshot.sources.len() == 1),
+        None => engine.snapshot.sources.values().exactly_one().ok(),
     };
     let mut sittings = Vec::new();
     for mut job in jobs {

@@ -13,6 +13,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use self::history::HostHistory;
@@ -138,14 +139,10 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
             Ok(found) => found,
             Err(error) if against.host.is_some() => return Err(error),
             Err(error) => {
-                let names = problems
-                    .values()
-                    .map(|attempts| attempts[0].timing.name())
-                    .collect();
-                checked.not_judged.insert(
-                    format!("{error}. --against names the host to judge it by"),
-                    names,
-                );
+                let reason = format!("{error}. --against names the host to judge it by");
+                for attempts in problems.values() {
+                    checked.leave_out(attempts[0].timing, &reason);
+                }
                 hosts.push(checked);
                 continue;
             }
@@ -170,8 +167,8 @@ pub async fn check(engine: &Engine, offered: &[Offered], against: Against<'_>) -
         let history =
             HostHistory::read(engine, &measured[at.source], &old_host, at.revision, first).await?;
         checked.against = Some(old_host);
-        checked.required_conditions.clone_from(&history.required);
         checked.judge(problems.into_values(), &history, offered, &rule);
+        checked.required_conditions = history.required;
         hosts.push(checked);
     }
     let sources = Vec::from_iter(measured.into_keys());
@@ -192,12 +189,8 @@ type Groups<'a> = BTreeMap<(&'a str, &'a str), IndexMap<(String, &'a str), Vec<A
 /// Sittings in different folders are of one machine if `--against` names one for them all.
 fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>> {
     let mut groups = Groups::new();
-    let has_one_host = |sitting: &Offered| {
-        sitting
-            .timings
-            .iter()
-            .all(|timing| timing.host == sitting.timings[0].host)
-    };
+    let has_one_host = |sitting: &Offered| sitting.timings.iter().map(|one| &one.host).all_equal();
+    let values = |sitting: &Offered| Vec::from_iter(sitting.timings.iter().map(Timing::value));
     let is_one_host = against.host.is_some() && offered.iter().all(has_one_host);
     for (number, sitting) in offered.iter().enumerate() {
         if sitting.timings.is_empty() {
@@ -206,17 +199,9 @@ fn group<'a>(offered: &'a [Offered], against: Against<'_>) -> Result<Groups<'a>>
             }
             .into());
         }
-        let is_copy = |earlier: &&Offered| {
-            earlier
-                .timings
-                .iter()
-                .map(Timing::value)
-                .eq(sitting.timings.iter().map(Timing::value))
-        };
-        if let Some(earlier) = offered[..number]
-            .iter()
-            .find(is_copy)
-            .filter(|_| sitting.timings.iter().any(|one| one.value().is_some()))
+        let own = values(sitting);
+        if own.iter().any(Option::is_some)
+            && let Some(earlier) = offered[..number].iter().find(|one| values(one) == own)
         {
             return Err(CheckError::SameSitting {
                 first: earlier.name.clone(),
@@ -265,17 +250,14 @@ impl CheckedHost {
                 if history.passes(failed) {
                     self.newly_failing.push(failed.name());
                 } else {
-                    self.leave_out(
-                        failed,
-                        "it fails, and does not pass in the dataset either".into(),
-                    );
+                    self.leave_out(failed, "it fails, and does not pass in the dataset either");
                 }
                 continue;
             };
             let found = match history.find(new) {
                 Ok(found) => found,
                 Err(reason) => {
-                    self.leave_out(new, reason);
+                    self.leave_out(new, &reason);
                     continue;
                 }
             };
@@ -337,11 +319,9 @@ impl CheckedHost {
         ));
     }
 
-    fn leave_out(&mut self, timing: &Timing, reason: String) {
-        self.not_judged
-            .entry(reason)
-            .or_default()
-            .push(timing.name());
+    fn leave_out(&mut self, timing: &Timing, reason: &str) {
+        let problems = self.not_judged.entry(reason.into()).or_default();
+        problems.push(timing.name());
     }
 }
 
@@ -351,12 +331,8 @@ async fn edited_but_not_timed(
     offered: &[Offered],
     sources: &[&str],
 ) -> Result<Option<String>> {
-    let timed = HashSet::<_>::from_iter(
-        offered
-            .iter()
-            .flat_map(|sitting| &sitting.timings)
-            .map(Timing::name),
-    );
+    let timings = offered.iter().flat_map(|sitting| &sitting.timings);
+    let timed: HashSet<String> = timings.map(Timing::name).collect();
     let mut stored: Vec<TipModule> = engine
         .dataset
         .rows_of_sources(&engine.snapshot, Table::TipModules)
