@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{
-    Comparison, Implementation, Project, Record, Replications, Run, WorkloadFacts, wording,
-};
+use super::types::{Comparison, Implementation, Project, Record, Replications, Run, WorkloadFacts};
+use super::wording;
 use crate::base::error::Result;
 use crate::base::secrets::redact_json;
 use crate::dataset::select::Selected;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{NamedValue, Record};
+use super::types::{NamedValue, Record};
 use crate::base::words::{self, short};
 use crate::manifest::Environment;
 use crate::model::conditions::CUDA_EVENTS;

@@ -3,7 +3,7 @@
 use chrono::Utc;
 use serde::Serialize;
 
-use super::{Record, Run};
+use super::types::{Record, Run};
 use crate::base::words::{self, count, day, short, three_digits};
 use crate::model::states::{Drift, Status};
 
