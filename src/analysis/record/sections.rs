@@ -1,5 +1,6 @@
 //! A run's facts in words, under headings, for both the terminal and the report.
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,269 +18,183 @@ pub struct Section {
     pub facts: Vec<(String, String)>,
 }
 
-fn section<'a>(
-    title: &'static str,
-    facts: impl IntoIterator<Item = (&'a str, Option<String>)>,
-) -> Option<Section> {
-    let known = facts.into_iter().filter_map(|(label, value)| {
-        Some((label.to_owned(), value.filter(|value| !value.is_empty())?))
-    });
-    Some(Section {
-        title,
-        facts: known.collect(),
-    })
-    .filter(|section| !section.facts.is_empty())
-}
+impl Section {
+    fn new(title: &'static str) -> Self {
+        let facts = Vec::new();
+        Self { title, facts }
+    }
 
-fn some_text(text: impl ToString) -> Option<String> {
-    Some(text.to_string())
+    /// An empty value is left out.
+    fn fact(&mut self, label: &str, value: impl ToString) {
+        let value = value.to_string();
+        if !value.is_empty() {
+            self.facts.push((label.into(), value));
+        }
+    }
+
+    fn if_known(&mut self, label: &str, value: Option<impl ToString>) {
+        if let Some(value) = value {
+            self.fact(label, value);
+        }
+    }
 }
 
 fn note_words(note: &Note) -> String {
-    let statement = &note.statement;
+    let said = &note.statement;
     let details = [
-        statement
-            .observed_ms
-            .map(|time| format!("observed {time} ms")),
-        statement
-            .environment
-            .as_ref()
-            .map(|environment| format!("on {environment}")),
-        statement.url.clone(),
-        statement
-            .author
-            .as_ref()
-            .map(|author| format!("by {author}")),
-        some_text(words::day(note.created_at)),
-        some_text(format!("note {}", note.note_id)),
+        said.observed_ms.map(|time| format!("observed {time} ms")),
+        said.environment.as_ref().map(|place| format!("on {place}")),
+        said.url.clone(),
+        said.author.as_ref().map(|author| format!("by {author}")),
+        Some(words::day(note.created_at)),
+        Some(format!("note {}", note.note_id)),
     ];
-    format!(
-        "{} ({})",
-        statement.body,
-        Vec::from_iter(details.into_iter().flatten()).join(", ")
-    )
+    format!("{} ({})", said.body, details.iter().flatten().join(", "))
 }
 
 impl Record {
     pub fn sections(&self) -> Vec<Section> {
-        let parts = [
-            Self::measurements,
-            Self::limits,
-            Self::notes_and_artifacts,
-            Self::provenance,
-            Self::implementation,
-            Self::workload,
-            Self::environment,
-            Self::protocol,
-            Self::identity,
+        let all = [
+            Some(self.measurements()),
+            self.limits(),
+            Some(self.notes_and_artifacts()),
+            Some(self.provenance()),
+            self.implementation(),
+            self.workload(),
+            self.environment(),
+            self.protocol(),
+            Some(self.identity()).filter(|section| !section.facts.is_empty()),
         ];
-        parts.iter().filter_map(|part| part(self)).collect()
+        all.into_iter().flatten().collect()
     }
 
     /// The run's manifest, then those that a published record has beside it.
     pub fn manifests(&self) -> Vec<(&'static str, &Value)> {
+        if self.manifest.is_none() {
+            return Vec::new();
+        }
         let all = [
             ("Manifest", &self.manifest),
             ("Protocol manifest", &self.protocol_manifest),
             ("Environment manifest", &self.environment_manifest),
         ];
         all.into_iter()
-            .filter_map(|(title, manifest)| {
-                Some((
-                    title,
-                    manifest.as_ref().filter(|_| self.manifest.is_some())?,
-                ))
-            })
+            .filter_map(|(title, manifest)| Some((title, manifest.as_ref()?)))
             .collect()
     }
 
-    fn measurements(&self) -> Option<Section> {
+    fn measurements(&self) -> Section {
         let run = &self.run;
         let ms = |value: Option<f64>| value.map(|value| format!("{value} ms"));
-        let ends = run.ci95_low_ns.zip(run.ci95_high_ns);
-        section(
-            "Measurements",
-            [
-                (
-                    "status",
-                    some_text(if self.is_withdrawn {
-                        "passed, but withdrawn".into()
-                    } else {
-                        run.status.to_string()
-                    }),
-                ),
-                ("mean", ms(run.mean_ms)),
-                (
-                    "95% interval",
-                    ends.map(|(low, high)| {
-                        format!("{} to {} ns", words::grouped(low), words::grouped(high))
-                    }),
-                ),
-                ("median", ms(run.median_ms)),
-                ("std", ms(run.std_ms)),
-                ("min", ms(run.min_ms)),
-                ("max", ms(run.max_ms)),
-                ("extra", run.extra.clone()),
-            ],
-        )
+        let mut section = Section::new("Measurements");
+        if self.is_withdrawn {
+            section.fact("status", "passed, but withdrawn");
+        } else {
+            section.fact("status", run.status);
+        }
+        section.if_known("mean", ms(run.mean_ms));
+        if let (Some(low), Some(high)) = (run.ci95_low_ns, run.ci95_high_ns) {
+            let [low, high] = [low, high].map(words::grouped);
+            section.fact("95% interval", format!("{low} to {high} ns"));
+        }
+        section.if_known("median", ms(run.median_ms));
+        section.if_known("std", ms(run.std_ms));
+        section.if_known("min", ms(run.min_ms));
+        section.if_known("max", ms(run.max_ms));
+        section.if_known("extra", run.extra.as_ref());
+        section
     }
 
     fn limits(&self) -> Option<Section> {
         let efficiency = self.efficiency.as_ref()?;
         let [floor, tflops, gb_per_s] =
             [efficiency.floor_ms, efficiency.tflops, efficiency.gb_per_s].map(words::three_digits);
-        section(
-            "Limits of the hardware",
-            [
-                (
-                    "share of peak",
-                    some_text(words::percent(Some(efficiency.share_of_peak))),
-                ),
-                (
-                    "floor",
-                    some_text(format!("{floor} ms, bound by {}", efficiency.bound)),
-                ),
-                (
-                    "compute",
-                    some_text(format!(
-                        "{} FLOPs, at {tflops} TFLOP/s",
-                        words::grouped(efficiency.flops)
-                    )),
-                ),
-                (
-                    "memory",
-                    some_text(format!(
-                        "{}, at {gb_per_s} GB/s",
-                        words::bytes(efficiency.bytes as u64)
-                    )),
-                ),
-            ],
-        )
+        let share = words::percent(Some(efficiency.share_of_peak));
+        let (flops, bound) = (words::grouped(efficiency.flops), &efficiency.bound);
+        let bytes = words::bytes(efficiency.bytes as u64);
+        let mut section = Section::new("Limits of the hardware");
+        section.fact("share of peak", share);
+        section.fact("floor", format!("{floor} ms, bound by {bound}"));
+        section.fact("compute", format!("{flops} FLOPs, at {tflops} TFLOP/s"));
+        section.fact("memory", format!("{bytes}, at {gb_per_s} GB/s"));
+        Some(section)
     }
 
-    fn notes_and_artifacts(&self) -> Option<Section> {
-        let replications = match (
-            self.replications.reproduced,
-            self.replications.could_not_reproduce,
-        ) {
-            (0, 0) => "none".into(),
+    fn notes_and_artifacts(&self) -> Section {
+        let tries = &self.replications;
+        let replications = match (tries.reproduced, tries.could_not_reproduce) {
+            (0, 0) => "none".to_owned(),
             (agreed, disagreed) => format!("{agreed} reproduced it, and {disagreed} could not"),
         };
-        let mut facts = vec![("replications".to_owned(), replications)];
-        facts.extend(self.notes.iter().map(|note| {
-            (
-                note.statement.kind.to_string().replace('_', " "),
-                note_words(note),
-            )
-        }));
-        if self.artifacts.is_empty() {
-            facts.push(("artifacts".into(), "none".into()));
+        let mut section = Section::new("Replications, notes and artifacts");
+        section.fact("replications", replications);
+        for note in &self.notes {
+            let kind = note.statement.kind.to_string().replace('_', " ");
+            section.fact(&kind, note_words(note));
         }
-        facts.extend(self.artifacts.iter().map(|file| {
-            (
-                "artifact".into(),
-                format!(
-                    "{} ({}, {}, {})",
-                    file.name,
-                    file.media_type,
-                    words::bytes(file.size),
-                    file.digest
-                ),
-            )
-        }));
-        Some(Section {
-            title: "Replications, notes and artifacts",
-            facts,
-        })
+        if self.artifacts.is_empty() {
+            section.fact("artifacts", "none");
+        }
+        for file in &self.artifacts {
+            let size = words::bytes(file.size);
+            let details = format!("{}, {size}, {}", file.media_type, file.digest);
+            section.fact("artifact", format!("{} ({details})", file.name));
+        }
+        section
     }
 
-    fn provenance(&self) -> Option<Section> {
+    fn provenance(&self) -> Section {
         let run = &self.run;
         let dated = |at, revision: &str| format!("{} at {}", words::moment(at), short(revision));
-        let recorded = run.recorded_at.map(|at| match &run.recorded_revision {
-            Some(revision) => dated(at, revision),
-            None => words::moment(at),
-        });
-        section(
-            "Provenance",
-            [
-                ("source", some_text(&run.source)),
-                ("licence", self.licence.map(Into::into)),
-                ("file", some_text(&run.file)),
-                ("recorded", recorded.or(some_text("not known"))),
-                ("observed", some_text(dated(run.observed_at, &run.revision))),
-                ("drift", some_text(run.drift)),
-                (
-                    "drift at the tip",
-                    (run.tip_drift != run.drift).then(|| run.tip_drift.to_string()),
-                ),
-            ],
-        )
+        let recorded = match (run.recorded_at, &run.recorded_revision) {
+            (Some(at), Some(revision)) => dated(at, revision),
+            (Some(at), None) => words::moment(at),
+            (None, _) => "not known".into(),
+        };
+        let mut section = Section::new("Provenance");
+        section.fact("source", &run.source);
+        section.if_known("licence", self.licence);
+        section.fact("file", &run.file);
+        section.fact("recorded", recorded);
+        section.fact("observed", dated(run.observed_at, &run.revision));
+        section.fact("drift", run.drift);
+        if run.tip_drift != run.drift {
+            section.fact("drift at the tip", run.tip_drift);
+        }
+        section
     }
 
     fn implementation(&self) -> Option<Section> {
         let implementation = self.implementation.as_ref()?;
-        section(
-            "Implementation",
-            [
-                ("name", some_text(&implementation.title)),
-                (
-                    "callable",
-                    some_text(format!(
-                        "{}, through {}",
-                        implementation.symbol, implementation.interface
-                    )),
-                ),
-                ("project", some_text(self.project.name)),
-                (
-                    "project revision",
-                    self.project.revision.clone().or(some_text("not recorded")),
-                ),
-            ],
-        )
+        let (symbol, interface) = (implementation.symbol, &implementation.interface);
+        let revision = self.project.revision.as_deref();
+        let mut section = Section::new("Implementation");
+        section.fact("name", &implementation.title);
+        section.fact("callable", format!("{symbol}, through {interface}"));
+        section.fact("project", self.project.name);
+        section.fact("project revision", revision.unwrap_or("not recorded"));
+        Some(section)
     }
 
     fn workload(&self) -> Option<Section> {
         let workload = self.workload.as_ref()?;
-        let named = |items: &[NamedValue]| {
-            some_text(
-                Vec::from_iter(
-                    items
-                        .iter()
-                        .map(|item| format!("{}={}", item.name, item.value)),
-                )
-                .join(", "),
-            )
+        let spell = |item: &NamedValue| format!("{}={}", item.name, item.value);
+        let mut section = Section::new("Workload");
+        let [axes, tensor, scalars, size] = if self.run.drift == Drift::Inputs {
+            section.if_known("inputs timed", self.run.timed_inputs.as_ref());
+            ["axes today", "tensor today", "scalars today", "size today"]
+        } else {
+            ["axes", "tensor", "scalars", "input size"]
         };
-        let label = |as_timed, as_today| {
-            if self.run.drift == Drift::Inputs {
-                as_today
-            } else {
-                as_timed
-            }
-        };
-        let mut facts = vec![
-            (
-                "inputs timed",
-                self.run
-                    .timed_inputs
-                    .clone()
-                    .filter(|_| self.run.drift == Drift::Inputs),
-            ),
-            ("family", some_text(&workload.family)),
-            (label("axes", "axes today"), named(&workload.axes)),
-        ];
-        let tensors = workload
-            .inputs
-            .iter()
-            .map(|input| some_text(format!("{}: {} {:?}", input.name, input.dtype, input.shape)));
-        facts.extend(tensors.map(|tensor| (label("tensor", "tensor today"), tensor)));
-        facts.push((label("scalars", "scalars today"), named(&workload.scalars)));
-        facts.push((
-            label("input size", "size today"),
-            some_text(words::bytes(workload.input_bytes)),
-        ));
-        section("Workload", facts)
+        section.fact("family", &workload.family);
+        section.fact(axes, workload.axes.iter().map(spell).join(", "));
+        for input in &workload.inputs {
+            let described = format!("{}: {} {:?}", input.name, input.dtype, input.shape);
+            section.fact(tensor, described);
+        }
+        section.fact(scalars, workload.scalars.iter().map(spell).join(", "));
+        section.fact(size, words::bytes(workload.input_bytes));
+        Some(section)
     }
 
     fn environment(&self) -> Option<Section> {
@@ -288,101 +203,74 @@ impl Record {
             torch,
             cuda,
             driver,
-        } = self.environment.clone()?;
-        let unstated = if self.run.timed_as_written == Some(true) {
+        } = self.environment.as_ref()?;
+        let run = &self.run;
+        let unstated = if run.timed_as_written == Some(true) {
             "as the module is written"
         } else {
             "not stated"
         };
-        let is_undeclared = torch.is_none() && cuda.is_none() && driver.is_none();
-        section(
-            "Environment",
-            [
-                (
-                    "hardware",
-                    self.run.hardware.clone().or(Some(hardware.product)),
-                ),
-                (
-                    "architecture",
-                    (hardware.architecture != UNKNOWN)
-                        .then(|| format!("{} {}", hardware.vendor, hardware.architecture)),
-                ),
-                (
-                    "precision",
-                    self.run.precision.clone().or(some_text(unstated)),
-                ),
-                ("software", is_undeclared.then(|| "not recorded".into())),
-                ("PyTorch", torch),
-                ("CUDA", cuda),
-                ("driver", driver),
-            ],
-        )
+        let gpu = run.hardware.as_ref().unwrap_or(&hardware.product);
+        let mut section = Section::new("Environment");
+        section.fact("hardware", gpu);
+        if hardware.architecture != UNKNOWN {
+            let architecture = format!("{} {}", hardware.vendor, hardware.architecture);
+            section.fact("architecture", architecture);
+        }
+        section.fact("precision", run.precision.as_deref().unwrap_or(unstated));
+        if torch.is_none() && cuda.is_none() && driver.is_none() {
+            section.fact("software", "not recorded");
+        }
+        section.if_known("PyTorch", torch.as_ref());
+        section.if_known("CUDA", cuda.as_ref());
+        section.if_known("driver", driver.as_ref());
+        Some(section)
     }
 
     fn protocol(&self) -> Option<Section> {
         let (spec, run, comparison) = (self.protocol.as_ref()?, &self.run, &self.comparison);
-        let stated = |path| spec.pointer(path).and_then(Value::as_str).map(String::from);
+        let stated = |path: &str| spec.pointer(path).and_then(Value::as_str);
         // The protocol's words are fixed by its digest, and describe KernelBench's own files.
         let device = run.others.get("device").and_then(Value::as_str);
         let is_on_cpu = device.is_some_and(|device| device.starts_with("cpu"));
-        let timer = run.timer.clone();
-        let timer = timer.or_else(|| stated("/measurement/timer").filter(|_| !is_on_cpu));
+        let usual_timer = stated("/measurement/timer").filter(|_| !is_on_cpu);
+        let timer = run.timer.as_deref().or(usual_timer);
         let has_versions = self
             .environment
             .as_ref()
             .is_some_and(|environment| environment.torch.is_some() || environment.cuda.is_some());
-        let notes_hold = timer.as_deref() == Some(CUDA_EVENTS) && !has_versions;
-        section(
-            "Protocol",
-            [
-                ("harness", stated("/harness/name")),
-                ("timer", timer),
-                ("L2 cache", run.l2_cache.clone()),
-                ("warm-ups", run.warmups.map(|count| count.to_string())),
-                ("primary statistic", some_text(comparison.primary_statistic)),
-                (
-                    "comparison",
-                    some_text(format!(
-                        "{}: only with runs of the same source, host and problem",
-                        comparison.kind
-                    )),
-                ),
-                (
-                    "comparator",
-                    some_text(format!(
-                        "{}: the output was not checked",
-                        comparison.comparator
-                    )),
-                ),
-                ("comparability", some_text(comparison.family)),
-                (
-                    "notes",
-                    stated("/comparability/notes").filter(|_| notes_hold),
-                ),
-            ],
-        )
+        let (kind, comparator) = (comparison.kind, comparison.comparator);
+        let compared = format!("{kind}: only with runs of the same source, host and problem");
+        let checked = format!("{comparator}: the output was not checked");
+        let mut section = Section::new("Protocol");
+        section.if_known("harness", stated("/harness/name"));
+        section.if_known("timer", timer);
+        section.if_known("L2 cache", run.l2_cache.as_ref());
+        section.if_known("warm-ups", run.warmups);
+        section.fact("primary statistic", comparison.primary_statistic);
+        section.fact("comparison", compared);
+        section.fact("comparator", checked);
+        section.fact("comparability", comparison.family);
+        if timer == Some(CUDA_EVENTS) && !has_versions {
+            section.if_known("notes", stated("/comparability/notes"));
+        }
+        Some(section)
     }
 
-    fn identity(&self) -> Option<Section> {
+    fn identity(&self) -> Section {
         let run = &self.run;
-        section(
-            "Identity",
-            [
-                ("run", run.run_digest.clone()),
-                ("measurement", run.measurement_id.clone()),
-                ("workload", run.workload_digest.clone()),
-                (
-                    "operation",
-                    self.workload
-                        .as_ref()
-                        .map(|workload| workload.operation_digest.clone()),
-                ),
-                ("implementation", run.implementation_digest.clone()),
-                ("environment", run.environment_digest.clone()),
-                ("protocol", run.protocol_digest.clone()),
-                ("comparison key", run.comparison_key.clone()),
-                ("module", run.module_digest.clone()),
-            ],
-        )
+        let mut section = Section::new("Identity");
+        section.if_known("run", run.run_digest.as_ref());
+        section.if_known("measurement", run.measurement_id.as_ref());
+        section.if_known("workload", run.workload_digest.as_ref());
+        if let Some(workload) = &self.workload {
+            section.fact("operation", &workload.operation_digest);
+        }
+        section.if_known("implementation", run.implementation_digest.as_ref());
+        section.if_known("environment", run.environment_digest.as_ref());
+        section.if_known("protocol", run.protocol_digest.as_ref());
+        section.if_known("comparison key", run.comparison_key.as_ref());
+        section.if_known("module", run.module_digest.as_ref());
+        section
     }
 }
