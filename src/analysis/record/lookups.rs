@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::types::{Comparison, Implementation, Project, Record, Replications, Run, WorkloadFacts};
@@ -32,8 +33,8 @@ pub struct Lookups {
     /// By source.
     repositories: HashMap<String, String>,
     notes: Vec<Note>,
-    /// The ids of each measurement's notes.
-    noted: HashMap<String, Vec<String>>,
+    /// By measurement.
+    noted: HashMap<String, Vec<NotedMeasurement>>,
     artifacts: Vec<Artifact>,
 }
 
@@ -74,34 +75,21 @@ impl Lookups {
             .rows_of_sources(&engine.snapshot, Table::Notes)
             .await?;
         if !lookups.notes.is_empty() {
-            for row in dataset
+            lookups.noted = dataset
                 .rows_of_sources::<NotedMeasurement>(&engine.snapshot, Table::NotedMeasurements)
                 .await?
-            {
-                lookups
-                    .noted
-                    .entry(row.anchor.measurement_id)
-                    .or_default()
-                    .push(row.note_id);
-            }
+                .into_iter()
+                .into_group_map_by(|row| row.anchor.measurement_id.clone());
             lookups.artifacts = engine.query(&ARTIFACTS).rows().await?;
         }
         Ok(lookups)
     }
 
     fn notes_on(&self, run: &Run) -> Vec<Note> {
-        let ids: Vec<&String> = run
-            .measurement_id
-            .iter()
-            .chain(&run.moved_from)
-            .filter_map(|id| self.noted.get(id))
-            .flatten()
-            .collect();
-        self.notes
-            .iter()
-            .filter(|note| ids.contains(&&note.note_id))
-            .cloned()
-            .collect()
+        let ids = run.measurement_id.iter().chain(&run.moved_from);
+        let noted = Vec::from_iter(ids.filter_map(|id| self.noted.get(id)).flatten());
+        let is_on_run = |note: &&Note| noted.iter().any(|row| row.note_id == note.note_id);
+        self.notes.iter().filter(is_on_run).cloned().collect()
     }
 
     /// `stored` is the run's one row.
@@ -143,12 +131,8 @@ impl Lookups {
         let repository = self.repositories.get(&run.source);
         let permalink = repository.map(|repository| file_url(repository, &run.revision, &run.file));
         let notes = self.notes_on(&run);
-        let count = |kind: NoteType| {
-            notes
-                .iter()
-                .filter(|note| note.statement.kind == kind)
-                .count()
-        };
+        let kinds = || notes.iter().map(|note| note.statement.kind);
+        let count = |wanted: NoteType| kinds().filter(|kind| *kind == wanted).count();
         let is_attached =
             |artifact: &&Artifact| notes.iter().any(|note| note.note_id == artifact.note_id);
         let [_, _, primary_statistic] = PROTOCOL_FACTS;

@@ -4,7 +4,7 @@ use chrono::Utc;
 use serde::Serialize;
 
 use super::types::{Record, Run};
-use crate::base::words::{self, count, day, short, three_digits};
+use crate::base::words::{count, day, grouped, short, three_digits};
 use crate::model::states::{Drift, Status};
 
 /// After this many days a timing may no longer hold for today's software.
@@ -49,19 +49,11 @@ fn age(run: &Run) -> Option<String> {
 }
 
 pub(super) fn citation(run: &Run, title: &str, permalink: Option<&str>) -> String {
-    let place = permalink.map_or_else(
-        || format!("{} at {}", run.source, short(&run.revision)),
-        String::from,
-    );
-    let recorded = run
-        .recorded_at
-        .map(|at| format!("recorded {}, ", day(at)))
-        .unwrap_or_default();
-    let digest = run
-        .run_digest
-        .as_ref()
-        .map(|digest| format!(" Run {digest}."))
-        .unwrap_or_default();
+    let revision = format!("{} at {}", run.source, short(&run.revision));
+    let place = permalink.unwrap_or(&revision);
+    let recorded = run.recorded_at.map(|at| format!("recorded {}, ", day(at)));
+    let digest = run.run_digest.as_ref().map(|id| format!(" Run {id}."));
+    let [recorded, digest] = [recorded, digest].map(Option::unwrap_or_default);
     let (observed, accessed) = (day(run.observed_at), day(Utc::now()));
     format!(
         "{title}. KernelBench baseline timing, {recorded}observed {observed}, {place} (accessed {accessed}).{digest}"
@@ -138,40 +130,27 @@ impl Record {
 
     pub fn headline(&self) -> String {
         let run = &self.run;
-        let time = time_words(run.status, run.mean_ms, [run.ci95_low_ns, run.ci95_high_ns]);
-        let samples = run
-            .samples
-            .filter(|_| run.status == Status::Passed)
-            .map(|samples| format!("mean of {}", count(samples, "sample")));
-        // Runs of other code are listed, but are not ranked against it.
-        let ranked = self
-            .rivals
-            .iter()
-            .filter(|rival| rival.verdict.is_some())
-            .count()
-            + 1;
-        let rank = run.rank.filter(|_| !self.is_withdrawn);
-        let rank = rank.map(|rank| match usize::try_from(rank) {
+        let mut headline = time_words(run.status, run.mean_ms, [run.ci95_low_ns, run.ci95_high_ns]);
+        if let Some(samples) = run.samples.filter(|_| run.status == Status::Passed) {
+            headline += &format!(" · mean of {}", count(samples, "sample"));
+        }
+        if let Some(rank) = run.rank.filter(|_| !self.is_withdrawn) {
+            headline += &format!(" · rank {rank}");
+            // Runs of other code are listed, but are not ranked against it.
+            let rivals = self.rivals.iter().filter(|rival| rival.verdict.is_some());
+            let ranked = rivals.count() as i64 + 1;
             // A withdrawn rival keeps its rank, but is not listed.
-            Ok(place) if place <= ranked => format!("rank {rank} of {ranked}"),
-            _ => format!("rank {rank}"),
-        });
-        [Some(time), samples, rank]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" · ")
+            if rank <= ranked {
+                headline += &format!(" of {ranked}");
+            }
+        }
+        headline
     }
 
     /// Set when `elsewhere` shows only some.
     pub fn elsewhere_note(&self) -> Option<String> {
         let others = self.elsewhere.first()?.measurements? - 1;
-        (others > self.elsewhere.len() as i64).then(|| {
-            format!(
-                "The newest {} of {}.",
-                self.elsewhere.len(),
-                words::grouped(others)
-            )
-        })
+        let shown = self.elsewhere.len() as i64;
+        (others > shown).then(|| format!("The newest {shown} of {}.", grouped(others)))
     }
 }
