@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 /// A bare number above this is no level.
@@ -192,23 +193,14 @@ pub fn level_in_file_name(name: &str) -> Option<String> {
 
 /// Every way to give the numbers their parts. Levels hold problems, and problems hold samples.
 pub fn readings(numbers: &[Number], is_in_list: bool) -> Vec<Vec<Part>> {
-    let mut readings = vec![Vec::new()];
-    for number in numbers {
-        let choices = match number.part {
-            Some(part) => vec![part],
-            // A list holds a problem's samples, so no key above it names one of them.
-            None if is_in_list => vec![Part::Level, Part::Problem],
-            None => Part::ALL.to_vec(),
-        };
-        let extended = readings.iter().flat_map(|parts: &Vec<Part>| {
-            let fitting = choices
-                .iter()
-                .filter(|part| parts.last().is_none_or(|last| last < *part));
-            fitting.map(|part| [&parts[..], &[*part]].concat())
-        });
-        readings = extended.collect();
-    }
-    readings
+    let may_be = |(number, part): (&Number, &Part)| match number.part {
+        Some(labelled) => labelled == *part,
+        // A list holds a problem's samples, so no key above it names one of them.
+        None => !is_in_list || *part != Part::Sample,
+    };
+    let all = Part::ALL.into_iter().combinations(numbers.len());
+    all.filter(|parts| numbers.iter().zip(parts).all(may_be))
+        .collect()
 }
 
 pub fn level_name(level: i64, suffix: Option<&str>) -> String {

@@ -6,6 +6,7 @@ mod sample;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use itertools::Itertools;
 use jiter::JsonValue;
 
 pub use self::config::Config;
@@ -43,6 +44,13 @@ struct RawSample<'a, 'j> {
     value: &'a JsonValue<'j>,
 }
 
+impl RawSample<'_, '_> {
+    /// If the numbers in its keys can be read as these parts.
+    fn ids(&self, parts: &[Part]) -> Option<Ids> {
+        self.stated.with(parts, &self.place.numbers)
+    }
+}
+
 /// The error is a phrase that follows the file's name. A file may hold no sample yet.
 pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
     let document = json::document(source.as_bytes())?;
@@ -53,23 +61,17 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
     collect(&document, Place::default(), &mut found)?;
 
     // Samples that lie alike are read alike, so one of them can settle what a bare number means.
-    let mut alike: BTreeMap<_, Vec<&RawSample<'_, '_>>> = BTreeMap::new();
-    for one in &found {
-        let labels: Vec<Option<Part>> =
-            one.place.numbers.iter().map(|number| number.part).collect();
-        alike
-            .entry((labels, one.place.index.is_some()))
-            .or_default()
-            .push(one);
+    let mut alike: BTreeMap<_, Vec<RawSample<'_, '_>>> = BTreeMap::new();
+    for one in found {
+        let labels = Vec::from_iter(one.place.numbers.iter().map(|number| number.part));
+        let shape = (labels, one.place.index.is_some());
+        alike.entry(shape).or_default().push(one);
     }
     let (mut samples, mut seen, mut counts) = (Vec::new(), HashSet::new(), HashMap::new());
     for group in alike.values() {
         let parts = reading(group)?;
         for one in group {
-            let ids = one
-                .stated
-                .with(&parts, &one.place.numbers)
-                .unwrap_or_default();
+            let ids = one.ids(&parts).unwrap_or_default();
             let names = &one.place.names;
             let level = ids
                 .get(Part::Level)
@@ -88,17 +90,17 @@ pub fn parse(source: &str) -> Result<Vec<Sample>, String> {
                     "has sample {sample_id} of problem {problem_id} twice; keep one"
                 ));
             }
-            let sample = Sample::read(one.value).map(|sample| Sample {
+            let path = &one.place.path;
+            let sample = Sample::read(one.value).map_err(|cause| {
+                format!("has a bad sample at {path}, for problem {problem_id}: {cause}")
+            })?;
+            samples.push(Sample {
                 level,
                 problem_id,
                 sample_id,
                 problem_name: names.problem.clone(),
                 ..sample
             });
-            let path = &one.place.path;
-            samples.push(sample.map_err(|cause| {
-                format!("has a bad sample at {path}, for problem {problem_id}: {cause}")
-            })?);
         }
     }
     Ok(samples)
@@ -126,16 +128,10 @@ fn collect<'a, 'j>(
         }
         JsonValue::Array(items) if place.index.is_none() => {
             for (index, item) in items.iter().enumerate() {
-                let path = format!("{}[{index}]", place.path);
-                collect(
-                    item,
-                    Place {
-                        path,
-                        index: Some(index),
-                        ..place.clone()
-                    },
-                    found,
-                )?;
+                let mut of_item = place.clone();
+                of_item.path += &format!("[{index}]");
+                of_item.index = Some(index);
+                collect(item, of_item, found)?;
             }
         }
         JsonValue::Object(members) if !members.is_empty() || place.index.is_none() => {
@@ -193,11 +189,11 @@ fn below(place: &Place, key: &str) -> Result<Place, String> {
 }
 
 /// The part that each number in the keys stands for.
-fn reading(group: &[&RawSample<'_, '_>]) -> Result<Vec<Part>, String> {
+fn reading(group: &[RawSample<'_, '_>]) -> Result<Vec<Part>, String> {
     let first = &group[0].place;
     let mut readings = keys::readings(&first.numbers, first.index.is_some());
     for one in group {
-        readings.retain(|parts| one.stated.with(parts, &one.place.numbers).is_some());
+        readings.retain(|parts| one.ids(parts).is_some());
         if readings.is_empty() {
             return Err(format!(
                 "has a sample at {} whose keys and fields name no problem, or disagree",
@@ -207,22 +203,14 @@ fn reading(group: &[&RawSample<'_, '_>]) -> Result<Vec<Part>, String> {
     }
     let support = |parts: &Vec<Part>| {
         let is_confirmed = |part: &&Part| group.iter().all(|one| one.stated.get(**part).is_some());
-        let has_problem_0 = |one: &&RawSample<'_, '_>| {
-            one.stated
-                .with(parts, &one.place.numbers)
-                .is_some_and(|ids| ids.get(Part::Problem) == Some(0))
-        };
+        let mut ids = group.iter().filter_map(|one| one.ids(parts));
         // Problems count from 1, and samples from 0.
-        (
-            parts.iter().filter(is_confirmed).count(),
-            !group.iter().any(has_problem_0),
-        )
+        let has_problem_0 = ids.any(|ids| ids.get(Part::Problem) == Some(0));
+        (parts.iter().filter(is_confirmed).count(), !has_problem_0)
     };
-    let best = readings.iter().map(support).max();
-    readings.retain(|parts| Some(support(parts)) == best);
+    let mut readings = readings.into_iter().max_set_by_key(support);
     if let [one, other, ..] = &readings[..] {
-        let [one, other] = [one, other]
-            .map(|parts| Vec::from_iter(parts.iter().map(Part::to_string)).join(" and "));
+        let [one, other] = [one, other].map(|parts| parts.iter().join(" and "));
         return Err(format!(
             "is ambiguous at {}: its keys may be {one}, or {other}. Spell them as in level1, problem_2 and sample_0",
             first.path
