@@ -20,7 +20,7 @@ use serde_json::{Map, Value, json};
 use self::baseline::Baseline;
 use self::error::ScoreError;
 use self::fit::{Allowed, Doubts, Fit};
-use self::results::{RESULTS_FILE, Results, Stated, Surroundings};
+use self::results::{BySample, RESULTS_FILE, Results, Stated, Surroundings};
 use self::scoring::{Counting, Entered, Figures, Scored, Scoring, Sides};
 use crate::base::error::Result;
 use crate::base::numbers::geometric_mean;
@@ -101,26 +101,16 @@ fn read_results(request: &Request<'_>) -> Result<Results> {
 }
 
 pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Score, Scoring<'a>)> {
-    let Results {
-        mut levels,
-        precision,
-        precision_from,
-        mut warnings,
-        ..
-    } = read_results(request)?;
-    let precision = &precision;
-    let mode = request.mode;
-    if levels.len() > 1 {
-        return Err(ScoreError::SeveralLevels {
-            path: request.results.into(),
-            levels: levels.into_keys().collect(),
-        }
-        .into());
+    let results = read_results(request)?;
+    let (precision, mode) = (&results.precision, request.mode);
+    if results.levels.len() > 1 {
+        let (path, levels) = (request.results.into(), results.levels.into_keys().collect());
+        return Err(ScoreError::SeveralLevels { path, levels }.into());
     }
-    let (level, samples) = levels
-        .pop_first()
-        .ok_or_else(|| ScoreError::bad_file(request.results, "holds no sample"))?;
-    let mut baseline_source = String::new();
+    let Some((level, samples)) = results.levels.first_key_value() else {
+        return Err(ScoreError::bad_file(request.results, "holds no sample").into());
+    };
+    let mut experiment = ExperimentRow::default();
     let (name, baseline_host, baseline) = match request.against {
         BaselineFrom::File(path) => (
             path.display().to_string(),
@@ -129,7 +119,7 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         ),
         BaselineFrom::Host(host) => {
             let (at, host) = select::host(&engine.dataset, &engine.snapshot, host).await?;
-            baseline_source = at.source.into();
+            experiment.baseline_source = at.source.into();
             (
                 format!("{host} ({mode}, at {})", short(&at.revision.id)),
                 Some(host.clone()),
@@ -137,54 +127,33 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
             )
         }
     };
-    let mut timings = baseline.timings(&level, mode, precision)?;
-    let eager = baseline
-        .timings(&level, Mode::EAGER.name(), precision)
-        .ok()
-        .filter(|_| mode != Mode::EAGER.name());
-    let own = timings.len();
-    timings.extend(eager.unwrap_or_default());
-    let (own, eager) = timings.split_at(own);
+    let timings = baseline.timings(level, mode, precision)?;
     let fit = Fit {
         baseline: &baseline,
-        timings: own,
-        samples: &samples,
+        timings: &timings,
+        samples,
         precision,
         withdrawn: &engine.withdrawn,
     };
-    warnings.extend(fit.check(request.allowed)?);
+    let mut warnings = [results.warnings.clone(), fit.check(request.allowed)?].concat();
 
     // Flags go by the speedup over eager, where that fits too.
-    let eager_fit = Fit {
-        timings: eager,
-        ..fit
-    };
-    let entered = if eager_fit.check(request.allowed).is_ok() {
-        &timings
-    } else {
-        own
-    };
-    let experiment = ExperimentRow {
-        level: level.clone(),
-        precision: Some(precision.to_string()),
-        precision_from: Some(precision_from.to_string()),
-        baseline_source,
-        ..ExperimentRow::default()
-    };
-    let scoring = Entered::new(&[(experiment, &samples)], entered, |_, _| None)?
+    let mut entered = timings.clone();
+    if mode != Mode::EAGER.name()
+        && let Ok(eager) = baseline.timings(level, Mode::EAGER.name(), precision)
+    {
+        let timings = &eager;
+        if (Fit { timings, ..fit }).check(request.allowed).is_ok() {
+            entered.extend(eager);
+        }
+    }
+    let scoring = Entered::new(&experiment, &results, &entered, &BySample::new())?
         .score(engine, &request.counting)
         .await?;
-    let Some(standing) = scoring
-        .standings()
-        .await?
-        .into_iter()
-        .find(|standing| standing.mode == mode)
-    else {
-        return Err(ScoreError::NoUsableBaseline {
-            baseline: name,
-            level,
-        }
-        .into());
+    let standings = scoring.standings().await?;
+    let Some(standing) = standings.into_iter().find(|row| row.mode == mode) else {
+        let (baseline, level) = (name, level.clone());
+        return Err(ScoreError::NoUsableBaseline { baseline, level }.into());
     };
     let scored = scoring.samples().await?;
     let scored: Vec<&Scored> = scored.iter().filter(|row| row.mode == mode).collect();
@@ -204,7 +173,7 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     let mut chances = scoring.pass_at_k(mode).await?;
     chances.retain(|chance| chance.most_samples > 1);
     let score = Score {
-        level,
+        level: level.clone(),
         baseline: name,
         baseline_host,
         sides: standing.sides,

@@ -15,12 +15,12 @@ pub const RESULTS_FILE: &str = "eval_results.json";
 pub const CONFIG_FILE: &str = "generation_config.yaml";
 
 /// By level, problem and sample.
-pub type KernelFiles = BTreeMap<(String, i64, i64), PathBuf>;
+pub type BySample<T> = BTreeMap<(String, i64, i64), T>;
 
 #[derive(Default)]
 pub struct Surroundings {
     pub config: Config,
-    pub kernels: KernelFiles,
+    pub kernels: BySample<PathBuf>,
 }
 
 impl Surroundings {

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array};
 use serde::{Deserialize, Serialize};
 
 use super::baseline::Timing;
-use super::results::PrecisionFrom;
+use super::results::{BySample, PrecisionFrom, Results};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::engine::{Engine, Query, Relation, query};
@@ -176,57 +176,56 @@ pub struct Entered {
     pub samples: Relation,
 }
 
+/// Rows of one of an experiment's tables.
+pub fn table_of<T: Serialize>(
+    table: Table,
+    of: &ExperimentRow,
+    rows: impl IntoIterator<Item = T>,
+) -> Result<Relation> {
+    let rows = rows.into_iter().map(|row| InExperiment {
+        source: &of.source,
+        experiment: &of.experiment,
+        row,
+    });
+    Relation::of_rows(table, &Vec::from_iter(rows))
+}
+
 impl Entered {
-    /// One experiment that is not stored. Each level's samples are in order.
+    /// One experiment that is not stored. Its levels and precision are those of `results`.
     pub fn new(
-        levels: &[(ExperimentRow, &[Sample])],
+        experiment: &ExperimentRow,
+        results: &Results,
         timings: &[Timing],
-        kernel_digest: impl Fn(&str, &Sample) -> Option<Digest>,
+        kernels: &BySample<Digest>,
     ) -> Result<Self> {
-        let (mut samples, mut baselines) = (Vec::new(), Vec::new());
-        for (
-            ExperimentRow {
-                source,
-                experiment,
-                level,
-                ..
-            },
-            of_level,
-        ) in levels
-        {
+        let (mut levels, mut samples) = (Vec::new(), Vec::new());
+        for (level, of_level) in &results.levels {
+            levels.push(ExperimentRow {
+                level: level.clone(),
+                precision: Some(results.precision.to_string()),
+                precision_from: Some(results.precision_from.to_string()),
+                ..experiment.clone()
+            });
             for of_problem in of_level.chunk_by(|a, b| a.problem_id == b.problem_id) {
                 for (index, sample) in of_problem.iter().enumerate() {
-                    let row = SampleRow {
+                    let key = (level.clone(), sample.problem_id, sample.sample_id);
+                    samples.push(SampleRow {
                         level,
                         is_first: index == 0,
-                        kernel_digest: kernel_digest(level, sample),
+                        kernel_digest: kernels.get(&key).copied(),
                         sample,
-                    };
-                    samples.push(InExperiment {
-                        source,
-                        experiment,
-                        row,
                     });
                 }
             }
-            let timings = timings.iter().filter(|timing| timing.level == *level);
-            baselines.extend(timings.map(|row| InExperiment {
-                source,
-                experiment,
-                row,
-            }));
         }
         Ok(Self {
-            experiments: Relation::of_rows(
-                Table::Experiments,
-                &Vec::from_iter(levels.iter().map(|(row, _)| row)),
-            )?,
-            baselines: Relation::of_rows(Table::Baselines, &baselines)?,
-            samples: Relation::of_rows(Table::Samples, &samples)?,
+            experiments: Relation::of_rows(Table::Experiments, &levels)?,
+            baselines: table_of(Table::Baselines, experiment, timings)?,
+            samples: table_of(Table::Samples, experiment, samples)?,
         })
     }
 
-    pub async fn score<'a>(&self, engine: &'a Engine, counting: &Counting) -> Result<Scoring<'a>> {
+    pub async fn score<'a>(self, engine: &'a Engine, counting: &Counting) -> Result<Scoring<'a>> {
         let scored = engine
             .query(&SCORED)
             .with("baselines", &self.baselines)
@@ -239,15 +238,10 @@ impl Entered {
         } else {
             &counting.only
         };
-        let ends = |end: fn(&RangeInclusive<i64>) -> &i64| {
-            Arc::new(Int64Array::from_iter_values(
-                ranges.iter().map(end).copied(),
-            )) as ArrayRef
-        };
-        let ranges = columns::batch([
-            ("low", ends(RangeInclusive::start)),
-            ("high", ends(RangeInclusive::end)),
-        ])?;
+        let low = Int64Array::from_iter_values(ranges.iter().map(|range| *range.start()));
+        let high = Int64Array::from_iter_values(ranges.iter().map(|range| *range.end()));
+        let [low, high] = [low, high].map(|ends| Arc::new(ends) as ArrayRef);
+        let ranges = columns::batch([("low", low), ("high", high)])?;
         let counted = engine
             .query(&COUNTED)
             .with("scored_samples", &scored)
@@ -258,8 +252,7 @@ impl Entered {
             .set("exclude_flagged", counting.exclude_flagged.then_some("yes"));
         Ok(Scoring {
             engine,
-            experiments: self.experiments.clone(),
-            baselines: self.baselines.clone(),
+            entered: self,
             counted: counted.result().await?,
         })
     }
@@ -267,8 +260,7 @@ impl Entered {
 
 pub struct Scoring<'a> {
     engine: &'a Engine,
-    experiments: Relation,
-    baselines: Relation,
+    pub entered: Entered,
     pub counted: Relation,
 }
 
@@ -277,8 +269,8 @@ impl Scoring<'_> {
         self.engine
             .query(&LEADERBOARD)
             .with("scored_samples", &self.counted)
-            .with("experiments", &self.experiments)
-            .with("baselines", &self.baselines)
+            .with("experiments", &self.entered.experiments)
+            .with("baselines", &self.entered.baselines)
             .rows()
             .await
     }
@@ -293,16 +285,12 @@ impl Scoring<'_> {
 
     /// By level, mode and experiment, and then by threshold.
     pub async fn fast_p(&self, thresholds: &[f64]) -> Result<Vec<Share>> {
-        let thresholds = columns::batch([(
-            "p",
-            Arc::new(Float64Array::from(thresholds.to_vec())) as ArrayRef,
-        )])?;
-        let query = self
-            .engine
+        let thresholds: ArrayRef = Arc::new(Float64Array::from(thresholds.to_vec()));
+        let thresholds = Relation::of_batch(columns::batch([("p", thresholds)])?)?;
+        self.engine
             .query(&FAST_P)
-            .with("scored_samples", &self.counted);
-        query
-            .with("thresholds", &Relation::of_batch(thresholds)?)
+            .with("scored_samples", &self.counted)
+            .with("thresholds", &thresholds)
             .rows()
             .await
     }

@@ -13,7 +13,7 @@ use super::report::{ExperimentReport, Outcome};
 use crate::analysis::score::baseline::{Baseline, Timing};
 use crate::analysis::score::fit::Fit;
 use crate::analysis::score::results::{PrecisionFrom, RESULTS_FILE, Results, Surroundings};
-use crate::analysis::score::scoring::{Counting, Entered};
+use crate::analysis::score::scoring::{Counting, Entered, table_of};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::secrets::redact_for_publishing;
@@ -21,10 +21,9 @@ use crate::base::time;
 use crate::base::words::count;
 use crate::dataset::select::Selected;
 use crate::dataset::{Draft, Experiment, FixedBaseline, TableFiles};
-use crate::engine::{Engine, Query, Relation, query};
-use crate::parse::eval::Sample;
+use crate::engine::{Engine, Query, query};
 use crate::tables::Table;
-use crate::tables::rows::{ExperimentRow, InExperiment};
+use crate::tables::rows::ExperimentRow;
 
 const SAMPLES: Query = query!("tables/samples");
 
@@ -130,32 +129,18 @@ impl<'a> Ingest<'a> {
             return Ok(None);
         }
 
-        let row = |level: &String| ExperimentRow {
+        let row = ExperimentRow {
             source: self.source.into(),
             experiment: report.experiment.clone(),
-            level: level.clone(),
-            model: model.clone(),
-            precision: Some(results.precision.to_string()),
-            precision_from: Some(results.precision_from.to_string()),
-            backend: config.backend.clone(),
+            model,
+            backend: config.backend,
             baseline_source: at.source.into(),
             baseline_host: host.clone(),
             baseline_revision: at.revision.id.clone(),
             ingested_at: time::now(),
+            ..ExperimentRow::default()
         };
-        let levels = Vec::from_iter(
-            results
-                .levels
-                .iter()
-                .map(|(level, samples)| (row(level), &samples[..])),
-        );
-        let kernel_digest = |level: &str, sample: &Sample| {
-            kernels
-                .digests
-                .get(&(level.into(), sample.problem_id, sample.sample_id))
-                .copied()
-        };
-        let scoring = Entered::new(&levels, &timings, kernel_digest)?
+        let scoring = Entered::new(&row, &results, &timings, &kernels.digests)?
             .score(engine, &Counting::default())
             .await?;
         let scored = scoring.samples().await?;
@@ -194,7 +179,6 @@ impl<'a> Ingest<'a> {
                 timing.caveats = (!caveats.is_empty()).then(|| caveats.join(". "));
             }
         }
-        let entered = Entered::new(&levels, &timings, kernel_digest)?;
         report.warnings = warnings;
         if self.is_strict && !report.warnings.is_empty() {
             return Err(EvalsError::Strict {
@@ -205,28 +189,25 @@ impl<'a> Ingest<'a> {
 
         let samples = engine
             .query(&SAMPLES)
-            .with("stored_samples", &entered.samples)
+            .with("stored_samples", &scoring.entered.samples)
             .with("scored_samples", &scoring.counted)
             .result()
             .await?;
-        let (source, experiment) = (self.source, &*report.experiment);
-        let code = kernels.code.iter().map(|(digest, code)| InExperiment {
-            source,
-            experiment,
-            row: KernelRow {
-                kernel_digest: *digest,
-                code,
-            },
+        let code = kernels.code.iter().map(|(digest, code)| KernelRow {
+            kernel_digest: *digest,
+            code,
         });
-        let code = Relation::of_rows(Table::Kernels, &Vec::from_iter(code))?;
-        let tables = self
-            .write([
-                (Table::Experiments, &entered.experiments),
-                (Table::Baselines, &entered.baselines),
-                (Table::Samples, &samples),
-                (Table::Kernels, &code),
-            ])
-            .await?;
+        let baselines = table_of(Table::Baselines, &row, &timings)?;
+        let mut tables = TableFiles::default();
+        for (table, rows) in [
+            (Table::Experiments, scoring.entered.experiments),
+            (Table::Baselines, baselines),
+            (Table::Samples, samples),
+            (Table::Kernels, table_of(Table::Kernels, &row, code)?),
+        ] {
+            let batch = engine.batch_of(table, &rows).await?;
+            tables.set(table, vec![self.draft.write(table, &batch).await?]);
+        }
         report.outcome = if stored.is_some() {
             Outcome::Replaced
         } else {
@@ -262,16 +243,14 @@ impl<'a> Ingest<'a> {
             .await?;
         let mut has = Vec::new();
         for (level, samples) in &results.levels {
-            has.extend(samples.iter().map(|sample| {
-                SampleFacts {
+            for sample in samples {
+                let key = (level.clone(), sample.problem_id, sample.sample_id);
+                has.push(SampleFacts {
                     level: level.clone(),
                     problem_id: sample.problem_id,
-                    kernel_digest: kernels
-                        .digests
-                        .get(&(level.clone(), sample.problem_id, sample.sample_id))
-                        .copied(),
-                }
-            }));
+                    kernel_digest: kernels.digests.get(&key).copied(),
+                });
+            }
         }
         for ((noun, has), (_, had)) in sizes(&has).into_iter().zip(sizes(&had)) {
             if has < had {
@@ -293,21 +272,6 @@ impl<'a> Ingest<'a> {
         };
         let revision = newest.state.revision(&stored.baseline.revision)?;
         (revision.recipe != stored.baseline.recipe).then_some(Selected { revision, ..newest })
-    }
-
-    async fn write(&self, tables: [(Table, &Relation); 4]) -> Result<TableFiles> {
-        let mut files = TableFiles::default();
-        for (table, rows) in tables {
-            files.set(
-                table,
-                vec![
-                    self.draft
-                        .write(table, &self.engine.batch_of(table, rows).await?)
-                        .await?,
-                ],
-            );
-        }
-        Ok(files)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::error::EvalsError;
-use crate::analysis::score::results::{CONFIG_FILE, KernelFiles, RESULTS_FILE};
+use crate::analysis::score::results::{BySample, CONFIG_FILE, RESULTS_FILE};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, Error, Result};
 use crate::base::words::some_of;
@@ -146,14 +146,13 @@ fn holds_results(hidden: &Path) -> bool {
 
 #[derive(Default)]
 pub struct Kernels {
-    /// By level, problem and sample.
-    pub digests: BTreeMap<(String, i64, i64), Digest>,
+    pub digests: BySample<Digest>,
     pub code: BTreeMap<Digest, String>,
     pub warnings: Vec<String>,
 }
 
 impl Kernels {
-    pub fn read(files: &KernelFiles) -> Result<Self> {
+    pub fn read(files: &BySample<PathBuf>) -> Result<Self> {
         let (mut kernels, mut total) = (Self::default(), 0);
         for (sample, path) in files.iter().filter(|(_, path)| path.is_file()) {
             let name = own_name(path);
