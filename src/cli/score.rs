@@ -165,12 +165,9 @@ impl Arguments {
     }
 }
 
-fn share(value: &serde_json::Value) -> String {
-    format!("{:.3}", value.as_f64().unwrap_or_default())
-}
-
 fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
     let figures = &score.figures;
+    let (problems, evaluated, timed) = (figures.problems, figures.evaluated, figures.timed);
     let which = if counting.evaluated {
         "a passed baseline and a result"
     } else {
@@ -184,68 +181,42 @@ fn write(page: &mut Page, score: &Score, counting: &Counting) -> Result<()> {
     let noise = match figures.within_noise {
         0 => String::new(),
         1 => "; 1 is within the noise".into(),
-        all if all == figures.timed => format!("; all {all} are within the noise"),
-        some => format!("; {some} of {} are within the noise", figures.timed),
+        all if all == timed => format!("; all {all} are within the noise"),
+        some => format!("; {some} of {timed} are within the noise"),
     };
+    let problems = format!("{problems} with {which}, the denominator of every share");
+    let evaluated = format!("{evaluated} (a missing result counts as incorrect)");
+    let geomean = times(figures.geomean_speedup);
+    let speedup = format!("{geomean}, the geometric mean of {timed} correct and timed");
+    let (fast_1, low, high) = (figures.fast_1, figures.fast_1_low, figures.fast_1_high);
+    let fast_1 = format!("{fast_1:.3} ({low:.3} to {high:.3}){noise}");
+    let unflagged = format!("without them, fast_1 is {:.3}", figures.fast_1_unflagged);
     page.title(format!("{} against {}", score.level, score.baseline))?;
     page.caveats(&score.caveats)?;
     page.facts(&[
         ("samples", score.sides.of_samples()),
         ("baseline", score.sides.of_baseline()),
-        (
-            "problems",
-            format!(
-                "{} with {which}, the denominator of every share",
-                figures.problems
-            ),
-        ),
-        (
-            "evaluated",
-            format!(
-                "{} (a missing result counts as incorrect)",
-                figures.evaluated
-            ),
-        ),
+        ("problems", problems),
+        ("evaluated", evaluated),
         ("compiled", figures.compiled.to_string()),
         ("correct", format!("{}{flagged}", figures.correct)),
-        (
-            "speedup",
-            format!(
-                "{}, the geometric mean of {} correct and timed",
-                times(figures.geomean_speedup),
-                figures.timed
-            ),
-        ),
-        (
-            "fast_1",
-            format!(
-                "{:.3} ({:.3} to {:.3}){noise}",
-                figures.fast_1, figures.fast_1_low, figures.fast_1_high
-            ),
-        ),
-        (
-            "flagged",
-            format!(
-                "{}; without them, fast_1 is {:.3}",
-                figures.flagged, figures.fast_1_unflagged
-            ),
-        ),
+        ("speedup", speedup),
+        ("fast_1", fast_1),
+        ("flagged", format!("{}; {unflagged}", figures.flagged)),
     ])?;
     page.heading("Share whose first sample is correct and more than p times as fast")?;
     let mut grid = Grid::new(&[">p", ">fast_p"]);
     for (p, value) in &score.fast_p {
-        grid.row([p.clone(), share(value)]);
+        let share = value.as_f64().unwrap_or_default();
+        grid.row([p.clone(), format!("{share:.3}")]);
     }
     page.grid(&grid)?;
     if !score.pass_at_k.is_empty() {
         page.heading("Chance that one of k is correct, over the problems that have k samples")?;
         let mut grid = Grid::new(&[">k", ">pass@k", ">problems"]);
         for (k, chance) in &score.pass_at_k {
-            grid.row([
-                k.clone(),
-                share(chance),
-                score.pass_at_k_problems[k].to_string(),
-            ]);
+            let problems = score.pass_at_k_problems[k];
+            grid.row([k.to_string(), format!("{chance:.3}"), problems.to_string()]);
         }
         page.grid(&grid)?;
         page.line(format!(

@@ -63,9 +63,9 @@ pub struct Score {
     /// The most that any problem has.
     pub samples_per_problem: i64,
     /// Empty with one sample for each problem.
-    pub pass_at_k: Map<String, Value>,
+    pub pass_at_k: BTreeMap<i64, f64>,
     /// How many problems each of those is the mean of.
-    pub pass_at_k_problems: Map<String, Value>,
+    pub pass_at_k_problems: BTreeMap<i64, i64>,
     pub speedups_over_10: Vec<Scored>,
     pub flagged_samples: Vec<Scored>,
     /// Each problem's first sample.
@@ -77,24 +77,15 @@ pub struct Score {
 
 fn read_results(request: &Request<'_>) -> Result<Results> {
     let path = request.results;
+    let (mut surroundings, mut unread) = (Surroundings::default(), None);
     // A file of another name need not belong to the folder that it lies in.
-    let folder = path
-        .parent()
-        .filter(|_| path.ends_with(RESULTS_FILE) && path.is_file());
-    let surroundings = folder.map(|folder| {
-        Surroundings::read(if folder == Path::new("") {
-            Path::new(".")
-        } else {
-            folder
-        })
-    });
-    let (surroundings, unread) = match surroundings.transpose() {
-        Ok(surroundings) => (surroundings.unwrap_or_default(), None),
-        Err(error) => (
-            Surroundings::default(),
-            Some(format!("{error}, so the folder was not checked")),
-        ),
-    };
+    if path.ends_with(RESULTS_FILE) && path.is_file() {
+        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        match Surroundings::read(folder.unwrap_or(Path::new("."))) {
+            Ok(found) => surroundings = found,
+            Err(error) => unread = Some(format!("{error}, so the folder was not checked")),
+        }
+    }
     let mut results = Results::read(path, &surroundings, &request.stated)?;
     results.warnings.extend(unread);
     Ok(results)
@@ -165,39 +156,29 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
     let speedup = |row: &Scored| row.speedup.unwrap_or_default();
     speedups_over_10.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
 
-    let shares = scoring
-        .fast_p(&THRESHOLDS)
-        .await?
-        .into_iter()
-        .filter(|share| share.mode == mode);
+    let mut shares = scoring.fast_p(&THRESHOLDS).await?;
+    shares.retain(|share| share.mode == mode);
     let mut chances = scoring.pass_at_k(mode).await?;
     chances.retain(|chance| chance.most_samples > 1);
+    let mut caveats = warnings.clone();
+    caveats.extend(fit.assumption());
+    caveats.extend(known_faults(&scored));
     let score = Score {
         level: level.clone(),
         baseline: name,
         baseline_host,
         sides: standing.sides,
-        caveats: warnings
-            .iter()
-            .cloned()
-            .chain(fit.assumption())
-            .chain(known_faults(&scored))
-            .collect(),
+        caveats,
         figures: standing.figures,
         geomean_speedup_all_samples: geometric_mean(scored.iter().filter_map(|row| row.speedup)),
         doubts: fit.doubts(),
         fast_p: shares
+            .iter()
             .map(|share| (share.p.to_string(), json!(share.share)))
             .collect(),
         samples_per_problem: chances.first().map_or(1, |chance| chance.most_samples),
-        pass_at_k: chances
-            .iter()
-            .map(|chance| (chance.k.to_string(), json!(chance.chance)))
-            .collect(),
-        pass_at_k_problems: chances
-            .iter()
-            .map(|chance| (chance.k.to_string(), json!(chance.problems)))
-            .collect(),
+        pass_at_k: chances.iter().map(|row| (row.k, row.chance)).collect(),
+        pass_at_k_problems: chances.iter().map(|row| (row.k, row.problems)).collect(),
         speedups_over_10,
         flagged_samples: those(|row| row.flags.is_some()),
         speedups: those(|row| row.is_first),
@@ -214,11 +195,8 @@ fn known_faults(scored: &[&Scored]) -> Vec<String> {
         }
     }
     let caveat = |(fault, ids): (&str, Vec<i64>)| {
-        format!(
-            "{} with the known fault {fault}: {}",
-            count(ids.len(), "problem"),
-            some_of(&ids, 10)
-        )
+        let (problems, ids) = (count(ids.len(), "problem"), some_of(&ids, 10));
+        format!("{problems} with the known fault {fault}: {ids}")
     };
     by_fault.into_iter().map(caveat).collect()
 }
