@@ -66,18 +66,28 @@ impl Fit<'_> {
             .filter(|timing| timing.is_usable() && !self.is_withdrawn(timing))
     }
 
+    fn count_usable(&self, is_counted: impl Fn(&Timing) -> bool) -> usize {
+        self.usable().filter(|timing| is_counted(timing)).count()
+    }
+
+    fn resized(&self) -> usize {
+        self.count_usable(|timing| timing.drift == Drift::Inputs)
+    }
+
+    /// The usable timings, by their problem's number.
+    fn by_id(&self) -> HashMap<i64, &Timing> {
+        self.usable()
+            .filter_map(|timing| Some((timing.problem_id?, timing)))
+            .collect()
+    }
+
     /// The samples that get a speedup, each with its baseline.
     fn pairs(&self) -> Vec<(&Sample, &Timing)> {
-        let by_id: HashMap<_, _> = self
-            .usable()
-            .map(|timing| (timing.problem_id, timing))
-            .collect();
-        let timed = self
-            .samples
+        let by_id = self.by_id();
+        self.samples
             .iter()
-            .filter(|sample| sample.correct && sample.runtime_ms.is_some());
-        timed
-            .filter_map(|sample| Some((sample, *by_id.get(&Some(sample.problem_id))?)))
+            .filter(|sample| sample.correct && sample.runtime_ms.is_some())
+            .filter_map(|sample| Some((sample, *by_id.get(&sample.problem_id)?)))
             .collect()
     }
 
@@ -98,15 +108,12 @@ impl Fit<'_> {
     }
 
     /// Samples are joined by number, and KernelBench has given some numbers to other problems since.
-    fn check_problems(&self) -> Result<()> {
+    fn check_problems(&self) -> Result<(), ScoreError> {
         let letters = |name: &str| names::slug(&names::problem_title(name)).replace('-', "");
-        let by_id: HashMap<_, _> = self
-            .usable()
-            .map(|timing| (timing.problem_id, timing))
-            .collect();
+        let by_id = self.by_id();
         for sample in self.samples {
             if let Some(name) = &sample.problem_name
-                && let Some(timing) = by_id.get(&Some(sample.problem_id))
+                && let Some(timing) = by_id.get(&sample.problem_id)
                 && letters(&format!("0_{name}")) != letters(&timing.problem)
             {
                 return Err(ScoreError::OtherProblem {
@@ -114,26 +121,20 @@ impl Fit<'_> {
                     name: name.clone(),
                     baseline: self.baseline.name.clone(),
                     problem: format!("{}/{}", timing.level, timing.problem),
-                }
-                .into());
+                });
             }
         }
         Ok(())
     }
 
-    fn check_inputs(&self, allowed: Allowed) -> Result<()> {
-        let all = self.usable().count();
-        let resized = self
-            .usable()
-            .filter(|timing| timing.drift == Drift::Inputs)
-            .count();
-        if 2 * resized > all && !allowed.other_inputs {
+    fn check_inputs(&self, allowed: Allowed) -> Result<(), ScoreError> {
+        let (resized, problems) = (self.resized(), self.usable().count());
+        if 2 * resized > problems && !allowed.other_inputs {
             return Err(ScoreError::OtherInputs {
                 baseline: self.baseline.name.clone(),
                 resized,
-                problems: all,
-            }
-            .into());
+                problems,
+            });
         }
         Ok(())
     }
@@ -144,7 +145,7 @@ impl Fit<'_> {
         own == other || (may_be_any_amd && own.starts_with("AMD") && other.starts_with("AMD"))
     }
 
-    fn check_hardware(&self, allowed: Allowed) -> Result<Option<String>> {
+    fn check_hardware(&self, allowed: Allowed) -> Result<Option<String>, ScoreError> {
         let mut gpus = self.pairs().into_iter().filter_map(|(sample, timing)| {
             sample.hardware.as_deref().zip(timing.hardware.as_deref())
         });
@@ -155,15 +156,14 @@ impl Fit<'_> {
             return Err(ScoreError::OtherHardware {
                 samples: own.into(),
                 baseline: other.into(),
-            }
-            .into());
+            });
         }
         Ok(Some(format!(
             "the samples ran on {own} but the baseline on {other}, so speedups mix kernel and hardware"
         )))
     }
 
-    fn check_precision(&self, allowed: Allowed) -> Result<Option<String>> {
+    fn check_precision(&self, allowed: Allowed) -> Result<Option<String>, ScoreError> {
         let own = self.precision.name();
         let mut others = self
             .pairs()
@@ -176,8 +176,7 @@ impl Fit<'_> {
             return Err(ScoreError::OtherPrecision {
                 samples: own.into(),
                 baseline: other.into(),
-            }
-            .into());
+            });
         }
         Ok(Some(format!(
             "the samples are {own} but the baseline is {other}, so speedups mix kernel and precision"
@@ -193,22 +192,13 @@ impl Fit<'_> {
         };
         let mut warnings = BTreeSet::new();
         for (sample, timing) in self.pairs() {
-            let (own, other) = (sample.conditions.clone().or(&usual), timing.protocol());
-            for difference in own
-                .differences_to(&other)
-                .into_iter()
-                .filter(Difference::is_of_protocol)
-            {
-                let (fact, own, other) = (
-                    difference.fact,
-                    difference.old.unwrap_or_default(),
-                    difference.new.unwrap_or_default(),
-                );
-                let is_stated = sample
-                    .conditions
-                    .facts()
-                    .iter()
-                    .any(|(name, value)| *name == fact && value.is_some());
+            let stated = sample.conditions.facts();
+            let assumed = sample.conditions.clone().or(&usual);
+            let mut differences = assumed.differences_to(&timing.protocol());
+            differences.retain(Difference::is_of_protocol);
+            for Difference { fact, old, new } in differences {
+                let (own, other) = (old.unwrap_or_default(), new.unwrap_or_default());
+                let is_stated = !stated.contains(&(fact, None));
                 let whose = if is_stated {
                     "the samples have"
                 } else {
@@ -224,47 +214,22 @@ impl Fit<'_> {
 
     /// The user asked for this, so it is no warning, but a reader of the score should know it.
     pub fn assumption(&self) -> Option<String> {
-        let assumed = self
-            .usable()
-            .filter(|timing| timing.is_precision_assumed)
-            .count();
-        (assumed > 0).then(|| {
-            format!(
-                "{} with no stated precision, taken as fp32",
-                count(assumed, "baseline")
-            )
-        })
+        let assumed = self.count_usable(|timing| timing.is_precision_assumed);
+        let baselines = count(assumed, "baseline");
+        (assumed > 0).then(|| format!("{baselines} with no stated precision, taken as fp32"))
     }
 
     pub fn doubts(&self) -> Doubts {
-        let ids: BTreeSet<i64> = self
-            .usable()
-            .filter_map(|timing| timing.problem_id)
-            .collect();
+        let by_id = self.by_id();
+        let is_unnamed = |gpu: &Option<String>| gpu.as_deref().is_none_or(hardware::is_generic);
+        let timed = self.pairs().into_iter().map(|(sample, _)| sample);
+        let ids = self.samples.iter().map(|sample| sample.problem_id);
         Doubts {
-            drifted_baselines: self
-                .usable()
-                .filter(|timing| timing.drift.has_changed())
-                .count(),
-            assumed_baselines: self
-                .usable()
-                .filter(|timing| timing.drift == Drift::Unknown)
-                .count(),
-            samples_without_hardware: self
-                .pairs()
-                .iter()
-                .filter(|(sample, _)| sample.hardware.as_deref().is_none_or(hardware::is_generic))
-                .count(),
-            baselines_without_hardware: self
-                .usable()
-                .filter(|timing| timing.hardware.as_deref().is_none_or(hardware::is_generic))
-                .count(),
-            without_baseline: self
-                .samples
-                .iter()
-                .map(|sample| sample.problem_id)
-                .filter(|id| !ids.contains(id))
-                .collect(),
+            drifted_baselines: self.count_usable(|timing| timing.drift.has_changed()),
+            assumed_baselines: self.count_usable(|timing| timing.drift == Drift::Unknown),
+            samples_without_hardware: timed.filter(|sample| is_unnamed(&sample.hardware)).count(),
+            baselines_without_hardware: self.count_usable(|timing| is_unnamed(&timing.hardware)),
+            without_baseline: ids.filter(|id| !by_id.contains_key(id)).collect(),
         }
     }
 
@@ -281,15 +246,9 @@ impl Fit<'_> {
                 unusable.push(timing.problem.clone());
             }
         }
-        let resized = self
-            .usable()
-            .filter(|timing| timing.drift == Drift::Inputs)
-            .count();
-        let stalled = self
-            .pairs()
-            .into_iter()
-            .map(|(_, timing)| timing)
-            .filter(|timing| has_stalled(timing));
+        let resized = self.resized();
+        let paired = self.pairs().into_iter().map(|(_, timing)| timing);
+        let stalled = paired.filter(|timing| has_stalled(timing));
         let stalled: BTreeSet<&String> = stalled.map(|timing| &timing.problem).collect();
         let late_starts = scored
             .iter()
