@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::error::ScoreError;
@@ -105,9 +106,9 @@ impl Baseline {
     /// Its conditions are found as `run` would find them.
     pub fn of_file(path: &Path, mode: &str, assume_fp32: bool) -> Result<Self> {
         let name = path.display().to_string();
-        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES)
-            .map_err(|cause| ScoreError::bad_file(path, cause))?;
-        let source = text::decode(&bytes).map_err(|cause| ScoreError::bad_file(path, cause))?;
+        let bad_file = |cause: String| ScoreError::bad_file(path, cause);
+        let bytes = text::read_bytes(path, limits::TIMING_FILE_BYTES).map_err(bad_file)?;
+        let source = text::decode(&bytes).map_err(bad_file)?;
         let file = timing::parse(&source, &mut FileFindings::new(""))
             .map_err(|cause| ScoreError::bad_file(path, cause))?;
         let in_name = Precision::ending(&path.file_stem().unwrap_or_default().to_string_lossy())
@@ -121,12 +122,8 @@ impl Baseline {
             .or(&host_file_beside(path)?);
         let mut timings = Vec::new();
         for (level, problems) in file.levels {
-            for timing::Timed {
-                problem,
-                problem_id,
-                entry,
-            } in problems
-            {
+            for timed in problems {
+                let entry = timed.entry;
                 let conditions = entry.stated.unwrap_or_default().or(&of_file);
                 let is_precision_assumed = assume_fp32 && !conditions.has_precision();
                 let fp32 = (conditions.as_written || assume_fp32).then_some(Precision::Fp32);
@@ -135,8 +132,8 @@ impl Baseline {
                 timings.push(Timing {
                     level: level.clone(),
                     mode: mode.into(),
-                    problem_id,
-                    problem,
+                    problem_id: timed.problem_id,
+                    problem: timed.problem,
                     status: entry.status,
                     mean_ms: entry.numbers.mean,
                     std_ms: entry.numbers.std,
@@ -172,20 +169,15 @@ impl Baseline {
     }
 
     /// The modes that have a level.
-    pub fn modes(&self, level: &str) -> Result<BTreeSet<&str>> {
-        let modes: BTreeSet<&str> = self
-            .timings
-            .iter()
-            .filter(|row| row.level == level)
-            .map(|row| &*row.mode)
-            .collect();
+    pub fn modes(&self, level: &str) -> Result<BTreeSet<&str>, ScoreError> {
+        let in_level = self.timings.iter().filter(|row| row.level == level);
+        let modes: BTreeSet<&str> = in_level.map(|row| &*row.mode).collect();
         if modes.is_empty() {
             return Err(ScoreError::NoSuchLevel {
                 baseline: self.name.clone(),
                 level: level.into(),
                 levels: self.timings.iter().map(|row| row.level.clone()).collect(),
-            }
-            .into());
+            });
         }
         Ok(modes)
     }
@@ -194,43 +186,28 @@ impl Baseline {
     pub fn timings(&self, level: &str, mode: &str, precision: &Precision) -> Result<Vec<Timing>> {
         let modes = self.modes(level)?;
         if !modes.contains(mode) {
-            return Err(ScoreError::NoSuchMode {
+            return Err(Error::from(ScoreError::NoSuchMode {
                 baseline: self.name.clone(),
                 level: level.into(),
                 mode: mode.into(),
                 modes: modes.into_iter().map(String::from).collect(),
-            }
-            .into());
+            }));
         }
-        let wanted = Some(precision.name());
-        let all = || {
-            self.timings
-                .iter()
-                .filter(|row| row.level == level && row.mode == mode)
-        };
-        let in_wanted: BTreeSet<&String> = all()
-            .filter(|row| row.precision.as_deref() == wanted)
-            .map(|row| &row.problem)
-            .collect();
-        let chosen: Vec<Timing> = all()
-            .filter(|row| row.precision.as_deref() == wanted || !in_wanted.contains(&row.problem))
-            .cloned()
-            .collect();
-        let mut seen = BTreeSet::new();
-        match chosen
-            .iter()
-            .filter(|row| row.is_usable())
-            .filter_map(|row| row.problem_id)
-            .find(|id| !seen.insert(*id))
-        {
-            Some(id) => Err(ScoreError::DuplicateProblemId {
+        let is_wanted = |row: &Timing| row.precision.as_deref() == Some(precision.name());
+        let in_level = self.timings.iter().filter(|row| row.level == level);
+        let all = in_level.filter(|row| row.mode == mode);
+        let wanted = all.clone().filter(|row| is_wanted(row));
+        let in_wanted: BTreeSet<&String> = wanted.map(|row| &row.problem).collect();
+        let chosen = all.filter(|row| is_wanted(row) || !in_wanted.contains(&row.problem));
+        let usable = chosen.clone().filter(|row| row.is_usable());
+        if let Some(id) = usable.filter_map(|row| row.problem_id).duplicates().next() {
+            return Err(Error::from(ScoreError::DuplicateProblemId {
                 baseline: self.name.clone(),
                 level: level.into(),
                 id,
-            }
-            .into()),
-            None => Ok(chosen),
+            }));
         }
+        Ok(chosen.cloned().collect())
     }
 }
 

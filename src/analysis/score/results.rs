@@ -63,13 +63,8 @@ impl Surroundings {
             if !has_number_of(level, in_name)
                 || stated.iter().any(|other| !has_number_of(other, in_name))
             {
-                let others = some_of(
-                    asked
-                        .into_iter()
-                        .chain(stated)
-                        .filter(|other| *other != in_name),
-                    4,
-                );
+                let named = asked.into_iter().chain(stated);
+                let others = some_of(named.filter(|other| *other != in_name), 4);
                 return Err(format!(
                     "has {in_name} in its name, not {others}; rename it if that is wrong"
                 ));
@@ -159,49 +154,37 @@ impl Results {
         stated: &Stated,
     ) -> Result<Self, String> {
         let source = text::read(path, limits::EVAL_FILE_BYTES)?;
-        let (labelled, bare): (Vec<Sample>, Vec<Sample>) = eval::parse(&source)?
-            .into_iter()
-            .partition(|sample| sample.level.is_some());
-        let (mut levels, mut warnings) = (BTreeMap::<String, Vec<Sample>>::new(), Vec::new());
-        if let (Some(_), Some(bare)) = (labelled.first(), bare.first()) {
-            return Err(format!(
-                "states the level of some samples, but not for problem {}",
-                bare.problem_id
-            ));
-        }
+        let mut samples = eval::parse(&source)?;
         let in_name =
             eval::level_in_file_name(&path.file_name().unwrap_or_default().to_string_lossy());
-        if !bare.is_empty() {
-            levels.insert(
-                surroundings.level(stated.level.as_deref(), in_name.as_deref(), &mut warnings)?,
-                bare,
-            );
+        let (mut unstated, mut warnings) = (String::new(), Vec::new());
+        if let Some(bare) = samples.iter().find(|sample| sample.level.is_none()) {
+            if samples.iter().any(|sample| sample.level.is_some()) {
+                return Err(format!(
+                    "states the level of some samples, but not for problem {}",
+                    bare.problem_id
+                ));
+            }
+            let asked = stated.level.as_deref();
+            unstated = surroundings.level(asked, in_name.as_deref(), &mut warnings)?;
         }
-        for sample in labelled {
-            levels
-                .entry(sample.level.clone().unwrap_or_default())
-                .or_default()
-                .push(sample);
+        samples.sort_by_key(|sample| (sample.problem_id, sample.sample_id));
+        let mut levels = BTreeMap::<String, Vec<Sample>>::new();
+        for sample in samples {
+            let level = sample.level.as_ref().unwrap_or(&unstated).clone();
+            levels.entry(level).or_default().push(sample);
         }
+        let listed = some_of(levels.keys(), 8);
         if let Some(in_name) = in_name.filter(|_| !levels.is_empty())
             && !levels.keys().any(|level| has_number_of(level, &in_name))
         {
-            return Err(format!(
-                "has {in_name} in its name, but holds {}",
-                some_of(levels.keys(), 8)
-            ));
+            return Err(format!("has {in_name} in its name, but holds {listed}"));
         }
         if let Some(asked) = stated.level.as_ref().filter(|_| !levels.is_empty()) {
             if !levels.contains_key(asked) {
-                return Err(format!(
-                    "has no {asked}; it has {}",
-                    some_of(levels.keys(), 8)
-                ));
+                return Err(format!("has no {asked}; it has {listed}"));
             }
             levels.retain(|level, _| level == asked);
-        }
-        for samples in levels.values_mut() {
-            samples.sort_by_key(|sample| (sample.problem_id, sample.sample_id));
         }
         let samples: Vec<&Sample> = levels.values().flatten().collect();
         let (precision, precision_from) = precision(
