@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::words::{count, short, some_of};
 use crate::engine::{Engine, Query, Relation, query};
 use crate::tables::Table;
-use crate::tables::rows::ExperimentRow;
+use crate::tables::rows::{self, ExperimentRow};
 
 const EXPERIMENTS: Query<StoredExperiment> = query!("commands/score/experiments");
 
@@ -23,6 +23,12 @@ struct StoredExperiment {
     /// Baselines that timed other inputs than their module had when the experiment was ingested.
     resized: i64,
     withdrawn: i64,
+}
+
+impl StoredExperiment {
+    fn is(&self, source: &str, experiment: &str, level: &str) -> bool {
+        self.source == source && self.experiment == experiment && self.level == level
+    }
 }
 
 #[derive(Default)]
@@ -54,15 +60,10 @@ impl Leaderboard {
             (&row.source, &row.experiment, &row.level, &row.mode)
                 == (&share.source, &share.experiment, &share.level, &share.mode)
         });
-        match row {
-            Some(row) => format!(
-                "{name} ({}): {}",
-                row.level,
-                row.sides
-                    .caption(&row.baseline_host, row.caveats.as_deref())
-            ),
-            None => name,
-        }
+        let Some(row) = row else { return name };
+        let caveats = row.caveats.as_deref();
+        let setting = row.sides.caption(&row.baseline_host, caveats);
+        format!("{name} ({}): {setting}", row.level)
     }
 
     /// With its source, if another source has an experiment of that name.
@@ -90,23 +91,17 @@ async fn chosen(engine: &Engine, filter: &Filter) -> Result<Vec<StoredExperiment
         .collect();
     let matches =
         |pattern: &String, row: &StoredExperiment| WildMatch::new(pattern).matches(&row.experiment);
-    listed.retain(|row| {
-        filter
-            .source
-            .as_ref()
-            .is_none_or(|source| *source == row.source)
-            && filter
-                .level
-                .as_ref()
-                .is_none_or(|level| *level == row.level)
-            && (filter.experiments.is_empty()
-                || filter
-                    .experiments
-                    .iter()
-                    .any(|pattern| matches(pattern, row)))
-    });
-    let unmatched = filter
-        .experiments
+    if let Some(source) = &filter.source {
+        listed.retain(|row| row.source == *source);
+    }
+    if let Some(level) = &filter.level {
+        listed.retain(|row| row.level == *level);
+    }
+    let patterns = &filter.experiments;
+    if !patterns.is_empty() {
+        listed.retain(|row| patterns.iter().any(|pattern| matches(pattern, row)));
+    }
+    let unmatched = patterns
         .iter()
         .find(|pattern| !listed.iter().any(|row| matches(pattern, row)));
     if listed.is_empty() || unmatched.is_some() {
@@ -122,27 +117,14 @@ pub async fn leaderboard<'a>(
     counting: &Counting,
 ) -> Result<(Leaderboard, Scoring<'a>)> {
     let listed = chosen(engine, filter).await?;
-    let is_listed = |row: &ExperimentRow| {
-        listed.iter().any(|one| {
-            (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
-        })
-    };
-    let mut experiments = Vec::new();
-    for experiment in engine
-        .snapshot
-        .evals
-        .values()
-        .flat_map(|source| source.experiments.values())
-    {
-        experiments.extend(
-            engine
-                .dataset
-                .rows(&experiment.tables, Table::Experiments)
-                .await?
-                .into_iter()
-                .filter(is_listed),
-        );
-    }
+    let stored = engine.relation("experiments").await?;
+    let stored = engine.batch_of(Table::Experiments, &stored).await?;
+    let mut experiments: Vec<ExperimentRow> = rows::from_batch(&stored)?;
+    experiments.retain(|row| {
+        listed
+            .iter()
+            .any(|one| one.is(&row.source, &row.experiment, &row.level))
+    });
     let entered = Entered {
         experiments: Relation::of_rows(Table::Experiments, &experiments)?,
         baselines: engine.relation("baselines").await?,
@@ -153,11 +135,8 @@ pub async fn leaderboard<'a>(
     if let Some(mode) = &filter.mode {
         let modes: BTreeSet<String> = rows.iter().map(|row| row.mode.clone()).collect();
         if !modes.contains(mode) && !modes.is_empty() {
-            return Err(ScoreError::NoExperimentInMode {
-                mode: mode.clone(),
-                modes,
-            }
-            .into());
+            let mode = mode.clone();
+            return Err(ScoreError::NoExperimentInMode { mode, modes }.into());
         }
         rows.retain(|row| row.mode == *mode);
     }
@@ -171,36 +150,29 @@ pub async fn leaderboard<'a>(
 
 fn warnings(board: &Leaderboard, listed: &[StoredExperiment]) -> Vec<String> {
     let is_shown = |one: &StoredExperiment| {
-        board.rows.iter().any(|row| {
-            (&one.source, &one.experiment, &one.level) == (&row.source, &row.experiment, &row.level)
-        })
+        let mut rows = board.rows.iter();
+        rows.any(|row| one.is(&row.source, &row.experiment, &row.level))
     };
-    let about = |what: &str, applies: &dyn Fn(&StoredExperiment) -> bool| {
-        let names = Vec::from_iter(
-            listed
-                .iter()
-                .filter(|one| applies(one))
-                .map(|one| format!("{} ({})", one.experiment, one.level)),
-        );
-        (!names.is_empty()).then(|| format!("{what}: {}", some_of(names, 6)))
+    let mut warnings = Vec::new();
+    let mut warn = |what: &str, applies: &dyn Fn(&StoredExperiment) -> bool| {
+        let those = listed.iter().filter(|one| applies(one));
+        let names = Vec::from_iter(those.map(|one| format!("{} ({})", one.experiment, one.level)));
+        if !names.is_empty() {
+            warnings.push(format!("{what}: {}", some_of(names, 6)));
+        }
     };
-    let mut warnings: Vec<String> = [
-        about(
-            "not listed, since no problem that counts has a baseline",
-            &|one| !is_shown(one),
-        ),
-        about(
-            "scored against baselines that timed other inputs than the modules had",
-            &|one| one.resized > 0,
-        ),
-        about(
-            "scored without the problems whose baselines are withdrawn",
-            &|one| one.withdrawn > 0,
-        ),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    warn(
+        "not listed, since no problem that counts has a baseline",
+        &|one| !is_shown(one),
+    );
+    warn(
+        "scored against baselines that timed other inputs than the modules had",
+        &|one| one.resized > 0,
+    );
+    warn(
+        "scored without the problems whose baselines are withdrawn",
+        &|one| one.withdrawn > 0,
+    );
     for contest in board.contests() {
         let baselines: BTreeSet<String> = contest
             .iter()
