@@ -1,5 +1,6 @@
 //! The part of `kernlake run` that is about experiments.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -91,26 +92,15 @@ pub fn remark_on(report: &EvalsReport) {
 }
 
 pub fn write(page: &mut Page, report: &EvalsReport) -> Result<()> {
+    let mut by_outcome: BTreeMap<Outcome, Vec<&String>> = BTreeMap::new();
+    for one in &report.experiments {
+        let names = by_outcome.entry(one.outcome).or_default();
+        names.push(&one.experiment);
+    }
     let mut facts = Vec::new();
-    for outcome in [
-        Outcome::Added,
-        Outcome::Replaced,
-        Outcome::Unchanged,
-        Outcome::Waiting,
-        Outcome::Failed,
-    ] {
-        let experiments = report
-            .experiments
-            .iter()
-            .filter(|one| one.outcome == outcome);
-        let names = Vec::from_iter(experiments.map(|one| &one.experiment));
-        if !names.is_empty() {
-            let number = count(names.len(), "experiment");
-            facts.push((
-                outcome.to_string(),
-                format!("{number}: {}", some_of(&names, 4)),
-            ));
-        }
+    for (outcome, names) in by_outcome {
+        let (number, names) = (count(names.len(), "experiment"), some_of(&names, 4));
+        facts.push((outcome.to_string(), format!("{number}: {names}")));
     }
     page.title(&report.name)?;
     page.facts(&facts)

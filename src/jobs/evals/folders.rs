@@ -1,6 +1,6 @@
 //! Finds the experiments below a path, and reads one's kernels.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -56,7 +56,7 @@ pub fn find(root: &Path) -> Discovered {
         _ => own_name(root),
     };
     let mut found = Discovered::default();
-    let (mut begun, mut lookalikes, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut begun, mut lookalikes, mut hidden) = (BTreeSet::new(), Vec::new(), Vec::new());
     let is_visible = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
         if is_hidden && holds_results(entry.path()) {
@@ -73,58 +73,40 @@ pub fn find(root: &Path) -> Discovered {
         let entry = match entry {
             Ok(entry) => entry,
             Err(error) => {
-                found.unreadable.push((
-                    name_of(error.path().unwrap_or(root)),
-                    Error::caused("cannot be searched", error),
-                ));
+                let name = name_of(error.path().unwrap_or(root));
+                let error = Error::caused("cannot be searched", error);
+                found.unreadable.push((name, error));
                 continue;
             }
         };
-        let (file, folder) = (
-            entry.file_name().to_string_lossy(),
-            entry.path().parent().unwrap_or(root),
-        );
+        let file = entry.file_name().to_string_lossy();
+        let folder = entry.path().parent().unwrap_or(root);
         if !entry.file_type().is_file() {
             continue;
         }
         if file == RESULTS_FILE {
-            if let Some(twin) = found.experiments.insert(name_of(folder), folder.into()) {
-                found.unreadable.push((
-                    name_of(folder),
-                    EvalsError::SameName {
-                        first: twin,
-                        second: folder.into(),
-                    }
-                    .into(),
-                ));
+            let (name, second) = (name_of(folder), folder.to_owned());
+            if let Some(first) = found.experiments.insert(name.clone(), second.clone()) {
+                let error = EvalsError::SameName { first, second };
+                found.unreadable.push((name, error.into()));
             }
         } else if may_be_results(&file, folder) {
             lookalikes.push(name_of(entry.path()));
         } else if file == CONFIG_FILE || eval::kernel_name(&file).is_some() {
-            begun.push(name_of(folder));
+            begun.insert(name_of(folder));
         }
     }
     begun.retain(|name| !found.experiments.contains_key(name));
-    begun.sort();
-    begun.dedup();
     found.has_begun = !begun.is_empty();
-    if !hidden.is_empty() {
-        found.notices.push(format!(
-            "names that start with a dot are not read; skipped {}",
-            some_of(hidden, 8)
-        ));
-    }
-    if found.has_begun {
-        found
-            .notices
-            .push(format!("no {RESULTS_FILE} yet in {}", some_of(begun, 8)));
-    }
-    if !lookalikes.is_empty() {
-        found.notices.push(format!(
-            "only files named {RESULTS_FILE} are read; skipped {}",
-            some_of(lookalikes, 8)
-        ));
-    }
+    let mut notice = |what: &str, names: Vec<String>| {
+        if !names.is_empty() {
+            found.notices.push(format!("{what} {}", some_of(names, 8)));
+        }
+    };
+    notice("names that start with a dot are not read; skipped", hidden);
+    notice(&format!("no {RESULTS_FILE} yet in"), Vec::from_iter(begun));
+    let skipped = format!("only files named {RESULTS_FILE} are read; skipped");
+    notice(&skipped, lookalikes);
     found
 }
 

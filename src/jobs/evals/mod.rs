@@ -23,21 +23,12 @@ use crate::engine::Engine;
 
 pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> Result<EvalsReport> {
     let root = folders::root(&job.path)?;
-    let (name, found) = (
-        job.name.clone().unwrap_or_else(|| folders::own_name(&root)),
-        folders::find(&root),
-    );
+    let name = job.name.clone().unwrap_or_else(|| folders::own_name(&root));
+    let found = folders::find(&root);
     if found.experiments.is_empty() && !found.has_begun && found.unreadable.is_empty() {
-        let skipped: String = found
-            .notices
-            .iter()
-            .map(|notice| format!("; {notice}"))
-            .collect();
-        return Err(EvalsError::NoResults {
-            path: job.path.clone(),
-            skipped,
-        }
-        .into());
+        let notices = found.notices.iter().map(|notice| format!("; {notice}"));
+        let (path, skipped) = (job.path.clone(), notices.collect());
+        return Err(EvalsError::NoResults { path, skipped }.into());
     }
     let target = if options.dry_run {
         dataset.rehearsal()?
@@ -65,13 +56,9 @@ pub async fn ingest(dataset: &Dataset, job: &EvalJob, options: &RunOptions) -> R
             baselines: HashMap::new(),
         };
         let (mut reports, mut written) = (Vec::new(), 0);
-        options.progress.step(
-            format!(
-                "{name}: scoring {}",
-                count(found.experiments.len(), "experiment")
-            ),
-            found.experiments.len(),
-        );
+        let total = found.experiments.len();
+        let doing = format!("{name}: scoring {}", count(total, "experiment"));
+        options.progress.step(doing, total);
         for (experiment, folder) in &found.experiments {
             let mut report = ExperimentReport {
                 experiment: experiment.clone(),

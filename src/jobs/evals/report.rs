@@ -5,7 +5,8 @@ use serde::Serialize;
 use crate::base::error::Error;
 use crate::jobs::source_report::error_message;
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
+/// In the order of the summary.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
