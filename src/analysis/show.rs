@@ -143,9 +143,8 @@ pub async fn find_run(engine: &Engine, argument: &str) -> Result<Option<FoundRun
 
 pub async fn show(engine: &Engine, argument: &str) -> Result<RunOrProblem> {
     if let Some(found) = find_run(engine, argument).await? {
-        return record_of(engine, &found)
-            .await
-            .map(|record| RunOrProblem::Run(Box::new(record)));
+        let record = record_of(engine, &found).await?;
+        return Ok(RunOrProblem::Run(Box::new(record)));
     }
     let measurements = match argument.split_once('/') {
         Some((level, problem)) if !problem.contains('/') => {
@@ -159,19 +158,14 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<RunOrProblem> {
         }
         .into());
     }
-    let kernels = match names::problem_id(&measurements[0].problem)
-        .filter(|_| !engine.snapshot.evals.is_empty())
+    let mut kernels = Vec::new();
+    if let Some(id) = names::problem_id(&measurements[0].problem)
+        && !engine.snapshot.evals.is_empty()
     {
-        Some(id) => {
-            engine
-                .query(&FASTEST_KERNELS)
-                .set("level", &*measurements[0].level)
-                .set("problem_id", &*id.to_string())
-                .rows()
-                .await?
-        }
-        None => Vec::new(),
-    };
+        let query = engine.query(&FASTEST_KERNELS);
+        let query = query.set("level", &*measurements[0].level);
+        kernels = query.set("problem_id", &*id.to_string()).rows().await?;
+    }
     let was_timed = |fault: &&KnownFault| {
         measurements
             .iter()
@@ -186,16 +180,15 @@ pub async fn show(engine: &Engine, argument: &str) -> Result<RunOrProblem> {
 
 /// Each digest is worked out on reading, so the heads are tried first, and all of history last.
 async fn by_digest(engine: &Engine, prefix: &str) -> Result<Vec<FoundRun>> {
-    let mut found = Vec::new();
     for table in ["head_runs", "recorded_runs", "run_history"] {
-        if found.is_empty() {
-            let query = engine
-                .query(&BY_DIGEST)
-                .with("runs", &engine.relation(table).await?);
-            found = query.set("prefix", prefix).rows().await?;
+        let runs = engine.relation(table).await?;
+        let query = engine.query(&BY_DIGEST).with("runs", &runs);
+        let found = query.set("prefix", prefix).rows().await?;
+        if !found.is_empty() {
+            return Ok(found);
         }
     }
-    Ok(found)
+    Ok(Vec::new())
 }
 
 /// `[SOURCE:]ID[@REV]`. The heads are tried first, and history only if none has the run.

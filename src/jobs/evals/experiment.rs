@@ -41,18 +41,12 @@ struct SampleFacts {
 }
 
 fn sizes(samples: &[SampleFacts]) -> [(&'static str, usize); 3] {
-    let problems: BTreeSet<_> = samples
-        .iter()
-        .map(|sample| (&sample.level, sample.problem_id))
-        .collect();
-    let kernels = samples
-        .iter()
-        .filter(|sample| sample.kernel_digest.is_some())
-        .count();
+    let problems = samples.iter().map(|one| (&one.level, one.problem_id));
+    let kernels = samples.iter().filter(|one| one.kernel_digest.is_some());
     [
         ("sample", samples.len()),
-        ("problem", problems.len()),
-        ("kernel file", kernels),
+        ("problem", BTreeSet::from_iter(problems).len()),
+        ("kernel file", kernels.count()),
     ]
 }
 
@@ -168,12 +162,9 @@ impl<'a> Ingest<'a> {
                 withdrawn: &BTreeSet::new(),
                 ..fit
             };
-            let mut caveats = [
-                results.warnings.clone(),
-                fit.check(job.allowed)?,
-                lasting.warnings(&scored),
-            ]
-            .concat();
+            let mut caveats = results.warnings.clone();
+            caveats.extend(fit.check(job.allowed)?);
+            caveats.extend(lasting.warnings(&scored));
             caveats.extend(fit.assumption());
             for timing in of_mode {
                 timing.caveats = (!caveats.is_empty()).then(|| caveats.join(". "));
@@ -285,12 +276,15 @@ fn fitting_timings(
 ) -> Result<Vec<Timing>> {
     let (mut fitting, precision) = (Vec::new(), &results.precision);
     for (level, samples) in &results.levels {
-        let modes = baseline.modes(level).unwrap_or_else(|absence| {
-            warnings.push(format!(
-                "its samples of {level} are kept but not scored: {absence}"
-            ));
-            Default::default()
-        });
+        let modes = match baseline.modes(level) {
+            Ok(modes) => modes,
+            Err(absence) => {
+                warnings.push(format!(
+                    "its samples of {level} are kept but not scored: {absence}"
+                ));
+                continue;
+            }
+        };
         let mut refusals = Vec::new();
         for mode in &modes {
             let checked = baseline
@@ -314,14 +308,12 @@ fn fitting_timings(
                 Err(refusal) => refusals.push((mode, refusal)),
             }
         }
-        if !modes.is_empty() && refusals.len() == modes.len() {
+        if refusals.len() == modes.len() {
             return Err(refusals.remove(0).1);
         }
-        warnings.extend(
-            refusals
-                .iter()
-                .map(|(mode, refusal)| format!("it is not scored against {mode}: {refusal}")),
-        );
+        for (mode, refusal) in refusals {
+            warnings.push(format!("it is not scored against {mode}: {refusal}"));
+        }
     }
     Ok(fitting)
 }
