@@ -23,8 +23,12 @@ pub struct Blob {
 enum Node {
     File(Blob),
     Link(Blob),
-    Submodule,
+    /// Why a checkout has no files there.
+    Unreachable(&'static str),
 }
+
+static BROKEN_LINK: Node =
+    Node::Unreachable("is a link to something that the commit does not hold");
 
 #[derive(Default)]
 pub struct Tree {
@@ -63,19 +67,13 @@ impl Selection {
     }
 }
 
-/// What lies at a path as a checkout sees it.
-enum Entry<'a> {
-    File(&'a Blob),
-    Unreachable(&'static str),
-}
-
 impl Tree {
     /// Takes an entry as git lists it. Folders are implied by their files.
     pub fn add(&mut self, path: String, mode: &str, kind: &str, blob: Blob) {
         let node = match (kind, mode) {
             ("blob", "120000") => Node::Link(blob),
             ("blob", _) => Node::File(blob),
-            ("commit", _) => Node::Submodule,
+            ("commit", _) => Node::Unreachable("is a submodule"),
             _ => return,
         };
         self.nodes.insert(path, node);
@@ -91,13 +89,10 @@ impl Tree {
         let (mut selection, mut trail) = (Selection::default(), Trail::default());
         for (path, found) in self.walk(&layout.timing_folder, &mut trail)? {
             match (found, kind_by_name(file_name(&path))) {
-                (Entry::File(blob), Some(kind)) => selection.add(path, kind, blob),
-                (Entry::Unreachable(cause), _) if !file_name(&path).starts_with('.') => {
-                    selection.ready.push(SourceFile::new(
-                        path,
-                        FileKind::Unreachable,
-                        cause.into(),
-                    ));
+                (Node::File(blob), Some(kind)) => selection.add(path, kind, blob),
+                (Node::Unreachable(cause), _) if !file_name(&path).starts_with('.') => {
+                    let file = SourceFile::new(path, FileKind::Unreachable, Vec::from(*cause));
+                    selection.ready.push(file);
                 }
                 _ => {}
             }
@@ -109,7 +104,7 @@ impl Tree {
         for folder in layout.module_folders() {
             let mut modules = self.walk(&folder, &mut trail)?;
             let costs = format!("{folder}/{COSTS_FILE}");
-            if let Some(Entry::File(blob)) = modules.get(&costs) {
+            if let Some(Node::File(blob)) = modules.get(&costs).copied() {
                 selection.add(costs, FileKind::Costs, blob);
             }
             modules.retain(|path, _| {
@@ -117,7 +112,7 @@ impl Tree {
             });
             let is_nearest = !modules.is_empty();
             for (path, found) in modules {
-                if let Entry::File(blob) = found {
+                if let Node::File(blob) = found {
                     selection.add(path, FileKind::Module, blob);
                 }
             }
@@ -129,8 +124,8 @@ impl Tree {
         Ok(selection)
     }
 
-    /// All that lies at a path or below it.
-    fn walk(&self, top: &str, trail: &mut Trail) -> Result<BTreeMap<String, Entry<'_>>> {
+    /// All that lies at a path or below it, with each link replaced by what it leads to.
+    fn walk(&self, top: &str, trail: &mut Trail) -> Result<BTreeMap<String, &Node>> {
         let mut found = BTreeMap::new();
         // Each path as it is seen, and the real folders that were entered on the way to it.
         let mut pending = vec![(top.to_owned(), BTreeSet::<String>::new())];
@@ -138,51 +133,36 @@ impl Tree {
             let Some((seen, mut entered)) = pending.pop() else {
                 return Ok(found);
             };
-            let real = self.resolve(&seen, trail);
-            let prefix = real.as_ref().map(|real| {
-                if real.is_empty() {
-                    String::new()
-                } else {
-                    format!("{real}/")
+            let mut nodes = Vec::new();
+            if let Some(real) = self.resolve(&seen, trail) {
+                let prefix = match real.as_str() {
+                    "" => String::new(),
+                    folder => format!("{folder}/"),
+                };
+                if entered.iter().any(|folder| folder.starts_with(&prefix)) {
+                    // A link back up leads only to files that are found anyway.
+                    continue;
                 }
-            });
-            if prefix
-                .as_ref()
-                .is_some_and(|prefix| entered.iter().any(|folder| folder.starts_with(prefix)))
-            {
-                // A link back up leads only to files that are found anyway.
-                continue;
+                if let Some(node) = self.nodes.get(&real) {
+                    nodes.push((seen.clone(), node));
+                }
+                for (path, node) in self.nodes.range(prefix.clone()..) {
+                    match path.strip_prefix(prefix.as_str()) {
+                        Some(below) => nodes.push((format!("{seen}/{below}"), node)),
+                        None => break,
+                    }
+                }
+                entered.insert(prefix);
+                trail.paths.insert(real);
             }
-            entered.extend(prefix.clone());
-            trail.paths.extend(real.clone());
-            let itself = real
-                .and_then(|real| self.nodes.get(&real))
-                .map(|node| (seen.clone(), node));
-            let below = prefix.iter().flat_map(|prefix| {
-                let nodes = self.nodes.range(prefix.clone()..);
-                nodes.map_while(|(path, node)| {
-                    Some((
-                        format!("{seen}/{}", path.strip_prefix(prefix.as_str())?),
-                        node,
-                    ))
-                })
-            });
-            let nodes: Vec<(String, &Node)> = itself.into_iter().chain(below).collect();
             if nodes.is_empty() && seen != top {
-                found.insert(
-                    seen,
-                    Entry::Unreachable("is a link to something that the commit does not hold"),
-                );
+                found.insert(seen, &BROKEN_LINK);
             }
             for (path, node) in nodes {
-                match node {
-                    Node::File(blob) => {
-                        found.insert(path, Entry::File(blob));
-                    }
-                    Node::Submodule => {
-                        found.insert(path, Entry::Unreachable("is a submodule"));
-                    }
-                    Node::Link(_) => pending.push((path, entered.clone())),
+                if matches!(node, Node::Link(_)) {
+                    pending.push((path, entered.clone()));
+                } else {
+                    found.insert(path, node);
                 }
             }
         }
