@@ -12,20 +12,17 @@ use super::error::SourceError;
 use super::interface::{
     FileSink, Identity, KnownHistory, Listing, Sent, Source, SourceFile, send_all,
 };
-use crate::base::error::{Context, Error, Result};
+use crate::base::error::{Context, Result};
 use crate::base::limits;
+use crate::base::paths::last_component;
 use crate::base::time::is_plausible;
 use crate::model::layout::{
     COSTS_FILE, FileKind, HOST_FILE, Layout, MODULE_FOLDER, kind_by_name, module_of,
 };
 
+#[derive(Clone)]
 pub struct Directory {
     identity: Identity,
-    roots: Roots,
-}
-
-#[derive(Clone)]
-struct Roots {
     /// The timing folder or a part of it.
     timing: PathBuf,
     /// What timing files' paths are given from.
@@ -46,17 +43,15 @@ impl Directory {
         let (base, layout) = match checkout {
             Some(root) => (root, Layout::of_checkout(timing_folder)),
             None => {
-                let folder = timing
-                    .parent()
-                    .filter(|_| !timing.is_dir())
-                    .unwrap_or(&timing);
-                (
-                    folder,
-                    Layout {
-                        timing_folder: String::new(),
-                        folder_name: last_component(folder),
-                    },
-                )
+                let folder = match timing.parent() {
+                    Some(parent) if !timing.is_dir() => parent,
+                    _ => timing.as_path(),
+                };
+                let layout = Layout {
+                    timing_folder: String::new(),
+                    folder_name: last_component(folder),
+                };
+                (folder, layout)
             }
         };
         let modules = match problems {
@@ -74,11 +69,9 @@ impl Directory {
         };
         Ok(Self {
             identity,
-            roots: Roots {
-                base: base.to_owned(),
-                timing,
-                modules,
-            },
+            base: base.to_owned(),
+            timing,
+            modules,
         })
     }
 }
@@ -96,13 +89,6 @@ fn resolve(path: &Path) -> std::io::Result<PathBuf> {
     }
 }
 
-fn last_component(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or(path.as_os_str())
-        .to_string_lossy()
-        .into_owned()
-}
-
 fn holds_levels(folder: &Path) -> bool {
     let is_level = |entry: fs::DirEntry| {
         entry.file_name().to_string_lossy().starts_with("level") && entry.path().is_dir()
@@ -112,19 +98,15 @@ fn holds_levels(folder: &Path) -> bool {
 
 /// `--problems` may name a checkout or its `KernelBench` folder.
 fn levels_in(folder: &Path) -> Result<PathBuf> {
-    fs::metadata(folder).context(format_args!(
-        "cannot read the problems in {}",
-        folder.display()
-    ))?;
-    [folder.join(MODULE_FOLDER), folder.to_owned()]
-        .into_iter()
-        .find(|folder| holds_levels(folder))
-        .ok_or_else(|| {
-            SourceError::NoProblems {
-                folder: folder.into(),
-            }
-            .into()
-        })
+    let doing = format!("cannot read the problems in {}", folder.display());
+    fs::metadata(folder).context(doing)?;
+    for candidate in [folder.join(MODULE_FOLDER), folder.to_owned()] {
+        if holds_levels(&candidate) {
+            return Ok(candidate);
+        }
+    }
+    let folder = folder.to_owned();
+    Err(SourceError::NoProblems { folder }.into())
 }
 
 #[async_trait]
@@ -143,9 +125,9 @@ impl Source for Directory {
         _since: Option<&str>,
         sink: FileSink,
     ) -> Result<Sent> {
-        let roots = self.roots.clone();
+        let directory = self.clone();
         tokio::task::spawn_blocking(move || {
-            send_all(&sink, roots.find_files()?.into_iter().map(read_file))
+            send_all(&sink, directory.find_files()?.into_iter().map(read_file))
         })
         .await??;
         Ok(Sent::All)
@@ -160,94 +142,85 @@ struct FoundFile {
     on_disk: PathBuf,
 }
 
-impl Roots {
+impl Directory {
     fn find_files(&self) -> Result<Vec<FoundFile>> {
-        let mut files: Vec<FoundFile> = Vec::new();
-        let mut add = |kind: FileKind, on_disk: PathBuf| -> Result<()> {
-            let path = relative(&on_disk, &self.base)?;
+        let mut files = Vec::new();
+        let mut add = |kind: FileKind, path: String, on_disk: PathBuf| {
             files.push(FoundFile {
                 kind,
                 path,
                 on_disk,
             });
-            Ok(())
         };
-        if self.timing.is_dir() {
-            for path in walk(&self.timing, usize::MAX, |name| {
-                kind_by_name(name).is_some()
-            })? {
-                let kind = kind_by_name(&last_component(&path));
-                if let Some(kind) = kind {
-                    add(kind, path)?;
-                }
-            }
-        } else {
-            add(FileKind::Timing, self.timing.clone())?;
-            let host_file = self.timing.with_file_name(HOST_FILE);
-            if host_file.exists() {
-                add(FileKind::Host, host_file)?;
-            }
-        }
-        if !files.iter().any(|file| file.kind == FileKind::Timing) {
-            let folder = self.timing.clone();
-            return Err(SourceError::NoTimingFile { folder }.into());
+        for (kind, on_disk) in self.timing_and_host_files()? {
+            add(kind, relative(&on_disk, &self.base)?, on_disk);
         }
         if let Some(modules) = &self.modules {
             let costs = modules.join(COSTS_FILE);
             if costs.exists() {
-                files.push(FoundFile {
-                    kind: FileKind::Costs,
-                    path: format!("{MODULE_FOLDER}/{COSTS_FILE}"),
-                    on_disk: costs,
-                });
+                let path = format!("{MODULE_FOLDER}/{COSTS_FILE}");
+                add(FileKind::Costs, path, costs);
             }
-            for path in walk(modules, 2, |name| name.ends_with(".py"))? {
-                let name = format!("{MODULE_FOLDER}/{}", relative(&path, modules)?);
-                if module_of(&name).is_some() {
-                    files.push(FoundFile {
-                        kind: FileKind::Module,
-                        path: name,
-                        on_disk: path,
-                    });
+            let python = |name: &str| name.ends_with(".py").then_some(FileKind::Module);
+            for (kind, on_disk) in walk(modules, 2, python)? {
+                let path = format!("{MODULE_FOLDER}/{}", relative(&on_disk, modules)?);
+                if module_of(&path).is_some() {
+                    add(kind, path, on_disk);
                 }
             }
         }
         Ok(files)
     }
+
+    fn timing_and_host_files(&self) -> Result<Vec<(FileKind, PathBuf)>> {
+        if !self.timing.is_dir() {
+            let mut files = vec![(FileKind::Timing, self.timing.clone())];
+            let host_file = self.timing.with_file_name(HOST_FILE);
+            if host_file.exists() {
+                files.push((FileKind::Host, host_file));
+            }
+            return Ok(files);
+        }
+        let files = walk(&self.timing, usize::MAX, kind_by_name)?;
+        if !files.iter().any(|(kind, _)| *kind == FileKind::Timing) {
+            let folder = self.timing.clone();
+            return Err(SourceError::NoTimingFile { folder }.into());
+        }
+        Ok(files)
+    }
 }
 
-fn walk(root: &Path, depth: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
-    let is_wanted = |path: &Path| is_wanted(&last_component(path));
-    let mut paths = Vec::new();
+/// The files whose names have a kind.
+fn walk(
+    root: &Path,
+    depth: usize,
+    kind_of_name: impl Fn(&str) -> Option<FileKind>,
+) -> Result<Vec<(FileKind, PathBuf)>> {
+    let kind_of = |path: &Path| kind_of_name(&last_component(path));
+    let is_irrelevant = |path: &Path| kind_of(path).is_none() && is_passing(path);
+    let mut files = Vec::new();
     let entries = WalkDir::new(root)
         .max_depth(depth)
         .follow_links(true)
-        .sort_by_file_name();
-    for entry in entries
+        .sort_by_file_name()
         .into_iter()
-        .filter_entry(|entry| entry.file_name() != ".git")
-    {
+        .filter_entry(|entry| entry.file_name() != ".git");
+    for entry in entries {
         match entry {
-            Ok(entry) if !entry.file_type().is_dir() && is_wanted(entry.path()) => {
-                paths.push(entry.into_path())
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) => {
+                if let Some(kind) = kind_of(entry.path()) {
+                    files.push((kind, entry.into_path()));
+                }
             }
-            Ok(_) => {}
             // A link back up leads only to files that are found anyway.
             Err(error) if error.loop_ancestor().is_some() => {}
             // So far as can be told, this was a passing file of another kind, such as an editor's.
-            Err(error)
-                if error
-                    .path()
-                    .is_some_and(|path| !is_wanted(path) && is_passing(path)) => {}
-            Err(error) => {
-                return Err(Error::caused(
-                    format!("cannot list {}", root.display()),
-                    error,
-                ));
-            }
+            Err(error) if error.path().is_some_and(is_irrelevant) => {}
+            Err(error) => return Err(error).context(format!("cannot list {}", root.display())),
         }
     }
-    Ok(paths)
+    Ok(files)
 }
 
 /// A name that is gone or hidden. A broken link with a plain name may be a host that is not mounted.
@@ -259,43 +232,28 @@ fn is_passing(path: &Path) -> bool {
 }
 
 fn relative(path: &Path, base: &Path) -> Result<String> {
-    let parts = path
-        .strip_prefix(base)
-        .unwrap_or(path)
-        .iter()
-        .map(|part| part.to_str());
-    let parts: Option<Vec<&str>> = parts.collect();
-    parts
-        .map(|parts| parts.join("/"))
-        .ok_or_else(|| SourceError::NameNotUtf8 { path: path.into() }.into())
+    let below = path.strip_prefix(base).unwrap_or(path);
+    let parts: Option<Vec<&str>> = below.iter().map(|part| part.to_str()).collect();
+    let parts = parts.ok_or_else(|| SourceError::NameNotUtf8 { path: path.into() })?;
+    Ok(parts.join("/"))
 }
 
-fn read_file(file: FoundFile) -> Result<SourceFile> {
-    let on_disk = file.on_disk.as_path();
+fn read_file(found: FoundFile) -> Result<SourceFile> {
+    let on_disk = found.on_disk;
     let doing = format!("cannot read {}", on_disk.display());
-    let metadata = fs::metadata(on_disk).context(&doing)?;
+    let metadata = fs::metadata(&on_disk).context(&doing)?;
     if !metadata.is_file() {
-        return Err(SourceError::NotAFile {
-            path: on_disk.into(),
-        }
-        .into());
+        return Err(SourceError::NotAFile { path: on_disk }.into());
     }
-    let bytes = limits::read_within(on_disk, file.kind.limit()).context(&doing)?;
-    let since_epoch = metadata
-        .modified()
-        .context(&doing)?
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
-    let modified = i64::try_from(since_epoch.as_millis())
+    let mut file = match limits::read_within(&on_disk, found.kind.limit()).context(&doing)? {
+        Some(bytes) => SourceFile::new(found.path, found.kind, bytes),
+        None => SourceFile::too_large(found.path, found.kind, metadata.len()),
+    };
+    let modified = metadata.modified().context(&doing)?;
+    let since_epoch = modified.duration_since(UNIX_EPOCH).unwrap_or_default();
+    file.modified = i64::try_from(since_epoch.as_millis())
         .ok()
-        .and_then(DateTime::from_timestamp_millis);
-    Ok(SourceFile {
-        path: file.path,
-        kind: file.kind,
-        size: bytes
-            .as_ref()
-            .map_or(metadata.len(), |bytes| bytes.len() as u64),
-        bytes: bytes.map(Into::into),
-        modified: modified.filter(is_plausible),
-    })
+        .and_then(DateTime::from_timestamp_millis)
+        .filter(is_plausible);
+    Ok(file)
 }

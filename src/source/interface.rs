@@ -92,6 +92,7 @@ pub trait Source: Send + Sync {
     -> Result<Sent>;
 }
 
+#[derive(Clone)]
 pub struct Identity {
     pub default_name: String,
     /// The source in its one true spelling, which the dataset remembers.

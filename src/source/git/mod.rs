@@ -16,6 +16,7 @@ use super::error::SourceError;
 use super::github;
 use super::interface::{FileSink, Identity, KnownHistory, Listing, Sent, Source};
 use crate::base::error::{Context, Result};
+use crate::base::paths::last_component;
 use crate::base::time::is_plausible;
 use crate::manifest::UPSTREAM;
 use crate::model::history::{Commit, History};
@@ -44,11 +45,7 @@ impl LocalClone {
         };
         let remote = git.text(&["config", "--get", "remote.origin.url"]).ok();
         let identity = Identity {
-            default_name: named
-                .file_name()
-                .unwrap_or(named.as_os_str())
-                .to_string_lossy()
-                .into_owned(),
+            default_name: last_component(named),
             origin: format!("git:{}", path.display()),
             repository: remote.as_deref().and_then(github_url),
             layout: Layout::of_checkout(timing_folder),
