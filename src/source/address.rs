@@ -12,7 +12,8 @@ use crate::base::progress::Progress;
 /// A source as the user wrote it.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Address {
-    GitHub { owner: String, repo: String },
+    /// `OWNER/REPO`.
+    GitHub(String),
     Git(PathBuf),
     Directory(PathBuf),
 }
@@ -24,9 +25,9 @@ impl Address {
             .strip_prefix("github:")
             .or_else(|| text.strip_prefix("https://github.com/"));
         if let Some(name) = on_github {
-            let (owner, repo) = github::split_name(name)
+            let name = github::repository_name(name)
                 .ok_or_else(|| SourceError::InvalidGitHubName { text: text.into() })?;
-            return Ok(Self::GitHub { owner, repo });
+            return Ok(Self::GitHub(name.into()));
         }
         if text.contains("://") {
             // The URL is not repeated, since it may hold a password.
@@ -46,12 +47,7 @@ impl Address {
         progress: &Progress,
     ) -> Result<Box<dyn Source>> {
         Ok(match self {
-            Self::GitHub { owner, repo } => Box::new(github::GitHub::open(
-                owner,
-                repo,
-                timing_folder,
-                progress.clone(),
-            )?),
+            Self::GitHub(name) => Box::new(github::GitHub::open(name, timing_folder, progress)?),
             Self::Git(path) => Box::new(git::LocalClone::open(path, timing_folder)?),
             Self::Directory(path) => {
                 Box::new(directory::Directory::open(path, timing_folder, problems)?)
@@ -63,7 +59,7 @@ impl Address {
 impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::GitHub { owner, repo } => write!(f, "github:{owner}/{repo}"),
+            Self::GitHub(name) => write!(f, "github:{name}"),
             Self::Git(path) => write!(f, "git:{}", path.display()),
             Self::Directory(path) => write!(f, "{}", path.display()),
         }

@@ -67,8 +67,8 @@ fn github_url(remote: &str) -> Option<String> {
     let url = url
         .ok()
         .filter(|url| url.host_str() == Some("github.com"))?;
-    let (owner, repo) = github::split_name(url.path().trim_start_matches('/'))?;
-    let url = format!("https://github.com/{owner}/{repo}");
+    let name = github::repository_name(url.path().trim_start_matches('/'))?;
+    let url = format!("https://github.com/{name}");
     // GitHub takes a name in any case, but the published digests need upstream's own spelling.
     Some(if url.eq_ignore_ascii_case(UPSTREAM) {
         UPSTREAM.into()

@@ -66,8 +66,7 @@ impl Failure {
 pub struct Client {
     http: reqwest::Client,
     api: Url,
-    owner: String,
-    repo: String,
+    repository: String,
     authorization: Option<HeaderValue>,
     patience: Duration,
     progress: Progress,
@@ -81,7 +80,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl Client {
-    pub fn from_env(owner: &str, repo: &str, progress: Progress) -> Result<Self> {
+    pub fn from_env(repository: &str, progress: Progress) -> Result<Self> {
         let api = Url::parse(
             variable("GITHUB_API_URL")
                 .as_deref()
@@ -113,8 +112,7 @@ impl Client {
         Ok(Self {
             http,
             api,
-            owner: owner.into(),
-            repo: repo.into(),
+            repository: repository.into(),
             authorization,
             patience: time::patience()?,
             progress,
@@ -127,7 +125,8 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments
                 .pop_if_empty()
-                .extend(["repos", self.owner.as_str(), self.repo.as_str()])
+                .push("repos")
+                .extend(self.repository.split('/'))
                 .extend(route);
         }
         url

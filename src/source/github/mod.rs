@@ -22,17 +22,18 @@ use crate::model::layout::Layout;
 
 const SMALL_BLOB_BYTES: usize = 64 << 10;
 
-/// Splits `OWNER/REPO`, as a source or a URL's path spells it.
-pub fn split_name(name: &str) -> Option<(String, String)> {
-    let name = name.trim_end_matches('/');
-    let (owner, repo) = name.strip_suffix(".git").unwrap_or(name).split_once('/')?;
+/// The `OWNER/REPO` that a source or a URL's path spells.
+pub fn repository_name(text: &str) -> Option<&str> {
+    let name = text.trim_end_matches('/');
+    let name = name.strip_suffix(".git").unwrap_or(name);
+    let (owner, repo) = name.split_once('/')?;
     let is_name = |part: &str| {
         !matches!(part, "" | "." | "..")
             && part
                 .bytes()
                 .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
     };
-    (is_name(owner) && is_name(repo)).then(|| (owner.into(), repo.into()))
+    (is_name(owner) && is_name(repo)).then_some(name)
 }
 
 #[derive(Deserialize)]
@@ -69,16 +70,16 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    pub fn open(owner: &str, repo: &str, timing_folder: &str, progress: Progress) -> Result<Self> {
+    pub fn open(name: &str, timing_folder: &str, progress: &Progress) -> Result<Self> {
         let identity = Identity {
-            default_name: format!("{owner}/{repo}"),
-            origin: format!("github:{owner}/{repo}"),
+            default_name: name.into(),
+            origin: format!("github:{name}"),
             repository: None,
             layout: Layout::of_checkout(timing_folder),
         };
         Ok(Self {
             identity,
-            client: Client::from_env(owner, repo, progress)?,
+            client: Client::from_env(name, progress.clone())?,
             small_blobs: Mutex::default(),
             at_tip: Default::default(),
         })
