@@ -1,4 +1,4 @@
-//! Where credentials may travel unencrypted.
+//! The environment's settings for the network, and where credentials may travel unencrypted.
 
 use url::{Host, Url};
 
@@ -12,11 +12,13 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 /// `None` for a variable that is not set, or is empty.
+pub fn setting(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
 pub fn switch(variable: &str) -> Option<bool> {
-    let value = std::env::var(variable)
-        .ok()
-        .filter(|value| !value.trim().is_empty())?;
-    Some(is_yes(&value))
+    setting(variable).map(|value| is_yes(&value))
 }
 
 pub fn is_yes(value: &str) -> bool {

@@ -5,18 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SubsecRound, Utc};
 
 use crate::base::error::{Error, Result};
-
-#[derive(Debug, thiserror::Error)]
-enum TimeError {
-    #[error("{variable} is not a number of seconds, up to a day")]
-    NotSeconds { variable: String },
-}
-
-impl From<TimeError> for Error {
-    fn from(error: TimeError) -> Self {
-        Self::usage(error)
-    }
-}
+use crate::base::network;
 
 /// The time now, to the precision that files' names and manifests have.
 pub fn now() -> DateTime<Utc> {
@@ -60,14 +49,10 @@ pub fn patience() -> Result<Duration> {
 
 /// A time that an environment variable sets.
 pub fn seconds_in(variable: &str, default: f64) -> Result<Duration> {
-    let given = std::env::var(variable)
-        .ok()
-        .filter(|value| !value.trim().is_empty());
-    match given.map_or(Ok(default), |value| value.trim().parse()) {
+    match network::setting(variable).map_or(Ok(default), |value| value.parse()) {
         Ok(seconds) if seconds > 0.0 && seconds <= 86_400.0 => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(TimeError::NotSeconds {
-            variable: variable.into(),
-        }
-        .into()),
+        _ => Err(Error::usage(format!(
+            "{variable} is not a number of seconds, up to a day"
+        ))),
     }
 }

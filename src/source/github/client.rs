@@ -72,24 +72,14 @@ pub struct Client {
     progress: Progress,
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
-}
-
 impl Client {
     pub fn from_env(repository: &str, progress: Progress) -> Result<Self> {
-        let api = Url::parse(
-            variable("GITHUB_API_URL")
-                .as_deref()
-                .unwrap_or("https://api.github.com"),
-        )
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or(GitHubError::InvalidApiUrl)?;
-        let mut authorization = variable("GITHUB_TOKEN")
+        let api = network::setting("GITHUB_API_URL");
+        let api = Url::parse(api.as_deref().unwrap_or("https://api.github.com"))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or(GitHubError::InvalidApiUrl)?;
+        let mut authorization = network::setting("GITHUB_TOKEN")
             .map(|token| HeaderValue::from_str(&format!("Bearer {token}")))
             .transpose()
             .map_err(|_| GitHubError::InvalidToken)?;
