@@ -102,15 +102,10 @@ pub struct Identity {
     pub layout: Layout,
 }
 
-/// Hands a file over from a blocking thread. `false` once the receiver has given up.
-pub fn send(sink: &FileSink, file: SourceFile) -> bool {
-    sink.blocking_send(file).is_ok()
-}
-
-/// Stops at the first error, and quietly once the receiver has given up.
+/// Sends from a blocking thread. Stops at the first error, and quietly once the receiver has given up.
 pub fn send_all(sink: &FileSink, files: impl Iterator<Item = Result<SourceFile>>) -> Result<()> {
     for file in files {
-        if !send(sink, file?) {
+        if sink.blocking_send(file?).is_err() {
             break;
         }
     }

@@ -5,10 +5,11 @@ mod reader;
 mod servers;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::DateTime;
+use tokio::sync::Mutex;
 
 use self::command::Git;
 use self::reader::{Reader, select_files};
@@ -136,13 +137,10 @@ impl Source for LocalClone {
         sink: FileSink,
     ) -> Result<Sent> {
         let (git, layout) = (self.git.clone(), self.identity.layout.clone());
-        let (commit, since) = (
-            commit.unwrap_or("HEAD").to_owned(),
-            since.map(str::to_owned),
-        );
-        let kept = self.reader.clone();
+        let commit = commit.unwrap_or("HEAD").to_owned();
+        let since = since.map(str::to_owned);
+        let mut kept = self.reader.clone().lock_owned().await;
         tokio::task::spawn_blocking(move || {
-            let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
             let mut reader = kept.take().map_or_else(|| Reader::start(git, layout), Ok)?;
             let sent = reader.read(&commit, since.as_deref(), &sink)?;
             *kept = Some(reader);

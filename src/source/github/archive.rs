@@ -10,7 +10,7 @@ use sha1::{Digest as _, Sha1};
 use super::client::Failure;
 use crate::base::limits;
 use crate::model::layout::FileKind;
-use crate::source::interface::{FileSink, SourceFile, send};
+use crate::source::interface::{FileSink, SourceFile};
 use crate::source::tree::Blob;
 
 /// The tar reader holds a long name in memory, so what comes between two files is bounded.
@@ -82,7 +82,8 @@ pub fn unpack(archive: impl Read, wanted: &mut Wanted, sink: &FileSink) -> Resul
                 continue;
             }
         }
-        if !send(sink, SourceFile::new(path.into(), *kind, bytes)) {
+        let file = SourceFile::new(path.into(), *kind, bytes);
+        if sink.blocking_send(file).is_err() {
             return Err(Failure::Final("the download was given up".into()));
         }
         wanted.remove(path);

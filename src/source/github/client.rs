@@ -173,27 +173,15 @@ impl Client {
     async fn try_json<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Option<Url>), Failure> {
         let response = self.get(url.clone(), JSON).await?;
         let next = next_page(response.headers()).and_then(|link| response.url().join(link).ok());
-        let mut body = Vec::new();
-        receive(response, limits::API_REPLY_BYTES, &mut body).await?;
-        let reply = serde_json::from_slice(&body);
-        Ok((
-            reply.map_err(|error| {
-                Failure::Temporary(format!("the reply is not the JSON expected: {error}"))
-            })?,
-            next,
-        ))
+        let reply = serde_json::from_slice(&body_of(response).await?).map_err(|error| {
+            Failure::Temporary(format!("the reply is not the JSON expected: {error}"))
+        })?;
+        Ok((reply, next))
     }
 
     /// One attempt at a blob's own bytes.
     pub async fn raw(&self, url: Url) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::new();
-        receive(
-            self.get(url, "application/vnd.github.raw+json").await?,
-            limits::API_REPLY_BYTES,
-            &mut bytes,
-        )
-        .await?;
-        Ok(bytes)
+        body_of(self.get(url, "application/vnd.github.raw+json").await?).await
     }
 
     /// One attempt to download into a file that has no name and so leaves nothing behind.
@@ -309,6 +297,12 @@ async fn refusal(response: Response) -> Failure {
         _ if said.is_empty() => format!("HTTP {status}"),
         _ => format!("HTTP {status}: {said}"),
     })
+}
+
+async fn body_of(response: Response) -> Result<Vec<u8>, Failure> {
+    let mut body = Vec::new();
+    receive(response, limits::API_REPLY_BYTES, &mut body).await?;
+    Ok(body)
 }
 
 async fn receive(

@@ -6,10 +6,11 @@ mod commits;
 mod error;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Deserialize;
+use tokio::sync::Mutex;
 
 use self::client::{Client, Failure};
 use self::error::GitHubError;
@@ -66,7 +67,7 @@ pub struct GitHub {
     /// By id. Revisions share most of their modules.
     small_blobs: Mutex<HashMap<String, Vec<u8>>>,
     /// The newest commit and its files, which spares asking for them twice.
-    at_tip: tokio::sync::Mutex<Option<(String, Selection)>>,
+    at_tip: Mutex<Option<(String, Selection)>>,
 }
 
 impl GitHub {
@@ -81,7 +82,7 @@ impl GitHub {
             identity,
             client: Client::from_env(name, progress.clone())?,
             small_blobs: Mutex::default(),
-            at_tip: Default::default(),
+            at_tip: Mutex::default(),
         })
     }
 
@@ -104,19 +105,13 @@ impl GitHub {
             if listed.truncated {
                 return Err(GitHubError::TruncatedTree { prefix }.into());
             }
-            for TreeEntry {
-                path,
-                mode,
-                kind,
-                sha,
-                size,
-            } in listed.tree
-            {
-                let path = format!("{prefix}{path}");
-                if kind == "tree" && descends && self.identity.layout.reaches(&path) {
-                    folders.push((format!("{path}/"), sha.clone()));
+            for entry in listed.tree {
+                let path = format!("{prefix}{}", entry.path);
+                let (id, size) = (entry.sha, entry.size);
+                if entry.kind == "tree" && descends && self.identity.layout.reaches(&path) {
+                    folders.push((format!("{path}/"), id.clone()));
                 }
-                tree.add(path, &mode, &kind, Blob { id: sha, size });
+                tree.add(path, &entry.mode, &entry.kind, Blob { id, size });
             }
         }
         Err(GitHubError::EndlessTree {
@@ -142,12 +137,8 @@ impl GitHub {
 
     /// One file by itself, which costs a request.
     async fn blob(&self, name: &str, blob: &Blob) -> Result<Vec<u8>> {
-        let cache = || {
-            self.small_blobs
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
-        if let Some(bytes) = cache().get(&blob.id) {
+        let mut cache = self.small_blobs.lock().await;
+        if let Some(bytes) = cache.get(&blob.id) {
             return Ok(bytes.clone());
         }
         let url = self.client.url(&["git", "blobs", &blob.id]);
@@ -163,7 +154,7 @@ impl GitHub {
         };
         let bytes = self.client.retried(&url, attempt).await?;
         if bytes.len() <= SMALL_BLOB_BYTES {
-            cache().insert(blob.id.clone(), bytes.clone());
+            cache.insert(blob.id.clone(), bytes.clone());
         }
         Ok(bytes)
     }
@@ -223,32 +214,21 @@ impl Source for GitHub {
         if blobs.is_empty() {
             return Ok(Sent::All);
         }
+        let url = self.client.url(&["tarball", commit]);
         // Each attempt takes the files that it delivers out of `wanted`.
-        let (url, wanted) = (
-            self.client.url(&["tarball", commit]),
-            Arc::new(Mutex::new(blobs)),
-        );
+        let wanted = Arc::new(Mutex::new(blobs));
         let attempt = || async {
-            let (file, wanted, sink) = (
-                self.client.download(url.clone()).await?,
-                wanted.clone(),
-                sink.clone(),
-            );
-            let unpack = move || {
-                archive::unpack(
-                    file,
-                    &mut wanted.lock().unwrap_or_else(PoisonError::into_inner),
-                    &sink,
-                )
-            };
-            tokio::task::spawn_blocking(unpack)
+            let file = self.client.download(url.clone()).await?;
+            let mut missing = wanted.clone().lock_owned().await;
+            let sink = sink.clone();
+            tokio::task::spawn_blocking(move || archive::unpack(file, &mut missing, &sink))
                 .await
                 .map_err(|error| Failure::Final(error.to_string()))?
         };
         self.client.retried(&url, attempt).await?;
 
         // `.gitattributes` can change a file in the archive or leave it out, and a link is only a link there.
-        let rest = std::mem::take(&mut *wanted.lock().unwrap_or_else(PoisonError::into_inner));
+        let rest = std::mem::take(&mut *wanted.lock().await);
         for (path, (kind, blob)) in rest {
             let bytes = self.blob(&path, &blob).await?;
             let _ = sink.send(SourceFile::new(path, kind, bytes)).await;
