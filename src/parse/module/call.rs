@@ -40,9 +40,7 @@ impl Arguments<'_> {
             .iter()
             .find(|(name, _)| !harmless.contains(name))
         {
-            Some((name, _)) => Err(Fault::anywhere(format!(
-                "the argument `{name}=` is not evaluated"
-            ))),
+            Some((name, _)) => Err(format!("the argument `{name}=` is not evaluated").into()),
             None => Ok(()),
         }
     }

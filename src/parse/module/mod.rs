@@ -21,18 +21,18 @@ mod tensor;
 mod torch;
 mod value;
 
+use std::collections::HashMap;
 use std::fmt;
 
+use rayon::prelude::*;
 use ruff_python_ast::Stmt;
-use ruff_text_size::TextSize;
 
 use self::statement::Interpreter;
 use self::value::{Fault, Item, Value};
 use crate::base::digest::Digest;
 use crate::base::limits::EXACT_INTEGER;
 use crate::model::names::is_plain_name;
-use crate::model::workload::{Dim, Input, Scalar, Workload};
-use rayon::prelude::*;
+use crate::model::workload::{Input, Scalar, Workload};
 
 /// Room for the deepest tree that [`syntax::parse`] lets through, in an unoptimised build.
 const STACK_BYTES: usize = 128 << 20;
@@ -74,94 +74,75 @@ pub fn read_all<B: AsRef<[u8]> + Sync>(modules: &[B]) -> std::io::Result<Vec<Rea
 }
 
 fn read(bytes: &[u8]) -> Reading {
-    match syntax::decode(bytes).and_then(|source| Ok((syntax::parse(&source)?, source))) {
-        Ok((module, source)) => Reading {
-            workload: workload(&source, &module.body),
+    let refused = |unreadable| Reading {
+        workload: Err(unreadable),
+        code_digest: Digest::of(bytes),
+    };
+    let source = match syntax::decode(bytes) {
+        Ok(source) => source,
+        Err(cause) => {
+            let cause = format!("the module {cause}");
+            return refused(Unreadable { line: None, cause });
+        }
+    };
+    let placed = |fault: Fault| Unreadable {
+        line: fault.offset.map(|offset| syntax::line_of(&source, offset)),
+        cause: fault.cause.to_string(),
+    };
+    match syntax::parse(&source) {
+        Ok(module) => Reading {
+            workload: workload(&source, &module.body).map_err(placed),
             code_digest: code::digest(module),
         },
-        Err(unreadable) => Reading {
-            workload: Err(unreadable),
-            code_digest: Digest::of(bytes),
-        },
+        Err(fault) => refused(placed(fault)),
     }
 }
 
-fn workload(source: &str, module: &[Stmt]) -> Result<Workload, Unreadable> {
-    let workload = Interpreter::run_module(source, module).and_then(|mut interpreter| {
-        // KernelBench calls the two in either order, and each could change a list that the other uses.
-        interpreter.run_function("get_init_inputs").ok();
-        let (returned_at, returned) = interpreter
-            .run_function("get_inputs")?
-            .ok_or_else(|| Fault::anywhere("the module defines no `get_inputs()`"))?;
-        let mut workload = Workload {
-            inputs: inputs(&interpreter, returned_at, &returned)?,
-            scalars: Vec::new(),
-        };
-        check_inputs(&workload).map_err(|cause| Fault::at(returned_at, cause))?;
-        if let Some((returned_at, returned)) = interpreter.run_function("get_init_inputs")? {
-            workload.scalars = scalars(&workload, returned_at, &returned)?;
-        }
-        Ok(workload)
-    });
-    workload.map_err(|fault| Unreadable {
-        line: fault.offset.map(|offset| syntax::line_of(source, offset)),
-        cause: fault.cause.to_string(),
-    })
+fn workload(source: &str, module: &[Stmt]) -> Result<Workload, Fault> {
+    let mut interpreter = Interpreter::run_module(source, module)?;
+    // KernelBench calls the two in either order, and each could change a list that the other uses.
+    interpreter.run_function("get_init_inputs").ok();
+    let (returned_at, returned) = interpreter
+        .run_function("get_inputs")?
+        .ok_or("the module defines no `get_inputs()`")?;
+    let mut workload = Workload {
+        inputs: inputs(&interpreter, &returned).map_err(|fault| fault.or_at(returned_at))?,
+        scalars: Vec::new(),
+    };
+    check_inputs(&workload).map_err(|cause| Fault::at(returned_at, cause))?;
+    if let Some((returned_at, returned)) = interpreter.run_function("get_init_inputs")? {
+        let scalars = scalars(&workload, &returned);
+        workload.scalars = scalars.map_err(|fault| fault.or_at(returned_at))?;
+    }
+    Ok(workload)
 }
 
-fn inputs(
-    interpreter: &Interpreter<'_>,
-    returned_at: TextSize,
-    returned: &[Item],
-) -> Result<Vec<Input>, Fault> {
+fn inputs(interpreter: &Interpreter<'_>, returned: &[Item]) -> Result<Vec<Input>, Fault> {
     let mut inputs = Vec::new();
     for item in returned {
-        item.value.known()?;
-        match &item.value {
-            Value::Tensor(tensor) if !tensor.dims.is_empty() => {
-                // A tuple may have caught a constant that was assigned again later.
-                let dims = tensor.dims.iter().map(|dim| Dim {
-                    size: dim.size,
-                    axis: dim
-                        .axis
-                        .as_deref()
-                        .filter(|name| interpreter.is_axis(name, dim.size))
-                        .map(str::to_lowercase),
-                });
-                inputs.push(Input {
-                    name: tensor.origin.name(),
-                    dims: dims.collect(),
-                    dtype: tensor.dtype,
-                });
-            }
-            Value::Sequence(nested) => nested.holds_no_tensor(returned_at)?,
+        match item.value.known()? {
+            Value::Tensor(tensor) if !tensor.dims.is_empty() => inputs.push(Input {
+                name: tensor.origin.name(),
+                dims: tensor.dims.clone(),
+                dtype: tensor.dtype,
+            }),
+            Value::Sequence(nested) => nested.holds_no_tensor()?,
             Value::Foreign(fault) => return Err(fault.clone()),
-            Value::Import(name) => {
-                return Err(Fault::at(returned_at, format!("`{name}` may be a tensor")));
-            }
+            Value::Import(name) => return Err(format!("`{name}` may be a tensor").into()),
             _ => {}
         }
     }
-    let tensors = returned.iter().filter_map(|item| match &item.value {
-        Value::Tensor(tensor) => Some(&tensor.dims),
-        _ => None,
-    });
-    let axes: Vec<&str> = tensors
-        .flatten()
-        .filter_map(|dim| {
-            dim.axis
-                .as_deref()
-                .filter(|name| interpreter.is_axis(name, dim.size))
-        })
-        .collect();
-    let mut spellings = std::collections::HashMap::new();
-    for axis in axes {
-        let first = *spellings.entry(axis.to_lowercase()).or_insert(axis);
-        if first != axis {
-            return Err(Fault::at(
-                returned_at,
-                format!("the axes `{first}` and `{axis}` differ only in case"),
-            ));
+    let mut spellings: HashMap<String, String> = HashMap::new();
+    for dim in inputs.iter_mut().flat_map(|input| &mut input.dims) {
+        // A tuple may have caught a constant that was assigned again later.
+        if let Some(axis) = dim.axis.take()
+            && interpreter.is_axis(&axis, dim.size)
+        {
+            let first = spellings.entry(axis.to_lowercase()).or_insert(axis.clone());
+            if *first != axis {
+                return Err(format!("the axes `{first}` and `{axis}` differ only in case").into());
+            }
+            dim.axis = Some(axis.to_lowercase());
         }
     }
     Ok(inputs)
@@ -195,11 +176,7 @@ fn check_inputs(workload: &Workload) -> Result<(), String> {
         .ok_or_else(|| "the inputs' size overflows 64 bits".into())
 }
 
-fn scalars(
-    workload: &Workload,
-    returned_at: TextSize,
-    returned: &[Item],
-) -> Result<Vec<Scalar>, Fault> {
+fn scalars(workload: &Workload, returned: &[Item]) -> Result<Vec<Scalar>, Fault> {
     let axes = workload.axes();
     let mut scalars: Vec<Scalar> = Vec::new();
     for item in returned {
@@ -216,19 +193,13 @@ fn scalars(
         if axes.iter().any(|(axis, _)| *axis == name) {
             continue;
         }
-        check_name(&name).map_err(|cause| Fault::at(returned_at, cause))?;
+        check_name(&name)?;
         if !value.is_finite() || value.abs() > EXACT_INTEGER as f64 {
-            return Err(Fault::at(
-                returned_at,
-                format!("`{name}` is too large for a manifest"),
-            ));
+            return Err(format!("`{name}` is too large for a manifest").into());
         }
         match scalars.iter().find(|earlier| earlier.name == name) {
             Some(earlier) if earlier.value != value => {
-                return Err(Fault::at(
-                    returned_at,
-                    format!("two scalars would both be named `{name}`"),
-                ));
+                return Err(format!("two scalars would both be named `{name}`").into());
             }
             Some(_) => {}
             None => scalars.push(Scalar { name, value }),

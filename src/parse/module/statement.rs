@@ -143,8 +143,7 @@ impl<'a> Interpreter<'a> {
             Some(other) => return Err(other.is_not("a plain function")),
         };
         let function = self.module[index].as_function_def_stmt();
-        let function =
-            function.ok_or_else(|| Fault::anywhere(format!("`{name}` is no function")))?;
+        let function = function.ok_or_else(|| format!("`{name}` is no function"))?;
         let values = self.defaults.get(&index).cloned().unwrap_or_default();
         if values.len() < function.parameters.len() {
             return Err(Fault::at(
@@ -195,10 +194,11 @@ impl<'a> Interpreter<'a> {
     pub fn spend(&mut self, work: usize) -> Result<(), Fault> {
         self.work += work;
         if self.work > limits::MODULE_WORK {
-            return Err(Fault::anywhere(format!(
+            return Err(format!(
                 "the module makes more values than the limit of {}",
                 words::grouped(limits::MODULE_WORK)
-            )));
+            )
+            .into());
         }
         Ok(())
     }
@@ -225,9 +225,9 @@ impl<'a> Interpreter<'a> {
             && frame.names.contains(name)
             && !self.volatile.contains_key(name)
         {
-            let unassigned =
-                || Fault::anywhere(format!("the local `{name}` is read before it is assigned"));
-            return frame.values.get(name).cloned().ok_or_else(unassigned);
+            let value = frame.values.get(name).cloned();
+            return value
+                .ok_or_else(|| format!("the local `{name}` is read before it is assigned").into());
         }
         self.constant(name)
             .or_else(|| {
@@ -235,7 +235,7 @@ impl<'a> Interpreter<'a> {
                     .contains(&name)
                     .then(|| Value::Import(format!("builtins.{name}").into()))
             })
-            .ok_or_else(|| Fault::anywhere(format!("`{name}` is not defined")))
+            .ok_or_else(|| format!("`{name}` is not defined").into())
     }
 
     fn bind(&mut self, name: &'a str, value: Value) {

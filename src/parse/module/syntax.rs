@@ -5,38 +5,31 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{Mode, lexer};
 use ruff_text_size::TextSize;
 
-use super::Unreadable;
+use super::value::Fault;
 use crate::base::{limits, text};
 
-pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
-    let whole = |cause: String| Unreadable {
-        line: None,
-        cause: format!("the module {cause}"),
-    };
+/// The error is a phrase that follows the file's name.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() as u64 > limits::MODULE_BYTES {
-        return Err(whole(limits::too_large(limits::MODULE_BYTES)));
+        return Err(limits::too_large(limits::MODULE_BYTES));
     }
     // A module may name another encoding. Only its strings and comments can use that, and no shape does.
     let (source, _) = text::decode_lossy(bytes);
+    let source = text::refuse_stand_ins(source)?;
     // Python reads every line ending as LF, inside strings too.
-    Ok(text::refuse_stand_ins(source)
-        .map_err(whole)?
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+    Ok(source.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-pub fn parse(source: &str) -> Result<ModModule, Unreadable> {
+pub fn parse(source: &str) -> Result<ModModule, Fault> {
     check_depth(source)?;
-    match ruff_python_parser::parse_module(source) {
-        Ok(parsed) => Ok(parsed.into_syntax()),
-        Err(error) => Err(Unreadable {
-            line: Some(line_of(source, error.location.start())),
-            cause: format!("not valid Python: {}", error.error),
-        }),
-    }
+    let parsed = ruff_python_parser::parse_module(source).map_err(|error| {
+        let cause = format!("not valid Python: {}", error.error);
+        Fault::at(error.location.start(), cause)
+    })?;
+    Ok(parsed.into_syntax())
 }
 
-fn check_depth(source: &str) -> Result<(), Unreadable> {
+fn check_depth(source: &str) -> Result<(), Fault> {
     let mut lexer = lexer::lex(source, Mode::Module);
     let (mut brackets, mut blocks, mut operators) = (0usize, 0usize, 0usize);
     loop {
@@ -61,20 +54,14 @@ fn check_depth(source: &str) -> Result<(), Unreadable> {
             | TokenKind::NonLogicalNewline => {}
             _ => operators += 1,
         }
-        let cause = if brackets.max(blocks) > limits::MODULE_NESTING {
-            format!(
-                "the module is nested deeper than the limit of {}",
-                limits::MODULE_NESTING
-            )
-        } else if operators > limits::STATEMENT_OPERATORS {
-            format!(
-                "a statement has more operators than the limit of {}",
-                limits::STATEMENT_OPERATORS
-            )
-        } else {
-            continue;
-        };
-        return Err(Unreadable { line: None, cause });
+        if brackets.max(blocks) > limits::MODULE_NESTING {
+            let limit = limits::MODULE_NESTING;
+            return Err(format!("the module is nested deeper than the limit of {limit}").into());
+        }
+        if operators > limits::STATEMENT_OPERATORS {
+            let limit = limits::STATEMENT_OPERATORS;
+            return Err(format!("a statement has more operators than the limit of {limit}").into());
+        }
     }
 }
 

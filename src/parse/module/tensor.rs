@@ -105,10 +105,7 @@ impl Tensor {
             .iter()
             .find(|dim| !(0..=EXACT_INTEGER).contains(&dim.size))
         {
-            return Err(Fault::anywhere(format!(
-                "{} is no size for a dimension",
-                dim.size
-            )));
+            return Err(format!("{} is no size for a dimension", dim.size).into());
         }
         Ok(Self {
             origin,
@@ -254,10 +251,9 @@ pub fn combine(left: &Value, operator: Operator, right: &Value) -> Result<Tensor
         Operator::Sub | Operator::Pow | Operator::FloorDiv | Operator::Mod if !has_bool => dtype,
         Operator::BitAnd | Operator::BitOr | Operator::BitXor if !dtype.is_floating() => dtype,
         _ => {
-            return Err(Fault::anywhere(format!(
-                "`{}` is not evaluated on these tensors",
-                operator.as_str()
-            )));
+            return Err(
+                format!("`{}` is not evaluated on these tensors", operator.as_str()).into(),
+            );
         }
     };
     Ok(broadcast(left, right)?.with_dtype(dtype))

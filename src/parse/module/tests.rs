@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::model::workload::Dim;
 
 const CASES: &str = include_str!("../../../fixtures/modules.txt");
 

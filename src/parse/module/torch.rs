@@ -6,8 +6,7 @@ use super::call::Arguments;
 use super::tensor;
 use super::tensor::{Origin, Tensor, plain, position};
 use super::value::{Fault, Value};
-use crate::model::workload::Dtype;
-use crate::parse::module::Dim;
+use crate::model::workload::{Dim, Dtype};
 
 /// Keywords that say where and how a tensor is kept, not what it is.
 const PLACEMENT: [&str; 7] = [
@@ -79,9 +78,7 @@ fn dtype_argument(value: Option<Value>) -> Result<Option<Dtype>, Fault> {
     match value {
         None | Some(Value::None) => Ok(None),
         Some(Value::Dtype(dtype)) => Ok(Some(dtype)),
-        Some(Value::Import(path)) => Err(Fault::anywhere(format!(
-            "manifests have no dtype for `{path}`"
-        ))),
+        Some(Value::Import(path)) => Err(format!("manifests have no dtype for `{path}`").into()),
         Some(other) => Err(other.is_not("a dtype")),
     }
 }
@@ -129,10 +126,7 @@ pub fn construct(
     arguments.allow_only(&PLACEMENT)?;
     let dtype = asked.unwrap_or(natural);
     if name.starts_with("rand") && name != "randint" && !dtype.is_floating() {
-        return Err(Fault::anywhere(format!(
-            "`torch.{name}` cannot make {}",
-            dtype.name()
-        )));
+        return Err(format!("`torch.{name}` cannot make {}", dtype.name()).into());
     }
     Tensor::new(origin, dims, dtype)
 }

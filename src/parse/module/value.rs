@@ -27,13 +27,6 @@ impl Fault {
         }
     }
 
-    pub fn anywhere(cause: impl Into<Rc<str>>) -> Self {
-        Self {
-            offset: None,
-            cause: cause.into(),
-        }
-    }
-
     pub fn or_at(self, offset: TextSize) -> Self {
         Self {
             offset: self.offset.or(Some(offset)),
@@ -45,7 +38,16 @@ impl Fault {
 /// A cause found away from the syntax tree. The expression that meets it adds the place.
 impl From<&str> for Fault {
     fn from(cause: &str) -> Self {
-        Self::anywhere(cause)
+        Self {
+            offset: None,
+            cause: cause.into(),
+        }
+    }
+}
+
+impl From<String> for Fault {
+    fn from(cause: String) -> Self {
+        cause.as_str().into()
     }
 }
 
@@ -115,7 +117,7 @@ impl Value {
     pub fn is_not(&self, wanted: &str) -> Fault {
         match self {
             Self::Foreign(fault) | Self::Unknown(fault) => fault.clone(),
-            _ => Fault::anywhere(format!("{wanted} is needed here")),
+            _ => format!("{wanted} is needed here").into(),
         }
     }
 
@@ -158,9 +160,7 @@ impl Value {
     }
 
     pub fn too_long() -> Fault {
-        Fault::anywhere(format!(
-            "a sequence of more than {MOST_ITEMS} items is not evaluated"
-        ))
+        format!("a sequence of more than {MOST_ITEMS} items is not evaluated").into()
     }
 }
 
@@ -174,18 +174,16 @@ pub struct Sequence {
 
 impl Sequence {
     /// A manifest cannot describe tensors inside a nested list, and must not leave them out.
-    pub fn holds_no_tensor(&self, returned_at: TextSize) -> Result<(), Fault> {
-        self.items
-            .iter()
-            .try_for_each(|item| match item.value.known()? {
-                Value::Tensor(_) => Err(Fault::at(
-                    returned_at,
-                    "a tensor is returned inside a nested list",
-                )),
-                Value::Foreign(fault) => Err(fault.clone()),
-                Value::Sequence(nested) => nested.holds_no_tensor(returned_at),
-                _ => Ok(()),
-            })
+    pub fn holds_no_tensor(&self) -> Result<(), Fault> {
+        for item in &self.items {
+            match item.value.known()? {
+                Value::Tensor(_) => return Err("a tensor is returned inside a nested list".into()),
+                Value::Foreign(fault) => return Err(fault.clone()),
+                Value::Sequence(nested) => nested.holds_no_tensor()?,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }
 
