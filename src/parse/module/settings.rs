@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use ruff_python_ast::visitor::{Visitor, walk_expr};
-use ruff_python_ast::{Expr, ExprContext, Stmt, StmtClassDef};
+use ruff_python_ast::{Expr, Stmt, StmtClassDef};
 
 use super::call::Arguments;
 use super::statement::Interpreter;
@@ -133,43 +132,8 @@ impl<'a> Interpreter<'a> {
 }
 
 /// Whether no code of the module could assign to one of the class's fields, under whatever name.
-pub fn leaves_attributes_alone(module: &[Stmt], class: &StmtClassDef) -> bool {
-    let fields = class
-        .body
-        .iter()
-        .filter_map(field_of)
-        .map(|(name, ..)| name)
-        .collect();
-    let mut search = AssignmentSearch {
-        fields,
-        is_found: false,
-    };
-    search.visit_body(module);
-    !search.is_found
-}
-
-struct AssignmentSearch<'a> {
-    fields: Vec<&'a str>,
-    is_found: bool,
-}
-
-impl Visitor<'_> for AssignmentSearch<'_> {
-    fn visit_expr(&mut self, expression: &Expr) {
-        self.is_found |= match expression {
-            Expr::Name(name) => matches!(name.id.as_str(), "setattr" | "vars"),
-            Expr::Attribute(attribute) if attribute.ctx != ExprContext::Load => {
-                // These classes have no methods, so `self` is some other object.
-                let is_own = attribute
-                    .value
-                    .as_name_expr()
-                    .is_some_and(|owner| owner.id == "self");
-                !is_own && self.fields.contains(&attribute.attr.as_str())
-            }
-            Expr::Attribute(attribute) => {
-                matches!(attribute.attr.as_str(), "__dict__" | "__setattr__")
-            }
-            _ => false,
-        };
-        walk_expr(self, expression);
-    }
+pub fn leaves_attributes_alone(module: &Survey<'_>, class: &StmtClassDef) -> bool {
+    let mut fields = class.body.iter().filter_map(field_of);
+    !module.may_assign_any_attribute
+        && !fields.any(|(name, ..)| module.assigned_attributes.contains(&name))
 }

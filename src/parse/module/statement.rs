@@ -59,6 +59,7 @@ impl<'a> Interpreter<'a> {
                 .enumerate()
                 .filter(|(_, statement)| !is_main_guard(statement))
         };
+        let whole = Survey::of_statements(module);
         let mut assigned_into = Vec::new();
         for (_, statement) in statements() {
             assigned_into.extend(this.survey_ahead(statement)?);
@@ -75,7 +76,7 @@ impl<'a> Interpreter<'a> {
                 Stmt::ClassDef(class) => {
                     match this
                         .settings(class)
-                        .filter(|_| leaves_attributes_alone(module, class))
+                        .filter(|_| leaves_attributes_alone(&whole, class))
                     {
                         Some(settings) => this.bind(class.name.as_str(), settings),
                         None => this.bind_unknown(class.name.as_str(), statement),

@@ -21,6 +21,9 @@ pub struct Survey<'a> {
     /// Assigned into, as by `name[0] = …` or `name.attribute = …`.
     pub mutated: Places<'a>,
     pub wild: Places<'a>,
+    /// Those of `self` are left out: a class of settings has no methods, so that is another object.
+    pub assigned_attributes: Vec<&'a str>,
+    pub may_assign_any_attribute: bool,
     /// Where each call of a tensor constructor starts.
     pub constructors: Vec<TextSize>,
     /// The first place that returns, raises, yields or defines a closure.
@@ -98,6 +101,13 @@ impl<'a> Visitor<'a> for Survey<'a> {
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
+        self.may_assign_any_attribute |= match expression {
+            Expr::Name(name) => matches!(name.id.as_str(), "setattr" | "vars"),
+            Expr::Attribute(attribute) if attribute.ctx == ExprContext::Load => {
+                matches!(attribute.attr.as_str(), "__dict__" | "__setattr__")
+            }
+            _ => false,
+        };
         match expression {
             Expr::Name(name) if name.ctx == ExprContext::Load => self.read.push(name.id.as_str()),
             Expr::Name(name) => self.bound.push(name.id.as_str()),
@@ -105,6 +115,9 @@ impl<'a> Visitor<'a> for Survey<'a> {
                 self.note_mutation(expression)
             }
             Expr::Attribute(attribute) if attribute.ctx != ExprContext::Load => {
+                if !matches!(&*attribute.value, Expr::Name(owner) if owner.id == "self") {
+                    self.assigned_attributes.push(attribute.attr.as_str());
+                }
                 self.note_mutation(expression)
             }
             Expr::Attribute(attribute) if WILD_ATTRIBUTES.contains(&attribute.attr.as_str()) => {
