@@ -3,7 +3,7 @@
 use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
 use super::tensor;
-use super::value::{Fault, Item, MOST_ITEMS, Value};
+use super::value::{Fault, Item, MOST_ITEMS, Value, integers_of};
 use crate::model::workload::Dtype;
 
 const NO_RESULT: &str = "the arithmetic overflows, divides by zero or is not evaluated";
@@ -47,15 +47,9 @@ pub fn binary(left: &Value, operator: Operator, right: &Value) -> Result<Value, 
         }
         (Value::Sequence(sequence), Operator::Mult, Value::Int(times))
         | (Value::Int(times), Operator::Mult, Value::Sequence(sequence)) => {
-            let length = sequence
-                .items
-                .len()
-                .saturating_mul(usize::try_from(*times).unwrap_or(0));
-            let repeated = sequence
-                .items
-                .iter()
-                .cycle()
-                .take(length.min(MOST_ITEMS + 1));
+            let (items, times) = (&sequence.items, usize::try_from(*times).unwrap_or(0));
+            let length = items.len().saturating_mul(times).min(MOST_ITEMS + 1);
+            let repeated = items.iter().cycle().take(length);
             Value::sequence(repeated.cloned().collect(), sequence.is_list)
         }
         (Value::Int(a), _, Value::Int(b))
@@ -132,20 +126,12 @@ fn whole(number: f64) -> Result<Value, Fault> {
 
 /// Calls a function of `builtins` or `math`. `None` when it is not one that is evaluated.
 pub fn pure_function(path: &str, arguments: &[Item]) -> Result<Option<Value>, Fault> {
-    let integers = |items: &[Item]| {
-        items
-            .iter()
-            .map(|item| item.value.integer())
-            .collect::<Result<Vec<_>, _>>()
-    };
     let extreme = |items: &[Item]| -> Result<Option<Value>, Fault> {
-        let numbers = integers(items)?.into_iter();
-        Ok(if path == "builtins.min" {
-            numbers.min()
-        } else {
-            numbers.max()
-        }
-        .map(Value::Int))
+        let numbers = integers_of(items)?.into_iter();
+        Ok(match path {
+            "builtins.min" => numbers.min().map(Value::Int),
+            _ => numbers.max().map(Value::Int),
+        })
     };
     let only = match (path, arguments) {
         ("builtins.min" | "builtins.max", [only]) => return extreme(only.value.items()?),
@@ -162,11 +148,11 @@ pub fn pure_function(path: &str, arguments: &[Item]) -> Result<Option<Value>, Fa
         ("math.sqrt", _) => Some(finite(float(only)?.sqrt())?),
         ("builtins.abs", _) => only.integer()?.checked_abs().map(Value::Int),
         ("builtins.len", _) => Some(Value::Int(only.items()?.len() as i64)),
-        ("builtins.sum", _) => integers(only.items()?)?
+        ("builtins.sum", _) => integers_of(only.items()?)?
             .into_iter()
             .try_fold(0, i64::checked_add)
             .map(Value::Int),
-        ("math.prod", _) => integers(only.items()?)?
+        ("math.prod", _) => integers_of(only.items()?)?
             .into_iter()
             .try_fold(1, i64::checked_mul)
             .map(Value::Int),

@@ -33,16 +33,19 @@ impl Arguments<'_> {
         }
     }
 
+    /// The same, with Python's `None` for one that is missing.
+    pub fn required(&mut self, keyword: &str) -> Value {
+        self.next(keyword).unwrap_or(Value::None)
+    }
+
     /// Refuses every keyword but those that change neither shape nor dtype.
     pub fn allow_only(&self, harmless: &[&str]) -> Result<(), Fault> {
-        match self
-            .keywords
-            .iter()
-            .find(|(name, _)| !harmless.contains(name))
-        {
-            Some((name, _)) => Err(format!("the argument `{name}=` is not evaluated").into()),
-            None => Ok(()),
+        for (name, _) in &self.keywords {
+            if !harmless.contains(name) {
+                return Err(format!("the argument `{name}=` is not evaluated").into());
+            }
         }
+        Ok(())
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
@@ -86,7 +89,7 @@ impl<'a> Interpreter<'a> {
                     .map(|tensor| Some(Value::Tensor(tensor)))
             }
             ("torch" | "torch.nn.functional", name) if torch::is_also_a_function(name) => {
-                let input = arguments.next("input").unwrap_or(Value::None);
+                let input = arguments.required("input");
                 torch::method(input.tensor()?, name, arguments)
             }
             (module, _) if module.split('.').next() == Some("torch") => Ok(None),

@@ -119,38 +119,24 @@ impl<'a> Interpreter<'a> {
             let Some(bound) = bound else {
                 return Ok(absent);
             };
-            let index = self.operand(bound)?.integer()?;
-            Ok(if index < 0 {
-                index + length as i64
-            } else {
-                index
-            }
-            .clamp(0, length as i64) as usize)
+            let index = tensor::from_start(self.operand(bound)?.integer()?, length);
+            Ok(index.clamp(0, length as i64) as usize)
         };
         let (start, end) = (bound(&slice.lower, 0)?, bound(&slice.upper, length)?);
-        Value::sequence(
-            sequence.items[start..end.max(start)].to_vec(),
-            sequence.is_list,
-        )
-        .map(Some)
+        let items = sequence.items[start..end.max(start)].to_vec();
+        Value::sequence(items, sequence.is_list).map(Some)
     }
 
     fn choice(&mut self, choice: &'a ExprIf) -> Result<Option<Value>, Fault> {
-        let is_true = match self.evaluate(&choice.test) {
-            Value::Bool(flag) => flag,
-            Value::Int(number) => number != 0,
-            Value::None => false,
+        let chosen = match self.evaluate(&choice.test) {
+            Value::Bool(false) | Value::Int(0) | Value::None => &choice.orelse,
+            Value::Bool(true) | Value::Int(_) => &choice.body,
             // `"cuda" if … else "cpu"` is a string either way, so the test does not matter.
             _ if choice.body.is_string_literal_expr() && choice.orelse.is_string_literal_expr() => {
-                true
+                &choice.body
             }
             _ => return Ok(None),
         };
-        self.operand(if is_true {
-            &choice.body
-        } else {
-            &choice.orelse
-        })
-        .map(Some)
+        self.operand(chosen).map(Some)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use ruff_python_ast::{CmpOp, Expr, Stmt, StmtAugAssign, StmtFunctionDef, StmtIf};
+use ruff_python_ast::{CmpOp, Expr, Stmt, StmtAugAssign, StmtFunctionDef};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::arithmetic;
@@ -112,7 +112,7 @@ impl<'a> Interpreter<'a> {
 
     /// Notes what a statement could do from afar, and returns the names that it assigns into.
     fn survey_ahead(&mut self, statement: &'a Stmt) -> Result<Vec<(&'a str, TextSize)>, Fault> {
-        let survey = Survey::of_statements(std::slice::from_ref(statement));
+        let survey = Survey::of_statement(statement);
         if let Some((name, offset)) = survey.wild.first() {
             return Err(Fault::at(
                 *offset,
@@ -152,13 +152,11 @@ impl<'a> Interpreter<'a> {
                 format!("`{name}()` takes parameters without defaults"),
             ));
         }
-        let Survey {
-            bound,
-            mut constructors,
-            ..
-        } = Survey::of_statements(&function.body);
+        let survey = Survey::of_statements(&function.body);
+        let mut names: HashSet<&str> = survey.bound.into_iter().collect();
+        names.extend(values.keys().copied());
+        let mut constructors = survey.constructors;
         constructors.sort();
-        let names = bound.into_iter().chain(values.keys().copied()).collect();
         self.frame = Some(Frame {
             names,
             values,
@@ -176,10 +174,7 @@ impl<'a> Interpreter<'a> {
                     .map_err(|fault| fault.or_at(returned.start()))?;
                 return Ok(Some((returned.start(), items.to_vec())));
             }
-            if Survey::of_statements(std::slice::from_ref(statement))
-                .leaves_or_captures
-                .is_some()
-            {
+            if Survey::of_statement(statement).leaves_or_captures.is_some() {
                 return Err(self.not_evaluated(statement.range()));
             }
             self.execute(statement);
@@ -287,7 +282,7 @@ impl<'a> Interpreter<'a> {
 
     fn execute(&mut self, statement: &'a Stmt) {
         if let Err(fault) = self.try_execute(statement) {
-            let survey = Survey::of_statements(std::slice::from_ref(statement));
+            let survey = Survey::of_statement(statement);
             let fault = fault.or_at(statement.start());
             if survey.bound.contains(&"*") {
                 self.work += self.constants.len();
@@ -399,18 +394,13 @@ impl<'a> Interpreter<'a> {
 
 /// `if __name__ == "__main__":` with no `else`, which KernelBench never enters.
 fn is_main_guard(statement: &Stmt) -> bool {
-    let Stmt::If(StmtIf {
-        test,
-        elif_else_clauses,
-        ..
-    }) = statement
-    else {
+    let Stmt::If(guard) = statement else {
         return false;
     };
-    let Expr::Compare(compare) = &**test else {
+    let Expr::Compare(compare) = &*guard.test else {
         return false;
     };
-    elif_else_clauses.is_empty()
+    guard.elif_else_clauses.is_empty()
         && matches!(&*compare.left, Expr::Name(name) if name.id == "__name__")
         && *compare.ops == [CmpOp::Eq]
         && matches!(&*compare.comparators, [Expr::StringLiteral(text)] if text.value.to_str() == "__main__")

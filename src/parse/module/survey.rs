@@ -37,6 +37,10 @@ impl<'a> Survey<'a> {
         survey
     }
 
+    pub fn of_statement(statement: &'a Stmt) -> Self {
+        Self::of_statements(std::slice::from_ref(statement))
+    }
+
     pub fn of_expression(expression: &'a Expr) -> Self {
         let mut survey = Self::default();
         survey.visit_expr(expression);
@@ -67,22 +71,18 @@ impl<'a> Visitor<'a> for Survey<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Global(global) => {
-                self.global.extend(
-                    global
-                        .names
-                        .iter()
-                        .map(|name| (name.as_str(), name.start())),
-                );
+                for name in &global.names {
+                    self.global.push((name.as_str(), name.start()));
+                }
             }
             Stmt::Import(import) => self.bound.extend(import.names.iter().map(bound_by)),
             Stmt::ImportFrom(import) => {
-                self.bound.extend(import.names.iter().map(bound_by));
-                let wild = import
-                    .names
-                    .iter()
-                    .filter(|alias| WILD_ATTRIBUTES.contains(&alias.name.as_str()));
-                self.wild
-                    .extend(wild.map(|alias| (alias.name.as_str(), alias.start())));
+                for alias in &import.names {
+                    self.bound.push(bound_by(alias));
+                    if WILD_ATTRIBUTES.contains(&alias.name.as_str()) {
+                        self.wild.push((alias.name.as_str(), alias.start()));
+                    }
+                }
             }
             Stmt::FunctionDef(function) => self.bound.push(function.name.as_str()),
             Stmt::ClassDef(class) => self.bound.push(class.name.as_str()),
@@ -128,11 +128,9 @@ impl<'a> Visitor<'a> for Survey<'a> {
                     self.wild.push((name.id.as_str(), name.start()));
                 }
                 Expr::Name(name) if name.id == "setattr" => {
-                    call.arguments
-                        .args
-                        .iter()
-                        .take(1)
-                        .for_each(|target| self.note_mutation(target));
+                    if let Some(target) = call.arguments.args.first() {
+                        self.note_mutation(target);
+                    }
                 }
                 Expr::Name(name) if torch::is_constructor(&name.id) => {
                     self.constructors.push(call.start())

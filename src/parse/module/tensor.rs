@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use itertools::EitherOrBoth::{Both, Left, Right};
+use itertools::Itertools;
 use ruff_python_ast::Operator;
 use ruff_text_size::TextSize;
 
@@ -52,27 +54,25 @@ pub fn plain(size: i64) -> Dim {
 }
 
 /// Python's index, which counts from the end when negative.
-pub fn position(index: i64, length: usize) -> Result<usize, Fault> {
-    let index = if index < 0 {
+pub fn from_start(index: i64, length: usize) -> i64 {
+    if index < 0 {
         index + length as i64
     } else {
         index
-    };
-    usize::try_from(index)
-        .ok()
-        .filter(|index| *index < length)
-        .ok_or_else(|| "an index is out of range".into())
+    }
+}
+
+pub fn position(index: i64, length: usize) -> Result<usize, Fault> {
+    match usize::try_from(from_start(index, length)) {
+        Ok(index) if index < length => Ok(index),
+        _ => Err("an index is out of range".into()),
+    }
 }
 
 /// Reads sizes given one by one or as one sequence. They may be negative.
 pub fn sizes(arguments: &[Item]) -> Result<Vec<Dim>, Fault> {
     let items = match arguments {
-        [
-            Item {
-                value: sequence @ Value::Sequence(_),
-                ..
-            },
-        ] => sequence.items()?,
+        [only] if matches!(only.value, Value::Sequence(_)) => only.value.items()?,
         items => items,
     };
     let dim = |item: &Item| {
@@ -222,18 +222,22 @@ fn broadcast(left: &Value, right: &Value) -> Result<Tensor, Fault> {
         (Value::Tensor(only), _) | (_, Value::Tensor(only)) => return Ok(only.clone()),
         _ => return Err(left.is_not("a tensor")),
     };
-    let from_end = |tensor: &Tensor, index: usize| tensor.dims.iter().rev().nth(index).cloned();
-    let dims = (0..first.dims.len().max(second.dims.len()))
+    let mut dims = Vec::new();
+    for pair in first
+        .dims
+        .iter()
         .rev()
-        .map(
-            |index| match (from_end(first, index), from_end(second, index)) {
-                (Some(a), Some(b)) if a.size == b.size || b.size == 1 => Ok(a),
-                (Some(a), Some(b)) if a.size == 1 => Ok(b),
-                (Some(only), None) | (None, Some(only)) => Ok(only),
-                _ => Err(Fault::from("the shapes do not broadcast")),
-            },
-        );
-    first.with_dims(dims.collect::<Result<_, _>>()?)
+        .zip_longest(second.dims.iter().rev())
+    {
+        dims.push(match pair {
+            Both(a, b) if a.size == b.size || b.size == 1 => a.clone(),
+            Both(a, b) if a.size == 1 => b.clone(),
+            Both(..) => return Err("the shapes do not broadcast".into()),
+            Left(only) | Right(only) => only.clone(),
+        });
+    }
+    dims.reverse();
+    first.with_dims(dims)
 }
 
 pub fn compare(left: &Value, right: &Value) -> Result<Tensor, Fault> {

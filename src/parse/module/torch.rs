@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::call::Arguments;
 use super::tensor;
 use super::tensor::{Origin, Tensor, plain, position};
-use super::value::{Fault, Value};
+use super::value::{Fault, Value, integers_of};
 use crate::model::workload::{Dim, Dtype};
 
 /// Keywords that say where and how a tensor is kept, not what it is.
@@ -95,7 +95,7 @@ pub fn construct(
     };
     let (dims, natural) = match name {
         _ if name.ends_with("_like") => {
-            let model = arguments.next("input").unwrap_or(Value::None);
+            let model = arguments.required("input");
             (model.tensor()?.dims.clone(), model.tensor()?.dtype)
         }
         "randint" => {
@@ -108,10 +108,7 @@ pub fn construct(
         }
         "full" => {
             let dims = sequence(arguments.next("size"))?;
-            (
-                dims,
-                dtype_of_number(&arguments.next("fill_value").unwrap_or(Value::None))?,
-            )
+            (dims, dtype_of_number(&arguments.required("fill_value"))?)
         }
         "arange" => (vec![steps(&mut arguments)?], Dtype::Int64),
         "eye" if matches!(arguments.positional.len(), 1 | 2) => {
@@ -119,7 +116,7 @@ pub fn construct(
             (sides.iter().cycle().take(2).cloned().collect(), Dtype::Fp32)
         }
         "eye" => return Err("one or two sizes are needed here".into()),
-        "tensor" => literal(&arguments.next("data").unwrap_or(Value::None))?,
+        "tensor" => literal(&arguments.required("data"))?,
         _ if arguments.positional.is_empty() => (sequence(arguments.take("size"))?, Dtype::Fp32),
         _ => (tensor::sizes(&arguments.positional)?, Dtype::Fp32),
     };
@@ -145,11 +142,7 @@ fn steps(arguments: &mut Arguments<'_>) -> Result<Dim, Fault> {
     let step = arguments
         .take("step")
         .map_or(Ok(1), |step| step.integer())?;
-    let bounds: Vec<i64> = arguments
-        .positional
-        .iter()
-        .map(|item| item.value.integer())
-        .collect::<Result<_, _>>()?;
+    let bounds = integers_of(&arguments.positional)?;
     let (start, end, step) = match bounds[..] {
         [_] if step == 1 => return Ok(tensor::sizes(&arguments.positional)?.remove(0)),
         [start, end] => (start, end, step),
@@ -212,9 +205,8 @@ pub fn method(
     let result = match name {
         "size" if arguments.values().next().is_none() => return tensor.shape().map(Some),
         "size" => {
-            return Ok(Some(Value::Int(
-                tensor.dims[dimension(&mut arguments, "dim", rank)?].size,
-            )));
+            let index = dimension(&mut arguments, "dim", rank)?;
+            return Ok(Some(Value::Int(tensor.dims[index].size)));
         }
         "float" | "half" | "bfloat16" | "double" | "int" | "long" | "bool" => {
             tensor.with_dtype(dtype_named(name).unwrap_or(tensor.dtype))
@@ -271,10 +263,7 @@ pub fn method(
 }
 
 fn dimension(arguments: &mut Arguments<'_>, keyword: &str, rank: usize) -> Result<usize, Fault> {
-    position(
-        arguments.next(keyword).unwrap_or(Value::None).integer()?,
-        rank,
-    )
+    position(arguments.required(keyword).integer()?, rank)
 }
 
 /// `to`, `type` and `type_as`.

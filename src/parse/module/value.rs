@@ -194,6 +194,10 @@ pub struct Item {
     pub written_as: Option<BareName>,
 }
 
+pub fn integers_of(items: &[Item]) -> Result<Vec<i64>, Fault> {
+    items.iter().map(|item| item.value.integer()).collect()
+}
+
 #[derive(Debug, Clone)]
 pub struct BareName {
     pub name: Rc<str>,
