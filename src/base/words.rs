@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: impl Display) -> String {
@@ -30,14 +31,10 @@ pub fn count(number: impl Display, noun: &str) -> String {
 /// The first few items, and how many more there are.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items
-        .by_ref()
-        .take(most)
-        .map(|item| item.to_string())
-        .collect();
+    let shown = items.by_ref().take(most).join(", ");
     match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {} more", shown.join(", "), grouped(more)),
+        0 => shown,
+        more => format!("{shown} and {} more", grouped(more)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a user should know about the input: each cause has a code, a severity and a remedy.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -194,7 +195,7 @@ impl Finding {
             (entry, _) => entry.clone(),
         };
         let parts = [self.file.as_deref(), entry.as_deref(), Some(&self.message)];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
+        parts.into_iter().flatten().join(": ")
     }
 }
 

@@ -21,18 +21,11 @@ pub struct HardwareRow {
 
 impl HardwareRow {
     fn hardware(&self) -> Hardware {
-        let Self {
-            vendor,
-            product,
-            architecture,
-            form_factor,
-            ..
-        } = self.clone();
         Hardware {
-            vendor,
-            product,
-            architecture,
-            form_factor,
+            vendor: self.vendor.clone(),
+            product: self.product.clone(),
+            architecture: self.architecture.clone(),
+            form_factor: self.form_factor.clone(),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Which of a source's files matter, and which host each timing file belongs to.
 
-use std::collections::HashMap;
-
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::base::limits;
@@ -52,12 +51,9 @@ pub fn folder_of(path: &str) -> &str {
 pub fn kind_by_name(name: &str) -> Option<FileKind> {
     match name {
         HOST_FILE => Some(FileKind::Host),
-        _ => is_timing_name(name).then_some(FileKind::Timing),
+        _ if name.starts_with("baseline_time") && name.ends_with(".json") => Some(FileKind::Timing),
+        _ => None,
     }
-}
-
-fn is_timing_name(name: &str) -> bool {
-    name.starts_with("baseline_time") && name.ends_with(".json")
 }
 
 pub fn module_path(level: &str, problem: &str) -> String {
@@ -128,23 +124,12 @@ impl Layout {
                 None => (self.folder_name.as_str(), "."),
             }
         });
-        let mut only_folder = HashMap::new();
-        for (name, folder) in folders.clone() {
-            only_folder
-                .entry(name)
-                .or_insert(Some(folder))
-                .take_if(|first| *first != folder);
-        }
-        folders
-            .map(|(name, folder)| {
-                if only_folder[name].is_some() {
-                    name
-                } else {
-                    folder
-                }
-                .to_owned()
-            })
-            .collect()
+        let folders_by_name = folders.clone().unique().counts_by(|(name, _)| name);
+        let host = |(name, folder): (&str, &str)| match folders_by_name[name] {
+            1 => String::from(name),
+            _ => String::from(folder),
+        };
+        folders.map(host).collect()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Names, titles and families, all told from a problem's file name.
 
+use itertools::Itertools;
+
 pub const LONGEST_NAME: usize = 100;
 const LONGEST_TITLE: usize = 200;
 
@@ -69,15 +71,10 @@ pub fn problem_id(problem: &str) -> Option<i64> {
 }
 
 pub fn problem_title(problem: &str) -> String {
-    let words: Vec<&str> = numbered(problem)
-        .1
-        .split('_')
-        .filter(|word| !word.is_empty())
-        .collect();
-    if words.is_empty() {
-        stem(problem).to_owned()
-    } else {
-        words.join(" ")
+    let words = numbered(problem).1.split('_');
+    match words.filter(|word| !word.is_empty()).join(" ") {
+        title if title.is_empty() => stem(problem).to_owned(),
+        title => title,
     }
 }
 

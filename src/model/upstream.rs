@@ -3,7 +3,6 @@
 //! `upstream_timings.csv` has every version of them up to `423217d`, with how the timing code at the
 //! commit that brought it measured. No script cast anything then, so each module ran as it is written.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -19,16 +18,13 @@ struct KnownFile {
     timer: String,
 }
 
-static KNOWN_FILES: LazyLock<HashMap<String, KnownFile>> = LazyLock::new(|| {
-    let rows: Vec<KnownFile> = super::shipped::rows(include_str!("upstream_timings.csv"));
-    rows.into_iter()
-        .map(|row| (row.sha256.clone(), row))
-        .collect()
-});
+static KNOWN_FILES: LazyLock<Vec<KnownFile>> =
+    LazyLock::new(|| super::shipped::rows(include_str!("upstream_timings.csv")));
 
 /// `None` for any other file.
 pub fn conditions(timing_file: Digest) -> Option<Conditions> {
-    let known = KNOWN_FILES.get(&timing_file.hex())?;
+    let sha256 = timing_file.hex();
+    let known = KNOWN_FILES.iter().find(|file| file.sha256 == sha256)?;
     Some(Conditions {
         as_written: true,
         l2_cache: Some(known.l2_cache),

@@ -1,9 +1,11 @@
 //! What a problem's module feeds its model.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Dtype {
     Bool,
     Int32,
@@ -16,15 +18,7 @@ pub enum Dtype {
 
 impl Dtype {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Bool => "bool",
-            Self::Int32 => "int32",
-            Self::Int64 => "int64",
-            Self::Fp16 => "fp16",
-            Self::Bf16 => "bf16",
-            Self::Fp32 => "fp32",
-            Self::Fp64 => "fp64",
-        }
+        self.into()
     }
 
     pub fn is_floating(self) -> bool {
@@ -76,22 +70,16 @@ pub struct Workload {
 impl Workload {
     /// The axes that the inputs use, in order of first use.
     pub fn axes(&self) -> Vec<(&str, i64)> {
-        let mut axes = Vec::new();
-        for dim in self.inputs.iter().flat_map(|input| &input.dims) {
-            if let Some(axis) = dim.axis.as_deref()
-                && !axes.contains(&(axis, dim.size))
-            {
-                axes.push((axis, dim.size));
-            }
-        }
-        axes
+        let dims = self.inputs.iter().flat_map(|input| &input.dims);
+        let axes = dims.filter_map(|dim| Some((dim.axis.as_deref()?, dim.size)));
+        axes.unique().collect()
     }
 
     /// The shapes and dtypes alone, as `fp32[64,128] int64[64]`. Drift compares these.
     pub fn signature(&self) -> String {
         let one =
             |input: &Input| format!("{}{:?}", input.dtype.name(), input.shape()).replace(' ', "");
-        self.inputs.iter().map(one).collect::<Vec<_>>().join(" ")
+        self.inputs.iter().map(one).join(" ")
     }
 
     /// `None` when the size does not fit 64 bits.
@@ -104,12 +92,10 @@ impl Workload {
 
     pub fn in_precision(&self, precision: Option<Dtype>) -> Self {
         let mut workload = self.clone();
-        for input in workload
-            .inputs
-            .iter_mut()
-            .filter(|input| input.dtype.is_floating())
-        {
-            input.dtype = precision.unwrap_or(input.dtype);
+        for input in &mut workload.inputs {
+            if input.dtype.is_floating() {
+                input.dtype = precision.unwrap_or(input.dtype);
+            }
         }
         workload
     }
