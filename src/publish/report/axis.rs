@@ -14,16 +14,14 @@ pub struct Tick {
     label: String,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Axis {
     /// With its unit.
-    label: String,
+    label: &'static str,
     ticks: Vec<Tick>,
-    #[serde(skip)]
-    values: [f64; 2],
-    #[serde(skip)]
+    /// The lowest and the highest value, and where they lie in the view box.
+    pub ends: [f64; 2],
     positions: [f64; 2],
-    #[serde(skip)]
     is_log: bool,
 }
 
@@ -64,70 +62,56 @@ fn time_ticks(first: i64, last: i64) -> Vec<(i64, String)> {
         .into_iter()
         .find(|step| last - first <= 5 * step)
         .unwrap_or(((last - first) / 60 + 1) * 12);
-    let months = (first..=last).filter(|month| month % step == 0);
-    months
-        .filter_map(|month| {
-            Some(tick(
-                Utc.with_ymd_and_hms(month / 12, month as u32 % 12 + 1, 1, 0, 0, 0)
-                    .single()?,
-                "%Y-%m",
-            ))
-        })
+    (first..=last)
+        .filter(|month| month % step == 0)
+        .map(|month| Utc.with_ymd_and_hms(month / 12, month as u32 % 12 + 1, 1, 0, 0, 0))
+        .filter_map(|start| Some(tick(start.single()?, "%Y-%m")))
         .collect()
 }
 
 impl Axis {
-    fn new(
-        label: &str,
-        values: [f64; 2],
-        positions: [f64; 2],
-        is_log: bool,
-        ticks: Vec<f64>,
-    ) -> Self {
-        let mut axis = Self {
-            label: label.into(),
+    fn new(label: &'static str, ends: [f64; 2], positions: [f64; 2], is_log: bool) -> Self {
+        Self {
+            label,
             ticks: Vec::new(),
-            values,
+            ends,
             positions,
             is_log,
-        };
-        let ticks = ticks
-            .into_iter()
-            .filter(|tick| (values[0] * 0.999..=values[1] * 1.001).contains(tick));
-        axis.ticks = ticks
-            .map(|tick| Tick {
-                at: axis.position(tick),
-                label: tick_label(tick),
-            })
-            .collect();
-        axis
+        }
     }
 
-    pub fn linear(label: &str, highest: f64, positions: [f64; 2]) -> Self {
+    fn with_ticks(mut self, values: impl Iterator<Item = f64>) -> Self {
+        let [low, high] = self.ends;
+        for value in values.filter(|value| (low * 0.999..=high * 1.001).contains(value)) {
+            let (at, label) = (self.position(value), tick_label(value));
+            self.ticks.push(Tick { at, label });
+        }
+        self
+    }
+
+    pub fn linear(label: &'static str, highest: f64, positions: [f64; 2]) -> Self {
         let step = round_step((highest / 6.0).max(1.0));
-        Self::new(
-            label,
-            [0.0, highest],
-            positions,
-            false,
-            (0..=6).map(|index| f64::from(index) * step).collect(),
-        )
+        let ticks = (0..=6).map(|index| f64::from(index) * step);
+        Self::new(label, [0.0, highest], positions, false).with_ticks(ticks)
     }
 
     /// Spans `values`, which are positive.
-    pub fn log(label: &str, values: impl IntoIterator<Item = f64>, positions: [f64; 2]) -> Self {
-        let [low, high] = values
-            .into_iter()
-            .fold([f64::MAX, f64::MIN_POSITIVE], |[low, high], value| {
-                [low.min(value), high.max(value)]
-            });
+    pub fn log(
+        label: &'static str,
+        values: impl IntoIterator<Item = f64>,
+        positions: [f64; 2],
+    ) -> Self {
+        let (mut low, mut high) = (f64::MAX, f64::MIN_POSITIVE);
+        for value in values {
+            (low, high) = (low.min(value), high.max(value));
+        }
         if high / low < NARROW {
             // A flat line is not blown up until its noise looks like a change.
             let margin = (LEAST_SPAN * low / high).sqrt().max(1.02);
             let (low, high) = (low / margin, high * margin);
             let step = round_step((high - low) / 5.0);
             let ticks = (0..=6).map(|index| ((low / step).ceil() + f64::from(index)) * step);
-            return Self::new(label, [low, high], positions, true, ticks.collect());
+            return Self::new(label, [low, high], positions, true).with_ticks(ticks);
         }
         let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
         let steps: &[f64] = if (high / low).log10() < 2.5 {
@@ -139,17 +123,7 @@ impl Axis {
         let ticks =
             decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
         let margin = (high / low).powf(0.03);
-        Self::new(
-            label,
-            [low / margin, high * margin],
-            positions,
-            true,
-            ticks.collect(),
-        )
-    }
-
-    pub fn ends(&self) -> [f64; 2] {
-        self.values
+        Self::new(label, [low / margin, high * margin], positions, true).with_ticks(ticks)
     }
 
     /// Spans two moments, in seconds since 1970.
@@ -165,13 +139,7 @@ impl Axis {
         } else {
             "Recorded"
         };
-        let mut axis = Self::new(
-            label,
-            [first as f64, last as f64],
-            positions,
-            false,
-            Vec::new(),
-        );
+        let mut axis = Self::new(label, [first as f64, last as f64], positions, false);
         for (moment, label) in time_ticks(first, last) {
             let at = axis.position(moment as f64);
             // A date is wide, and would be cut off at the right edge.
@@ -185,7 +153,7 @@ impl Axis {
     /// To a tenth of a unit. A value outside the range lands on its edge.
     pub fn position(&self, value: f64) -> f64 {
         let scale = |value: f64| if self.is_log { value.ln() } else { value };
-        let ([low, high], [from, to]) = (self.values.map(scale), self.positions);
+        let ([low, high], [from, to]) = (self.ends.map(scale), self.positions);
         let share = ((scale(value) - low) / (high - low)).clamp(0.0, 1.0);
         ((from + share * (to - from)) * 10.0).round() / 10.0
     }

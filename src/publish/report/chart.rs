@@ -1,9 +1,8 @@
 //! A chart's geometry. `chart.svg` draws it, and tells its marks apart by shape as well as colour.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::axis::Axis;
-use crate::base::words::three_digits;
 use crate::model::states::Verdict;
 
 /// The plot inside a view box of 440 by 344, which is small enough for its text to suit a phone.
@@ -31,6 +30,14 @@ pub struct Line {
     pub style: usize,
 }
 
+impl Line {
+    pub fn through(places: &[(f64, f64)], style: usize) -> Self {
+        let corners: String = places.iter().map(|(x, y)| format!(" {x} {y}")).collect();
+        let path = format!("M{corners}");
+        Self { path, style }
+    }
+}
+
 /// A line's name, below the plot.
 #[derive(Serialize)]
 pub struct Key {
@@ -55,11 +62,9 @@ pub struct Flag {
     pub events: Vec<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Chart {
     description: String,
-    across: [f64; 2],
-    upward: [f64; 2],
     pub height: f64,
     pub x: Axis,
     pub y: Axis,
@@ -75,89 +80,18 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub fn new(description: String, x: Axis, y: Axis) -> Self {
+    pub fn new(description: &str, x: Axis, y: Axis) -> Self {
         Self {
-            description,
-            across: ACROSS,
-            upward: UPWARD,
+            description: description.into(),
             height: HEIGHT,
             x,
             y,
-            parity: None,
-            lines: Vec::new(),
-            marks: Vec::new(),
-            dots: Vec::new(),
-            flags: Vec::new(),
-            data: None,
-            keys: Vec::new(),
+            ..Self::default()
         }
     }
-}
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Speedup {
-    pub source: String,
-    pub host: String,
-    pub mode: String,
-    pub level: String,
-    pub problem: String,
-    pub precision: Option<String>,
-    pub speedup: f64,
-    pub speedup_low: f64,
-    pub speedup_high: Option<f64>,
-    pub protocol_difference: Option<String>,
-    pub verdict: Verdict,
-}
-
-/// `sorted` is one mode's speedups from the lowest up. The scale fits `all`, so that a host's charts compare.
-pub fn speedups(
-    sorted: &[Speedup],
-    all: &[Speedup],
-    address: impl Fn(&Speedup) -> Option<String>,
-) -> Chart {
-    let most = all
-        .chunk_by(|a, b| a.mode == b.mode)
-        .map(<[Speedup]>::len)
-        .max()
-        .unwrap_or_default();
-    let x = Axis::linear(
-        "Problems, sorted by speedup (count)",
-        most as f64 + 1.0,
-        ACROSS,
-    );
-    let y = Axis::log(
-        "Speedup over eager (×, log scale)",
-        all.iter().map(|row| row.speedup).chain([1.0]),
-        UPWARD,
-    );
-    let marks = sorted.iter().enumerate().map(|(index, row)| Mark {
-        x: x.position(index as f64 + 1.0),
-        y: y.position(row.speedup),
-        verdict: Some(row.verdict),
-        style: 0,
-        whisker: Some(
-            [row.speedup_low, row.speedup_high.unwrap_or(f64::MAX)].map(|end| y.position(end)),
-        ),
-        name: format!(
-            "{}/{}: {}×, {}",
-            row.level,
-            row.problem,
-            three_digits(row.speedup),
-            row.verdict
-        ),
-        address: address(row),
-    });
-    let (marks, parity) = (
-        marks.collect(),
-        Some([ACROSS[0], y.position(1.0), ACROSS[1], y.position(1.0)]),
-    );
-    let description = format!(
-        "Speedups of {} over eager on {}, with their intervals",
-        sorted[0].mode, sorted[0].host
-    );
-    Chart {
-        marks,
-        parity,
-        ..Chart::new(description, x, y)
+    /// Where a pair of values lies in the view box.
+    pub fn place(&self, x: f64, y: f64) -> (f64, f64) {
+        (self.x.position(x), self.y.position(y))
     }
 }

@@ -34,36 +34,17 @@ impl Curves {
             .map(|share| (share.share * 10.0).ceil() * 10.0)
             .fold(10.0, f64::max);
         let y = Axis::linear("fast_p (% of problems)", highest, UPWARD);
-        let mut chart = Chart::new(printable(title).into_owned(), x, y);
-        chart.parity = Some([
-            chart.x.position(1.0),
-            UPWARD[0],
-            chart.x.position(1.0),
-            UPWARD[1],
-        ]);
+        let mut chart = Chart::new(&printable(title), x, y);
+        let (even, right) = (chart.x.position(1.0), chart.x.position(SPEEDUPS[1]));
+        chart.parity = Some([even, UPWARD[0], even, UPWARD[1]]);
         for (style, curve) in shares.chunk_by(|a, b| a.p < b.p).enumerate() {
-            let corners = curve.iter().map(|share| {
-                (
-                    chart.x.position(share.p),
-                    chart.y.position(share.share * 100.0),
-                )
-            });
-            let mut corners: Vec<(f64, f64)> = corners.collect();
+            let corner = |share: &Share| chart.place(share.p, share.share * 100.0);
+            let mut corners = Vec::from_iter(curve.iter().map(corner));
             corners.dedup_by_key(|(_, y)| *y);
-            let steps: String = corners
-                .iter()
-                .skip(1)
-                .map(|(x, y)| format!("H{x}V{y}"))
-                .collect();
-            chart.lines.push(Line {
-                path: format!(
-                    "M{} {}{steps}H{}",
-                    corners[0].0,
-                    corners[0].1,
-                    chart.x.position(SPEEDUPS[1])
-                ),
-                style,
-            });
+            let (left, top) = corners[0];
+            let steps = corners[1..].iter().map(|(x, y)| format!("H{x}V{y}"));
+            let path = format!("M{left} {top}{}H{right}", String::from_iter(steps));
+            chart.lines.push(Line { path, style });
             let name = name(&curve[0]);
             let rows = Vec::from_iter(
                 textwrap::wrap(&printable(&name), KEY_CHARACTERS)

@@ -45,18 +45,8 @@ impl Event {
             ..self
         }
     }
-}
 
-/// The numbers and dates of those that concern a mode, or with `None` of all.
-pub fn numbered<'a>(
-    events: &'a [Event],
-    mode: Option<&'a str>,
-) -> impl Iterator<Item = (usize, DateTime<Utc>)> + 'a {
-    let concerns = move |event: &Event| {
-        event.modes.is_empty() || mode.is_none_or(|mode| event.modes.contains(mode))
-    };
-    (1..)
-        .zip(events)
-        .filter(move |(_, event)| concerns(event))
-        .map(|(number, event)| (number, event.at))
+    pub fn concerns(&self, mode: &str) -> bool {
+        self.modes.is_empty() || self.modes.contains(mode)
+    }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::addresses::incident_page;
 use super::chart::{Chart, Line};
-use super::event::{Event, Kind, numbered};
+use super::event::{Event, Kind};
 use super::fleet::{Fleet, HostPast};
 use super::notes::Notes;
 use super::time_chart::Scale;
@@ -164,7 +164,7 @@ impl<'a> Stories<'a> {
         let description = format!("The level of {host} in each mode, by date");
         Story {
             chart: Scale::of(levels, LEVEL_LABEL, "×")
-                .map(|scale| scale.draw(description, levels, numbered(&events, None))),
+                .map(|scale| scale.draw(&description, levels, &events, None)),
             labels: levels.iter().map(|track| &*track.label).collect(),
             incidents: incidents.iter().map(|one| one.incident).collect(),
             events,

@@ -2,25 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use minijinja::{Value, context};
+use minijinja::context;
 use serde::{Deserialize, Serialize};
 
 use super::addresses::{host_id, host_page};
-use super::chart::{self, Speedup};
 use super::comparing::{Partners, write_data};
 use super::coverage::{Coverage, Depth};
 use super::host_modes::{self, HostMode};
 use super::host_story::Stories;
-use super::pages::Pages;
-use super::roofline::{LIMITS, Roofline};
+use super::roofline::{self, LIMITS};
 use super::run_lines::RunLine;
 use super::site::Site;
+use super::speedups::{self, SPEEDUPS};
 use crate::base::error::Result;
 use crate::engine::{Engine, Query, query};
-use crate::model::states::{Drift, Verdict};
+use crate::model::states::Drift;
 
-const LISTED_EXTREMES: usize = 10;
-const SPEEDUPS: Query<Speedup> = query!("commands/report/speedups");
 const SUMMARIES: Query<Summary> = query!("commands/report/summaries");
 
 #[derive(Serialize, Deserialize)]
@@ -115,8 +112,8 @@ pub async fn write(
             modes,
             glance => stories.glance(source, name),
             story => stories.story(source, name),
-            charts => speedup_charts(speedups.of(key), &site.pages),
-            limits => first_mode.and_then(|runs| Roofline::new(runs, &site.pages)),
+            charts => speedups::by_mode(speedups.of(key), &site.pages),
+            limits => first_mode.and_then(|runs| roofline::charts(runs, &site.pages)),
             summary => summaries.of(key),
             partner => partners.of(runs).filter(|_| !is_only_a_folder).map(|(source, host)| host_id(source, host)),
         };
@@ -127,20 +124,4 @@ pub async fn write(
         "compare.html",
         context! { hosts => choices },
     )
-}
-
-fn speedup_charts(speedups: &[Speedup], pages: &Pages) -> Vec<Value> {
-    let of_mode = |sorted: &[Speedup]| {
-        let those = |verdict| sorted.iter().filter(move |row| row.verdict == verdict);
-        context! {
-            mode => sorted[0].mode,
-            chart => chart::speedups(sorted, speedups, |row| pages.address(&row.level, &row.problem)),
-            wins => Vec::from_iter(those(Verdict::Faster).rev().take(LISTED_EXTREMES)),
-            losses => Vec::from_iter(those(Verdict::Slower).take(LISTED_EXTREMES)),
-        }
-    };
-    speedups
-        .chunk_by(|a, b| a.mode == b.mode)
-        .map(of_mode)
-        .collect()
 }

@@ -3,7 +3,7 @@
 use minijinja::context;
 
 use super::addresses::incident_page;
-use super::event::{Event, Kind, numbered};
+use super::event::{Event, Kind};
 use super::fleet::{Fleet, by_incident};
 use super::notes::Notes;
 use super::site::Site;
@@ -28,13 +28,9 @@ pub fn write(site: &mut Site, fleet: &Fleet, notes: &Notes) -> Result<()> {
             ));
         }
         let tracks = &fleet.incident_tracks[id];
-        let chart = Scale::of(tracks, "Time against before (×, log scale)", "×").map(|scale| {
-            scale.draw(
-                "The times of the incident's series, by date".into(),
-                tracks,
-                numbered(&events, None),
-            )
-        });
+        let description = "The times of the incident's series, by date";
+        let chart = Scale::of(tracks, "Time against before (×, log scale)", "×")
+            .map(|scale| scale.draw(description, tracks, &events, None));
         let content = context! {
             incident,
             series,

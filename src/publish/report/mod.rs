@@ -25,6 +25,7 @@ mod roofline;
 mod run_lines;
 mod runs;
 mod site;
+mod speedups;
 mod templates;
 mod time_chart;
 mod timeline;

@@ -1,7 +1,7 @@
 //! How near a host's runs in one mode come to its GPU's limits.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
+use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
@@ -32,17 +32,10 @@ pub struct RooflineRun {
     layer_tflops: f64,
 }
 
-#[derive(Serialize)]
-pub struct Roofline<'a> {
-    /// Any of the runs under the roof.
-    example: &'a RooflineRun,
-    /// `None` if no problem has FLOPs.
-    roofline: Option<Chart>,
-    shares: Chart,
-}
-
 impl RooflineRun {
-    fn mark(&self, x: f64, y: f64, pages: &Pages) -> Mark {
+    fn mark(&self, (x, y): (f64, f64), pages: &Pages) -> Mark {
+        let (level, problem) = (&self.level, &self.problem);
+        let share = percent(Some(self.share_of_peak));
         Mark {
             x,
             y,
@@ -50,13 +43,10 @@ impl RooflineRun {
             style: usize::from(self.bound == "memory"),
             whisker: None,
             name: format!(
-                "{}/{}: {} of peak, bound by {}",
-                self.level,
-                self.problem,
-                percent(Some(self.share_of_peak)),
+                "{level}/{problem}: {share} of peak, bound by {}",
                 self.bound
             ),
-            address: pages.address(&self.level, &self.problem),
+            address: pages.address(level, problem),
         }
     }
 
@@ -65,52 +55,38 @@ impl RooflineRun {
     }
 }
 
-impl<'a> Roofline<'a> {
-    /// `runs` are from the lowest share up. One roof holds for one GPU and precision, so it is that of most runs.
-    pub fn new(runs: &'a [RooflineRun], pages: &Pages) -> Option<Self> {
-        let mut by_roof: BTreeMap<_, Vec<&RooflineRun>> = BTreeMap::new();
-        for run in runs {
-            by_roof
-                .entry((&run.hardware, &run.precision))
-                .or_default()
-                .push(run);
-        }
-        let mut under_roof = by_roof.into_values().max_by_key(Vec::len)?;
-        let example = under_roof[0];
-        under_roof.retain(|run| run.flops > 0 && run.bytes > 0);
-        under_roof.sort_by(|a, b| a.intensity().total_cmp(&b.intensity()));
-        Some(Self {
-            example,
-            roofline: roofline(&under_roof, pages),
-            shares: shares(runs, pages),
-        })
-    }
+/// `runs` are from the lowest share up. One roof holds for one GPU and precision, so it is that of most runs.
+pub fn charts(runs: &[RooflineRun], pages: &Pages) -> Option<Value> {
+    let by_roof = runs
+        .iter()
+        .into_group_map_by(|run| (&run.hardware, &run.precision));
+    let (_, mut under_roof) = by_roof
+        .into_iter()
+        .max_by_key(|(roof, runs)| (runs.len(), *roof))?;
+    let example = under_roof[0];
+    under_roof.retain(|run| run.flops > 0 && run.bytes > 0);
+    under_roof.sort_by(|a, b| a.intensity().total_cmp(&b.intensity()));
+    Some(context! {
+        example,
+        roofline => roofline(&under_roof, pages),
+        shares => shares(runs, pages),
+    })
 }
 
 fn shares(runs: &[RooflineRun], pages: &Pages) -> Chart {
-    let highest = runs
-        .iter()
-        .map(|run| 100.0 * run.share_of_peak)
-        .fold(100.0, f64::max);
-    let x = Axis::linear(
-        "Problems, sorted by share (count)",
-        runs.len() as f64 + 1.0,
-        ACROSS,
-    );
+    let percents = runs.iter().map(|run| 100.0 * run.share_of_peak);
+    let (count, highest) = (runs.len() as f64 + 1.0, percents.fold(100.0, f64::max));
+    let x = Axis::linear("Problems, sorted by share (count)", count, ACROSS);
     let y = Axis::linear("Share of peak (%)", highest, UPWARD);
-    let marks = (1..).zip(runs).map(|(number, run)| {
-        run.mark(
-            x.position(f64::from(number)),
-            y.position(100.0 * run.share_of_peak),
-            pages,
-        )
-    });
-    let marks = marks.collect();
-    let mut chart = Chart::new("Each problem's share of peak".into(), x, y);
-    chart.marks = marks;
+    let mut chart = Chart::new("Each problem's share of peak", x, y);
+    for (index, run) in runs.iter().enumerate() {
+        let place = chart.place(index as f64 + 1.0, 100.0 * run.share_of_peak);
+        chart.marks.push(run.mark(place, pages));
+    }
     chart
 }
 
+/// `None` if no problem has FLOPs.
 fn roofline(runs: &[&RooflineRun], pages: &Pages) -> Option<Chart> {
     let peaks = runs.first()?;
     let slope = peaks.peak_gb_per_s / 1000.0;
@@ -120,38 +96,19 @@ fn roofline(runs: &[&RooflineRun], pages: &Pages) -> Option<Chart> {
         .map(|run| run.intensity())
         .chain(roofs.map(|roof| roof / slope));
     let x = Axis::log("FLOPs for each byte (log scale)", intensities, ACROSS);
-    let [left, right] = x.ends();
-    let y = Axis::log(
-        "TFLOP/s (log scale)",
-        runs.iter()
-            .map(|run| run.tflops)
-            .chain(roofs)
-            .chain([left * slope]),
-        UPWARD,
-    );
-    let mut chart = Chart::new(
-        "The roofline: each problem's TFLOP/s under the GPU's limits".into(),
-        x,
-        y,
-    );
+    let [left, right] = x.ends;
+    let rates = runs.iter().map(|run| run.tflops).chain(roofs);
+    let y = Axis::log("TFLOP/s (log scale)", rates.chain([left * slope]), UPWARD);
+    let description = "The roofline: each problem's TFLOP/s under the GPU's limits";
+    let mut chart = Chart::new(description, x, y);
     for roof in roofs {
         let corners = [(left, left * slope), (roof / slope, roof), (right, roof)];
-        let corners =
-            corners.map(|(x, y)| format!(" {} {}", chart.x.position(x), chart.y.position(y)));
-        chart.lines.push(Line {
-            path: format!("M{}", corners.concat()),
-            style: ROOF_STYLE,
-        });
+        let places = corners.map(|(x, y)| chart.place(x, y));
+        chart.lines.push(Line::through(&places, ROOF_STYLE));
     }
-    chart.marks = runs
-        .iter()
-        .map(|run| {
-            run.mark(
-                chart.x.position(run.intensity()),
-                chart.y.position(run.tflops),
-                pages,
-            )
-        })
-        .collect();
+    for run in runs {
+        let place = chart.place(run.intensity(), run.tflops);
+        chart.marks.push(run.mark(place, pages));
+    }
     Some(chart)
 }

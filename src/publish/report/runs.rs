@@ -106,13 +106,8 @@ fn trials_chart(trials: &[f64]) -> Option<Chart> {
     timed().nth(1)?;
     let x = Axis::linear("Trial, in the order of timing", trials.len() as f64, ACROSS);
     let y = Axis::log("Time (ms, log scale)", timed().map(|(_, ms)| *ms), UPWARD);
-    let corners: String = timed()
-        .map(|(number, ms)| format!(" {} {}", x.position(f64::from(number)), y.position(*ms)))
-        .collect();
-    let mut chart = Chart::new("The time of each trial".into(), x, y);
-    chart.lines.push(Line {
-        path: format!("M{corners}"),
-        style: 0,
-    });
+    let mut chart = Chart::new("The time of each trial", x, y);
+    let places = Vec::from_iter(timed().map(|(number, ms)| chart.place(f64::from(number), *ms)));
+    chart.lines.push(Line::through(&places, 0));
     Some(chart)
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::axis::Axis;
 use super::chart::{ACROSS, Chart, Dot, Flag, Line, UPWARD};
+use super::event::Event;
 use super::templates::script_json;
 use crate::base::words::{day, three_digits};
 
@@ -63,50 +64,38 @@ impl Scale {
         })
     }
 
-    /// `events` has the number and the date of each.
+    /// It flags the `events` that concern `mode`, or with `None` all of them.
     pub fn draw(
         &self,
-        description: String,
+        description: &str,
         tracks: &[Track],
-        events: impl Iterator<Item = (usize, DateTime<Utc>)>,
+        events: &[Event],
+        mode: Option<&str>,
     ) -> Chart {
-        let mut chart = Chart::new(
-            description,
-            Axis::time(self.span, ACROSS),
-            Axis::log(self.label, self.ends, UPWARD),
-        );
-        let points: usize = tracks
-            .iter()
-            .flat_map(|track| &track.pieces)
-            .map(Vec::len)
-            .sum();
-        for track in tracks {
-            for piece in &track.pieces {
-                let places = places(piece, &chart.x, &chart.y);
-                if piece.len() > 1 {
-                    chart.lines.push(line(&places, track.style));
-                }
-                if piece.len() == 1 || points <= MOST_DOTS {
-                    chart.dots.extend(places.into_iter().map(|(x, y)| Dot {
-                        x,
-                        y,
-                        style: track.style,
-                    }));
-                }
+        let x = Axis::time(self.span, ACROSS);
+        let mut chart = Chart::new(description, x, Axis::log(self.label, self.ends, UPWARD));
+        let points: usize = pieces(tracks).map(|(piece, _)| piece.len()).sum();
+        for (piece, style) in pieces(tracks) {
+            let places = places(piece, &chart.x, &chart.y);
+            if piece.len() > 1 {
+                chart.lines.push(Line::through(&places, style));
+            }
+            if piece.len() == 1 || points <= MOST_DOTS {
+                let dots = places.into_iter().map(|(x, y)| Dot { x, y, style });
+                chart.dots.extend(dots);
             }
         }
-        for (number, at) in events {
-            let x = chart.x.position(at.timestamp() as f64);
-            match chart
-                .flags
-                .last_mut()
-                .filter(|flag| x - flag.places[0] < FLAG_WIDTH)
-            {
-                Some(flag) => {
+        for (number, event) in (1..).zip(events) {
+            if mode.is_some_and(|mode| !event.concerns(mode)) {
+                continue;
+            }
+            let x = chart.x.position(event.at.timestamp() as f64);
+            match chart.flags.last_mut() {
+                Some(flag) if x - flag.places[0] < FLAG_WIDTH => {
                     flag.places.push(x);
                     flag.events.push(number);
                 }
-                None => chart.flags.push(Flag {
+                _ => chart.flags.push(Flag {
                     places: vec![x],
                     events: vec![number],
                 }),
@@ -117,16 +106,10 @@ impl Scale {
     }
 
     fn data(&self, chart: &Chart, tracks: &[Track]) -> String {
-        let point = |reading: &Reading| {
-            let value: f64 = format!("{:.4e}", reading.value)
-                .parse()
-                .unwrap_or(reading.value);
-            json!([
-                chart.x.position(reading.at.timestamp() as f64),
-                value,
-                three_digits(reading.value),
-                day(reading.at)
-            ])
+        let point = |&Reading { at, value }: &Reading| {
+            let x = chart.x.position(at.timestamp() as f64);
+            let rounded: f64 = format!("{value:.4e}").parse().unwrap_or(value);
+            json!([x, rounded, three_digits(value), day(at)])
         };
         let track = |track: &Track| {
             let pieces = track
@@ -135,42 +118,28 @@ impl Scale {
                 .map(|piece| Vec::from_iter(piece.iter().map(point)));
             json!({ "label": track.label, "style": track.style, "pieces": Vec::from_iter(pieces) })
         };
-        script_json(
-            json!({ "unit": self.unit, "ends": chart.y.ends(), "tracks": Vec::from_iter(tracks.iter().map(track)) }),
-        )
+        let tracks = Vec::from_iter(tracks.iter().map(track));
+        script_json(json!({ "unit": self.unit, "ends": chart.y.ends, "tracks": tracks }))
     }
 
     /// For a box of 200 by 48, with no axes.
     pub fn sparklines(&self, tracks: &[Track]) -> Vec<Line> {
-        let (x, y) = (
-            Axis::time(self.span, SPARK_ACROSS),
-            Axis::log("", self.ends, SPARK_UPWARD),
-        );
-        let pieces = tracks
-            .iter()
-            .flat_map(|track| track.pieces.iter().map(|piece| (piece, track.style)));
-        pieces
-            .map(|(piece, style)| line(&places(piece, &x, &y), style))
+        let x = Axis::time(self.span, SPARK_ACROSS);
+        let y = Axis::log("", self.ends, SPARK_UPWARD);
+        pieces(tracks)
+            .map(|(piece, style)| Line::through(&places(piece, &x, &y), style))
             .collect()
     }
 }
 
-fn places(piece: &[Reading], x: &Axis, y: &Axis) -> Vec<(f64, f64)> {
-    piece
+/// Each with its track's style.
+fn pieces(tracks: &[Track]) -> impl Iterator<Item = (&Vec<Reading>, usize)> {
+    tracks
         .iter()
-        .map(|reading| {
-            (
-                x.position(reading.at.timestamp() as f64),
-                y.position(reading.value),
-            )
-        })
-        .collect()
+        .flat_map(|track| track.pieces.iter().map(|piece| (piece, track.style)))
 }
 
-fn line(places: &[(f64, f64)], style: usize) -> Line {
-    let corners: String = places.iter().map(|(x, y)| format!(" {x} {y}")).collect();
-    Line {
-        path: format!("M{corners}"),
-        style,
-    }
+fn places(piece: &[Reading], x: &Axis, y: &Axis) -> Vec<(f64, f64)> {
+    let place = |one: &Reading| (x.position(one.at.timestamp() as f64), y.position(one.value));
+    piece.iter().map(place).collect()
 }

@@ -15,7 +15,7 @@ pub use self::timing::PastTiming;
 pub use self::versions::TipModule;
 use self::versions::Version;
 use super::chart::Chart;
-use super::event::{Event, Kind, numbered};
+use super::event::{Event, Kind};
 use super::pages::ProblemKey;
 use super::templates::{mode_name, script_json};
 use super::time_chart::{Reading, Scale, Track};
@@ -86,7 +86,7 @@ impl<'a> Timeline<'a> {
                 let description = format!("The times of {mode} on each host, by date");
                 charts.push((
                     *mode,
-                    scale.draw(description, tracks, numbered(&events, Some(mode))),
+                    scale.draw(&description, tracks, &events, Some(*mode)),
                 ));
             }
         }
