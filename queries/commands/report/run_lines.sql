@@ -1,6 +1,6 @@
 -- What lists and comparisons show of the paired runs `runs`, which have `tip_drift`.
 SELECT
-    source, host, mode, level, problem_id, problem, external_id, run_digest, status, hardware, mean_ms, unstalled_ms, margin_ms,
+    source, host, mode, level, problem, external_id, run_digest, status, hardware, mean_ms, unstalled_ms, margin_ms,
     ci95_low_ns, ci95_high_ns, rank, recorded_at, observed_at, l2_cache, warmups, timer,
     coalesce(known_precision, 'unknown') AS precision,
     code_key_across_hosts AS code_key,

@@ -1,11 +1,13 @@
 //! The data from which a browser compares any two hosts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::addresses::{host_data, host_id};
-use super::coverage::Coverage;
+use super::coverage::{Coverage, Host, HostKey};
+use super::pages::Pages;
 use super::run_lines::RunLine;
 use super::site::Site;
 use super::templates::script_json;
@@ -14,13 +16,13 @@ use crate::base::words::day;
 use crate::model::states::Status;
 
 /// A script and not JSON, since a page that is opened from a folder may load nothing else.
-pub fn write_data(site: &mut Site, source: &str, host: &str, runs: &[RunLine]) -> Result<()> {
+pub fn write_data(site: &mut Site, host: &Host<'_>, pages: &Pages) -> Result<()> {
     let run = |run: &RunLine| {
         json!({
             "mode": run.mode,
             "level": run.level,
             "problem": run.problem,
-            "page": site.pages.address(&run.level, &run.problem),
+            "page": pages.address(&run.level, &run.problem),
             "status": run.status,
             "mean": run.mean_ms,
             "unstalled": run.unstalled_ms,
@@ -35,14 +37,12 @@ pub fn write_data(site: &mut Site, source: &str, host: &str, runs: &[RunLine]) -
             "protocol": { "L2 cache": run.l2_cache, "warm-ups": run.warmups, "timer": run.timer },
         })
     };
-    let data = json!({ "id": host_id(source, host), "source": source, "name": host, "runs": Vec::from_iter(runs.iter().map(run)) });
-    site.staging.add(
-        &host_data(source, host),
-        format!("kernlakeHostLoaded({});\n", script_json(data)),
-    )
+    let (source, name) = (host.at.source, &host.name);
+    let runs = Vec::from_iter(host.runs.iter().map(run));
+    let data = json!({ "id": host_id(source, name), "source": source, "name": name, "runs": runs });
+    let script = format!("kernlakeHostLoaded({});\n", script_json(data));
+    site.staging.add(&host_data(source, name), script)
 }
-
-type HostName<'a> = (&'a str, &'a str);
 
 /// What two runs must share to be alike. What need not be shared is left empty.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,7 +55,7 @@ struct Likeness<'a> {
 }
 
 /// Finds for each host one that is worth comparing it with, without trying every pair.
-pub struct Partners<'a>(HashMap<Likeness<'a>, Vec<HostName<'a>>>);
+pub struct Partners<'a>(HashMap<Likeness<'a>, Vec<&'a HostKey>>);
 
 impl<'a> Partners<'a> {
     /// From what pairs to what only shares a name, which at least lets the page say why nothing pairs.
@@ -78,53 +78,31 @@ impl<'a> Partners<'a> {
         [exact, same_code, same_name]
     }
 
-    pub fn new(coverage: &Coverage<'_>, lines: &'a [RunLine]) -> Self {
-        let mut passed: Vec<&RunLine> = lines
-            .iter()
-            .filter(|run| run.status == Status::Passed)
-            .collect();
-        passed.sort_by_cached_key(|run| {
-            !coverage
-                .hosts
-                .get(&(run.source.clone(), run.host.clone()))
-                .is_some_and(|host| host.is_current)
-        });
-        let mut holders: HashMap<_, Vec<HostName<'a>>> = HashMap::new();
-        for run in passed {
-            for likeness in Self::likenesses(run) {
+    pub fn new(coverage: &'a Coverage<'_>) -> Self {
+        let mut holders: HashMap<_, Vec<&HostKey>> = HashMap::new();
+        let hosts = coverage.hosts.iter();
+        for (key, host) in hosts.sorted_by_key(|(_, host)| !host.is_current) {
+            let passed = host.runs.iter().filter(|run| run.status == Status::Passed);
+            for likeness in passed.flat_map(Self::likenesses) {
                 // Of two, at least one is another host.
-                let (hosts, own) = (
-                    holders.entry(likeness).or_default(),
-                    (&*run.source, &*run.host),
-                );
-                if hosts.len() < 2 && !hosts.contains(&own) {
-                    hosts.push(own);
+                let hosts = holders.entry(likeness).or_default();
+                if hosts.len() < 2 && !hosts.contains(&key) {
+                    hosts.push(key);
                 }
             }
         }
         Self(holders)
     }
 
-    pub fn of(&self, runs: &'a [RunLine]) -> Option<HostName<'a>> {
+    pub fn of(&self, host: &HostKey, runs: &'a [RunLine]) -> Option<&'a HostKey> {
         (0..3).find_map(|closeness| {
-            let mut shared: BTreeMap<HostName<'a>, usize> = BTreeMap::new();
-            for run in runs {
-                let holders = self
-                    .0
-                    .get(&Self::likenesses(run)[closeness])
-                    .into_iter()
-                    .flatten();
-                if let Some(other) = holders
-                    .copied()
-                    .find(|other| *other != (&*run.source, &*run.host))
-                {
-                    *shared.entry(other).or_default() += 1;
-                }
-            }
-            shared
-                .into_iter()
-                .max_by_key(|(_, runs)| *runs)
-                .map(|(other, _)| other)
+            let others = runs.iter().filter_map(|run| {
+                let holders = self.0.get(&Self::likenesses(run)[closeness])?;
+                holders.iter().copied().find(|other| *other != host)
+            });
+            let shared = others.counts().into_iter();
+            let (other, _) = shared.max_by_key(|(other, runs)| (*runs, *other))?;
+            Some(other)
         })
     }
 }

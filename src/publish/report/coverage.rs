@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
 
+use super::host_modes::{HOST_MODES, HostMode};
+use super::run_lines::{self, RunLine};
 use crate::base::error::Result;
-use crate::dataset::Revision;
 use crate::dataset::select::{self, Selected};
 use crate::engine::{Engine, Query, Relation, query};
 use crate::tables::rows::HostRow;
@@ -37,17 +38,38 @@ impl Depth {
     }
 }
 
+/// A source, and a host's name.
+pub type HostKey = (String, String);
+
 pub struct Host<'a> {
     /// The newest revision that has it.
     pub at: Selected<'a>,
     pub name: String,
     pub is_current: bool,
     pub depth: Depth,
+    pub modes: Vec<HostMode>,
+    /// Its newest runs by problem, unless it is only summarised.
+    pub runs: Vec<RunLine>,
+}
+
+impl<'a> Host<'a> {
+    fn new(at: Selected<'a>, name: String, depth: Depth) -> Self {
+        let head = at.state.head();
+        Self {
+            at,
+            name,
+            is_current: head.is_some_and(|head| head.id == at.revision.id),
+            depth,
+            modes: Vec::new(),
+            runs: Vec::new(),
+        }
+    }
 }
 
 pub struct Coverage<'a> {
-    /// By source and name.
-    pub hosts: BTreeMap<(String, String), Host<'a>>,
+    pub hosts: BTreeMap<HostKey, Host<'a>>,
+    /// Whether a host's name needs its source's beside it.
+    pub names_sources: bool,
     /// How many more the dataset has.
     pub hosts_left_out: usize,
     pub head_runs: u64,
@@ -58,23 +80,12 @@ async fn every_host(engine: &Engine) -> Result<Vec<Host<'_>>> {
     let mut hosts = BTreeMap::new();
     for head in select::heads(&engine.snapshot) {
         for revision in head.state.newest_first() {
-            for row in engine
-                .dataset
-                .rows_at::<HostRow>(revision, Table::Hosts)
-                .await?
-            {
-                let (at, is_current) = (
-                    Selected { revision, ..head },
-                    revision.id == head.revision.id,
-                );
+            let at = Selected { revision, ..head };
+            let rows: Vec<HostRow> = engine.dataset.rows_at(revision, Table::Hosts).await?;
+            for row in rows {
                 hosts
                     .entry((head.source, row.host.clone()))
-                    .or_insert(Host {
-                        at,
-                        name: row.host,
-                        is_current,
-                        depth: Depth::Summarised,
-                    });
+                    .or_insert_with(|| Host::new(at, row.host, Depth::Summarised));
             }
         }
     }
@@ -86,17 +97,11 @@ async fn every_host(engine: &Engine) -> Result<Vec<Host<'_>>> {
 impl<'a> Coverage<'a> {
     /// From here on, the engine's `runs` are the newest runs of these hosts.
     pub async fn new(engine: &'a Engine, asked: &[String]) -> Result<Self> {
-        let head_runs = engine
-            .snapshot
-            .heads()
-            .iter()
-            .map(|head| head.counts.runs)
-            .sum();
+        let heads = engine.snapshot.heads();
+        let head_runs = heads.iter().map(|head| head.counts.runs).sum();
         let mut hosts = every_host(engine).await?;
-        let (known, current) = (
-            hosts.len(),
-            hosts.iter().filter(|host| host.is_current).count(),
-        );
+        let known = hosts.len();
+        let current = hosts.iter().filter(|host| host.is_current).count();
         if !asked.is_empty() {
             hosts = asked_and_a_few_others(engine, asked, hosts).await?;
         } else if head_runs > MOST_RUN_PAGES {
@@ -111,30 +116,36 @@ impl<'a> Coverage<'a> {
                 };
             }
         }
-        let hosts = BTreeMap::from_iter(
-            hosts
-                .into_iter()
-                .map(|host| ((host.at.source.to_owned(), host.name.clone()), host)),
-        );
-        let coverage = Self {
+        let keyed = |host: Host<'a>| ((host.at.source.to_owned(), host.name.clone()), host);
+        let hosts = BTreeMap::from_iter(hosts.into_iter().map(keyed));
+        let mut coverage = Self {
             hosts_left_out: known - hosts.len(),
             hosts,
+            names_sources: engine.snapshot.sources.len() > 1,
             head_runs,
         };
         if coverage.down_to(Depth::Compared).next().is_some() {
             engine.bind("runs", &coverage.runs(engine, Depth::Summarised).await?)?;
+            for run in run_lines::read(engine).await? {
+                if let Some(host) = coverage.host(&run.source, &run.host) {
+                    host.runs.push(run);
+                }
+            }
+        }
+        for mode in engine.query(&HOST_MODES).rows().await? {
+            if let Some(host) = coverage.host(&mode.source, &mode.host) {
+                host.modes.push(mode);
+            }
         }
         Ok(coverage)
     }
 
-    pub fn down_to(&self, depth: Depth) -> impl Iterator<Item = &Host<'a>> {
-        self.hosts.values().filter(move |host| host.depth >= depth)
+    fn host(&mut self, source: &str, name: &str) -> Option<&mut Host<'a>> {
+        self.hosts.get_mut(&(source.into(), name.into()))
     }
 
-    pub fn reaches(&self, source: &str, host: &str, depth: Depth) -> bool {
-        self.hosts
-            .get(&(source.into(), host.into()))
-            .is_some_and(|host| host.depth >= depth)
+    pub fn down_to(&self, depth: Depth) -> impl Iterator<Item = &Host<'a>> {
+        self.hosts.values().filter(move |host| host.depth >= depth)
     }
 
     pub fn revisions(&self, depth: Depth) -> Vec<Selected<'a>> {
@@ -147,15 +158,13 @@ impl<'a> Coverage<'a> {
 
     /// The newest runs of the hosts that are shown so deeply.
     pub async fn runs(&self, engine: &Engine, depth: Depth) -> Result<Relation> {
-        let revisions: Vec<&Revision> =
-            self.revisions(depth).iter().map(|at| at.revision).collect();
-        let query = engine
+        let revisions = Vec::from_iter(self.revisions(depth).iter().map(|at| at.revision));
+        let runs = engine.runs_at(&revisions).await?;
+        engine
             .query(&OF_HOSTS)
             .with("asked", &self.relation(depth)?)
-            .set("any_revision", None);
-        let runs = engine.runs_at(&revisions).await?;
-        query
             .with("runs", &engine.of_hosts(&runs, self.names(depth))?)
+            .set("any_revision", None)
             .result()
             .await
     }
@@ -165,13 +174,12 @@ impl<'a> Coverage<'a> {
         if self.down_to(depth).next().is_none() {
             return engine.runs_at(&[]).await;
         }
-        let query = engine
+        let runs = engine.relation("recorded_runs").await?;
+        engine
             .query(&OF_HOSTS)
             .with("asked", &self.relation(depth)?)
-            .set("any_revision", "yes");
-        let runs = engine.relation("recorded_runs").await?;
-        query
             .with("runs", &engine.of_hosts(&runs, self.names(depth))?)
+            .set("any_revision", "yes")
             .view()
             .await
     }
@@ -203,12 +211,7 @@ async fn asked_and_a_few_others<'a>(
     for argument in asked {
         let (at, name) = select::host(&engine.dataset, &engine.snapshot, argument).await?;
         others.retain(|other| (other.at.source, &other.name) != (at.source, &name));
-        hosts.push(Host {
-            at,
-            name,
-            is_current: at.state.head() == Some(at.revision),
-            depth: Depth::RunPages,
-        });
+        hosts.push(Host::new(at, name, Depth::RunPages));
     }
     hosts.extend(others.into_iter().take(MOST_OTHER_HOSTS).map(|other| Host {
         depth: Depth::Compared,

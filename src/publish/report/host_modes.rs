@@ -49,7 +49,3 @@ pub fn gpus(modes: &[HostMode]) -> BTreeSet<&String> {
 pub fn is_only_a_folder(modes: &[HostMode]) -> bool {
     !modes.is_empty() && modes.iter().all(|row| row.mode.parse::<Mode>().is_err())
 }
-
-pub fn by_host(modes: &[HostMode]) -> impl Iterator<Item = &[HostMode]> {
-    modes.chunk_by(|a, b| (&a.source, &a.host) == (&b.source, &b.host))
-}

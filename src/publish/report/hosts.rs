@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 
 use super::addresses::{host_id, host_page};
 use super::comparing::{Partners, write_data};
-use super::coverage::{Coverage, Depth};
-use super::host_modes::{self, HostMode};
-use super::host_story::Stories;
+use super::contents::Contents;
+use super::coverage::Depth;
 use super::roofline::{self, LIMITS};
-use super::run_lines::RunLine;
 use super::site::Site;
 use super::speedups::{self, SPEEDUPS};
+use super::{host_modes, host_story};
 use crate::base::error::Result;
-use crate::engine::{Engine, Query, query};
+use crate::engine::{Query, query};
 use crate::model::states::Drift;
 
 const SUMMARIES: Query<Summary> = query!("commands/report/summaries");
@@ -36,67 +36,39 @@ struct Summary {
     protocol_difference: Option<String>,
 }
 
-/// Rows that are in order of source and host.
-struct ByHost<'a, T>(HashMap<(&'a str, &'a str), &'a [T]>);
-
-impl<'a, T> ByHost<'a, T> {
-    fn new(rows: &'a [T], key: fn(&T) -> (&str, &str)) -> Self {
-        Self(
-            rows.chunk_by(|a, b| key(a) == key(b))
-                .map(|rows| (key(&rows[0]), rows))
-                .collect(),
-        )
-    }
-
-    fn of(&self, key: (&'a str, &'a str)) -> &'a [T] {
-        self.0.get(&key).copied().unwrap_or_default()
-    }
-}
-
-pub async fn write(
-    engine: &Engine,
-    site: &mut Site,
-    coverage: &Coverage<'_>,
-    lines: &[RunLine],
-    modes: &[HostMode],
-    stories: &Stories<'_>,
-) -> Result<()> {
+pub async fn write(site: &mut Site, contents: &Contents<'_>) -> Result<()> {
+    let (engine, coverage, pages) = (contents.engine, &contents.coverage, &contents.pages);
+    let (mut speedups, mut limits) = (HashMap::new(), HashMap::new());
     // A large fleet's pages go without single runs.
-    let (speedups, limits) = if lines.is_empty() {
-        (Vec::new(), Vec::new())
-    } else {
-        (
-            engine.query(&SPEEDUPS).rows().await?,
-            engine.query(&LIMITS).rows().await?,
-        )
-    };
-    let summaries = engine.query(&SUMMARIES).rows().await?;
-    let speedups = ByHost::new(&speedups, |row| (&row.source, &row.host));
-    let limits = ByHost::new(&limits, |row| (&row.source, &row.host));
-    let summaries = ByHost::new(&summaries, |row| (&row.source, &row.host));
-    let modes = ByHost::new(modes, |row| (&row.source, &row.host));
-    let partners = Partners::new(coverage, lines);
-    let lines = ByHost::new(lines, |row| (&row.source, &row.host));
+    if coverage.hosts.values().any(|host| !host.runs.is_empty()) {
+        let rows = engine.query(&SPEEDUPS).rows().await?.into_iter();
+        speedups = rows.into_group_map_by(|row| (row.source.clone(), row.host.clone()));
+        let rows = engine.query(&LIMITS).rows().await?.into_iter();
+        limits = rows.into_group_map_by(|row| (row.source.clone(), row.host.clone()));
+    }
+    let rows = engine.query(&SUMMARIES).rows().await?.into_iter();
+    let mut summaries = rows.into_group_map_by(|row| (row.source.clone(), row.host.clone()));
+    let partners = Partners::new(coverage);
 
-    let mut choices = Vec::new();
-    for host in coverage.hosts.values() {
-        let key @ (source, name) = (host.at.source, &*host.name);
-        let (runs, modes) = (lines.of(key), modes.of(key));
+    let mut hosts = Vec::new();
+    for (key @ (source, name), host) in &coverage.hosts {
+        let (runs, modes) = (host.runs.as_slice(), &host.modes);
         let is_only_a_folder = host_modes::is_only_a_folder(modes);
         if host.depth >= Depth::Compared {
-            write_data(site, source, name, runs)?;
+            write_data(site, host, pages)?;
             if !is_only_a_folder {
-                choices.push(context! { source, host => name, is_current => host.is_current });
+                hosts.push(context! { source, host => name, is_current => host.is_current });
             }
         }
         if !host.depth.has_page() {
             continue;
         }
+        let limits = limits.remove(key).unwrap_or_default();
         // Eager comes first, as the shortest name.
         let first_mode = limits
-            .of(key)
             .chunk_by(|a, b| a.mode == b.mode)
             .min_by_key(|runs| runs[0].mode.len());
+        let partner = partners.of(key, runs).filter(|_| !is_only_a_folder);
         let content = context! {
             source,
             host => name,
@@ -110,18 +82,14 @@ pub async fn write(
             resized => runs.iter().filter(|run| run.drift == Drift::Inputs).count(),
             unlisted_runs => if host.depth < Depth::RunPages { runs } else { &[] },
             modes,
-            glance => stories.glance(source, name),
-            story => stories.story(source, name),
-            charts => speedups::by_mode(speedups.of(key), &site.pages),
-            limits => first_mode.and_then(|runs| roofline::charts(runs, &site.pages)),
-            summary => summaries.of(key),
-            partner => partners.of(runs).filter(|_| !is_only_a_folder).map(|(source, host)| host_id(source, host)),
+            glance => host_story::glance(&contents.fleet, key),
+            story => host_story::story(&contents.fleet, &contents.notes, key),
+            charts => speedups::by_mode(&speedups.remove(key).unwrap_or_default(), pages),
+            limits => first_mode.and_then(|runs| roofline::charts(runs, pages)),
+            summary => summaries.remove(key).unwrap_or_default(),
+            partner => partner.map(|(source, host)| host_id(source, host)),
         };
         site.page(&host_page(source, name), "host.html", content)?;
     }
-    site.page(
-        "compare.html",
-        "compare.html",
-        context! { hosts => choices },
-    )
+    site.page("compare.html", "compare.html", context! { hosts })
 }

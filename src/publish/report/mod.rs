@@ -8,6 +8,7 @@ mod addresses;
 mod axis;
 mod chart;
 mod comparing;
+mod contents;
 mod coverage;
 pub mod curves;
 mod event;
@@ -33,13 +34,8 @@ mod timeline;
 use serde::Serialize;
 use serde_json::json;
 
-use self::coverage::Coverage;
+use self::contents::Contents;
 pub use self::coverage::MOST_RUN_PAGES;
-use self::fleet::Fleet;
-use self::host_modes::HOST_MODES;
-use self::host_story::Stories;
-use self::notes::Notes;
-use self::pages::Pages;
 use self::site::Site;
 use super::folder::{Folder, FolderKind};
 use crate::base::digest::Digest;
@@ -73,14 +69,9 @@ pub async fn report(
     only_if_stale: bool,
 ) -> Result<Option<Reported>> {
     let engine = &engine;
-    let revisions: Vec<Digest> = engine
-        .snapshot
-        .all_revisions()
-        .iter()
-        .map(|revision| revision.recipe)
-        .collect();
+    let revisions = engine.snapshot.all_revisions();
     let made_from = Digest::of_value(&(
-        revisions,
+        Vec::from_iter(revisions.iter().map(|revision| revision.recipe)),
         &job.hosts,
         engine.min_effect,
         engine.assume_fp32,
@@ -91,41 +82,21 @@ pub async fn report(
     if only_if_stale && folder.holds(made_from).await? {
         return Ok(None);
     }
-    let coverage = Coverage::new(engine, &job.hosts).await?;
-    let lines = run_lines::lines(engine, &coverage).await?;
-    let modes = engine.query(&HOST_MODES).rows().await?;
-    let (fleet, notes) = (
-        Fleet::read(engine, &coverage).await?,
-        Notes::load(engine).await?,
-    );
-    let stories = Stories::new(&fleet, &notes);
-    let mut site = Site::new(
-        engine,
-        &coverage,
-        &Pages::new(engine, &coverage, &lines).await?,
-    )?;
-
-    let run_pages = runs::write(engine, &mut site, &coverage, &lines, &notes).await?;
-    hosts::write(engine, &mut site, &coverage, &lines, &modes, &stories).await?;
-    problems::write(engine, &mut site, &coverage, &lines, &fleet.trends, &notes).await?;
-    incidents::write(&mut site, &fleet, &notes)?;
-    notes.write(&mut site)?;
+    let contents = Contents::read(engine, &job.hosts).await?;
+    let mut site = Site::new(engine, &contents.coverage, &contents.pages)?;
+    let run_pages = runs::write(&mut site, &contents).await?;
+    hosts::write(&mut site, &contents).await?;
+    problems::write(&mut site, &contents).await?;
+    incidents::write(&mut site, &contents.fleet, &contents.notes)?;
+    contents.notes.write(&mut site)?;
     leaderboard::write(engine, &mut site).await?;
-    overview::write(
-        engine,
-        &mut site,
-        &coverage,
-        &modes,
-        &fleet.trends,
-        &stories,
-    )
-    .await?;
+    overview::write(&mut site, &contents).await?;
 
     let files = folder.replace(site.staging, made_from, json!({})).await?;
     Ok(Some(Reported {
         to: job.to.to_string(),
         files,
-        runs: coverage.head_runs,
+        runs: contents.coverage.head_runs,
         run_pages,
     }))
 }

@@ -7,6 +7,7 @@ use minijinja::context;
 use serde::{Deserialize, Serialize};
 
 use super::addresses::note_address;
+use super::coverage::HostKey;
 use super::event::{Event, Kind};
 use super::site::Site;
 use crate::base::error::Result;
@@ -39,8 +40,8 @@ pub struct Notes {
     all: Vec<Note>,
     excerpts: Vec<Excerpt>,
     by_measurement: HashMap<String, BTreeSet<usize>>,
-    /// By source and host, and then by the date of the timings.
-    by_host: HashMap<(String, String), BTreeMap<DateTime<Utc>, BTreeSet<usize>>>,
+    /// By host, and then by the date of the timings.
+    by_host: HashMap<HostKey, BTreeMap<DateTime<Utc>, BTreeSet<usize>>>,
 }
 
 fn excerpt(note: &Note) -> Excerpt {
@@ -140,12 +141,8 @@ impl Notes {
         self.event_of(at, self.by_measurement.get(measurement)?)
     }
 
-    pub fn events_of_host(&self, source: &str, host: &str) -> Vec<Event> {
-        let by_date = self
-            .by_host
-            .get(&(source.into(), host.into()))
-            .into_iter()
-            .flatten();
+    pub fn events_of_host(&self, host: &HostKey) -> Vec<Event> {
+        let by_date = self.by_host.get(host).into_iter().flatten();
         by_date
             .filter_map(|(at, indices)| self.event_of(*at, indices))
             .collect()

@@ -4,14 +4,13 @@ use chrono::{DateTime, Utc};
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 
-use super::coverage::{Coverage, Depth, MOST_RUN_PAGES};
-use super::host_modes::{self, HostMode};
-use super::host_story::Stories;
+use super::contents::Contents;
+use super::coverage::{Depth, MOST_RUN_PAGES};
 use super::site::Site;
-use crate::analysis::trends::Trends;
+use super::{host_modes, host_story};
 use crate::base::error::Result;
 use crate::dataset::select;
-use crate::engine::{Engine, Query, query};
+use crate::engine::{Query, query};
 use crate::model::finding::{self, Finding};
 use crate::model::states::Drift;
 
@@ -32,14 +31,8 @@ struct Drifted {
     total: i64,
 }
 
-pub async fn write(
-    engine: &Engine,
-    site: &mut Site,
-    coverage: &Coverage<'_>,
-    modes: &[HostMode],
-    trends: &Trends,
-    stories: &Stories<'_>,
-) -> Result<()> {
+pub async fn write(site: &mut Site, contents: &Contents<'_>) -> Result<()> {
+    let (engine, coverage, fleet) = (contents.engine, &contents.coverage, &contents.fleet);
     let sources = select::heads(&engine.snapshot).map(|head| {
         let address = head.state.declarations_today().repository.filter(|address| address.starts_with("https://"));
         context! { name => head.source, address, head => head.revision, revisions => head.state.revisions.len() }
@@ -52,33 +45,25 @@ pub async fn write(
     let mut current = Vec::new();
     let mut past = Vec::new();
     let mut folders = Vec::new();
-    let mut glances = Vec::new();
-    for modes in host_modes::by_host(modes) {
-        let (source, host) = (&modes[0].source, &modes[0].host);
-        let is_current = coverage
-            .hosts
-            .get(&(source.clone(), host.clone()))
-            .is_none_or(|host| host.is_current);
-        if host_modes::is_only_a_folder(modes) {
-            folders.push(&modes[0]);
-        } else if is_current {
-            current.extend(modes);
-            glances.push((stories.glance(source, host), modes));
-        } else {
-            past.extend(modes);
+    let mut cards = Vec::new();
+    for (key, host) in &coverage.hosts {
+        if host_modes::is_only_a_folder(&host.modes) {
+            folders.push(&host.modes[0]);
+        } else if !host.is_current {
+            past.extend(&host.modes);
+        } else if !host.modes.is_empty() {
+            current.extend(&host.modes);
+            cards.push((key, &host.modes));
         }
     }
-    glances.sort_by_key(|(glance, _)| {
-        (
-            glance
-                .slowdown
-                .map_or(usize::MAX, |slowdown| slowdown.urgency),
-            glance.silent.is_none(),
-        )
+    cards.sort_by_key(|(key, _)| {
+        let host = &fleet.hosts[*key];
+        let urgency = host.slowdown().map_or(usize::MAX, |one| one.urgency);
+        (urgency, host.silent.is_none())
     });
-    let cards = glances
-        .iter()
-        .map(|(glance, modes)| context! { glance, modes, gpus => host_modes::gpus(modes) });
+    let cards = cards.into_iter().map(|(key, modes)| {
+        context! { glance => host_story::glance(fleet, key), modes, gpus => host_modes::gpus(modes) }
+    });
     let content = context! {
         runs => coverage.head_runs,
         has_all_pages => coverage.hosts.values().all(|host| host.depth >= Depth::HostPage),
@@ -89,7 +74,7 @@ pub async fn write(
         folders,
         current,
         past,
-        open_incidents => Vec::from_iter(trends.incidents.iter().filter(|incident| incident.is_open_slowdown())),
+        open_incidents => Vec::from_iter(fleet.trends.incidents.iter().filter(|incident| incident.is_open_slowdown())),
         findings => Vec::from_iter(findings),
         drifted => engine.query(&DRIFTED).rows().await?,
     };

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::addresses::problem_page;
 use super::coverage::{Coverage, Depth};
-use super::run_lines::RunLine;
 use crate::base::error::Result;
 use crate::engine::{Engine, Query, Relation, query};
 use crate::model::names;
@@ -44,28 +43,22 @@ struct Name<'a> {
 pub struct Pages(Arc<BTreeMap<ProblemKey, String>>);
 
 impl Pages {
-    pub async fn new(engine: &Engine, coverage: &Coverage<'_>, lines: &[RunLine]) -> Result<Self> {
+    pub async fn new(engine: &Engine, coverage: &Coverage<'_>) -> Result<Self> {
         let mut known: BTreeMap<ProblemKey, Name<'_>> = BTreeMap::new();
         let history = coverage.history(engine, Depth::HostPage).await?;
-        for row in engine
-            .query(&NAMES)
-            .with("history", &history)
-            .rows()
-            .await?
-        {
+        let query = engine.query(&NAMES).with("history", &history);
+        for row in query.rows().await? {
             let name = known.entry((row.level, row.problem)).or_default();
             name.codes.extend(row.code);
             name.last_seen = name.last_seen.max(row.last_seen);
         }
-        for run in lines
-            .iter()
-            .filter(|run| coverage.reaches(&run.source, &run.host, Depth::HostPage))
-        {
-            let name = known
-                .entry((run.level.clone(), run.problem.clone()))
-                .or_default();
-            name.hosts.insert((&run.source, &run.host));
-            name.is_listed |= coverage.reaches(&run.source, &run.host, Depth::RunPages);
+        for host in coverage.down_to(Depth::HostPage) {
+            for run in &host.runs {
+                let problem = (run.level.clone(), run.problem.clone());
+                let name = known.entry(problem).or_default();
+                name.hosts.insert((&run.source, &run.host));
+                name.is_listed |= host.depth == Depth::RunPages;
+            }
         }
         let mut newest_first = Vec::from_iter(known);
         newest_first.sort_by_key(|(_, name)| std::cmp::Reverse((name.is_listed, name.last_seen)));

@@ -6,15 +6,14 @@ use futures::TryStreamExt;
 use minijinja::context;
 
 use super::addresses::problem_page;
-use super::coverage::{Coverage, Depth};
-use super::notes::Notes;
+use super::contents::Contents;
+use super::coverage::Depth;
 use super::pages::ProblemKey;
 use super::run_lines::RunLine;
 use super::site::Site;
 use super::timeline::{EventSources, PastTiming, Timeline, TipModule};
-use crate::analysis::trends::Trends;
 use crate::base::error::Result;
-use crate::engine::{Engine, Query, query};
+use crate::engine::{Query, query};
 use crate::model::{faults, names};
 use crate::tables::{Table, rows};
 
@@ -27,22 +26,12 @@ struct Writer<'a> {
     sources: EventSources<'a>,
 }
 
-pub async fn write(
-    engine: &Engine,
-    site: &mut Site,
-    coverage: &Coverage<'_>,
-    lines: &[RunLine],
-    trends: &Trends,
-    notes: &Notes,
-) -> Result<()> {
-    let pages = site.pages.clone();
-    let current = coverage
+pub async fn write(site: &mut Site, contents: &Contents<'_>) -> Result<()> {
+    let (engine, coverage, pages) = (contents.engine, &contents.coverage, &contents.pages);
+    let runs = coverage
         .down_to(Depth::Compared)
-        .filter(|host| host.is_current || host.depth == Depth::RunPages);
-    let current = HashSet::<_>::from_iter(current.map(|host| (host.at.source, &*host.name)));
-    let runs = lines
-        .iter()
-        .filter(|run| current.contains(&(&*run.source, &*run.host)));
+        .filter(|host| host.is_current || host.depth == Depth::RunPages)
+        .flat_map(|host| &host.runs);
     let tip_modules: Vec<TipModule> = engine
         .dataset
         .rows_of_sources(&engine.snapshot, Table::TipModules)
@@ -50,15 +39,13 @@ pub async fn write(
     let writer = Writer {
         runs: pages.sort(runs, |run| (&run.level, &run.problem)),
         tip_modules: pages.sort(tip_modules, |module| (&module.level, &module.problem)),
-        sources: EventSources::load(engine, &pages, trends, notes).await?,
+        sources: EventSources::load(contents).await?,
     };
     let mut unwritten = pages.all();
     writer.list(site, Vec::from_iter(&unwritten))?;
 
     // A year of nights is millions of timings, so only one problem's are held at a time.
-    let history = engine
-        .paired(&coverage.history(engine, Depth::Compared).await?)
-        .await?;
+    let history = contents.paired_history().await?;
     let query = engine
         .query(&TIMELINES)
         .with("history", &history)
@@ -137,7 +124,7 @@ impl Writer<'_> {
             family => names::family(level, problem),
             runs => self.runs_of(key),
             known_faults => Vec::from_iter(faults::of_code(code)),
-            timeline => Timeline::new(key, &timings, tip, &self.sources, site.names_sources),
+            timeline => Timeline::new(key, &timings, tip, &self.sources),
         };
         site.page(&problem_page(level, problem), "problem.html", content)
     }

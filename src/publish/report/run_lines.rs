@@ -3,7 +3,6 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::coverage::{Coverage, Depth};
 use crate::base::error::Result;
 use crate::engine::{Engine, Query, query};
 use crate::model::states::{Drift, Status};
@@ -16,7 +15,6 @@ pub struct RunLine {
     pub host: String,
     pub mode: String,
     pub level: String,
-    pub problem_id: Option<i64>,
     pub problem: String,
     pub external_id: String,
     pub run_digest: Option<String>,
@@ -39,19 +37,9 @@ pub struct RunLine {
     pub timer: Option<String>,
 }
 
-/// The newest runs of the hosts that are compared, by host and problem.
-pub async fn lines(engine: &Engine, coverage: &Coverage<'_>) -> Result<Vec<RunLine>> {
-    if coverage.down_to(Depth::Compared).next().is_none() {
-        return Ok(Vec::new());
-    }
-    engine
-        .query(&RUN_LINES)
-        .with(
-            "runs",
-            &engine
-                .at_tip(&engine.relation("paired_runs").await?)
-                .await?,
-        )
-        .rows()
-        .await
+/// The engine's `runs`, by host and problem.
+pub async fn read(engine: &Engine) -> Result<Vec<RunLine>> {
+    let paired = engine.relation("paired_runs").await?;
+    let runs = engine.at_tip(&paired).await?;
+    engine.query(&RUN_LINES).with("runs", &runs).rows().await
 }

@@ -5,43 +5,29 @@ use minijinja::context;
 use super::addresses::{run_json, run_page};
 use super::axis::Axis;
 use super::chart::{ACROSS, Chart, Line, UPWARD};
-use super::coverage::{Coverage, Depth};
+use super::contents::Contents;
+use super::coverage::Depth;
 use super::notes::Notes;
-use super::run_lines::RunLine;
 use super::site::Site;
 use crate::analysis::record::{self, Record};
 use crate::base::error::Result;
 use crate::base::secrets::redact_json;
 use crate::dataset::select;
 use crate::dataset::trials::FileTrials;
-use crate::engine::Engine;
 use crate::model::trials::Spread;
 
 /// Gives how many runs have a page.
-pub async fn write(
-    engine: &Engine,
-    site: &mut Site,
-    coverage: &Coverage<'_>,
-    lines: &[RunLine],
-    notes: &Notes,
-) -> Result<usize> {
-    let listed = lines
-        .iter()
-        .filter(|line| coverage.reaches(&line.source, &line.host, Depth::RunPages));
-    site.page(
-        "runs.html",
-        "runs.html",
-        context! { runs => Vec::from_iter(listed) },
-    )?;
+pub async fn write(site: &mut Site, contents: &Contents<'_>) -> Result<usize> {
+    let (engine, coverage) = (contents.engine, &contents.coverage);
+    let hosts = coverage.down_to(Depth::RunPages);
+    let runs = Vec::from_iter(hosts.flat_map(|host| &host.runs));
+    site.page("runs.html", "runs.html", context! { runs })?;
 
     let subjects = coverage.runs(engine, Depth::RunPages).await?;
-    let paired_history = &engine
-        .paired(&coverage.history(engine, Depth::Compared).await?)
-        .await?;
     let inputs = record::Inputs {
         subjects: &subjects,
         peers: &subjects,
-        paired_history,
+        paired_history: &contents.paired_history().await?,
     };
     let mut records =
         record::of_subjects(engine, inputs, &coverage.revisions(Depth::RunPages)).await?;
@@ -57,7 +43,7 @@ pub async fn write(
             trials = FileTrials::read(&engine.dataset, at.revision, &run.file).await?;
         }
         for record in of_file {
-            write_page(site, record, &trials, notes)?;
+            write_page(site, record, &trials, &contents.notes)?;
         }
     }
     Ok(records.len())
@@ -72,13 +58,10 @@ fn write_page(
     let trials = trials.of(&record.run.level, &record.run.problem);
     record.trials = Spread::of(trials);
     record.notes.clear();
-    let notes = notes.on(record
-        .run
-        .measurement_id
-        .iter()
-        .chain(&record.run.moved_from));
+    let run = &record.run;
+    let notes = notes.on(run.measurement_id.iter().chain(&run.moved_from));
 
-    let (source, id) = (&record.run.source, &record.run.external_id);
+    let (source, id) = (&run.source, &run.external_id);
     let manifests = record
         .manifests()
         .into_iter()

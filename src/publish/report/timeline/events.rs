@@ -4,35 +4,33 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::timing::PastTiming;
 use crate::analysis::series::ENVIRONMENTS;
-use crate::analysis::trends::{ChangeRow, Trends};
+use crate::analysis::trends::ChangeRow;
 use crate::base::error::Result;
 use crate::base::words::{some_of, three_digits};
-use crate::engine::Engine;
 use crate::model::conditions::Conditions;
 use crate::publish::report::addresses::incident_page;
+use crate::publish::report::contents::Contents;
 use crate::publish::report::event::{Event, Kind};
 use crate::publish::report::notes::Notes;
-use crate::publish::report::pages::{Pages, ProblemKey};
+use crate::publish::report::pages::ProblemKey;
 
 /// What the events of every problem are told from.
 pub struct EventSources<'a> {
     changes: HashMap<ProblemKey, Vec<&'a ChangeRow>>,
     notes: &'a Notes,
+    pub names_sources: bool,
     /// By the digest of an environment.
     versions: HashMap<String, Conditions>,
 }
 
 impl<'a> EventSources<'a> {
-    pub async fn load(
-        engine: &Engine,
-        pages: &Pages,
-        trends: &'a Trends,
-        notes: &'a Notes,
-    ) -> Result<Self> {
-        let environments = engine.query(&ENVIRONMENTS).rows().await?;
+    pub async fn load(contents: &'a Contents<'_>) -> Result<Self> {
+        let environments = contents.engine.query(&ENVIRONMENTS).rows().await?;
+        let (pages, changes) = (&contents.pages, &contents.fleet.trends.changes);
         Ok(Self {
-            changes: pages.sort(&trends.changes, |change| (&change.level, &change.problem)),
-            notes,
+            changes: pages.sort(changes, |change| (&change.level, &change.problem)),
+            notes: &contents.notes,
+            names_sources: contents.coverage.names_sources,
             versions: environments
                 .into_iter()
                 .map(|row| (row.environment_digest, row.environment.versions()))
@@ -58,12 +56,7 @@ impl<'a> EventSources<'a> {
     }
 
     /// What happened to several hosts or modes at once is one event.
-    pub fn of(
-        &self,
-        problem: &ProblemKey,
-        timings: &[PastTiming],
-        names_sources: bool,
-    ) -> Vec<Event> {
+    pub fn of(&self, problem: &ProblemKey, timings: &[PastTiming]) -> Vec<Event> {
         let mut found: BTreeMap<Event, Vec<&PastTiming>> = BTreeMap::new();
         let mut last_conditions = HashMap::new();
         let changes = self.changes.get(problem).map_or(&[][..], Vec::as_slice);
@@ -115,7 +108,11 @@ impl<'a> EventSources<'a> {
         }
         let place = |(mut event, timings): (Event, Vec<&PastTiming>)| {
             event.hosts = some_of(
-                BTreeSet::from_iter(timings.iter().map(|timing| timing.label(names_sources))),
+                BTreeSet::from_iter(
+                    timings
+                        .iter()
+                        .map(|timing| timing.label(self.names_sources)),
+                ),
                 4,
             );
             event.modes = timings.iter().map(|timing| timing.mode.clone()).collect();

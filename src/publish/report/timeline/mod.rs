@@ -55,10 +55,10 @@ impl<'a> Timeline<'a> {
         timings: &'a [PastTiming],
         tip: Option<&'a TipModule>,
         sources: &EventSources<'_>,
-        names_sources: bool,
     ) -> Self {
+        let names_sources = sources.names_sources;
         let versions = versions::of(timings, tip);
-        let mut events = sources.of(problem, timings, names_sources);
+        let mut events = sources.of(problem, timings);
         for version in versions.values() {
             if let (Some(at), Some(change)) = (version.first_seen, &version.change) {
                 events.push(Event::new(at, Kind::Program, change));
