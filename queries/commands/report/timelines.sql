@@ -1,6 +1,6 @@
 -- Each timing of the paired runs `history` once, by its page in `pages` and then from the oldest.
 SELECT
-    source, revision, observed_at, recorded_at, host, mode, history.level, history.problem, status, hardware, mean_ms,
+    source, revision, observed_at, host, mode, history.level, history.problem, status, hardware, mean_ms,
     ci95_low_ns, ci95_high_ns, measurement_id, code_key, timed_inputs, environment_digest, l2_cache, warmups, timer,
     coalesce(known_precision, 'unknown') AS precision,
     precision_key,

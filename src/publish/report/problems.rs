@@ -1,8 +1,8 @@
 //! The list of problems, and each problem's page.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use minijinja::context;
 
 use super::addresses::problem_page;
@@ -11,7 +11,7 @@ use super::coverage::Depth;
 use super::pages::ProblemKey;
 use super::run_lines::RunLine;
 use super::site::Site;
-use super::timeline::{EventSources, PastTiming, Timeline, TipModule};
+use super::timeline::{self, EventSources, PastTiming, TipModule};
 use crate::base::error::Result;
 use crate::engine::{Query, query};
 use crate::model::{faults, names};
@@ -41,8 +41,8 @@ pub async fn write(site: &mut Site, contents: &Contents<'_>) -> Result<()> {
         tip_modules: pages.sort(tip_modules, |module| (&module.level, &module.problem)),
         sources: EventSources::load(contents).await?,
     };
-    let mut unwritten = pages.all();
-    writer.list(site, Vec::from_iter(&unwritten))?;
+    let problems = pages.all();
+    writer.list(site, Vec::from_iter(&problems))?;
 
     // A year of nights is millions of timings, so only one problem's are held at a time.
     let history = contents.paired_history().await?;
@@ -50,32 +50,20 @@ pub async fn write(site: &mut Site, contents: &Contents<'_>) -> Result<()> {
         .query(&TIMELINES)
         .with("history", &history)
         .with("pages", &pages.relation()?);
-    let mut batches = query.stream().await?;
-    let mut write_held = |held: Vec<PastTiming>| {
-        let Some(first) = held.first() else {
-            return Ok(());
-        };
-        let problem = (first.level.clone(), first.page.clone());
-        unwritten.remove(&problem);
-        writer.page(site, &problem, held)
-    };
-    let mut held = Vec::<PastTiming>::new();
-    while let Some(batch) = batches.try_next().await? {
-        for timing in rows::from_batch::<PastTiming>(&batch)? {
-            if held
-                .last()
-                .is_some_and(|last| last.level != timing.level || last.page != timing.page)
-            {
-                write_held(std::mem::take(&mut held))?;
-            }
-            held.push(timing);
+    let mut batches = query.stream().await?.fuse();
+    let mut held = VecDeque::<PastTiming>::new();
+    // The timings come in the order of the problems. One whose revisions have been forgotten has none.
+    for problem in &problems {
+        let is_own = |timing: &PastTiming| timing.level == problem.0 && timing.page == problem.1;
+        while held.back().is_none_or(is_own)
+            && let Some(batch) = batches.try_next().await?
+        {
+            held.extend(rows::from_batch::<PastTiming>(&batch)?);
         }
+        let own = held.partition_point(is_own);
+        writer.page(site, problem, held.drain(..own).collect())?;
     }
-    write_held(held)?;
-    // These were recorded in revisions that have been forgotten.
-    unwritten
-        .iter()
-        .try_for_each(|problem| writer.page(site, problem, Vec::new()))
+    Ok(())
 }
 
 impl Writer<'_> {
@@ -85,11 +73,8 @@ impl Writer<'_> {
 
     fn list(&self, site: &mut Site, mut problems: Vec<&ProblemKey>) -> Result<()> {
         problems.sort_by_key(|key @ (level, problem)| {
-            (
-                level,
-                names::problem_id(problem),
-                self.runs_of(key).is_empty(),
-            )
+            let is_gone = self.runs_of(key).is_empty();
+            (level, names::problem_id(problem), is_gone)
         });
         let listed = problems.into_iter().map(|key @ (level, problem)| {
             context! {
@@ -101,11 +86,8 @@ impl Writer<'_> {
                 runs => self.runs_of(key).len(),
             }
         });
-        site.page(
-            "problems.html",
-            "problems.html",
-            context! { problems => Vec::from_iter(listed) },
-        )
+        let problems = Vec::from_iter(listed);
+        site.page("problems.html", "problems.html", context! { problems })
     }
 
     fn page(&self, site: &mut Site, key: &ProblemKey, timings: Vec<PastTiming>) -> Result<()> {
@@ -124,7 +106,7 @@ impl Writer<'_> {
             family => names::family(level, problem),
             runs => self.runs_of(key),
             known_faults => Vec::from_iter(faults::of_code(code)),
-            timeline => Timeline::new(key, &timings, tip, &self.sources),
+            timeline => timeline::of(key, &timings, tip, &self.sources),
         };
         site.page(&problem_page(level, problem), "problem.html", content)
     }
@@ -134,21 +116,12 @@ impl Writer<'_> {
 fn without_repeated_failures(mut timings: Vec<PastTiming>) -> Vec<PastTiming> {
     let mut seen = HashSet::new();
     timings.retain(|one| {
-        let failure = || {
-            (
-                [
-                    &one.source,
-                    &one.host,
-                    &one.mode,
-                    &one.precision,
-                    &one.code_key,
-                ]
-                .map(String::clone),
-                one.status as u8,
-                one.mean_ms.map(f64::to_bits),
-            )
-        };
-        one.has_passed() || seen.insert(failure())
+        if one.has_passed() {
+            return true;
+        }
+        let series = [&one.source, &one.host, &one.mode, &one.precision].map(String::clone);
+        let outcome = (one.status as u8, one.mean_ms.map(f64::to_bits));
+        seen.insert((series, one.code_key.clone(), outcome))
     });
     timings
 }

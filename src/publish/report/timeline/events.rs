@@ -39,16 +39,12 @@ impl<'a> EventSources<'a> {
     }
 
     fn conditions(&self, timing: &PastTiming) -> Conditions {
-        let versions = timing
-            .environment_digest
-            .as_ref()
-            .and_then(|digest| self.versions.get(digest));
+        let digest = timing.environment_digest.as_ref();
+        let versions = digest.and_then(|digest| self.versions.get(digest));
+        let l2_cache = timing.l2_cache.as_ref();
         Conditions {
             hardware: timing.gpu.clone(),
-            l2_cache: timing
-                .l2_cache
-                .as_ref()
-                .and_then(|state| state.parse().ok()),
+            l2_cache: l2_cache.and_then(|state| state.parse().ok()),
             warmups: timing.warmups,
             timer: timing.timer.clone(),
             ..versions.cloned().unwrap_or_default()
@@ -73,11 +69,8 @@ impl<'a> EventSources<'a> {
             if let Some(before) = last_conditions.insert(series, conditions.clone())
                 && before != conditions
             {
-                add(Event::new(
-                    at,
-                    Kind::Conditions,
-                    some_of(before.differences_to(&conditions), 8),
-                ));
+                let text = some_of(before.differences_to(&conditions), 8);
+                add(Event::new(at, Kind::Conditions, text));
             }
             for change in changes {
                 if change.revision == timing.revision
@@ -89,32 +82,21 @@ impl<'a> EventSources<'a> {
                     ) == series
                 {
                     let verb = if change.gradual { "crept" } else { "moved" };
-                    let text = format!(
-                        "{verb} from {} to {} ms",
-                        three_digits(change.before_ms),
-                        three_digits(change.after_ms)
-                    );
-                    add(Event::new(at, Kind::Change, text)
-                        .leading_to(incident_page(&change.incident_id)));
+                    let [before, after] = [change.before_ms, change.after_ms].map(three_digits);
+                    let text = format!("{verb} from {before} to {after} ms");
+                    let page = incident_page(&change.incident_id);
+                    add(Event::new(at, Kind::Change, text).leading_to(page));
                 }
             }
-            if let Some(event) = timing
-                .measurement_id
-                .as_ref()
-                .and_then(|id| self.notes.event(at, id))
+            if let Some(id) = &timing.measurement_id
+                && let Some(event) = self.notes.event(at, id)
             {
                 add(event);
             }
         }
         let place = |(mut event, timings): (Event, Vec<&PastTiming>)| {
-            event.hosts = some_of(
-                BTreeSet::from_iter(
-                    timings
-                        .iter()
-                        .map(|timing| timing.label(self.names_sources)),
-                ),
-                4,
-            );
+            let labels = timings.iter().map(|one| one.label(self.names_sources));
+            event.hosts = some_of(BTreeSet::from_iter(labels), 4);
             event.modes = timings.iter().map(|timing| timing.mode.clone()).collect();
             event
         };

@@ -10,7 +10,6 @@ pub struct PastTiming {
     pub source: String,
     pub revision: String,
     pub observed_at: DateTime<Utc>,
-    pub recorded_at: Option<DateTime<Utc>>,
     pub host: String,
     pub mode: String,
     pub level: String,
@@ -41,18 +40,21 @@ impl PastTiming {
         matches!(self.status, Status::Passed | Status::Withdrawn)
     }
 
+    pub fn host_name(&self, names_sources: bool) -> String {
+        if names_sources {
+            format!("{}:{}", self.source, self.host)
+        } else {
+            self.host.clone()
+        }
+    }
+
     /// Its line's name, within a mode.
     pub fn label(&self, names_sources: bool) -> String {
-        let source = if names_sources {
-            format!("{}:", self.source)
-        } else {
-            String::new()
-        };
-        let precision = match self.precision.as_str() {
-            "fp32" => String::new(),
-            "unknown" => " (unknown precision)".into(),
-            other => format!(" ({other})"),
-        };
-        format!("{source}{}{precision}", self.host)
+        let host = self.host_name(names_sources);
+        match self.precision.as_str() {
+            "fp32" => host,
+            "unknown" => format!("{host} (unknown precision)"),
+            other => format!("{host} ({other})"),
+        }
     }
 }

@@ -17,7 +17,7 @@ pub struct TipModule {
     module_inputs: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Version<'a> {
     pub number: usize,
     has_module: bool,
@@ -30,57 +30,40 @@ pub struct Version<'a> {
 }
 
 /// By their code keys, from the one that was timed first.
-pub type Versions<'a> = IndexMap<&'a str, Version<'a>>;
-
-pub fn of<'a>(timings: &'a [PastTiming], tip: Option<&'a TipModule>) -> Versions<'a> {
-    let mut versions = Versions::new();
+pub fn of<'a>(
+    timings: &'a [PastTiming],
+    tip: Option<&'a TipModule>,
+) -> IndexMap<&'a str, Version<'a>> {
+    let mut versions = IndexMap::<&str, Version<'_>>::new();
     for timing in timings {
-        let version = find_or_add(
-            &mut versions,
-            &timing.code_key,
-            timing.has_module,
-            timing.timed_inputs.as_deref(),
-        );
-        version.first_seen.get_or_insert(timing.observed_at);
+        let version = versions.entry(&timing.code_key).or_insert(Version {
+            has_module: timing.has_module,
+            inputs: timing.timed_inputs.as_deref(),
+            first_seen: Some(timing.observed_at),
+            ..Version::default()
+        });
         version.last_seen = Some(timing.observed_at);
         version.timings += 1;
     }
-    if let Some(TipModule {
-        code_digest: Some(code),
-        module_inputs,
-        ..
-    }) = tip
+    if let Some(tip) = tip
+        && let Some(code) = &tip.code_digest
     {
-        find_or_add(&mut versions, code, true, module_inputs.as_deref());
+        versions.entry(code).or_insert(Version {
+            has_module: true,
+            inputs: tip.module_inputs.as_deref(),
+            ..Version::default()
+        });
+    }
+    let (mut follows_a_module, mut last_inputs) = (false, None);
+    for (number, version) in (1..).zip(versions.values_mut()) {
+        version.number = number;
+        if version.has_module && follows_a_module {
+            version.change = Some(change(last_inputs, version.inputs));
+        }
+        follows_a_module |= version.has_module;
+        last_inputs = version.inputs.or(last_inputs);
     }
     versions
-}
-
-fn find_or_add<'a, 'v>(
-    versions: &'v mut Versions<'a>,
-    code: &'a str,
-    has_module: bool,
-    inputs: Option<&'a str>,
-) -> &'v mut Version<'a> {
-    if !versions.contains_key(code) {
-        let follows_one = has_module && versions.values().any(|before| before.has_module);
-        let last_known = versions.values().rev().find_map(|before| before.inputs);
-        let change = follows_one.then(|| change(last_known, inputs));
-        let number = versions.len() + 1;
-        versions.insert(
-            code,
-            Version {
-                number,
-                has_module,
-                inputs,
-                change,
-                first_seen: None,
-                last_seen: None,
-                timings: 0,
-            },
-        );
-    }
-    &mut versions[code]
 }
 
 fn change(old: Option<&str>, new: Option<&str>) -> String {
