@@ -1,7 +1,8 @@
 //! The leaderboard, and each experiment's page.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use minijinja::{Value, context};
 use statrs::distribution::{Binomial, DiscreteCDF};
 
@@ -14,7 +15,7 @@ use crate::base::error::Result;
 use crate::engine::Engine;
 
 /// Each problem's first sample, by source and experiment.
-type Samples<'a> = BTreeMap<(&'a str, &'a str), Vec<&'a Scored>>;
+type Samples<'a> = HashMap<(&'a str, &'a str), Vec<&'a Scored>>;
 
 pub async fn write(engine: &Engine, site: &mut Site) -> Result<()> {
     if !has_experiments(engine) {
@@ -24,13 +25,10 @@ pub async fn write(engine: &Engine, site: &mut Site) -> Result<()> {
         leaderboard::leaderboard(engine, &Default::default(), &Default::default()).await?;
     let shares = scoring.fast_p(&curves::thresholds()).await?;
     let scored = scoring.samples().await?;
-    let mut samples = Samples::new();
-    for sample in scored.iter().filter(|sample| sample.is_first) {
-        samples
-            .entry((&sample.source, &sample.experiment))
-            .or_default()
-            .push(sample);
-    }
+    let samples: Samples<'_> = scored
+        .iter()
+        .filter(|sample| sample.is_first)
+        .into_group_map_by(|sample| (sample.source.as_str(), sample.experiment.as_str()));
 
     let mut contests = Vec::new();
     let shares = shares.chunk_by(|a, b| (&a.level, &a.mode) == (&b.level, &b.mode));
@@ -45,11 +43,8 @@ pub async fn write(engine: &Engine, site: &mut Site) -> Result<()> {
             chart => Curves::new(&title, shares, |share| board.name(&share.source, &share.experiment)).0,
         });
     }
-    site.page(
-        "leaderboard.html",
-        "leaderboard.html",
-        context! { warnings => board.warnings, contests },
-    )?;
+    let content = context! { warnings => board.warnings, contests };
+    site.page("leaderboard.html", "leaderboard.html", content)?;
 
     for ((source, experiment), samples) in samples {
         let rows = board
@@ -61,11 +56,8 @@ pub async fn write(engine: &Engine, site: &mut Site) -> Result<()> {
             rows => Vec::from_iter(rows.map(|row| standing(&board, row))),
             samples,
         };
-        site.page(
-            &experiment_page(source, experiment),
-            "experiment.html",
-            content,
-        )?;
+        let path = experiment_page(source, experiment);
+        site.page(&path, "experiment.html", content)?;
     }
     Ok(())
 }
@@ -82,7 +74,7 @@ fn standing(board: &Leaderboard, row: &Standing) -> Value {
 /// The problems that it wins with no flag.
 fn wins(row: &Standing, samples: &Samples<'_>) -> BTreeSet<i64> {
     let samples = samples
-        .get(&(&row.source, &row.experiment))
+        .get(&(row.source.as_str(), row.experiment.as_str()))
         .into_iter()
         .flatten();
     let in_contest = samples.filter(|sample| sample.level == row.level && sample.mode == row.mode);
@@ -96,10 +88,8 @@ fn wins(row: &Standing, samples: &Samples<'_>) -> BTreeSet<i64> {
 /// Only the problems that just one of the two wins say which is better. A fair coin is the measure: the sign test.
 fn lead(board: &Leaderboard, leader: &Standing, other: &Standing, samples: &Samples<'_>) -> Value {
     let (of_leader, of_other) = (wins(leader, samples), wins(other, samples));
-    let (only_leader, only_other) = (
-        of_leader.difference(&of_other).count() as u64,
-        of_other.difference(&of_leader).count() as u64,
-    );
+    let only_leader = of_leader.difference(&of_other).count() as u64;
+    let only_other = of_other.difference(&of_leader).count() as u64;
     let by_luck = Binomial::new(0.5, only_leader + only_other)
         .map_or(1.0, |tosses| 2.0 * tosses.cdf(only_other));
     context! { name => board.name(&other.source, &other.experiment), only_leader, only_other, is_noise => by_luck > 0.05 }

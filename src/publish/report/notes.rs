@@ -49,12 +49,10 @@ fn excerpt(note: &Note) -> Excerpt {
     let body = redact_for_publishing(&note.statement.body);
     let start: String = body.chars().take(EXCERPT_CHARACTERS).collect();
     let cut = if start.len() < body.len() { "…" } else { "" };
+    let kind = note.statement.kind.to_string().replace('_', " ");
     Excerpt {
         note_id: note.note_id.clone(),
-        text: format!(
-            "{}: {start}{cut}",
-            note.statement.kind.to_string().replace('_', " ")
-        ),
+        text: format!("{kind}: {start}{cut}"),
     }
 }
 
@@ -68,55 +66,34 @@ impl Notes {
         }
         all.sort_by_key(|note| note.created_at);
         let indices = HashMap::<_, _>::from_iter(all.iter().map(|note| &note.note_id).zip(0..));
-        for noted in dataset
-            .rows_of_sources::<NotedMeasurement>(snapshot, Table::NotedMeasurements)
-            .await?
-        {
-            notes
-                .by_measurement
-                .entry(noted.anchor.measurement_id)
-                .or_default()
-                .extend(indices.get(&noted.note_id));
+        let table = Table::NotedMeasurements;
+        let noted: Vec<NotedMeasurement> = dataset.rows_of_sources(snapshot, table).await?;
+        for row in noted {
+            let on_it = notes.by_measurement.entry(row.anchor.measurement_id);
+            on_it.or_default().extend(indices.get(&row.note_id));
         }
         for row in engine.query(&NOTED_HOSTS).rows().await? {
             let by_date = notes.by_host.entry((row.source, row.host)).or_default();
-            by_date
-                .entry(row.observed_at)
-                .or_default()
-                .extend(indices.get(&row.note_id));
+            let on_date = by_date.entry(row.observed_at).or_default();
+            on_date.extend(indices.get(&row.note_id));
         }
-        Ok(Self {
-            excerpts: all.iter().map(excerpt).collect(),
-            all,
-            ..notes
-        })
+        notes.excerpts = all.iter().map(excerpt).collect();
+        notes.all = all;
+        Ok(notes)
     }
 
     pub fn write(&self, site: &mut Site) -> Result<()> {
         if self.all.is_empty() {
             return Ok(());
         }
-        site.page(
-            "notes.html",
-            "notes.html",
-            context! { notes => Vec::from_iter(self.all.iter().rev()) },
-        )
+        let notes = Vec::from_iter(self.all.iter().rev());
+        site.page("notes.html", "notes.html", context! { notes })
     }
 
-    fn indices<'a>(&self, measurements: impl IntoIterator<Item = &'a String>) -> BTreeSet<usize> {
-        measurements
-            .into_iter()
-            .filter_map(|id| self.by_measurement.get(id))
-            .flatten()
-            .copied()
-            .collect()
-    }
-
-    pub fn on<'a>(&self, measurements: impl IntoIterator<Item = &'a String>) -> Vec<&Excerpt> {
-        self.indices(measurements)
-            .into_iter()
-            .map(|index| &self.excerpts[index])
-            .collect()
+    pub fn on<'a>(&self, measurements: impl Iterator<Item = &'a String>) -> Vec<&Excerpt> {
+        let noted = measurements.filter_map(|id| self.by_measurement.get(id));
+        let indices: BTreeSet<usize> = noted.flatten().copied().collect();
+        indices.iter().map(|index| &self.excerpts[*index]).collect()
     }
 
     pub fn on_incident(&self, id: &str) -> Vec<&Excerpt> {

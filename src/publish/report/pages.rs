@@ -4,7 +4,6 @@
 //! same code was timed under both, or if they differ only in their number and spelling, and no host has both.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -39,8 +38,8 @@ struct Name<'a> {
 }
 
 /// By each name that has a page, the problem's newest name.
-#[derive(Clone, Default)]
-pub struct Pages(Arc<BTreeMap<ProblemKey, String>>);
+#[derive(Clone)]
+pub struct Pages(BTreeMap<ProblemKey, ProblemKey>);
 
 impl Pages {
     pub async fn new(engine: &Engine, coverage: &Coverage<'_>) -> Result<Self> {
@@ -68,56 +67,44 @@ impl Pages {
         let mut pages_by_likeness: HashMap<(String, String), Vec<ProblemKey>> = HashMap::new();
         for (problem, name) in newest_first {
             let title = names::slug(&names::problem_title(&problem.1)).replace('-', "");
-            let likenesses = name
+            let likenesses: Vec<(String, String)> = name
                 .codes
                 .into_iter()
                 .chain([title])
-                .filter(|likeness| !likeness.is_empty());
-            let likenesses =
-                Vec::from_iter(likenesses.map(|likeness| (problem.0.clone(), likeness)));
-            // A few are enough to look at, also where thousands of problems are alike.
-            let alike = likenesses
+                .filter(|likeness| !likeness.is_empty())
+                .map(|likeness| (problem.0.clone(), likeness))
+                .collect();
+            let page = likenesses
                 .iter()
                 .filter_map(|likeness| pages_by_likeness.get(likeness))
                 .flatten()
-                .take(20);
-            let page = alike
-                .clone()
+                // A few are enough to look at, also where thousands of problems are alike.
+                .take(20)
                 .find(|page| hosts_of_page[*page].is_disjoint(&name.hosts))
                 .unwrap_or(&problem)
                 .clone();
-            hosts_of_page
-                .entry(page.clone())
-                .or_default()
-                .extend(name.hosts);
+            let hosts = hosts_of_page.entry(page.clone()).or_default();
+            hosts.extend(name.hosts);
             for likeness in likenesses {
-                pages_by_likeness
-                    .entry(likeness)
-                    .or_default()
-                    .push(page.clone());
+                let alike = pages_by_likeness.entry(likeness).or_default();
+                alike.push(page.clone());
             }
-            pages.insert(problem, page.1);
+            pages.insert(problem, page);
         }
-        Ok(Self(Arc::new(pages)))
+        Ok(Self(pages))
     }
 
     pub fn all(&self) -> BTreeSet<ProblemKey> {
-        self.0
-            .iter()
-            .map(|((level, _), newest)| (level.clone(), newest.clone()))
-            .collect()
+        self.0.values().cloned().collect()
     }
 
-    pub fn page_of(&self, level: &str, problem: &str) -> Option<ProblemKey> {
-        Some((
-            level.into(),
-            self.0.get(&(level.into(), problem.into()))?.clone(),
-        ))
+    fn page_of(&self, level: &str, problem: &str) -> Option<&ProblemKey> {
+        self.0.get(&(level.into(), problem.into()))
     }
 
     pub fn address(&self, level: &str, problem: &str) -> Option<String> {
-        self.page_of(level, problem)
-            .map(|(level, newest)| problem_page(&level, &newest))
+        let (level, newest) = self.page_of(level, problem)?;
+        Some(problem_page(level, newest))
     }
 
     /// With the columns `level`, `problem`, and for the newest name, `file`.
@@ -128,15 +115,13 @@ impl Pages {
             problem: &'a str,
             file: &'a str,
         }
-        let names = self.0.iter().map(|((level, problem), file)| Row {
+        let names = self.0.iter().map(|((level, problem), (_, file))| Row {
             level,
             problem,
             file,
         });
-        Relation::of_batch(rows::to_batch(
-            Table::Runs.schema_of(&["level", "problem", "file"])?,
-            &Vec::from_iter(names),
-        )?)
+        let schema = Table::Runs.schema_of(&["level", "problem", "file"])?;
+        Relation::of_batch(rows::to_batch(schema, &Vec::from_iter(names))?)
     }
 
     /// Rows by the page that they belong on. Their order is kept.
@@ -149,7 +134,7 @@ impl Pages {
         for row in rows {
             let (level, problem) = problem(&row);
             if let Some(page) = self.page_of(level, problem) {
-                sorted.entry(page).or_default().push(row);
+                sorted.entry(page.clone()).or_default().push(row);
             }
         }
         sorted

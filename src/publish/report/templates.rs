@@ -1,5 +1,6 @@
 //! The templates and their filters. Every value is escaped, and has its credentials hidden.
 
+use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value, escape_formatter};
 
 use super::addresses::{experiment_page, host_id, incident_page, note_address, run_json, run_page};
@@ -49,11 +50,8 @@ pub fn fingerprint() -> Digest {
 /// Lets a long name break after an underscore, a slash or a colon, rather than inside a word.
 fn wrappable(name: &str) -> Value {
     let name = secrets::redact_for_publishing(name);
-    let parts: Vec<String> = name
-        .split_inclusive(['_', '/', ':'])
-        .map(|part| HtmlEscape(part).to_string())
-        .collect();
-    Value::from_safe_string(parts.join("<wbr>"))
+    let parts = name.split_inclusive(['_', '/', ':']);
+    Value::from_safe_string(parts.map(HtmlEscape).join("<wbr>"))
 }
 
 pub fn mode_name(mode: &str) -> &str {
@@ -75,14 +73,9 @@ pub fn environment() -> Result<Environment<'static>> {
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
     environment.set_formatter(|out, state, value| {
-        match value.as_str().filter(|_| !value.is_safe()) {
-            Some(text) => escape_formatter(
-                out,
-                state,
-                &Value::from(secrets::redact_for_publishing(text)),
-            ),
-            None => escape_formatter(out, state, value),
-        }
+        let text = value.as_str().filter(|_| !value.is_safe());
+        let redacted = text.map(|text| Value::from(secrets::redact_for_publishing(text)));
+        escape_formatter(out, state, redacted.as_ref().unwrap_or(value))
     });
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_trim_blocks(true);
