@@ -31,7 +31,6 @@ mod tables;
 mod verify;
 
 use std::io::Write;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
@@ -128,28 +127,38 @@ fn run_on_own_thread(cli: Cli) -> Result<()> {
     let work = move || {
         let is_shell = matches!(&cli.command, Command::Sql(arguments) if arguments.opens_shell());
         let outcome = runtime.block_on(signals::until_stopped(dispatch(cli), is_shell));
-        match outcome {
+        if let Err(Error::Stopped { .. }) = outcome {
             // Dropping the tasks removes their temporary files.
-            Err(Error::Stopped { .. }) => runtime.shutdown_timeout(signals::GRACE),
-            // A query that was cut short must not hold up the exit. `shutdown_background` would detach
-            // threads just as they end, which can crash glibc's `pthread_detach` when stacks are this large.
-            _ => std::mem::forget(runtime),
+            runtime.shutdown_timeout(signals::GRACE);
         }
-        outcome
+        // Without waiting for the runtime, or a query that was cut short would hold up the exit.
+        exit(outcome)
     };
-    let thread = std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    // The thread ends only if it panics.
+    thread
         .spawn(work)
-        .context("cannot start")?;
-    thread.join().unwrap_or_else(|_| {
-        Err(Error::failed(
-            "that is a fault in kernlake or in a library of it",
-        ))
-    })
+        .context("cannot start")?
+        .join()
+        .map_err(|_| Error::failed("that is a fault in kernlake or in a library of it"))
 }
 
-/// Runs the command that the process's arguments name, and gives its exit code.
-pub fn main() -> ExitCode {
+fn exit(outcome: Result<()>) -> ! {
+    let exit_code = match outcome {
+        Ok(()) | Err(Error::ClosedPipe) => 0,
+        Err(error) => {
+            terminal::error(&error);
+            for cause in causes(&error).skip(1) {
+                debug!("caused by: {cause}");
+            }
+            error.exit_code()
+        }
+    };
+    std::process::exit(exit_code.into())
+}
+
+/// Runs the command that the process's arguments name, and exits with its code.
+pub fn main() -> ! {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
@@ -161,23 +170,14 @@ pub fn main() -> ExitCode {
                 .unwrap_or(error)
                 .to_string();
             redact(&message).lines().for_each(say);
-            return ExitCode::from(2);
+            std::process::exit(2)
         }
         Err(help) => help.exit(),
     };
     if cli.verbose {
         output::trace::start();
     }
-    match run_on_own_thread(cli) {
-        Ok(()) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::error(&error);
-            for cause in causes(&error).skip(1) {
-                debug!("caused by: {cause}");
-            }
-            ExitCode::from(error.exit_code())
-        }
-    }
+    exit(run_on_own_thread(cli))
 }
 
 /// An empty variable counts as unset.
