@@ -3,23 +3,28 @@
 WITH measured AS (
     SELECT *
     FROM history
-    WHERE status = 'passed'
-        AND NOT carried_over
-        AND moved_from IS NULL
-        AND code_key_across_hosts IN (SELECT code_key_across_hosts FROM subjects)
+    WHERE status = 'passed' AND NOT carried_over AND moved_from IS NULL
     -- A fork or a rewrite repeats a measurement.
     QUALIFY measurement_id IS NULL OR row_number() OVER (PARTITION BY measurement_id ORDER BY observed_at, source) = 1
 ),
 
+-- A count over a whole window would hold all of history in memory. The oldest row's number says as much.
 numbered AS (
     SELECT
         source, revision, external_id, measurement_id, host, mode, hardware, observed_at, recorded_at, mean_ms, std_ms, margin_ms,
         l2_cache, warmups, timer, code_key_across_hosts, precision_key_across_hosts,
-        row_number() OVER (
-            PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts ORDER BY observed_at DESC, source, host
-        ) AS recency,
-        count(*) OVER (PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts) AS measurements
+        row_number() OVER newest_first AS recency,
+        lead(host) OVER newest_first IS NULL AS is_oldest
     FROM measured
+    WINDOW newest_first AS (
+        PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts ORDER BY observed_at DESC, source, host
+    )
+),
+
+counted AS (
+    SELECT *, max(recency) OVER (PARTITION BY code_key_across_hosts, mode, precision_key_across_hosts) AS measurements
+    FROM numbered
+    WHERE recency <= 12 OR is_oldest
 ),
 
 pairs AS (
@@ -32,7 +37,7 @@ pairs AS (
         subjects.mean_ms AS subject_ms,
         subjects.margin_ms AS subject_margin_ms
     FROM subjects
-    JOIN numbered AS other USING (code_key_across_hosts, mode, precision_key_across_hosts)
+    JOIN counted AS other USING (code_key_across_hosts, mode, precision_key_across_hosts)
     WHERE other.recency <= 12
         AND subjects.status = 'passed'
         -- The subject's own measurement, which may stand at an earlier revision.

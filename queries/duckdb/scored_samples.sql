@@ -12,4 +12,4 @@ FROM baselines AS base
 JOIN stored_samples USING (source, experiment, level, problem_id)
 WHERE status IN ('passed', 'incomplete')
     AND precision IS NOT NULL
-    AND NOT (is_withdrawn(measurement_id) OR is_withdrawn(moved_from))
+    AND NOT withdrawn

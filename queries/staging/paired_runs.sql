@@ -8,8 +8,8 @@
 -- A withdrawn run has that as its status here, and neither rank nor margin, so nothing compares with it.
 WITH standing AS (
     SELECT * REPLACE (
-        CASE WHEN is_withdrawn(measurement_id) OR is_withdrawn(moved_from) THEN 'withdrawn' ELSE status END AS status,
-        CASE WHEN NOT (is_withdrawn(measurement_id) OR is_withdrawn(moved_from)) THEN rank END AS rank
+        CASE WHEN withdrawn THEN 'withdrawn' ELSE status END AS status,
+        CASE WHEN NOT withdrawn THEN rank END AS rank
     ),
     CASE
         WHEN precision IS NOT NULL THEN precision

@@ -7,7 +7,7 @@ WITH standing AS (
     WHERE status IN ('passed', 'incomplete')
         AND problem_id IS NOT NULL
         AND precision IS NOT NULL
-        AND NOT (is_withdrawn(measurement_id) OR is_withdrawn(moved_from))
+        AND NOT withdrawn
 ),
 
 joined AS (

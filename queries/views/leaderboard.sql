@@ -57,7 +57,7 @@ doubts AS (
         level,
         mode,
         max(caveats) AS stored_caveats,
-        count(*) FILTER (WHERE is_withdrawn(measurement_id) OR is_withdrawn(moved_from)) AS withdrawn
+        count(*) FILTER (WHERE withdrawn) AS left_out
     FROM baselines
     GROUP BY source, experiment, level, mode
 ),
@@ -101,7 +101,7 @@ SELECT
         concat_ws(
             '. ',
             stored_caveats,
-            CASE WHEN withdrawn > 0 THEN concat('withdrawn baselines are left out: ', withdrawn) END,
+            CASE WHEN left_out > 0 THEN concat('withdrawn baselines are left out: ', left_out) END,
             'known faults in the problems ' || array_to_string(array_sort(faulty), ', '),
             CASE WHEN precision_from IS NULL THEN 'an older kernlake scored it and kept no caveats; `run --evals` checks it again' END
         ),

@@ -1,5 +1,5 @@
 -- One row per measurement: its first run on the branch, in the source that had it first.
-SELECT run.*, is_withdrawn(run.measurement_id) OR is_withdrawn(run.moved_from) AS withdrawn
+SELECT run.*
 FROM revisions
 JOIN recorded_runs AS run ON run.source = revisions.source AND run.revision = revisions.revision
 WHERE run.status = 'passed'

@@ -5,7 +5,6 @@ use serde::Deserialize;
 use crate::base::error::Result;
 use crate::base::words::{count, some_of};
 use crate::dataset::select;
-use crate::engine::catalog;
 use crate::engine::{Engine, Query, query};
 use crate::tables::Table;
 
@@ -40,15 +39,7 @@ impl Extent<'_> {
                     .iter()
                     .map(|at| at.revision)
                     .collect();
-                let stored = engine.runs_at(&revisions).await?;
-                (
-                    engine
-                        .query(&catalog::RUNS)
-                        .with("head_runs", &stored)
-                        .view()
-                        .await?,
-                    revisions,
-                )
+                (engine.runs_at(&revisions).await?, revisions)
             }
         };
         engine.bind("runs", &runs)?;

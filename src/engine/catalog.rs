@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::errors::EngineError;
-use super::scope::Query;
+use super::query::Query;
 use super::{Engine, FindTrends, Options};
 use crate::base::error::{Error, Result};
 use crate::base::words;
@@ -37,7 +37,7 @@ pub enum Definition {
 /// Each goes by its file's name. It opens with a comment that gives its grain, and then a line
 /// `name: meaning` for each column that is its own. One that has a table's name stands in for it.
 static VIEWS: &[Query] = &[
-    RUNS,
+    query!("tables/runs"),
     query!("tables/run_history"),
     query!("tables/files"),
     query!("tables/samples"),
@@ -53,7 +53,7 @@ static VIEWS: &[Query] = &[
     EFFICIENCY,
 ];
 
-pub const RUNS: Query = query!("tables/runs");
+pub const WITHDRAWN: Query = query!("transform/withdrawn");
 
 pub const PAIRED_RUNS: Query = query!("staging/paired_runs");
 

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::functions::{FUNCTIONS, Facts};
 use super::parts::{contents_of, join_sql};
-use super::{Options, Query, catalog, query};
+use super::{DEFAULT_MIN_EFFECT, Query, catalog, query};
 use crate::base::error::Result;
 use crate::dataset::{Current, Dataset, Revision, Snapshot, citing, current_path};
 use crate::tables::{Audience, Column, Key, Kind, Scope, Table};
@@ -207,14 +207,14 @@ impl Script<'_> {
         );
         let is_recorded = format!("is_new OR {}", is_among(&self.snapshot.heads_and_orphans()));
         Ok(vec![
-            ("head_runs", head_runs),
+            ("head_runs", marked(&head_runs)),
             (
                 "stored_runs",
-                self.select(Table::Runs, &all, "true", &cited).await?,
+                marked(&self.select(Table::Runs, &all, "true", &cited).await?),
             ),
             (
                 "recorded_runs",
-                self.select(Table::Runs, &all, &is_recorded, &cited).await?,
+                marked(&self.select(Table::Runs, &all, &is_recorded, &cited).await?),
             ),
         ])
     }
@@ -243,14 +243,13 @@ impl Script<'_> {
             "stored_contents",
             format!("FROM {}", self.read_at(Table::Contents, &all).await?),
         )];
-        views.extend(self.runs().await?);
         for &table in Table::ALL {
             let descriptor = table.descriptor();
             let name = match table {
                 Table::Files => "stored_files",
                 Table::Packs => "stored_packs",
                 Table::Samples => "stored_samples",
-                Table::Runs => continue,
+                Table::Runs | Table::Baselines => continue,
                 _ if descriptor.audience == Audience::Internal
                     || descriptor.scope == Scope::Computed =>
                 {
@@ -264,6 +263,9 @@ impl Script<'_> {
             };
             views.push((name, select));
         }
+        views.extend(self.runs().await?);
+        let baselines = self.select(Table::Baselines, &all, "true", &[]).await?;
+        views.push(("baselines", marked(&baselines)));
         views.push(("scored_samples", SCORED_SAMPLES.sql.trim_end().to_owned()));
         for name in [
             "runs",
@@ -280,6 +282,14 @@ impl Script<'_> {
     }
 }
 
+/// A query's rows, with the column `withdrawn`.
+fn marked(select: &str) -> String {
+    format!(
+        "WITH unmarked AS ({select})\nFROM (\n{})",
+        catalog::WITHDRAWN.sql
+    )
+}
+
 fn is_among(revisions: &[&Revision]) -> String {
     format!(
         "part IN (SELECT unnest([{}]::BIGINT[]))",
@@ -292,7 +302,8 @@ pub async fn script(dataset: &Dataset, snapshot: &Snapshot) -> Result<String> {
         "-- Snapshot {}. These views work until `kernlake gc` drops it.\n",
         snapshot.number
     );
-    for definition in macros(&Facts::load(dataset, snapshot, &Options::default()).await?) {
+    let facts = Facts::load(dataset, snapshot, DEFAULT_MIN_EFFECT, false).await?;
+    for definition in macros(&facts) {
         script += &format!("CREATE OR REPLACE MACRO {definition};\n");
     }
     let current = Current::load_or_default(dataset).await?;

@@ -17,8 +17,7 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::DFParser;
 
-use super::scope::Query;
-use super::{Options, query};
+use super::query::{Query, query};
 use crate::base::error::Error;
 use crate::dataset::{Dataset, Revision, Snapshot};
 use crate::model::note::NoteType;
@@ -105,7 +104,6 @@ impl ScalarUDFImpl for Inlined {
 pub struct Facts {
     pub min_effect: f64,
     pub assumes_fp32: bool,
-    pub withdrawn: BTreeSet<String>,
     expected: BTreeSet<String>,
     /// KernelBench's own timing files, in the revisions whose rows are too old to say so.
     upstream_files: BTreeSet<String>,
@@ -126,12 +124,12 @@ impl Facts {
     pub async fn load(
         dataset: &Dataset,
         snapshot: &Snapshot,
-        options: &Options,
+        min_effect: f64,
+        assumes_fp32: bool,
     ) -> Result<Self, Error> {
         let mut facts = Self {
-            min_effect: options.min_effect,
-            assumes_fp32: options.assume_fp32,
-            withdrawn: dataset.noted(snapshot, NoteType::Withdrawn).await?,
+            min_effect,
+            assumes_fp32,
             expected: dataset.noted(snapshot, NoteType::Expected).await?,
             upstream_files: unmarked_upstream_files(dataset, snapshot).await?,
             squashed: BTreeSet::new(),
@@ -156,9 +154,8 @@ impl Facts {
     }
 
     /// Each with the name of the function that tests for its members.
-    pub fn sets(&self) -> [(&'static str, &BTreeSet<String>); 5] {
+    pub fn sets(&self) -> [(&'static str, &BTreeSet<String>); 4] {
         [
-            ("is_withdrawn", &self.withdrawn),
             ("is_expected", &self.expected),
             ("is_upstream_file", &self.upstream_files),
             ("is_squashed", &self.squashed),

@@ -13,21 +13,23 @@ pub mod limits;
 mod memory;
 mod orderable;
 mod parts;
+mod query;
 mod relations;
-mod scope;
+mod repack;
 mod statements;
 mod streamed;
 mod trials;
 mod user_tables;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::future::LocalBoxFuture;
 use tokio::sync::{Mutex, OnceCell};
 
-pub(crate) use self::scope::query;
-pub use self::scope::{Query, Relation};
+pub(crate) use self::query::query;
+pub use self::query::{Query, Relation};
 pub use self::statements::statements;
 use crate::base::error::Result;
 use crate::dataset::{Dataset, Snapshot};
@@ -76,8 +78,6 @@ pub struct Engine {
     pub snapshot: Snapshot,
     pub min_effect: f64,
     pub assume_fp32: bool,
-    /// The ids of the withdrawn measurements.
-    pub withdrawn: BTreeSet<String>,
     trends: Option<FindTrends>,
     /// The paths of the files that have been found sound.
     checked: Mutex<HashSet<String>>,
@@ -89,8 +89,6 @@ impl Engine {
         let settings = config.options_mut();
         // Our footers are far smaller than the half a MiB that would be fetched for each.
         settings.execution.parquet.metadata_size_hint = Some(16 << 10);
-        // DataFusion's two plans disagree on whether `IS TRUE` can be null, and would refuse to aggregate `withdrawn`.
-        settings.execution.skip_physical_aggregate_schema_check = true;
         // Without this, a view would lose its ORDER BY.
         settings.sql_parser.enable_subquery_sort_elimination = false;
         if options.is_serial {
@@ -101,12 +99,16 @@ impl Engine {
             memory::share_join_tables(&mut config, options.memory_limit);
         }
         let state = memory::limited(config, options.memory_limit)?;
-        let state = state.with_physical_optimizer_rules(orderable::physical_rules());
+        let mut rules = orderable::physical_rules();
+        rules.push(Arc::new(repack::RepackBeforeSorts));
+        let state = state.with_physical_optimizer_rules(rules);
         let context = SessionContext::new_with_state(state.build());
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);
 
-        let facts = functions::Facts::load(&dataset, &snapshot, options).await?;
+        let facts =
+            functions::Facts::load(&dataset, &snapshot, options.min_effect, options.assume_fp32)
+                .await?;
         functions::define(&context, &facts).await?;
         let cluster = match &options.cluster {
             Some(scheduler) => {
@@ -121,7 +123,6 @@ impl Engine {
             snapshot,
             min_effect: options.min_effect,
             assume_fp32: options.assume_fp32,
-            withdrawn: facts.withdrawn,
             trends: options.trends,
             checked: Mutex::default(),
         })

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use datafusion::common::TableReference;
+use datafusion::logical_expr::lit;
 
 use super::catalog::{self, Definition, Extent};
 use super::{Engine, Relation, TrendTables, limits, trials};
@@ -24,8 +25,27 @@ impl Engine {
     /// It has each run at the revision that stored it, and all runs of a head and of a revision that lacks a parent.
     pub async fn recorded_at(&self, revisions: &[&Revision]) -> Result<Relation> {
         let whole = self.snapshot.heads_and_orphans();
-        self.put_together(Table::Runs, revisions, Some(&whole))
-            .await
+        let runs = self
+            .put_together(Table::Runs, revisions, Some(&whole))
+            .await?;
+        self.mark_withdrawn(&runs).await
+    }
+
+    /// Adds the column `withdrawn` to runs or baselines. Those that the engine reads have it already.
+    pub async fn mark_withdrawn(&self, rows: &Relation) -> Result<Relation> {
+        // Without notes, no query need even read the ids.
+        if self.snapshot.files(Table::NotedMeasurements).is_empty() {
+            let rows = self.context.read_table(rows.0.clone())?;
+            return Ok(Relation(
+                rows.with_column("withdrawn", lit(false))?.into_view(),
+            ));
+        }
+        Box::pin(
+            self.query(&catalog::WITHDRAWN)
+                .with("unmarked", rows)
+                .view(),
+        )
+        .await
     }
 
     /// Runs with the keys that they pair by.
@@ -54,14 +74,19 @@ impl Engine {
     }
 
     pub async fn table_at(&self, table: Table, revisions: &[&Revision]) -> Result<Relation> {
-        if table.is_in_parts() {
-            return self.put_together(table, revisions, None).await;
-        }
-        let files = match table {
-            Table::Packs => self.dataset.files(revisions, table).await?,
-            _ => self.snapshot.files(table),
+        let rows = if table.is_in_parts() {
+            self.put_together(table, revisions, None).await?
+        } else if table == Table::Packs {
+            let files = self.dataset.files(revisions, table).await?;
+            self.parquet_table(table.schema(), &files).await?
+        } else {
+            let files = self.snapshot.files(table);
+            self.parquet_table(table.schema(), &files).await?
         };
-        self.parquet_table(table.schema(), &files).await
+        match table {
+            Table::Runs | Table::Baselines => self.mark_withdrawn(&rows).await,
+            _ => Ok(rows),
+        }
     }
 
     async fn stored(&self, table: Table, extent: Extent) -> Result<Relation> {

@@ -15,6 +15,7 @@ use crate::base::parallel::{self, Jobs};
 use crate::dataset::runs::Piece;
 use crate::dataset::{CURRENT_FOLDER, Dataset, Snapshot, current_path, select};
 use crate::engine::{Engine, Options, Query, Relation, query};
+use crate::model::note::NoteType;
 use crate::store::{Upload, Uploaded};
 use crate::tables::parquet::Joiner;
 use crate::tables::{Key, Table, columns, parquet};
@@ -53,7 +54,10 @@ struct Encoded {
 
 async fn encode(engine: &Engine, piece: Piece) -> Result<Encoded> {
     let rows = piece.read().await?;
-    let paired = engine.paired(&Relation::of_batch(rows.clone())?).await?;
+    let runs = engine
+        .mark_withdrawn(&Relation::of_batch(rows.clone())?)
+        .await?;
+    let paired = engine.paired(&runs).await?;
     let speedups = engine
         .query(&SPEEDUPS)
         .with("paired_runs", &paired)
@@ -102,7 +106,7 @@ pub async fn write_runs(
     let engine = Arc::new(Engine::new(dataset.clone(), snapshot.clone(), &options).await?);
     let rules = Rules {
         job: None,
-        withdrawn: &engine.withdrawn,
+        withdrawn: &dataset.noted(snapshot, NoteType::Withdrawn).await?,
         choice: Choice::Any,
         url: None,
     };

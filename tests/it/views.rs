@@ -27,7 +27,7 @@ struct Cases {
 #[serde(deny_unknown_fields)]
 struct Case {
     name: String,
-    /// For functions such as `is_withdrawn`, which ask the dataset: the ids that each is true of.
+    /// For functions such as `is_squashed`, which ask the dataset: the ids that each is true of.
     #[serde(default)]
     facts: BTreeMap<String, Vec<String>>,
     #[serde(default)]

@@ -4,7 +4,7 @@ SELECT
     experiments.experiment,
     experiments.level,
     count(*) FILTER (WHERE drift = 'inputs') AS resized,
-    count(*) FILTER (WHERE is_withdrawn(measurement_id) OR is_withdrawn(moved_from)) AS withdrawn
+    count(*) FILTER (WHERE baselines.withdrawn) AS withdrawn
 FROM experiments
 LEFT JOIN baselines USING (source, experiment, level)
 GROUP BY 1, 2, 3

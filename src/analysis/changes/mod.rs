@@ -26,6 +26,7 @@ use crate::derive::RECORDS_NEWS_SINCE;
 use crate::engine::Engine;
 use crate::model::changes::FEWEST_POINTS;
 use crate::model::news::{Item, ShownUpdate};
+use crate::model::note::NoteType;
 
 #[derive(Default)]
 pub struct Filter {
@@ -76,7 +77,11 @@ pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary
     };
 
     let mut all = ChangeSummary {
-        withdrawn: engine.withdrawn.len(),
+        withdrawn: engine
+            .dataset
+            .noted(&engine.snapshot, NoteType::Withdrawn)
+            .await?
+            .len(),
         ..ChangeSummary::default()
     };
     let mut heads = Vec::from_iter(

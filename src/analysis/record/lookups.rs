@@ -157,7 +157,7 @@ impl Lookups {
             licence: repository
                 .is_some_and(|repository| repository == UPSTREAM)
                 .then_some("MIT"),
-            is_withdrawn: count(NoteType::Withdrawn) > 0,
+            is_withdrawn: run.withdrawn,
             replications: Replications {
                 reproduced: count(NoteType::Reproduced),
                 could_not_reproduce: count(NoteType::CouldNotReproduce),

@@ -24,6 +24,8 @@ pub struct Run {
     pub external_id: String,
     pub file: String,
     pub status: Status,
+    #[serde(skip_serializing)]
+    pub withdrawn: bool,
     pub hardware: Option<String>,
     pub precision: Option<String>,
     pub samples: Option<i64>,

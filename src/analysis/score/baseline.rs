@@ -47,6 +47,8 @@ pub struct Timing {
     #[serde(default)]
     pub caveats: Option<String>,
     #[serde(skip_serializing)]
+    pub withdrawn: bool,
+    #[serde(skip_serializing)]
     pub is_precision_assumed: bool,
     #[serde(skip_serializing)]
     pub l2_cache: Option<String>,
@@ -142,6 +144,7 @@ impl Baseline {
                     hardware: named.or(conditions.hardware).or(spelled),
                     precision: conditions.precision.or(fp32).map(String::from),
                     drift: Drift::Unknown,
+                    withdrawn: false,
                     measurement_id: None,
                     moved_from: None,
                     timed_code_digest: None,

@@ -47,23 +47,13 @@ pub struct Fit<'a> {
     pub timings: &'a [Timing],
     pub samples: &'a [Sample],
     pub precision: &'a Precision,
-    /// The ids of the withdrawn measurements.
-    pub withdrawn: &'a BTreeSet<String>,
 }
 
 impl Fit<'_> {
-    fn is_withdrawn(&self, timing: &Timing) -> bool {
-        timing
-            .measurement_id
-            .iter()
-            .chain(&timing.moved_from)
-            .any(|id| self.withdrawn.contains(id))
-    }
-
     fn usable(&self) -> impl Iterator<Item = &Timing> {
         self.timings
             .iter()
-            .filter(|timing| timing.is_usable() && !self.is_withdrawn(timing))
+            .filter(|timing| timing.is_usable() && !timing.withdrawn)
     }
 
     fn count_usable(&self, is_counted: impl Fn(&Timing) -> bool) -> usize {
@@ -238,7 +228,7 @@ impl Fit<'_> {
         let doubts = self.doubts();
         let mut unusable = Vec::new();
         for timing in self.timings {
-            if self.is_withdrawn(timing) {
+            if timing.withdrawn {
                 unusable.push(format!("{} (withdrawn)", timing.problem));
             } else if timing.lacks_only_precision() {
                 unusable.push(format!("{} (no stated precision)", timing.problem));

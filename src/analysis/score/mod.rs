@@ -124,7 +124,6 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
         timings: &timings,
         samples,
         precision,
-        withdrawn: &engine.withdrawn,
     };
     let mut warnings = [results.warnings.clone(), fit.check(request.allowed)?].concat();
 
@@ -138,7 +137,8 @@ pub async fn score<'a>(engine: &'a Engine, request: &Request<'_>) -> Result<(Sco
             entered.extend(eager);
         }
     }
-    let scoring = Entered::new(&experiment, &results, &entered, &BySample::new())?
+    let scoring = Entered::new(engine, &experiment, &results, &entered, &BySample::new())
+        .await?
         .score(engine, &request.counting)
         .await?;
     let standings = scoring.standings().await?;

@@ -192,7 +192,8 @@ pub fn table_of<T: Serialize>(
 
 impl Entered {
     /// One experiment that is not stored. Its levels and precision are those of `results`.
-    pub fn new(
+    pub async fn new(
+        engine: &Engine,
         experiment: &ExperimentRow,
         results: &Results,
         timings: &[Timing],
@@ -218,9 +219,10 @@ impl Entered {
                 }
             }
         }
+        let baselines = table_of(Table::Baselines, experiment, timings)?;
         Ok(Self {
             experiments: Relation::of_rows(Table::Experiments, &levels)?,
-            baselines: table_of(Table::Baselines, experiment, timings)?,
+            baselines: engine.mark_withdrawn(&baselines).await?,
             samples: table_of(Table::Samples, experiment, samples)?,
         })
     }

@@ -117,7 +117,7 @@ impl<'a> Ingest<'a> {
             Entry::Vacant(place) => place.insert(Baseline::of_host(engine, at, &host).await?),
         };
         let mut warnings = [&results.warnings[..], &kernels.warnings].concat();
-        let mut timings = fitting_timings(engine, job, baseline, &results, &mut warnings)?;
+        let mut timings = fitting_timings(job, baseline, &results, &mut warnings)?;
         let baseline_rows = Digest::of_value(&timings);
         if same.is_some_and(|same| same.baseline_rows == baseline_rows) {
             return Ok(None);
@@ -134,7 +134,8 @@ impl<'a> Ingest<'a> {
             ingested_at: time::now(),
             ..ExperimentRow::default()
         };
-        let scoring = Entered::new(&row, &results, &timings, &kernels.digests)?
+        let scoring = Entered::new(engine, &row, &results, &timings, &kernels.digests)
+            .await?
             .score(engine, &Counting::default())
             .await?;
         let scored = scoring.samples().await?;
@@ -151,15 +152,18 @@ impl<'a> Ingest<'a> {
                 timings: of_mode,
                 samples,
                 precision: &results.precision,
-                withdrawn: &engine.withdrawn,
             };
             // The modes mostly share their doubts, so the first of each level speaks for all.
             if reported_level.replace(level.clone()) != Some(level) {
                 warnings.extend(fit.warnings(&scored));
             }
             // A note can be taken back, so the `leaderboard` view tells of withdrawals itself.
+            let mut unmarked = of_mode.to_vec();
+            for timing in &mut unmarked {
+                timing.withdrawn = false;
+            }
             let lasting = Fit {
-                withdrawn: &BTreeSet::new(),
+                timings: &unmarked,
                 ..fit
             };
             let mut caveats = results.warnings.clone();
@@ -268,7 +272,6 @@ impl<'a> Ingest<'a> {
 
 /// Every mode that fits, by level and mode. A level whose modes are all refused fails the experiment.
 fn fitting_timings(
-    engine: &Engine,
     job: &EvalJob,
     baseline: &Baseline,
     results: &Results,
@@ -295,7 +298,6 @@ fn fitting_timings(
                         timings: &timings,
                         samples,
                         precision,
-                        withdrawn: &engine.withdrawn,
                     };
                     Ok((fit.check(job.allowed)?, timings))
                 });
