@@ -1,6 +1,6 @@
 -- The runs or baselines `unmarked`, with whether a note has withdrawn each. A note follows a measurement that moved.
 WITH withdrawals AS (
-    SELECT DISTINCT measurement_id FROM noted_measurements WHERE type = 'withdrawn'
+    SELECT DISTINCT coalesce(moved_from, measurement_id) AS measurement_id FROM noted_measurements WHERE type = 'withdrawn'
 )
 
 -- The withdrawals stand on the left, which is the side that a join holds in memory.

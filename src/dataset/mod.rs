@@ -291,7 +291,7 @@ impl Dataset {
         Ok(noted
             .into_iter()
             .filter(|row| row.kind == kind)
-            .map(|row| row.anchor.measurement_id)
+            .map(|row| row.anchor.timing_id().clone())
             .collect())
     }
 

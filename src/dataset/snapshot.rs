@@ -185,6 +185,9 @@ pub struct Revision {
     /// The head that had just left the branch when it came in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_head: Option<String>,
+    /// Whether that head and its past were squashed into it, so that their measurements still count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_squash: bool,
     pub on_head: bool,
     pub observed_at: DateTime<Utc>,
     pub ingested_at: DateTime<Utc>,
@@ -328,7 +331,7 @@ impl SourceState {
     }
 
     /// The revisions off the branch whose measurements still count: the past of what a rewrite brought back, and
-    /// a history that was squashed into one commit.
+    /// what was squashed into a commit.
     pub fn squashed(&self) -> Vec<&Revision> {
         let (mut pending, left_behind): (Vec<_>, Vec<_>) =
             self.revisions.iter().partition(|revision| revision.on_head);
@@ -340,21 +343,18 @@ impl SourceState {
         };
         let (mut squashed, mut seen) = (AHashSet::new(), AHashSet::new());
         while let Some(revision) = pending.pop() {
-            // A first commit in place of another first commit is an amend.
             let former = revision.former_head.as_ref().and_then(find);
-            let folded_in =
-                former.filter(|former| revision.parents.is_empty() && !former.parents.is_empty());
-            let past: Vec<_> = revision
-                .parents
-                .iter()
-                .filter_map(find)
-                .chain(folded_in)
-                .collect();
-            squashed.extend(past.iter().map(|earlier| &earlier.id));
-            let earlier = past
-                .into_iter()
-                .chain(revision.originals.iter().filter_map(find));
-            pending.extend(earlier.filter(|earlier| seen.insert(&earlier.id)));
+            let mut earlier = Vec::from_iter(revision.parents.iter().filter_map(find));
+            earlier.extend(former.filter(|_| revision.is_squash));
+            squashed.extend(earlier.iter().map(|past| &past.id));
+            // These were replaced, so only their past counts.
+            earlier.extend(revision.originals.iter().filter_map(find));
+            earlier.extend(former.filter(|amended| amended.parents == revision.parents));
+            pending.extend(
+                earlier
+                    .into_iter()
+                    .filter(|earlier| seen.insert(&earlier.id)),
+            );
         }
         left_behind
             .iter()

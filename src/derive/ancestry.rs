@@ -2,11 +2,12 @@
 //!
 //! Each changed timing file gets one [`Origin`]. The search goes from the surest to the least sure: an ancestor
 //! with the same bytes, a revision with them that a rewrite took off the branch, a file that moved, and last the
-//! parents' other bytes at that path. An amend or a squash is also compared with the head that it replaced, which is
-//! how a file that it changed or renamed keeps its other measurements.
+//! parents' other bytes at that path. A rewritten commit is also compared with the revisions that it replaced, which
+//! is how a file that it changed keeps its other measurements.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Derived;
@@ -16,6 +17,9 @@ use crate::dataset::{Revision, SourceState};
 use crate::model::history::{self, Commit};
 use crate::model::layout::{FileKind, file_name};
 use crate::tables::rows::FileRow;
+
+/// Of the revisions that a rewrite replaced, only so many are searched for single entries. Each costs a read.
+const MOST_REPLACED: usize = 10;
 
 /// The revisions that one can be derived from.
 pub struct Relatives<'a> {
@@ -47,6 +51,25 @@ impl<'a> Relatives<'a> {
             .iter()
             .filter_map(|id| self.find(id))
             .collect()
+    }
+
+    /// The former head, and then the newest of its ancestors that left the branch with it.
+    pub fn replaced(&self) -> Vec<&'a Revision> {
+        let parent_off_head = |child: &&'a Revision| {
+            self.find(child.parents.first()?)
+                .filter(|parent| !self.is_on_branch(parent))
+        };
+        std::iter::successors(self.former_head, parent_off_head)
+            .take(MOST_REPLACED)
+            .collect()
+    }
+
+    fn is_on_branch(&self, revision: &Revision) -> bool {
+        self.state
+            .history
+            .commits
+            .iter()
+            .any(|commit| commit.id == revision.id)
     }
 
     pub(super) fn search(&'a self, commit: &'a Commit) -> Search<'a> {
@@ -97,15 +120,9 @@ impl<'a> Search<'a> {
 
     /// Only one that the dataset had first counts.
     pub fn newest_left_behind(&self, candidates: &[String]) -> Option<&'a Revision> {
-        let Relatives { state, stored, .. } = self.relatives;
+        let stored = self.relatives.stored;
         self.others(candidates)
-            .filter(|other| {
-                state
-                    .history
-                    .commits
-                    .iter()
-                    .all(|commit| commit.id != other.id)
-            })
+            .filter(|other| !self.relatives.is_on_branch(other))
             .filter(|other| stored.is_none_or(|own| other.ingested_at < own.ingested_at))
             .max_by_key(|other| other.ingested_at)
     }
@@ -131,7 +148,7 @@ impl Derived {
 pub enum Origin {
     /// An ancestor had these very bytes at this path.
     Unchanged(usize),
-    /// A parent had them at a path that is now gone.
+    /// An earlier revision had them at a path that is now gone.
     Moved(usize, String),
     /// These parents had other bytes at this path. A new file has none.
     Edited(Vec<usize>),
@@ -140,32 +157,32 @@ pub enum Origin {
         parents: Vec<usize>,
         original: usize,
     },
-    /// Edited, and the head that a rewrite replaced had other bytes here too.
-    Reworked { parents: Vec<usize>, former: usize },
+    /// Edited, and revisions that a rewrite replaced had other bytes here too.
+    Reworked {
+        parents: Vec<usize>,
+        replaced: Vec<usize>,
+    },
 }
 
 impl Origin {
     /// Each ancestor to look in, with the path that the file has there.
     pub fn places<'a>(&'a self, own_path: &'a str) -> Vec<(usize, &'a str)> {
+        let at_own_path = |parents: &[usize], others: &[usize]| {
+            parents
+                .iter()
+                .chain(others)
+                .map(|place| (*place, own_path))
+                .collect()
+        };
         match self {
             Self::Unchanged(ancestor) => vec![(*ancestor, own_path)],
-            Self::Moved(parent, path) => vec![(*parent, path)],
-            Self::Edited(parents) => parents.iter().map(|parent| (*parent, own_path)).collect(),
-            Self::Rewritten { parents, original }
-            | Self::Reworked {
-                parents,
-                former: original,
-            } => parents
-                .iter()
-                .chain([original])
-                .map(|ancestor| (*ancestor, own_path))
-                .collect(),
+            Self::Moved(ancestor, path) => vec![(*ancestor, path)],
+            Self::Edited(parents) => at_own_path(parents, &[]),
+            Self::Rewritten { parents, original } => at_own_path(parents, &[*original]),
+            Self::Reworked { parents, replaced } => at_own_path(parents, replaced),
         }
     }
 }
-
-/// By their digests, the paths that a revision lacks, each with the place of an ancestor that had it.
-type GoneFiles = HashMap<Digest, BTreeSet<(usize, String)>>;
 
 #[derive(Clone)]
 pub struct Ancestry {
@@ -174,26 +191,25 @@ pub struct Ancestry {
     parents: usize,
     /// The places of those that are no ancestors, but revisions that a rewrite took off the branch.
     originals: Vec<usize>,
-    /// The place of the head that a rewrite replaced.
-    former: Option<usize>,
+    /// The places of [`Relatives::replaced`].
+    replaced: Range<usize>,
+    /// By their digests, the paths that the revision lacks, each with the place of an ancestor that had it.
+    gone: HashMap<Digest, BTreeSet<(usize, String)>>,
     /// Whether every parent is known and stored. Only then is a new timing known to be recorded here.
     pub is_whole: bool,
     origins: HashMap<String, Origin>,
 }
 
 impl Ancestry {
-    /// With only the stored parents and the former head.
-    pub fn near(
-        commit: &Commit,
-        parents: Vec<Arc<Derived>>,
-        former_head: Option<Arc<Derived>>,
-    ) -> Self {
+    /// With only the stored parents and the replaced revisions.
+    pub fn near(commit: &Commit, parents: Vec<Arc<Derived>>, replaced: Vec<Arc<Derived>>) -> Self {
         Self {
             is_whole: !commit.follows_a_gap && parents.len() == commit.parents.len(),
             parents: parents.len(),
-            former: former_head.is_some().then_some(parents.len()),
-            ancestors: parents.into_iter().chain(former_head).collect(),
+            replaced: parents.len()..parents.len() + replaced.len(),
+            ancestors: parents.into_iter().chain(replaced).collect(),
             originals: Vec::new(),
+            gone: HashMap::new(),
             origins: HashMap::new(),
         }
     }
@@ -218,7 +234,7 @@ impl Ancestry {
 
     fn ancestor_with(&self, file: &FileRow) -> Option<usize> {
         let is_on_branch =
-            |place: &usize| !self.originals.contains(place) && Some(*place) != self.former;
+            |place: &usize| !self.originals.contains(place) && !self.replaced.contains(place);
         (0..self.ancestors.len())
             .filter(is_on_branch)
             .find(|place| self.ancestors[*place].has_same(file))
@@ -250,36 +266,68 @@ impl Ancestry {
             .unwrap_or(Origin::Edited(Vec::new()))
     }
 
-    /// Those of the parents and of the former head.
-    pub fn gone_files(&self, kept: &RevisionFiles) -> GoneFiles {
-        let mut gone = GoneFiles::new();
-        for place in (0..self.parents).chain(self.former) {
+    pub fn find_gone_files(&mut self, kept: &RevisionFiles) {
+        for place in 0..self.parents {
             for file in self.ancestors[place].files.of_kind(FileKind::Timing) {
                 if let Some(digest) = file.digest
                     && kept.at(&file.file).is_none()
                 {
-                    gone.entry(digest)
+                    self.gone
+                        .entry(digest)
                         .or_default()
                         .insert((place, file.file.clone()));
                 }
             }
         }
-        gone
+    }
+
+    /// Whether no revision that is known so far had a file's bytes, at its path or at one that is gone.
+    pub fn lacks_bytes_of(&self, file: &FileRow) -> bool {
+        !self.has_on_branch(file) && !self.has_original(file) && self.moved_from(file).is_none()
+    }
+
+    /// Adds an earlier revision if it had a file's bytes at a path that is gone, as when a night is reverted or
+    /// rebased after its host was renamed.
+    pub fn add_if_moved(
+        &mut self,
+        earlier: Arc<Derived>,
+        is_ancestor: bool,
+        file: &FileRow,
+        kept: &RevisionFiles,
+    ) {
+        let Some(digest) = file.digest else {
+            return;
+        };
+        let place = self.ancestors.len();
+        let paths: BTreeSet<_> = earlier
+            .files
+            .of_kind(FileKind::Timing)
+            .filter(|old| old.digest == file.digest && kept.at(&old.file).is_none())
+            .map(|old| (place, old.file.clone()))
+            .collect();
+        if paths.is_empty() {
+            return;
+        }
+        self.gone.insert(digest, paths);
+        if is_ancestor {
+            self.add_older(earlier);
+        } else {
+            self.add_original(earlier);
+        }
+    }
+
+    fn moved_from(&self, file: &FileRow) -> Option<&(usize, String)> {
+        let with_these_bytes = self.gone.get(&file.digest?)?.iter();
+        with_these_bytes.min_by_key(|(_, path)| file_name(path) != file_name(&file.file))
     }
 
     /// Finds a file's origin, and remembers it.
-    pub fn trace(&mut self, file: &FileRow, gone: &GoneFiles) {
-        let origin = self.find_origin(file, gone);
-        if let Origin::Moved(from, _) = origin
-            && Some(from) == self.former
-            && !self.originals.contains(&from)
-        {
-            self.originals.push(from);
-        }
-        self.origins.insert(file.file.clone(), origin);
+    pub fn trace(&mut self, file: &FileRow) {
+        self.origins
+            .insert(file.file.clone(), self.find_origin(file));
     }
 
-    fn find_origin(&self, file: &FileRow, gone: &GoneFiles) -> Origin {
+    fn find_origin(&self, file: &FileRow) -> Origin {
         if let Some(ancestor) = self.ancestor_with(file) {
             return Origin::Unchanged(ancestor);
         }
@@ -288,19 +336,42 @@ impl Ancestry {
         if let Some(original) = self.original_with(file) {
             return Origin::Rewritten { parents, original };
         }
-        let with_these_bytes = file
-            .digest
-            .and_then(|digest| gone.get(&digest))
-            .into_iter()
-            .flatten();
-        if let Some((parent, path)) =
-            with_these_bytes.min_by_key(|(_, path)| file_name(path) != file_name(&file.file))
+        if let Some((ancestor, path)) = self.moved_from(file) {
+            return Origin::Moved(*ancestor, path.clone());
+        }
+        let replaced = Vec::from_iter(self.replaced.clone().filter(has_path));
+        if replaced.is_empty() {
+            Origin::Edited(parents)
+        } else {
+            Origin::Reworked { parents, replaced }
+        }
+    }
+
+    /// Whether a commit has all that the former head had measured, squashed into it. An amend and a reset do not.
+    ///
+    /// It must bring back one of that head's files, and have each other one as it was there or newly timed.
+    pub fn squashes(&self, former: &Revision, commit: &Commit, kept: &RevisionFiles) -> bool {
+        if commit.parents.is_empty() && (!former.parents.is_empty() || former.is_squash) {
+            return true;
+        }
+        if commit.parents == former.parents {
+            return false;
+        }
+        let mut brings_one_back = false;
+        for old in self.ancestors[self.replaced.start]
+            .files
+            .of_kind(FileKind::Timing)
         {
-            return Origin::Moved(*parent, path.clone());
+            let origin = self.origins.get(&old.file);
+            if kept
+                .at(&old.file)
+                .is_some_and(|file| file.digest == old.digest)
+            {
+                brings_one_back |= matches!(origin, Some(Origin::Rewritten { .. }));
+            } else if !matches!(origin, Some(Origin::Reworked { .. })) {
+                return false;
+            }
         }
-        match self.former.filter(has_path) {
-            Some(former) => Origin::Reworked { parents, former },
-            None => Origin::Edited(parents),
-        }
+        brings_one_back
     }
 }

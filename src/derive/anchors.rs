@@ -19,6 +19,7 @@ struct NamedRun {
     level: String,
     problem: String,
     measurement_id: Option<String>,
+    moved_from: Option<String>,
 }
 
 pub async fn follow_measurements(
@@ -44,18 +45,20 @@ pub async fn follow_measurements(
             .runs_at(
                 revision,
                 Hosts::All,
-                &["file", "level", "problem", "measurement_id"],
+                &["file", "level", "problem", "measurement_id", "moved_from"],
             )
             .await?;
-        let ids = HashMap::<_, _>::from_iter(
+        let by_name = HashMap::<_, _>::from_iter(
             runs.iter()
-                .map(|run| ((&run.file, &run.level, &run.problem), &run.measurement_id)),
+                .map(|run| ((&run.file, &run.level, &run.problem), run)),
         );
         for anchor in anchors {
-            if let Some(Some(id)) = ids.get(&(&anchor.file, &anchor.level, &anchor.problem))
-                && *id != anchor.measurement_id
+            if let Some(run) = by_name.get(&(&anchor.file, &anchor.level, &anchor.problem))
+                && let Some(id) = &run.measurement_id
+                && (*id != anchor.measurement_id || run.moved_from != anchor.moved_from)
             {
                 anchor.measurement_id.clone_from(id);
+                anchor.moved_from.clone_from(&run.moved_from);
                 has_changed = true;
             }
         }

@@ -137,7 +137,15 @@ fn decide(
                 .unwrap_or_default();
             Some(for_this_run(of_host.or(&revision.declarations.conditions)))
         }
-        Link::Repeats(before) | Link::Rewritten(before) => Some(inherited(before, file, &today)),
+        Link::Repeats(before) | Link::Rewritten(before) => {
+            let mut recorded = inherited(before, file, &today);
+            if revision.follows_forgotten {
+                recorded = revision
+                    .declarations
+                    .correct_forgotten(&file.host, &recorded, &today);
+            }
+            Some(recorded)
+        }
         Link::New | Link::MovedFrom(_) => None,
     };
 

@@ -54,6 +54,7 @@ pub struct Outcome {
     pub contents: i64,
     /// The revisions off the branch that it takes measurements from.
     pub originals: Vec<String>,
+    pub is_squash: bool,
 }
 
 /// One pass over a revision's hosts.
@@ -141,20 +142,20 @@ impl<'a> Deriver<'a> {
         for parent in relatives.parents(&revision.commit) {
             parents.push(self.derived(parent).await?);
         }
-        let former_head = match relatives.former_head {
-            Some(former_head) => Some(self.derived(former_head).await?),
-            None => None,
-        };
+        let mut replaced = Vec::new();
+        for revision in relatives.replaced() {
+            replaced.push(self.derived(revision).await?);
+        }
         // A stored revision has its stand-ins among its files already.
         let lenders = parents
             .iter()
-            .chain(&former_head)
+            .chain(replaced.first())
             .filter(|_| relatives.stored.is_none());
         let lenders = Vec::from_iter(lenders.map(|lender| &lender.files));
         stand_ins::keep_host_names(&mut kept, &lenders);
 
         let inherited = by_fingerprint(parents.iter().flat_map(|parent| &parent.parts));
-        let near = Ancestry::near(&revision.commit, parents.clone(), former_head.clone());
+        let near = Ancestry::near(&revision.commit, parents.clone(), replaced.clone());
         let mut new = NewParts::default();
         let mut passes = Passes {
             revision: &revision,
@@ -186,7 +187,11 @@ impl<'a> Deriver<'a> {
             pass = self.pass(&mut passes, &kept, true).await?;
         }
 
-        let originals = pass.shared.ancestry.originals();
+        let ancestry = &pass.shared.ancestry;
+        let originals = ancestry.originals();
+        let is_squash = relatives
+            .former_head
+            .is_some_and(|former| ancestry.squashes(former, &revision.commit, &kept));
         let derived = Arc::new(self.assemble(pass, &kept, &inherited, &mut new).await?);
         let versions = self.versions.add(&derived, &parents);
         let contents = self
@@ -197,6 +202,7 @@ impl<'a> Deriver<'a> {
             derived,
             contents,
             originals,
+            is_squash,
         })
     }
 
@@ -346,11 +352,10 @@ impl<'a> Deriver<'a> {
     ) -> Result<Ancestry> {
         let mut ancestry = passes.near.clone();
         let search = passes.relatives.search(&passes.revision.commit);
-        let gone = ancestry.gone_files(kept);
+        ancestry.find_gone_files(kept);
         for file in files {
             if !ancestry.has_on_branch(file) {
-                let candidates =
-                    Vec::from_iter(self.versions.revisions_with(file).map(str::to_owned));
+                let candidates = self.versions.revisions_with(file);
                 if let Some(older) = search.newest_ancestor(&candidates) {
                     ancestry.add_older(self.derived(older).await?);
                 } else if !ancestry.has_original(file)
@@ -359,7 +364,15 @@ impl<'a> Deriver<'a> {
                     ancestry.add_original(self.derived(original).await?);
                 }
             }
-            ancestry.trace(file, &gone);
+            if ancestry.lacks_bytes_of(file) {
+                let candidates = self.versions.revisions_with_bytes_of(file);
+                let older = search.newest_ancestor(&candidates);
+                if let Some(earlier) = older.or_else(|| search.newest_left_behind(&candidates)) {
+                    let earlier = self.derived(earlier).await?;
+                    ancestry.add_if_moved(earlier, older.is_some(), file, kept);
+                }
+            }
+            ancestry.trace(file);
         }
         Ok(ancestry)
     }

@@ -52,7 +52,7 @@ use crate::model::history::Commit;
 use crate::model::measurement::SharedIds;
 
 /// Raise this when the same files would give other rows. Each stored revision is then derived again.
-pub const RULES_VERSION: u32 = 4;
+pub const RULES_VERSION: u32 = 5;
 
 /// The version of the rules since which a dataset records what `changes --new` has shown.
 pub const RECORDS_NEWS_SINCE: u32 = 3;
@@ -66,6 +66,8 @@ pub struct Derivation {
     /// The digest of those.
     pub declared: Digest,
     pub keeps_format_1_conditions: bool,
+    /// Whether one of its parents was forgotten.
+    pub follows_forgotten: bool,
     pub shared_ids: Arc<SharedIds>,
 }
 

@@ -21,7 +21,9 @@ use super::stored::{StoredColumns, StoredRun, TimedModule};
 use crate::base::digest::Digest;
 use crate::model::finding::{Code, FileFindings};
 use crate::model::measurement::{self, SharedIds};
+use crate::model::names;
 use crate::model::states::{Drift, Status};
+use crate::parse::timing::Numbers;
 use crate::tables::columns::{Interner, NO_KEY, spread};
 
 /// How a run stands to the revisions before it.
@@ -32,7 +34,7 @@ pub enum Link<'a> {
     Repeats(StoredRun<'a>),
     /// The same measurement as this one, whose revision a rewrite took off the branch. It enters the branch here.
     Rewritten(StoredRun<'a>),
-    /// The same timing in a file that moved, which makes it a new measurement.
+    /// The same timing in a file that moved or under another problem's name, which makes it a new measurement.
     MovedFrom(StoredRun<'a>),
 }
 
@@ -50,15 +52,17 @@ pub fn link<'a>(
         .zip(&entries.rows_of_file)
         .zip(findings)
     {
+        let mut moved = Vec::new();
         for (place, (ancestor, path)) in file.origin.places(&file.row.file).into_iter().enumerate()
         {
             let (mut pairs, vanished) =
                 line_up(entries, rows.clone(), earlier[ancestor].of_file(path));
-            let link: fn(StoredRun<'a>) -> Link<'a> = match file.origin {
+            moved.extend(renamed(group, rows.clone(), &pairs, &vanished));
+            let link: fn(StoredRun<'a>) -> Link<'a> = match &file.origin {
                 Origin::Unchanged(_) => Link::Repeats,
                 Origin::Moved(..) => Link::MovedFrom,
-                Origin::Rewritten { original, .. } if original == ancestor => Link::Rewritten,
-                Origin::Reworked { former, .. } if former == ancestor => {
+                Origin::Rewritten { original, .. } if *original == ancestor => Link::Rewritten,
+                Origin::Reworked { replaced, .. } if replaced.contains(&ancestor) => {
                     pairs = not_timed_again(entries, pairs);
                     Link::Rewritten
                 }
@@ -75,6 +79,11 @@ pub fn link<'a>(
             // A file that is empty or unreadable has its own finding.
             if place == 0 && !rows.is_empty() {
                 report_vanished(group.shared, vanished, findings);
+            }
+        }
+        for (row, before) in moved {
+            if let Link::New = links[row] {
+                links[row] = Link::MovedFrom(before);
             }
         }
     }
@@ -100,22 +109,56 @@ fn line_up<'a>(
     (pairs, vanished)
 }
 
+/// A declaration is not the entry's, so changing one records nothing anew.
+fn is_same_timing(entries: &Entries, row: usize, before: StoredRun<'_>) -> bool {
+    let hardware = entries.named_hardware(row).map(str::trim);
+    let timed_at = entries.facts(row).timed_at;
+    entries.numbers[row] == before.numbers()
+        && hardware == before.spelled_hardware().map(str::trim)
+        && timed_at.is_none_or(|date| Some(date) == before.recorded_at())
+}
+
+/// The rows without a pair that have a vanished run's timing, and its problem's number or code.
+fn renamed<'a>(
+    group: GroupRows<'_>,
+    rows: Range<usize>,
+    pairs: &Pairs<'a>,
+    vanished: &[StoredRun<'a>],
+) -> Pairs<'a> {
+    let key = |numbers: Numbers| {
+        [numbers.mean, numbers.std, numbers.min, numbers.max].map(|ms| ms.map(f64::to_bits))
+    };
+    let passed = vanished.iter().filter(|before| before.has_passed());
+    let by_numbers =
+        AHashMap::<_, _>::from_iter(passed.map(|before| (key(before.numbers()), *before)));
+    let mut found = Vec::new();
+    if by_numbers.is_empty() {
+        return found;
+    }
+    let entries = group.entries;
+    let paired = BTreeSet::from_iter(pairs.iter().map(|(row, _)| *row));
+    for row in rows.filter(|row| !paired.contains(row)) {
+        let Some(&before) = by_numbers.get(&key(entries.numbers[row])) else {
+            continue;
+        };
+        let number = names::problem_id(entries.name(row).1);
+        let module = group.modules[entries.problem[row] as usize];
+        let code = module.and_then(|module| module.facts.code_digest.as_deref());
+        let is_same_problem = (number.is_some() && number == names::problem_id(before.name().1))
+            || (code.is_some() && code == before.timed_module().code_digest);
+        if is_same_problem && is_same_timing(entries, row, before) {
+            found.push((row, before));
+        }
+    }
+    found
+}
+
 /// Where at least this share of a level has changed, it was all timed again, and equal numbers are chance.
 const RETIMED_PERCENT: usize = 98;
 
 /// The passed runs of an edited file that have their parent's numbers and hardware.
 fn not_timed_again<'a>(entries: &Entries, mut pairs: Pairs<'a>) -> Pairs<'a> {
-    // A declaration is not the entry's, so changing one records nothing anew.
-    let is_same = |(row, before): &&(usize, StoredRun<'a>)| {
-        let hardware = entries.named_hardware(*row).map(str::trim);
-        let has_other_date = entries
-            .facts(*row)
-            .timed_at
-            .is_some_and(|date| Some(date) != before.recorded_at());
-        entries.numbers[*row] == before.numbers()
-            && hardware == before.spelled_hardware().map(str::trim)
-            && !has_other_date
-    };
+    let is_same = |(row, before): &&(usize, StoredRun<'a>)| is_same_timing(entries, *row, *before);
     pairs.retain(|(row, before)| entries.status[*row] == Status::Passed && before.has_passed());
     let mut unchanged = Vec::new();
     for of_level in pairs.chunk_by(|(_, a), (_, b)| a.name().0 == b.name().0) {

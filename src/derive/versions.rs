@@ -28,6 +28,11 @@ fn version_of(file: &FileRow) -> i64 {
     Digest::of_value(&(&file.file, file.digest)).first_bits()
 }
 
+/// By this a version is found under any host's name.
+fn bytes_of(file: &FileRow) -> i64 {
+    Digest::of_value(&file.digest).first_bits()
+}
+
 impl FileVersions {
     pub async fn load(dataset: &Dataset, state: &SourceState) -> Result<Self> {
         let mut versions = Self::default();
@@ -51,6 +56,7 @@ impl FileVersions {
                 .of_kind(FileKind::Timing)
             {
                 versions.insert(version_of(file), &revision.id);
+                versions.insert(bytes_of(file), &revision.id);
             }
         }
         Ok(versions)
@@ -68,7 +74,7 @@ impl FileVersions {
                 .files
                 .of_kind(FileKind::Timing)
                 .filter(is_new)
-                .map(version_of),
+                .flat_map(|file| [version_of(file), bytes_of(file)]),
         );
         for version in &new {
             self.insert(*version, &derived.id);
@@ -76,11 +82,11 @@ impl FileVersions {
         new
     }
 
-    pub fn revisions_with(&self, file: &FileRow) -> impl Iterator<Item = &str> {
-        self.0
-            .get(&version_of(file))
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
+    pub fn revisions_with(&self, file: &FileRow) -> Vec<String> {
+        self.0.get(&version_of(file)).cloned().unwrap_or_default()
+    }
+
+    pub fn revisions_with_bytes_of(&self, file: &FileRow) -> Vec<String> {
+        self.0.get(&bytes_of(file)).cloned().unwrap_or_default()
     }
 }

@@ -167,6 +167,11 @@ impl SourceUpdate<'_> {
             declarations: self.declarations(step, work).await?,
             declared: step.declarations,
             keeps_format_1_conditions: step.keeps_format_1_conditions,
+            follows_forgotten: work
+                .before
+                .forgotten_parents
+                .iter()
+                .any(|parent| step.commit.parents.contains(&parent.id)),
             shared_ids: work.shared_ids.clone(),
         };
         let cites_commit = derivation.repository().is_some();
@@ -198,6 +203,7 @@ impl SourceUpdate<'_> {
         Ok(Revision {
             originals: outcome.originals,
             former_head,
+            is_squash: outcome.is_squash,
             contents: Some(outcome.contents),
             cites_commit,
             ..step.revision(content, derived.counts())

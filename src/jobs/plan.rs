@@ -1,6 +1,6 @@
 //! Works out which of a source's revisions a run must derive, and under which declarations. It reads nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::reapply::Corrected;
 use crate::base::digest::Digest;
@@ -56,6 +56,7 @@ impl Step<'_> {
             follows_a_gap: self.commit.follows_a_gap,
             originals: Vec::new(),
             former_head: None,
+            is_squash: false,
             on_head: self.on_head,
             observed_at: self.commit.observed_at,
             ingested_at: self
@@ -93,8 +94,10 @@ pub fn plan<'a>(
     let (mut recipes, mut steps) = (state.absent_recipes.clone(), Vec::new());
     for (commit, seq, on_head) in in_order(state) {
         let own = stored.get(&*commit.id).copied();
-        let reapplied =
-            reapplied.filter(|reapplied| reapplied.range.contains(&own.map_or(seq, |own| own.seq)));
+        let reapplied = reapplied.filter(|reapplied| match own {
+            Some(own) => reapplied.span.contains(own),
+            None => reapplied.span.contains_place(Some(seq), commit.observed_at),
+        });
         let is_reapplied = reapplied.is_some();
         let nearest = own.or(backfilled.get(&*commit.id).copied());
         let corrected =
@@ -150,30 +153,31 @@ pub fn plan<'a>(
 
 /// The head's history and the stored revisions that are off it. Each has its `seq`, and whether it is on the head.
 ///
-/// Those that are off it come as early as their parents allow, and so before the commits that rewrote them.
+/// Those that are off it come as early as they can, and so before the commits that rewrote them.
 fn in_order(state: &SourceState) -> Vec<(Commit, u64, bool)> {
-    let mut waiting_for = state.history.ids();
-    let mut off_head: Vec<&Revision> = state
-        .revisions
-        .iter()
-        .filter(|revision| !waiting_for.contains(&*revision.id))
-        .collect();
+    let mut on_head = state.history.ids();
+    let mut off_head = Vec::from_iter(&state.revisions);
+    off_head.retain(|revision| !on_head.contains(&*revision.id));
     off_head.sort_by_key(|revision| (revision.seq, revision.ingested_at));
-    waiting_for.extend(off_head.iter().map(|revision| &*revision.id));
+    let mut waiting = HashSet::<_>::from_iter(off_head.iter().map(|revision| &revision.id));
     let mut order = Vec::new();
-    for (commit, seq) in state.history.commits.iter().zip(1..) {
-        off_head.retain(|revision| {
-            let must_wait = revision
-                .parents
-                .iter()
-                .any(|parent| waiting_for.contains(&**parent));
-            if !must_wait {
-                waiting_for.remove(&*revision.id);
-                order.push((revision.commit(), revision.seq, false));
-            }
-            must_wait
-        });
-        waiting_for.remove(&*commit.id);
+    let mut commits = state.history.commits.iter().zip(1..);
+    loop {
+        while let Some(ready) = off_head.iter().position(|revision| {
+            // It is derived from what it rewrote, too.
+            let rewritten = revision.originals.iter().chain(&revision.former_head);
+            let mut earlier = revision.parents.iter().chain(rewritten);
+            !earlier.any(|id| waiting.contains(id))
+                && !revision.parents.iter().any(|id| on_head.contains(&**id))
+        }) {
+            let revision = off_head.remove(ready);
+            waiting.remove(&revision.id);
+            order.push((revision.commit(), revision.seq, false));
+        }
+        let Some((commit, seq)) = commits.next() else {
+            break;
+        };
+        on_head.remove(&*commit.id);
         order.push((commit.clone(), seq, true));
     }
     order.extend(
@@ -206,6 +210,7 @@ fn nearest_stored<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::jobs::reapply::Reapply;
 
     /// A line of commits `a`, `b`, `c` and `d`, of which some were ingested under no declarations.
     fn after_ingesting(ids: &str) -> SourceState {
@@ -228,13 +233,15 @@ mod tests {
     }
 
     /// The commits to derive, with a star for those under today's declarations.
-    fn work(
-        state: &SourceState,
-        fetched: &str,
-        reapplied: Option<std::ops::RangeInclusive<u64>>,
-    ) -> String {
-        let reapplied = reapplied.map(|range| Corrected {
-            range,
+    fn work(state: &SourceState, fetched: &str, reapplied: Option<&str>) -> String {
+        let only = |id: &str| Reapply {
+            since: Some(id.into()),
+            until: Some(id.into()),
+            host: None,
+            fill_in: false,
+        };
+        let reapplied = reapplied.map(|id| Corrected {
+            span: only(id).span(state).unwrap(),
             declarations: HashMap::new(),
         });
         let steps = plan(state, |id| fetched.contains(id), reapplied.as_ref())
@@ -251,7 +258,7 @@ mod tests {
         state.declarations.conditions.driver = Some("570".into());
         assert_eq!(work(&state, "", None), "");
         assert_eq!(work(&state, "d", None), "d*");
-        assert_eq!(work(&state, "", Some(2..=2)), "b*c");
+        assert_eq!(work(&state, "", Some("b")), "b*c");
         assert_eq!(work(&after_ingesting("c"), "ad", None), "acd*");
     }
 }

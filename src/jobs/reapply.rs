@@ -1,14 +1,15 @@
 //! `run --reapply`: which stored revisions are corrected, and what they are then declared as.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
+
+use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
 
 use super::error::RunError;
 use super::source_job::SourceJob;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::{time, words};
-use crate::dataset::{Dataset, SourceState, select};
+use crate::dataset::{Dataset, Revision, SourceState, select};
 use crate::model::conditions::Conditions;
 use crate::model::declarations::{Correction, Declarations, host_matches};
 use crate::tables::Table;
@@ -27,30 +28,124 @@ pub struct Reapply {
 
 /// What `--reapply` does to one source.
 pub struct Corrected {
-    /// The `seq` of the revisions that it corrects.
-    pub range: RangeInclusive<u64>,
+    pub span: Span,
     /// By the digest of a revision's declarations, those that replace them. With none, today's do.
     pub declarations: HashMap<Digest, Declarations>,
 }
 
+/// The revisions that are corrected.
+pub struct Span {
+    first: Option<End>,
+    last: Option<End>,
+}
+
+/// On the branch it is a place. What a rewrite took off the branch has none, and goes by its date.
+struct End {
+    seq: Option<u64>,
+    at: DateTime<Utc>,
+}
+
+impl Span {
+    pub fn contains(&self, revision: &Revision) -> bool {
+        self.contains_place(seq_on_head(revision), revision.observed_at)
+    }
+
+    pub fn contains_place(&self, seq: Option<u64>, at: DateTime<Utc>) -> bool {
+        let order = |end: &End| match (seq, end.seq) {
+            (Some(seq), Some(end)) => seq.cmp(&end),
+            _ => at.cmp(&end.at),
+        };
+        self.first.iter().all(|first| order(first).is_ge())
+            && self.last.iter().all(|last| order(last).is_le())
+    }
+}
+
+fn seq_on_head(revision: &Revision) -> Option<u64> {
+    revision.on_head.then_some(revision.seq)
+}
+
+/// When its timings were first committed, which a rebase does not change.
+fn first_dates(state: &SourceState, revision: &Revision) -> impl Iterator<Item = DateTime<Utc>> {
+    let originals = revision
+        .originals
+        .iter()
+        .filter_map(|id| state.revision(id));
+    originals.map(|original| original.observed_at)
+}
+
+/// A date starts with that day's first revision.
+fn first_end(state: &SourceState, since: &str) -> Result<End> {
+    let Some(day) = time::parse_day(since) else {
+        let revision = select::revision_of(state, since)?;
+        let at = first_dates(state, revision)
+            .min()
+            .unwrap_or(revision.observed_at);
+        return Ok(End {
+            seq: seq_on_head(revision),
+            at,
+        });
+    };
+    let at = day.and_time(NaiveTime::MIN).and_utc();
+    let later = state
+        .revisions
+        .iter()
+        .filter(|revision| revision.observed_at >= at);
+    let seq = later
+        .filter_map(seq_on_head)
+        .min()
+        .ok_or(RunError::NoRevisionSince { day })?;
+    Ok(End { seq: Some(seq), at })
+}
+
+fn last_end(state: &SourceState, until: &str) -> Result<End> {
+    let named = select::revision_of(state, until);
+    let Some(day) = time::parse_day(until) else {
+        let revision = named?;
+        let at = first_dates(state, revision)
+            .max()
+            .unwrap_or(revision.observed_at);
+        return Ok(End {
+            seq: seq_on_head(revision),
+            at,
+        });
+    };
+    let at =
+        day.and_time(NaiveTime::MIN).and_utc() + TimeDelta::days(1) - TimeDelta::nanoseconds(1);
+    match named {
+        Ok(revision) => Ok(End {
+            seq: Some(revision.seq),
+            at,
+        }),
+        // All that there was by then has been squashed.
+        Err(_)
+            if state
+                .revisions
+                .iter()
+                .any(|revision| revision.observed_at <= at) =>
+        {
+            Ok(End { seq: None, at })
+        }
+        Err(error) => Err(error),
+    }
+}
+
 impl Reapply {
-    pub fn range(&self, state: &SourceState) -> Result<RangeInclusive<u64>> {
-        let first = match &self.since {
-            Some(since) => first_since(state, since).map_err(|error| error.at("--since"))?,
-            None => 0,
+    pub fn span(&self, state: &SourceState) -> Result<Span> {
+        let first = self.since.as_ref().map(|since| first_end(state, since));
+        let last = self.until.as_ref().map(|until| last_end(state, until));
+        let span = Span {
+            first: first.transpose().map_err(|error| error.at("--since"))?,
+            last: last.transpose().map_err(|error| error.at("--until"))?,
         };
-        let last = match &self.until {
-            Some(until) => {
-                select::revision_of(state, until)
-                    .map_err(|error| error.at("--until"))?
-                    .seq
-            }
-            None => u64::MAX,
-        };
-        if first > last {
+        if span.first.is_some()
+            && !state
+                .revisions
+                .iter()
+                .any(|revision| span.contains(revision))
+        {
             return Err(RunError::SinceAfterUntil.into());
         }
-        Ok(first..=last)
+        Ok(span)
     }
 
     /// The declarations for the nights to come.
@@ -64,7 +159,11 @@ impl Reapply {
 
     fn laid_over(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
         let Some(host) = &self.host else {
-            return flags.clone().over(stored);
+            let mut declared = flags.clone().over(stored);
+            for of_host in declared.hosts.values_mut() {
+                *of_host = flags.conditions.clone().or(of_host);
+            }
+            return declared;
         };
         let mut declared = Declarations {
             conditions: Conditions::default(),
@@ -83,13 +182,13 @@ impl Reapply {
         job: &SourceJob,
         state: &SourceState,
     ) -> Result<Option<Corrected>> {
-        let Ok(range) = self.range(state) else {
+        let Ok(span) = self.span(state) else {
             return Ok(None);
         };
         let mut declarations = HashMap::new();
         // Flags correct only what they name, so that a wrong precision does not cost the past its drivers.
         if job.adds_to_stored && job.declarations != Declarations::default() {
-            self.check_host(dataset, state, &range).await?;
+            self.check_host(dataset, state, &span).await?;
             for revision in &state.revisions {
                 let stored = &dataset.declarations_of(revision).await?;
                 declarations
@@ -97,16 +196,14 @@ impl Reapply {
                     .or_insert_with(|| self.corrected(&job.declarations, stored));
             }
         }
-        Ok(Some(Corrected {
-            range,
-            declarations,
-        }))
+        Ok(Some(Corrected { span, declarations }))
     }
 
     fn corrected(&self, flags: &Declarations, stored: &Declarations) -> Declarations {
         let correction = Correction {
             host: self.host.clone(),
             conditions: flags.conditions.clone(),
+            has_no_start: self.since.is_none(),
         };
         if self.fill_in {
             let mut declared = stored.clone();
@@ -124,12 +221,7 @@ impl Reapply {
         declared
     }
 
-    async fn check_host(
-        &self,
-        dataset: &Dataset,
-        state: &SourceState,
-        range: &RangeInclusive<u64>,
-    ) -> Result<()> {
+    async fn check_host(&self, dataset: &Dataset, state: &SourceState, span: &Span) -> Result<()> {
         let Some(wanted) = &self.host else {
             return Ok(());
         };
@@ -138,7 +230,7 @@ impl Reapply {
             .revisions
             .iter()
             .rev()
-            .filter(|revision| range.contains(&revision.seq))
+            .filter(|revision| span.contains(revision))
         {
             hosts.extend(
                 dataset
@@ -157,19 +249,4 @@ impl Reapply {
         }
         .into())
     }
-}
-
-/// A date starts with that day's first revision.
-fn first_since(state: &SourceState, since: &str) -> Result<u64> {
-    let Some(day) = time::parse_day(since) else {
-        return Ok(select::revision_of(state, since)?.seq);
-    };
-    let later = state
-        .revisions
-        .iter()
-        .filter(|revision| revision.on_head && revision.observed_at.date_naive() >= day);
-    later
-        .map(|revision| revision.seq)
-        .min()
-        .ok_or_else(|| RunError::NoRevisionSince { day }.into())
 }

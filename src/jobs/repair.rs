@@ -221,8 +221,8 @@ impl Repairer<'_, '_> {
                 state.forgotten_parents.push(parent.clone());
             } else {
                 self.report.has_given_up_bytes = true;
-                self.report.mended.push(format!(
-                    "a forgotten revision of {name}, {}, is damaged, and was dropped",
+                self.report.lost.push(format!(
+                    "a forgotten revision of {name}, {}, is damaged, so the timings that remain from it lose their dates and take the conditions of the next revision. Only a backup has them",
                     short(&parent.id)
                 ));
             }

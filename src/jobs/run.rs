@@ -213,7 +213,7 @@ fn check_reapply(head: &Snapshot, asked: &NamedJobs, options: &RunOptions) -> Re
     if reapply.since.is_none() && reapply.until.is_none() {
         return Ok(());
     }
-    let check = |name: &String| reapply.range(head.source(name)?).map(drop);
+    let check = |name: &String| reapply.span(head.source(name)?).map(drop);
     asked.keys().map(check).reduce(Result::or).unwrap_or(Ok(()))
 }
 

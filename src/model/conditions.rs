@@ -212,6 +212,23 @@ impl Conditions {
         }
     }
 
+    /// These, without the facts that the others leave open.
+    pub fn only_facts_of(&self, others: &Self) -> Self {
+        let (own, others) = (self.clone(), others.clone());
+        Self {
+            label: others.label.and(own.label),
+            hardware: others.hardware.and(own.hardware),
+            precision: others.precision.and(own.precision),
+            as_written: false,
+            torch: others.torch.and(own.torch),
+            cuda: others.cuda.and(own.cuda),
+            driver: others.driver.and(own.driver),
+            l2_cache: others.l2_cache.and(own.l2_cache),
+            warmups: others.warmups.and(own.warmups),
+            timer: others.timer.and(own.timer),
+        }
+    }
+
     pub fn has_precision(&self) -> bool {
         self.precision.is_some() || self.as_written
     }

@@ -55,6 +55,9 @@ pub struct Correction {
     /// A name or a pattern. With none, it is for every host.
     pub host: Option<String>,
     pub conditions: Conditions,
+    /// It had no `--since`, so it is also true of the revisions that were forgotten.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_start: bool,
 }
 
 fn first_that_apply<'a>(
@@ -114,6 +117,22 @@ impl Declarations {
 
     pub fn fillings_of(&self, host: &str) -> Conditions {
         first_that_apply(self.fillings.iter(), host)
+    }
+
+    /// The conditions of a timing that a forgotten revision recorded, which `--reapply` could not derive again.
+    pub fn correct_forgotten(
+        &self,
+        host: &str,
+        recorded: &Conditions,
+        today: &Conditions,
+    ) -> Conditions {
+        let named_in = |corrections: &[Correction]| {
+            let of_all_time = corrections.iter().filter(|one| one.has_no_start);
+            today.only_facts_of(&first_that_apply(of_all_time, host))
+        };
+        named_in(&self.corrections)
+            .or(recorded)
+            .or(&named_in(&self.fillings))
     }
 
     pub fn of_file(&self, host: &str, path: &str) -> Conditions {

@@ -107,6 +107,15 @@ pub struct Anchor {
     /// For a note on an incident, the size that this series' change had then.
     #[serde(default)]
     pub ratio: Option<f64>,
+    #[serde(default)]
+    pub moved_from: Option<String>,
+}
+
+impl Anchor {
+    /// The id that its timing had first, and by which it is known under any name.
+    pub fn timing_id(&self) -> &String {
+        self.moved_from.as_ref().unwrap_or(&self.measurement_id)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -448,6 +448,7 @@ tables! {
             LEVEL,
             PROBLEM,
             column("ratio", Float, "For a note on an incident, the ratio that this series' change had then."),
+            column("moved_from", Text, "Of that run. The note is about all runs with that id or that `moved_from` too."),
         ],
     };
 

@@ -192,6 +192,13 @@ fn sorts_and_joins_spill_within_the_memory_limit() {
         sorted,
     ])
     .prints(r#"{"value":0}"#);
+    // A window over all rows gives one batch, whose text each of the sort's batches then points into.
+    let texts = "SELECT s, count(*) OVER () AS n FROM (SELECT arrow_cast(lpad(CAST(value AS TEXT), 60, 'x'), 'Utf8View') AS s FROM range(200000))";
+    let last = format!(
+        "SELECT max(n) AS n FROM (SELECT n, lag(s) OVER (ORDER BY s DESC) AS before FROM ({texts})) WHERE before IS NULL"
+    );
+    lab.ok(&["sql", "--memory-limit", "128MB", &last])
+        .prints("200000");
     let joined = "SELECT count(*) AS n FROM range(1500000) a JOIN range(1500000) b ON a.value * 1000 = b.value * 1000";
     lab.ok(&["sql", "--memory-limit", "24MiB", joined])
         .prints("1500000");

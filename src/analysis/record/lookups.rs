@@ -79,7 +79,7 @@ impl Lookups {
                 .rows_of_sources::<NotedMeasurement>(&engine.snapshot, Table::NotedMeasurements)
                 .await?
                 .into_iter()
-                .into_group_map_by(|row| row.anchor.measurement_id.clone());
+                .into_group_map_by(|row| row.anchor.timing_id().clone());
             lookups.artifacts = engine.query(&ARTIFACTS).rows().await?;
         }
         Ok(lookups)

@@ -23,7 +23,7 @@ pub enum ExportFormat {
     Bundle,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ExportJob {
     pub to: Location,
     pub format: ExportFormat,

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::error::ExportError;
 use super::exporter::{Exported, Exporter};
+use super::job::{ExportJob, Filter};
 use super::layout::{EXPORT, folder_name};
 use super::memory::{Batch, BatchRevision, Memory, Visit, Visits, all_timings, identities, key};
 use super::runs::{Choice, Counted, Part};
@@ -184,6 +185,13 @@ async fn mend(
             });
         }
     }
+    // The batch says which runs belong in it, so today's flags must leave none out.
+    let job = &ExportJob {
+        filter: Filter::default(),
+        assume_fp32: true,
+        ..exporter.job.clone()
+    };
+    let exporter = Exporter { job, ..*exporter };
     let choice = Choice::Only(&last.exported);
     let mut staged = exporter.stage(&parts, choice, Some(last.number)).await?;
     staged.about["new"] = json!(last);

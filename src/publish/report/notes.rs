@@ -69,7 +69,7 @@ impl Notes {
         let table = Table::NotedMeasurements;
         let noted: Vec<NotedMeasurement> = dataset.rows_of_sources(snapshot, table).await?;
         for row in noted {
-            let on_it = notes.by_measurement.entry(row.anchor.measurement_id);
+            let on_it = notes.by_measurement.entry(row.anchor.timing_id().clone());
             on_it.or_default().extend(indices.get(&row.note_id));
         }
         for row in engine.query(&NOTED_HOSTS).rows().await? {

@@ -101,8 +101,10 @@ impl Source for LocalClone {
         let layout = &self.identity.layout;
         let mut linked_paths = known.linked_paths.clone();
         linked_paths.extend(select_files(git, layout, &tip)?.0.linked_paths);
+        // By default git would hide the side of a merge whose files lost, though its timings were taken.
         let mut rev_list = vec![
             "rev-list",
+            "--simplify-merges",
             "--timestamp",
             "--parents",
             &tip,

@@ -4,4 +4,6 @@ mod fleet;
 mod forks;
 mod publishing;
 mod random_labs;
+mod renames;
 mod rewrites;
+mod upkeep;

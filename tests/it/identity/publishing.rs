@@ -137,3 +137,16 @@ fn a_withdrawal_stays_with_the_fork_when_its_origin_is_forgotten() {
     );
     assert_eq!(story.publish().len(), 0);
 }
+
+#[test]
+fn a_damaged_folder_is_written_again_whole_whatever_the_flags_are_now() {
+    let story = Story::new();
+    story.time("other", 5.0);
+    story.nights(&[1.0]);
+    story.call(0, "run --source git:lab");
+    story.call(0, "export --to out --format bundle --new --assume-fp32");
+    std::fs::remove_file(story.path("out/000001/bundle-1.json")).unwrap();
+    let narrower = "export --to out --format bundle --new --host node --recorded-since 2030-01-01";
+    story.call(0, narrower).remarks("written again");
+    assert_eq!(story.publish().len(), 8);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::story::Story;
-use crate::support::{EAGER, INDUCTOR};
+use crate::support::{EAGER, INDUCTOR, read_json, write};
 
 const PAST: &str = "SELECT measurement_id, recorded_at, drift FROM runs ORDER BY external_id";
 const MEASUREMENTS: &str = "SELECT count(*) FROM measurements";
@@ -194,4 +194,108 @@ fn a_history_that_is_squashed_twice_with_nights_unseen_keeps_all_that_was_seen()
     story.squash();
     story.run();
     assert_eq!(story.rows(MEASUREMENTS), ["16"]);
+}
+
+/// Puts one commit in the place of the newest few.
+fn squash_newest(story: &Story, commits: usize) {
+    story.git(&["reset", "-q", "--soft", &format!("HEAD~{commits}")]);
+    story.commit();
+}
+
+#[test]
+fn what_a_squash_kept_outlives_another_squash_and_an_amend() {
+    let story = Story::new();
+    story.nights(&[1.0, 2.0, 3.0, 4.0]);
+    story.run();
+    squash_newest(&story, 3);
+    story.run();
+    story.time("node", 5.0);
+    story.git(&["commit", "-qa", "--amend", "-m", "again"]);
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["20"]);
+    for (ms, measurements) in [(6.0, "24"), (7.0, "28")] {
+        story.nights(&[ms]);
+        story.squash();
+        story.run();
+        assert_eq!(story.rows(MEASUREMENTS), [measurements]);
+    }
+}
+
+#[test]
+fn squashing_some_commits_keeps_every_hosts_nights_if_one_file_was_seen_as_it_is() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.time("other", 8.0);
+    story.commit();
+    story.nights(&[2.0, 3.0]);
+    story.run();
+    story.nights(&[4.0]);
+    squash_newest(&story, 4);
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["20"]);
+}
+
+#[test]
+fn a_rewrite_that_drops_the_last_night_does_not_keep_it() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.time("other", 8.0);
+    story.commit();
+    story.nights(&[9.0]);
+    story.run();
+    story.git(&["reset", "-q", "--hard", "HEAD~1"]);
+    story.git(&["commit", "--amend", "-qm", "reworded"]);
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["8"]);
+}
+
+#[test]
+fn a_merge_keeps_the_night_that_lost_its_conflict() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.git(&["branch", "side"]);
+    story.nights(&[2.0]);
+    story.run();
+    story.git(&["checkout", "-q", "side"]);
+    story.nights(&[3.0]);
+    story.git(&["merge", "-q", "-X", "ours", "--no-edit", "main"]);
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["12"]);
+    assert_eq!(
+        story.rows("SELECT DISTINCT round(mean_ms) FROM runs"),
+        ["3.0"]
+    );
+    assert_eq!(
+        story.rows("SELECT bool_and(on_head) FROM revisions"),
+        ["true"]
+    );
+}
+
+#[test]
+fn commits_that_are_rebased_onto_an_edit_of_their_file_keep_their_measurements() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    let path = story.path(&Story::timing_path("node", EAGER));
+    let mut versions = Vec::new();
+    for ms in [2.0, 3.0] {
+        story.retime("node", &["1_Add.py"], ms);
+        story.commit();
+        versions.push(read_json(&path));
+    }
+    story.run();
+    let adds =
+        "SELECT measurement_id, recorded_at FROM measurements WHERE problem_id = 1 ORDER BY 1";
+    let before = story.rows(adds);
+    story.git(&["reset", "-q", "--hard", "HEAD~2"]);
+    story.retime("node", &["4_Div.py"], 7.0);
+    story.commit();
+    let edited = read_json(&path)["level1"]["4_Div.py"].take();
+    for mut version in versions {
+        version["level1"]["4_Div.py"] = edited.clone();
+        write(&path, version.to_string());
+        story.commit();
+    }
+    story.run();
+    assert_eq!(story.rows(adds), before);
+    assert_eq!(story.rows(MEASUREMENTS), ["7"]);
 }
