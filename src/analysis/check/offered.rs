@@ -30,13 +30,26 @@ impl Offered {
     /// `scratch` holds the sitting and nothing else.
     pub async fn read(name: String, scratch: &Engine, engine: &Engine) -> Result<Self> {
         let offered = scratch.query(&OFFERED).result().await?;
+        let query = engine.query(&NEW).with("offered", &offered);
         Ok(Self {
             name,
-            timings: engine.query(&NEW).with("offered", &offered).rows().await?,
+            timings: query.set("base", base(scratch, engine)).rows().await?,
             modules: scratch
                 .dataset
                 .rows_of_sources(&scratch.snapshot, Table::TipModules)
                 .await?,
         })
     }
+}
+
+/// The newest commit in the sitting's history that the dataset holds.
+fn base<'a>(scratch: &'a Engine, engine: &Engine) -> Option<&'a str> {
+    let own = scratch.snapshot.sources.values().next()?;
+    for commit in own.history.commits.iter().rev() {
+        let mut sources = engine.snapshot.sources.values();
+        if sources.any(|state| state.revision(&commit.id).is_some()) {
+            return Some(commit.id.as_str());
+        }
+    }
+    None
 }

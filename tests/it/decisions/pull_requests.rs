@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::verdicts;
 use crate::support::story::{PROBLEMS, Story};
-use crate::support::{EAGER, contents, copy, read_json, write};
+use crate::support::{EAGER, INDUCTOR, contents, copy, read_json, write};
 
 const CHECK: &str = "check lab/results/timing/node --precision fp32";
 
@@ -148,4 +148,25 @@ fn a_branch_is_judged_on_what_it_timed_with_the_sources_declarations() {
             .err
             .contains("branch")
     );
+}
+
+#[test]
+fn a_mode_that_fails_as_it_once_did_fails_anew_unless_the_branch_began_then() {
+    let story = Story::new();
+    let zeros = json!({ "mean": 0.0, "std": 0.0, "min": 0.0, "max": 0.0 });
+    let night = |compiled: &serde_json::Value| {
+        story.time_with("node", INDUCTOR, &[1.0; 4], compiled);
+        story.nights(&[2.0]);
+    };
+    night(&json!({}));
+    night(&zeros);
+    story.git(&["branch", "stale"]);
+    night(&json!({}));
+    story.run();
+
+    night(&zeros);
+    story.call(3, "check git:lab").remarks("4 newly failing");
+    story.git(&["checkout", "-q", "stale"]);
+    story.nights(&[2.0]);
+    story.call(0, "check git:lab");
 }
