@@ -2,6 +2,7 @@
 SELECT
     level,
     problem,
+    timed_code_digest,
     status IN ('passed', 'incomplete', 'withdrawn') AS has_passed,
     known_precision IS NOT NULL AS has_precision
 FROM runs

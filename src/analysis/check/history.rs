@@ -24,6 +24,7 @@ const RECENT: usize = 20;
 struct LastTry {
     level: String,
     problem: String,
+    timed_code_digest: Option<String>,
     has_passed: bool,
     has_precision: bool,
 }
@@ -106,9 +107,17 @@ impl<'a> HostHistory<'a> {
         })
     }
 
+    /// Those with the problem's name, or else those with its code, since it may have been renamed.
     fn last_tries_of(&self, new: &Timing) -> impl Iterator<Item = &LastTry> {
-        let tries = self.last_tries.iter();
-        tries.filter(|old| old.level == new.level && old.problem == new.problem)
+        let is_named = |old: &LastTry| old.level == new.level && old.problem == new.problem;
+        let is_name_known = self.last_tries.iter().any(is_named);
+        self.last_tries.iter().filter(move |old| {
+            if is_name_known {
+                is_named(old)
+            } else {
+                new.timed_code_digest.is_some() && old.timed_code_digest == new.timed_code_digest
+            }
+        })
     }
 
     /// Whether the problem passed when the host last tried it.

@@ -170,3 +170,20 @@ fn a_mode_that_fails_as_it_once_did_fails_anew_unless_the_branch_began_then() {
     story.nights(&[2.0]);
     story.call(0, "check git:lab");
 }
+
+#[test]
+fn a_problem_that_fails_under_a_new_name_newly_fails() {
+    let story = after(&[2.0; 3]);
+    story.git(&[
+        "mv",
+        "KernelBench/level1/1_Add.py",
+        "KernelBench/level1/1_Plus.py",
+    ]);
+    story.time("node", 2.0);
+    let path = story.path(&Story::timing_path("node", EAGER));
+    let mut file = read_json(&path);
+    file["level1"].as_object_mut().unwrap().remove("1_Add.py");
+    file["level1"]["1_Plus.py"] = json!(null);
+    write(path, file.to_string());
+    story.call(3, CHECK).prints("level1/1_Plus.py");
+}
