@@ -186,10 +186,13 @@ fn without_precision<'a>(problems: &[Pair], a: &'a Side, b: &'a Side) -> Vec<&'a
     sides
 }
 
-/// The command that declares a side's precision anew.
+/// The commands that declare a side's precision anew.
 fn reapply(flags: &str, side: &Side) -> String {
-    let (source, host) = (shell_word(&side.source), shell_word(&side.host));
-    format!("`run --reapply {flags} --name {source} --host {host} --precision P`")
+    let command = |host: &String| {
+        let (source, host) = (shell_word(&side.source), shell_word(host));
+        format!("`run --reapply {flags} --name {source} --host {host} --precision P`")
+    };
+    side.stored_as.iter().map(command).join(" and ")
 }
 
 pub async fn compare(engine: &Engine, a: &str, b: &str, scope: Scope<'_>) -> Result<Comparison> {
@@ -280,8 +283,12 @@ fn refuse_if_nothing_pairs(engine: &Engine, problems: &[Pair], a: &Side, b: &Sid
         }
         .into());
     }
-    let sides = without_precision(problems, a, b);
-    let hosts = Vec::from_iter(sides.iter().map(|side| (&*side.source, &*side.host)));
+    let mut hosts = Vec::new();
+    for side in without_precision(problems, a, b) {
+        for host in &side.stored_as {
+            hosts.push((side.source.as_str(), host.as_str()));
+        }
+    }
     if hosts.is_empty() {
         return Ok(());
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::error::CompareError;
@@ -69,6 +70,9 @@ pub struct Side {
     pub name: String,
     pub source: String,
     pub host: String,
+    /// The names that its sittings are stored under, the newest first. A renamed host has several.
+    #[serde(skip_serializing)]
+    pub stored_as: Vec<String>,
     /// The newest, if there are several.
     pub revision: String,
     pub observed_at: DateTime<Utc>,
@@ -188,10 +192,11 @@ pub async fn selected<'a>(
     let dates = Dates::read(engine, measured, scope.mode).await?;
     let (mut samples, mut chosen) = (HashMap::new(), Vec::new());
     let (mut sittings, mut newest_sittings) = (BTreeMap::new(), BTreeSet::new());
-    let mut timed = BTreeSet::new();
+    let (mut timed, mut names) = (BTreeSet::new(), BTreeSet::new());
     for (entry, points) in matching(named, selection, measured, &dates, scope.mode)? {
         for point in &points {
             timed.insert(dates.of(measured, point));
+            names.insert((point.sitting, measured.host_of(point)));
             sittings.insert(point.sitting, measured.sittings[point.sitting].revision);
         }
         let newest = points[points.len() - 1].sitting;
@@ -210,11 +215,14 @@ pub async fn selected<'a>(
     let chosen = rows::to_batch(schema, &chosen)?;
     let runs = engine
         .query(&CHOSEN_RUNS)
-        .with("runs", &engine.recorded_at(&revisions).await?);
+        .with("runs", &engine.recorded_at(&revisions).await?)
+        .set("host", &*named.host);
     let runs = runs.with_batch("chosen", &chosen)?.view().await?;
 
     let mut gathered = SideData::new(engine, named, &runs, scope, sittings, revisions).await?;
     gathered.samples = Some(samples);
+    let newest_first = names.into_iter().rev().map(|(_, name)| name);
+    gathered.side.stored_as = newest_first.unique().map(String::from).collect();
     gathered.side.timed_between = timed.first().copied().zip(timed.last().copied());
     Ok(gathered)
 }
@@ -326,6 +334,7 @@ impl<'a> SideData<'a> {
             },
             source: named.at.source.into(),
             host: named.host.clone(),
+            stored_as: vec![named.host.clone()],
             revision: last.id.clone(),
             observed_at: last.observed_at,
             first_observed_at: first.observed_at,

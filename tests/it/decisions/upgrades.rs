@@ -193,3 +193,21 @@ fn a_range_of_dates_goes_by_when_the_timings_were_taken() {
         .prints("in 2 sittings against 1")
         .prints("from 2025-03-01 to 2025-03-02");
 }
+
+#[test]
+fn a_renamed_host_needs_no_precision_against_itself_and_the_remedy_cures_it_against_another() {
+    let story = Story::new();
+    story.declare("other", "precision = 'fp32'");
+    story.time("other", 3.0);
+    story.nights(&[2.0; 2]);
+    story.git(&["mv", "results/timing/node", "results/timing/new"]);
+    story.commit();
+    story.time("new", 2.0);
+    story.commit();
+    story.call(0, "run --source git:lab");
+    story.call(0, "compare new@..2026-01-02 new");
+
+    let compare = "compare new@..2026-01-02 other";
+    story.follow(&story.call(1, compare).err);
+    story.call(0, compare);
+}
