@@ -1,17 +1,19 @@
 //! Reads a source's measurements as series.
 
 mod joining;
+mod moves;
 mod reading;
 mod sittings;
 mod stretch;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use itertools::Itertools;
 
-use self::joining::{Move, Points};
+use self::joining::{Past, Pasts};
+use self::moves::Moves;
 use self::reading::Reader;
 pub use self::sittings::Sitting;
 pub use self::stretch::EntryName;
@@ -27,7 +29,6 @@ use crate::tables::Table;
 use crate::tables::rows::EnvironmentRow;
 
 const POINTS: Query = query!("commands/series_points");
-const MOVES: Query<Move> = query!("commands/series_moves");
 pub const ENVIRONMENTS: Query<EnvironmentRow> = query!("commands/environments");
 
 /// What a [`Series`] is of, besides its host and mode.
@@ -89,25 +90,24 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
         reader.add(&batch)?;
     }
     drop((batches, reader.stretch_keys));
-    let sitting_of = |revision: &str| reader.sitting_of.get(revision).copied().unwrap_or_default();
-    let mut moves: BTreeMap<usize, Vec<Move>> = BTreeMap::new();
-    if reader.has_moves {
-        for one in engine.query(&MOVES).with("runs", &runs).rows().await? {
-            moves
-                .entry(sitting_of(&one.revision))
-                .or_default()
-                .push(one);
-        }
-    }
+    let sitting_of = &reader.sitting_of;
+    let moves = if reader.has_moves {
+        moves::read(engine, &runs, at.state, &sittings, sitting_of).await?
+    } else {
+        Moves::new()
+    };
 
-    let head = sitting_of(&at.revision.id);
+    let head = sitting_of
+        .get(&*at.revision.id)
+        .copied()
+        .unwrap_or_default();
     let joined = joining::join(&reader.stretches, reader.points, &moves);
     let subjects = subjects(&joined, &reader.stretches, head, &reader.failures);
-    let series = |(key, points): (Key, Vec<Point>)| Series {
+    let series = |(key, past): (Key, Past)| Series {
         family: names::family(&key.level, &key.problem).into(),
         host: key.host.to_string(),
         mode: key.mode.to_string(),
-        points,
+        points: past.points,
     };
     Ok(Measurements {
         sittings,
@@ -122,7 +122,7 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
 }
 
 fn subjects(
-    joined: &Points,
+    joined: &Pasts,
     stretches: &[Stretch],
     head: usize,
     failures: &HashMap<EntryName, Vec<usize>>,
@@ -131,26 +131,39 @@ fn subjects(
         .iter()
         .into_grouping_map_by(|stretch| &stretch.key)
         .max_by_key(|_, stretch| (stretch.last_seen, &stretch.file));
-    let last_stretches = Vec::from_iter(joined.keys().map(|key| last_of_key[key]));
-    let newest_of_entry = last_stretches
-        .iter()
-        .map(|last| (last.entry(), last.last_seen))
+    // Where a series stands, and when it last passed. One that fails has no stretch in the file that it moved to.
+    let last_place = |key: &Key, past: &Past| {
+        let last_pass = past.points.last().map_or(0, |point| point.sitting);
+        let last_seen = last_of_key.get(key).map(|last| last.last_seen);
+        match past.renames.last() {
+            Some(rename) if last_seen.is_none_or(|seen| seen < rename.sitting) => {
+                (rename.new.clone(), last_pass.max(last_seen.unwrap_or(0)))
+            }
+            _ => (last_of_key[key].entry(), last_of_key[key].last_seen),
+        }
+    };
+    let places = Vec::from_iter(joined.iter().map(|(key, past)| last_place(key, past)));
+    // A timing that arrived under another precision or GPU has no point, but ends the series that came with it.
+    let arrived = stretches.iter().filter(|stretch| stretch.arrived.is_some());
+    let newest_of_entry = arrived
+        .map(|stretch| (stretch.entry(), stretch.last_seen))
+        .chain(places.iter().cloned())
         .into_grouping_map()
         .max();
-    let subject = |last: &Stretch| {
-        let entry = last.entry();
-        let is_latest = newest_of_entry[&entry] == last.last_seen;
+    let mut subjects = Vec::with_capacity(places.len());
+    for (key, (entry, last_seen)) in joined.keys().zip(places) {
+        let is_latest = newest_of_entry[&entry] == last_seen;
         let fails_at_head = failures
             .get(&entry)
             .is_some_and(|sittings| sittings.contains(&head));
-        Subject {
+        subjects.push(Subject {
             entry,
-            precision: last.key.precision.clone(),
+            precision: key.precision.clone(),
             is_latest,
-            is_measured: is_latest && (last.last_seen == head || fails_at_head),
-        }
-    };
-    last_stretches.into_iter().map(subject).collect()
+            is_measured: is_latest && (last_seen == head || fails_at_head),
+        });
+    }
+    subjects
 }
 
 /// A note that names no ratio accepts any.

@@ -125,13 +125,17 @@ impl Reader<'_> {
                     file: owned(file),
                     code: Some(owned(&code)).filter(|code| code.starts_with("sha256:")),
                     last_seen: sitting,
+                    arrived: None,
                 });
                 self.points.push(Vec::new());
                 self.stretch_keys.insert_full(key.clone()).0
             });
             next_stretch = index + 1;
-            let last_seen = &mut self.stretches[index].last_seen;
-            *last_seen = sitting.max(*last_seen);
+            let seen = &mut self.stretches[index];
+            seen.last_seen = seen.last_seen.max(sitting);
+            if has_moved.value(row) && seen.arrived.is_none_or(|arrived| sitting < arrived) {
+                seen.arrived = Some(sitting);
+            }
             let is_recorded_elsewhere =
                 |id: &str| id != revision.value(row) && self.sitting_of.contains_key(id);
             if !is_point.value(row) || cell(recorded, row).is_some_and(is_recorded_elsewhere) {

@@ -20,6 +20,13 @@ impl EntryName {
     }
 }
 
+/// A series went on under another entry, with no new measurement to show it.
+#[derive(Clone)]
+pub struct Rename {
+    pub sitting: usize,
+    pub new: EntryName,
+}
+
 /// Measurements with one key are one series.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -40,6 +47,8 @@ pub struct Stretch {
     /// `None` without a module.
     pub code: Option<Arc<str>>,
     pub last_seen: usize,
+    /// The first sitting that brought it a timing from another file or name.
+    pub arrived: Option<usize>,
 }
 
 impl Stretch {

@@ -34,6 +34,12 @@ impl Story {
         self.sounds(&["--new"])
     }
 
+    fn rename(&self, host: &str, to: &str) {
+        let [old, new] = [host, to].map(|name| format!("results/timing/{name}"));
+        self.git(&["mv", &old, &new]);
+        self.commit_and_wait(1);
+    }
+
     fn accept(&self) {
         for id in self.rows("SELECT incident_id FROM incidents WHERE state = 'open' AND ratio > 1")
         {

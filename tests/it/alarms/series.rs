@@ -48,6 +48,27 @@ fn a_renamed_host_keeps_its_series() {
 }
 
 #[test]
+fn a_slowdown_stays_open_through_any_number_of_renames() {
+    let story = Story::new();
+    story.nights(&[2.0; 5]);
+    story.rename("node", "b");
+    for _ in 0..3 {
+        story.retime("b", &["1_Add.py"], 3.0);
+        story.commit();
+    }
+    assert!(story.morning());
+    for (old, new) in [("b", "c"), ("c", "b"), ("b", "node")] {
+        story.rename(old, new);
+        assert!(!story.morning());
+        assert_eq!(
+            story.rows("SELECT open_hosts[1], state FROM incidents"),
+            [format!("{new},open")]
+        );
+        assert_eq!(story.json(&["changes"])["series_judged"], 4);
+    }
+}
+
+#[test]
 fn a_squash_keeps_the_series_whether_or_not_its_last_night_was_seen() {
     assert_eq!(incidents_after(Story::squash, "node"), ["4,node,"]);
     let time_and_squash = |story: &Story| {
