@@ -1,7 +1,7 @@
 //! Series that once passed, and keep failing.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
@@ -69,9 +69,9 @@ impl Versions<'_> {
     }
 
     /// The sitting that brought the file's third version.
-    async fn third(&mut self, sittings: &BTreeSet<usize>, file: &str) -> Result<Option<usize>> {
+    async fn third(&mut self, failures: &BTreeMap<usize, &str>) -> Result<Option<usize>> {
         let mut versions = HashSet::new();
-        for sitting in sittings {
+        for (sitting, file) in failures {
             versions.insert(self.at(*sitting, file).await?);
             if versions.len() == FAILURES_RUNNING {
                 return Ok(Some(*sitting));
@@ -89,11 +89,11 @@ pub async fn failing(
     measured: &Measurements<'_>,
     now: DateTime<Utc>,
 ) -> Result<Vec<Failing>> {
-    let failed_at = |entry| measured.failures.get(entry).map_or(&[][..], Vec::as_slice);
+    let head = measured.head;
     let passing = measured
         .subjects
         .iter()
-        .filter(|one| one.is_measured && !failed_at(&one.entry).contains(&measured.head));
+        .filter(|one| one.is_measured && !measured.failures_from(one, head).contains_key(&head));
     let living_files: HashSet<_> = passing.map(|subject| &subject.entry.file).collect();
     let mut versions = Versions {
         dataset,
@@ -113,17 +113,13 @@ pub async fn failing(
             level,
             problem,
         } = &subject.entry;
-        let Some(last_pass) = series.points.last().map(|point| point.sitting) else {
+        let Some(last) = series.points.last() else {
             continue;
         };
-        let since = BTreeSet::from_iter(
-            failed_at(&subject.entry)
-                .iter()
-                .copied()
-                .filter(|sitting| *sitting > last_pass),
-        );
-        let first = if since.contains(&measured.head) {
-            since.first().copied()
+        let last_pass = last.sitting;
+        let since = measured.failures_from(subject, last_pass + 1);
+        let first = if since.contains_key(&head) {
+            since.keys().next().copied()
         } else if subject.is_measured || living_files.contains(file) {
             None
         } else {
@@ -136,12 +132,14 @@ pub async fn failing(
                 .sittings
                 .iter()
                 .find(|sitting| sitting.at >= third_morning)
-        } else if let Some(third) = versions.third(&since, file).await? {
+        } else if let Some(third) = versions.third(&since).await? {
             Some(&measured.sittings[third])
         } else {
             continue;
         };
         let last_passed_at = measured.sittings[last_pass].revision.observed_at;
+        // Under the name that it had then, a rename is no news.
+        let passed_as = format!("{level}/{}", measured.entry_of(last).problem);
         failing.push(Failing {
             source: source.into(),
             host: series.host.clone(),
@@ -156,7 +154,7 @@ pub async fn failing(
                     measured.first_host(series),
                     series.mode
                 ),
-                extent: [(format!("{level}/{problem}"), Slowdown::default())].into(),
+                extent: [(passed_as, Slowdown::default())].into(),
                 known_since: confirming.map(|sitting| sitting.revision.ingested_at),
             },
         });

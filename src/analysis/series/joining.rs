@@ -74,9 +74,9 @@ fn follow_moves(series: &mut Pasts, stretches: &[Stretch], sitting: usize, moves
             };
             let new = EntryName {
                 file: one.file.clone(),
-                ..old
+                ..old.clone()
             };
-            leaving.renames.push(Rename { sitting, new });
+            leaving.renames.push(Rename { sitting, old, new });
             let key = Key {
                 host: one.host.clone(),
                 mode: one.mode.clone(),

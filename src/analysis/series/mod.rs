@@ -6,7 +6,7 @@ mod reading;
 mod sittings;
 mod stretch;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::TryStreamExt;
@@ -17,7 +17,7 @@ use self::moves::Moves;
 use self::reading::Reader;
 pub use self::sittings::Sitting;
 pub use self::stretch::EntryName;
-use self::stretch::{Key, Stretch};
+use self::stretch::{Failures, Key, Rename, Stretch};
 use crate::base::error::Result;
 use crate::dataset::select::Selected;
 use crate::engine::{Engine, Query, query};
@@ -40,6 +40,7 @@ pub struct Subject {
     pub is_latest: bool,
     /// Whether the head also has that entry, passed or not.
     pub is_measured: bool,
+    renames: Vec<Rename>,
 }
 
 pub struct Measurements<'a> {
@@ -48,8 +49,7 @@ pub struct Measurements<'a> {
     pub head: usize,
     pub series: Vec<Series>,
     pub subjects: Vec<Subject>,
-    /// The sittings at which each entry had not passed, in no order.
-    pub failures: HashMap<EntryName, Vec<usize>>,
+    failures: HashMap<EntryName, Failures>,
     stretches: Vec<Stretch>,
     conditions: Vec<Conditions>,
     /// The ratio that notes accept, by the stretch and sitting of the measurement that they lie on.
@@ -109,7 +109,7 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
         mode: key.mode.to_string(),
         points: past.points,
     };
-    Ok(Measurements {
+    let mut measured = Measurements {
         sittings,
         head,
         series: joined.into_iter().map(series).collect(),
@@ -118,14 +118,16 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
         stretches: reader.stretches,
         conditions: reader.conditions.into_iter().collect(),
         accepted: accepted(engine, reader.expected).await?,
-    })
+    };
+    measured.follow_problems_that_fail_once_renamed();
+    Ok(measured)
 }
 
 fn subjects(
     joined: &Pasts,
     stretches: &[Stretch],
     head: usize,
-    failures: &HashMap<EntryName, Vec<usize>>,
+    failures: &HashMap<EntryName, Failures>,
 ) -> Vec<Subject> {
     let last_of_key = stretches
         .iter()
@@ -151,16 +153,17 @@ fn subjects(
         .into_grouping_map()
         .max();
     let mut subjects = Vec::with_capacity(places.len());
-    for (key, (entry, last_seen)) in joined.keys().zip(places) {
+    for ((key, past), (entry, last_seen)) in joined.iter().zip(places) {
         let is_latest = newest_of_entry[&entry] == last_seen;
         let fails_at_head = failures
             .get(&entry)
-            .is_some_and(|sittings| sittings.contains(&head));
+            .is_some_and(|failed| failed.sittings.contains(&head));
         subjects.push(Subject {
             entry,
             precision: key.precision.clone(),
             is_latest,
             is_measured: is_latest && (last_seen == head || fails_at_head),
+            renames: past.renames.clone(),
         });
     }
     subjects
@@ -193,6 +196,67 @@ async fn accepted(
 }
 
 impl Measurements<'_> {
+    /// Such an entry has no point to show whose it is. It has the code of a series that left its file before it came.
+    fn follow_problems_that_fail_once_renamed(&mut self) {
+        let taken: HashSet<&EntryName> = self.subjects.iter().map(|one| &one.entry).collect();
+        let mut newcomers = Vec::new();
+        for (entry, failed) in &self.failures {
+            if !taken.contains(entry) && failed.sittings.contains(&self.head) {
+                let first = failed.sittings.iter().copied().min().unwrap_or(self.head);
+                newcomers.push((first, entry, &failed.codes));
+            }
+        }
+        newcomers.sort_by_key(|&(first, entry, _)| (first, &entry.problem));
+        let ended = (0..self.subjects.len())
+            .filter(|place| self.subjects[*place].is_latest && !self.subjects[*place].is_measured)
+            .into_group_map_by(|place| self.subjects[*place].entry.file.clone());
+        for (first, entry, codes) in newcomers {
+            let is_forerunner = |place: &usize| {
+                let subject = &self.subjects[*place];
+                let Some(last) = self.series[*place].points.last() else {
+                    return false;
+                };
+                let code = self.stretch(last).code.as_ref();
+                !subject.is_measured
+                    && subject.entry.level == entry.level
+                    && last.sitting < first
+                    && code.is_some_and(|code| codes.contains(code))
+            };
+            let in_file = ended.get(&entry.file).into_iter().flatten().copied();
+            let forerunners = Vec::from_iter(in_file.filter(is_forerunner));
+            if let [place] = forerunners[..] {
+                let subject = &mut self.subjects[place];
+                subject.renames.push(Rename {
+                    sitting: first,
+                    old: std::mem::replace(&mut subject.entry, entry.clone()),
+                    new: entry.clone(),
+                });
+                subject.is_measured = true;
+            }
+        }
+    }
+
+    /// The sittings from `start` on at which a series had not passed, each with the file that it was in then.
+    pub fn failures_from<'s>(
+        &self,
+        subject: &'s Subject,
+        mut start: usize,
+    ) -> BTreeMap<usize, &'s str> {
+        let mut found = BTreeMap::new();
+        let former = subject.renames.iter().map(|one| (&one.old, one.sitting));
+        for (entry, end) in former.chain([(&subject.entry, usize::MAX)]) {
+            if let Some(failed) = self.failures.get(entry) {
+                for sitting in &failed.sittings {
+                    if (start..end).contains(sitting) {
+                        found.insert(*sitting, &*entry.file);
+                    }
+                }
+            }
+            start = start.max(end);
+        }
+        found
+    }
+
     fn stretch(&self, point: &Point) -> &Stretch {
         &self.stretches[point.stretch as usize]
     }

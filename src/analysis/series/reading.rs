@@ -8,7 +8,7 @@ use arrow::array::{AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch,
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
-use super::stretch::{EntryName, Key, Stretch};
+use super::stretch::{EntryName, Failures, Key, Stretch};
 use crate::base::error::Result;
 use crate::model::changes::Point;
 use crate::model::conditions::Conditions;
@@ -25,7 +25,7 @@ pub struct Reader<'a> {
     pub conditions: Interner<Conditions>,
     /// The ids of the measurements that have an `expected` note, by stretch and sitting.
     pub expected: HashMap<(u32, usize), String>,
-    pub failures: HashMap<EntryName, Vec<usize>>,
+    pub failures: HashMap<EntryName, Failures>,
     pub has_moves: bool,
     pub stretch_keys: Interner<Vec<u8>>,
     pub texts: AHashSet<Arc<str>>,
@@ -90,7 +90,15 @@ impl Reader<'_> {
                     level: owned(level),
                     problem: owned(problem),
                 };
-                self.failures.entry(entry).or_default().push(sitting);
+                let failures = self.failures.entry(entry).or_default();
+                failures.sittings.push(sitting);
+                if !failures
+                    .codes
+                    .iter()
+                    .any(|known| **known == *code.value(row))
+                {
+                    failures.codes.push(owned(&code));
+                }
                 continue;
             }
 

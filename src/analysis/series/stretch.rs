@@ -24,7 +24,15 @@ impl EntryName {
 #[derive(Clone)]
 pub struct Rename {
     pub sitting: usize,
+    pub old: EntryName,
     pub new: EntryName,
+}
+
+/// When an entry had not passed, and the codes that its module had then. Both are in no order.
+#[derive(Default)]
+pub struct Failures {
+    pub sittings: Vec<usize>,
+    pub codes: Vec<Arc<str>>,
 }
 
 /// Measurements with one key are one series.

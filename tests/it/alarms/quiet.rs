@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::story::Story;
-use crate::support::{EAGER, INDUCTOR, project, write};
+use crate::support::{EAGER, INDUCTOR, project, read_json, write};
 
 #[test]
 fn one_mode_that_stops_is_silent() {
@@ -69,6 +69,54 @@ fn a_dead_gpu_fails_on_its_third_morning_though_its_file_stays_the_same() {
         });
         assert_eq!(mornings, [false, false, true, false], "{level}");
     }
+}
+
+/// The first problem fails, under this name.
+fn night_of_failure(story: &Story, host: &str, name: &str) {
+    story.time(host, 2.0);
+    let path = story.path(&Story::timing_path(host, EAGER));
+    let mut file = read_json(&path);
+    file["level1"].as_object_mut().unwrap().remove("1_Add.py");
+    file["level1"][name] = json!(null);
+    write(path, file.to_string());
+    story.commit();
+}
+
+#[test]
+fn a_problem_goes_on_failing_when_its_host_is_renamed() {
+    let story = Story::new();
+    story.nights(&[2.0; 2]);
+    night_of_failure(&story, "node", "1_Add.py");
+    story.rename("node", "b");
+    let mornings = [(); 2].map(|()| {
+        night_of_failure(&story, "b", "1_Add.py");
+        story.morning()
+    });
+    assert_eq!(mornings, [false, true]);
+    story.rename("b", "c");
+    assert!(!story.morning());
+    story
+        .call(3, "changes --fail-on-regression")
+        .prints("c in torch")
+        .prints("level1/1_Add.py since 2026-01-03");
+}
+
+#[test]
+fn a_problem_that_never_passed_under_its_new_name_is_failing() {
+    let story = Story::new();
+    story.nights(&[2.0; 2]);
+    story.git(&[
+        "mv",
+        "KernelBench/level1/1_Add.py",
+        "KernelBench/level1/1_Sum.py",
+    ]);
+    for _ in 0..3 {
+        night_of_failure(&story, "node", "1_Sum.py");
+    }
+    story.run();
+    story
+        .call(3, "changes --fail-on-regression")
+        .prints("level1/1_Sum.py since 2026-01-03");
 }
 
 #[test]
