@@ -2,14 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::dataset::{Revision, SourceState};
+
+/// A date that is further than this ahead of its ingest is wrong.
+const CLOCK_SLACK: TimeDelta = TimeDelta::days(1);
 
 #[derive(Clone, Copy)]
 pub struct Sitting<'a> {
     pub revision: &'a Revision,
-    /// Its date, but never before an ancestor's: a host's clock may be wrong.
+    /// Its date as far as that is credible, and never before an ancestor's: a host's clock may be wrong.
     pub at: DateTime<Utc>,
 }
 
@@ -20,6 +23,15 @@ pub fn in_order(state: &SourceState) -> Vec<Sitting<'_>> {
         .iter()
         .map(|revision| (&*revision.id, revision))
         .collect();
+    let mut dates_of_children: HashMap<&str, Vec<DateTime<Utc>>> = HashMap::new();
+    for child in state.revisions.iter().filter(|revision| revision.on_head) {
+        for parent in &child.parents {
+            dates_of_children
+                .entry(parent.as_str())
+                .or_default()
+                .push(child.observed_at);
+        }
+    }
     let on_head = state.revisions.iter().filter(|revision| revision.on_head);
     let mut pending: Vec<(&Revision, bool)> = replaced_whole(state)
         .into_iter()
@@ -39,12 +51,21 @@ pub fn in_order(state: &SourceState) -> Vec<Sitting<'_>> {
             .chain(&revision.originals)
             .filter_map(|id| held.get(&**id));
         if are_ancestors_placed {
-            let (mut at, mut depth) = (revision.observed_at, 0);
-            for (earlier_at, earlier_depth) in
-                ancestors.filter_map(|earlier| places.get(&*earlier.id))
-            {
-                (at, depth) = (at.max(*earlier_at), depth.max(earlier_depth + 1));
+            let (mut latest, mut depth): (Option<Sitting<'_>>, usize) = (None, 0);
+            for earlier in ancestors {
+                let Some(&(at, earlier_depth)) = places.get(&*earlier.id) else {
+                    continue;
+                };
+                depth = depth.max(earlier_depth + 1);
+                if latest.is_none_or(|latest| latest.at < at) {
+                    latest = Some(Sitting {
+                        revision: earlier,
+                        at,
+                    });
+                }
             }
+            let next = dates_of_children.get(&*revision.id);
+            let at = credible_date(revision, latest, next.map_or(&[][..], Vec::as_slice));
             places.insert(&revision.id, (at, depth));
         } else if entered.insert(&revision.id) {
             pending.push((revision, true));
@@ -60,6 +81,29 @@ pub fn in_order(state: &SourceState) -> Vec<Sitting<'_>> {
         .into_iter()
         .map(|((at, _), revision)| Sitting { revision, at })
         .collect()
+}
+
+/// `before` is its latest ancestor, and `next` has its children's dates. All its descendants would inherit a date
+/// that is too late, and time would stand still for them.
+fn credible_date(
+    revision: &Revision,
+    before: Option<Sitting<'_>>,
+    next: &[DateTime<Utc>],
+) -> DateTime<Utc> {
+    let Some(before) = before else {
+        return revision.observed_at.min(revision.ingested_at + CLOCK_SLACK);
+    };
+    let mut at = revision.observed_at;
+    if at > revision.ingested_at + CLOCK_SLACK {
+        at = before.at + (revision.ingested_at - before.revision.ingested_at);
+    }
+    for date in next {
+        // Where a child is also earlier than the ancestor, it is the child's clock that is wrong.
+        if *date >= before.at {
+            at = at.min(*date);
+        }
+    }
+    at.max(before.at)
 }
 
 /// The revisions of histories that share no commit with today's, as after squashing everything.

@@ -38,6 +38,29 @@ fn a_host_that_was_timed_now_and_then_is_not_silent_but_a_weekly_one_is() {
 }
 
 #[test]
+fn a_commit_from_the_future_neither_raises_nor_hides_a_silence() {
+    // The first date has passed by now, and the second has not.
+    for wrong_day in [60, 20_000] {
+        let story = Story::new();
+        for _ in 0..4 {
+            story.time("other", 1.0);
+            story.nights(&[2.0]);
+        }
+        story.set_day(wrong_day);
+        story.nights(&[2.0]);
+        if wrong_day > 60 {
+            story.run();
+            assert!(!story.sounds(&["--fail-on-silence"]));
+        }
+        story.set_day(5);
+        story.time("other", 1.0);
+        story.nights(&[2.0; 5]);
+        story.run();
+        assert_eq!(story.json(&["changes"])["silent"][0]["host"], "other");
+    }
+}
+
+#[test]
 fn a_weekend_is_no_silence_but_two_more_days_are() {
     let story = Story::new();
     let nights = |days: std::ops::Range<usize>, times_weekdays: bool| {
