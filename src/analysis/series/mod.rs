@@ -162,7 +162,7 @@ fn subjects(
             entry,
             precision: key.precision.clone(),
             is_latest,
-            is_measured: is_latest && (last_seen == head || fails_at_head),
+            is_measured: is_latest && (last_seen >= head || fails_at_head),
             renames: past.renames.clone(),
         });
     }

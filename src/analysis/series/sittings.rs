@@ -33,7 +33,8 @@ pub fn in_order(state: &SourceState) -> Vec<Sitting<'_>> {
         }
     }
     let on_head = state.revisions.iter().filter(|revision| revision.on_head);
-    let mut pending: Vec<(&Revision, bool)> = replaced_whole(state)
+    let mut pending: Vec<(&Revision, bool)> = state
+        .squashed()
         .into_iter()
         .chain(on_head)
         .map(|one| (one, false))
@@ -104,23 +105,4 @@ fn credible_date(
         }
     }
     at.max(before.at)
-}
-
-/// The revisions of histories that share no commit with today's, as after squashing everything.
-fn replaced_whole(state: &SourceState) -> Vec<&Revision> {
-    let mut left_behind: Vec<&Revision> = state
-        .revisions
-        .iter()
-        .filter(|revision| !revision.on_head)
-        .collect();
-    left_behind.sort_by_key(|revision| revision.seq);
-    let mut replaced = HashSet::new();
-    left_behind.retain(|revision| {
-        revision
-            .parents
-            .iter()
-            .all(|parent| replaced.contains(parent))
-            && replaced.insert(revision.id.clone())
-    });
-    left_behind
 }

@@ -79,6 +79,20 @@ fn a_squash_keeps_the_series_whether_or_not_its_last_night_was_seen() {
 }
 
 #[test]
+fn a_squash_does_not_bring_back_what_a_reset_dropped() {
+    let story = Story::new();
+    story.nights(&[2.0; 5]);
+    story.nights(&[4.0; 3]);
+    story.run();
+    story.git(&["reset", "-q", "--hard", "HEAD~3"]);
+    story.nights(&[2.0]);
+    assert!(!story.morning());
+    story.squash();
+    assert!(!story.morning());
+    assert_eq!(story.rows("SELECT count(*) FROM incidents"), ["0"]);
+}
+
+#[test]
 fn a_slow_clock_does_not_turn_a_series_round() {
     assert_eq!(
         incidents_after(|story| story.set_day(0), "node"),
