@@ -89,14 +89,6 @@ impl IncidentRow {
         (self.direction, self.state) == (Direction::Slower, State::Open)
     }
 
-    /// As a fork has those of the history that it shares.
-    pub fn is_copy_of(&self, other: &Self) -> bool {
-        (&self.revision, self.direction, self.state)
-            == (&other.revision, other.direction, other.state)
-            && (&self.open_hosts, &self.modes, self.open_series)
-                == (&other.open_hosts, &other.modes, other.open_series)
-    }
-
     /// Open slowdowns come first, the largest at the top. Then the others follow, from the newest.
     pub fn by_urgency(&self, other: &Self) -> Ordering {
         let size = |one: &Self| {

@@ -160,7 +160,9 @@ fn lists(summary: &ChangeSummary, names_sources: bool) -> Vec<List> {
 
 /// Of the series that are still at the new level, if any are.
 fn incident_item(
-    IncidentWithChanges { incident, changes }: &IncidentWithChanges,
+    IncidentWithChanges {
+        incident, changes, ..
+    }: &IncidentWithChanges,
     source: &str,
 ) -> (String, String) {
     let is_open = incident.open_series > 0;

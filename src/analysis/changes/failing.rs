@@ -83,10 +83,13 @@ impl Versions<'_> {
 
 /// An entry counts once it has failed in three versions of its file. A dead GPU writes the same bytes every night,
 /// so a file in which nothing passes counts on its third morning.
+///
+/// `is_shared` tells the sittings that an earlier source has too. It answers for a file that its fork has not changed.
 pub async fn failing(
     dataset: &Dataset,
     source: &str,
     measured: &Measurements<'_>,
+    is_shared: &[bool],
     now: DateTime<Utc>,
 ) -> Result<Vec<Failing>> {
     let head = measured.head;
@@ -101,6 +104,7 @@ pub async fn failing(
         read: HashMap::new(),
     };
 
+    let last_shared = is_shared.iter().rposition(|shared| *shared);
     let mut failing = Vec::new();
     for (series, subject) in measured
         .series
@@ -126,6 +130,13 @@ pub async fn failing(
             versions.emptied_at(last_pass, file).await?
         };
         let Some(first) = first else { continue };
+        if let Some(parting) = last_shared
+            && is_shared[last_pass]
+            && is_shared[first]
+            && versions.at(parting, file).await? == versions.at(head, file).await?
+        {
+            continue;
+        }
         let third_morning = measured.sittings[first].at + THIRD_MORNING;
         let confirming = if !living_files.contains(file) && now >= third_morning {
             measured

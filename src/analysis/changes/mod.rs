@@ -18,13 +18,14 @@ pub use self::silence::{Silent, silent_hosts};
 use crate::analysis::series::Measurements;
 use crate::analysis::trends::{ChangeRow, IncidentRow};
 use crate::analysis::{series, trends};
+use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::time;
 use crate::dataset::select::Selected;
 use crate::dataset::{Current, LastRun, select};
 use crate::derive::RECORDS_NEWS_SINCE;
 use crate::engine::Engine;
-use crate::model::changes::FEWEST_POINTS;
+use crate::model::changes::{FEWEST_POINTS, Series};
 use crate::model::news::{Item, ShownUpdate};
 use crate::model::note::NoteType;
 
@@ -41,7 +42,30 @@ pub struct IncidentWithChanges {
     #[serde(flatten)]
     pub incident: IncidentRow,
     pub changes: Vec<ChangeRow>,
+    /// Whether an earlier source also has the last measurement of each of its series.
+    #[serde(skip)]
+    is_inherited: bool,
 }
+
+impl IncidentWithChanges {
+    /// As a fork has those of the history that it shares. If it has not timed them since, its origin knows better
+    /// what became of them.
+    fn is_copy_of(&self, other: &IncidentRow) -> bool {
+        let own = &self.incident;
+        let stands_alike = (own.state, &own.open_hosts, &own.modes, own.open_series)
+            == (
+                other.state,
+                &other.open_hosts,
+                &other.modes,
+                other.open_series,
+            );
+        (&own.revision, own.direction) == (&other.revision, other.direction)
+            && (stands_alike || self.is_inherited)
+    }
+}
+
+/// Revisions by their id and their content, since two sources may read other folders of one commit.
+type Revisions = HashSet<(String, Digest)>;
 
 #[derive(Default, Serialize)]
 pub struct ChangeSummary {
@@ -90,6 +114,7 @@ pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary
     );
     heads.sort_by_key(|at| at.state.first_ingested_at());
     let mut of_earlier_sources: Vec<IncidentRow> = Vec::new();
+    let mut earlier_revisions = Revisions::new();
     for at in heads {
         let last_run = last_runs.get(at.source);
         // Going by the last run's time, asking twice gives the same answer.
@@ -97,8 +122,14 @@ pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary
             engine,
             at,
             last_run.map_or_else(time::now, |run| run.after.at),
+            &earlier_revisions,
         )
         .await?;
+        if hosts.is_empty() || hosts.iter().any(|(source, _)| *source == at.source) {
+            for sitting in series::in_order(at.state) {
+                earlier_revisions.insert((sitting.revision.id.clone(), sitting.revision.content));
+            }
+        }
         let old = shown_before_the_record(engine, at, last_run, &found);
         found.keep_only(filter.since, |host| {
             hosts.is_empty() || hosts.contains(&(at.source, host.clone()))
@@ -106,7 +137,7 @@ pub async fn summarize(engine: &Engine, filter: &Filter) -> Result<ChangeSummary
         found.incidents.retain(|one| {
             !of_earlier_sources
                 .iter()
-                .any(|earlier| one.incident.is_copy_of(earlier))
+                .any(|earlier| one.is_copy_of(earlier))
         });
         of_earlier_sources.extend(found.incidents.iter().map(|one| one.incident.clone()));
         if filter.only_new {
@@ -151,7 +182,12 @@ pub fn own_time(measured: &Measurements<'_>, now: DateTime<Utc>) -> DateTime<Utc
     head.at + (now - head.revision.ingested_at).max(TimeDelta::zero())
 }
 
-async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Result<ChangeSummary> {
+async fn of_source(
+    engine: &Engine,
+    at: Selected<'_>,
+    now: DateTime<Utc>,
+    earlier: &Revisions,
+) -> Result<ChangeSummary> {
     let measured = series::read(engine, at).await?;
     let now = own_time(&measured, now);
     let found = trends::detect(at.source, &measured, engine.min_effect);
@@ -159,14 +195,38 @@ async fn of_source(engine: &Engine, at: Selected<'_>, now: DateTime<Utc>) -> Res
         .changes
         .into_iter()
         .into_group_map_by(|change| change.incident_id.clone());
-    let with_changes = |incident: IncidentRow| IncidentWithChanges {
-        changes: changes.remove(&incident.incident_id).unwrap_or_default(),
-        incident,
+    let is_shared =
+        Vec::from_iter(measured.sittings.iter().map(|sitting| {
+            earlier.contains(&(sitting.revision.id.clone(), sitting.revision.content))
+        }));
+    let is_inherited = |series: &Series| {
+        series
+            .points
+            .last()
+            .is_some_and(|last| is_shared[last.sitting])
     };
+    let with_changes = |incident: IncidentRow| {
+        let changes = changes.remove(&incident.incident_id).unwrap_or_default();
+        IncidentWithChanges {
+            is_inherited: changes
+                .iter()
+                .all(|change| is_inherited(&measured.series[change.series])),
+            changes,
+            incident,
+        }
+    };
+    // A host that only the origin has timed is the origin's to report.
+    let mut silent = silent_hosts(at.source, &measured, now);
+    silent.retain(|one| {
+        measured
+            .series
+            .iter()
+            .any(|series| series.host == one.host && !is_inherited(series))
+    });
     Ok(ChangeSummary {
         incidents: found.incidents.into_iter().map(with_changes).collect(),
-        failing: failing::failing(&engine.dataset, at.source, &measured, now).await?,
-        silent: silent_hosts(at.source, &measured, now),
+        failing: failing::failing(&engine.dataset, at.source, &measured, &is_shared, now).await?,
+        silent,
         series: measured.series.len(),
         series_judged: measured
             .series

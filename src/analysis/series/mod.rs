@@ -15,7 +15,7 @@ use itertools::Itertools;
 use self::joining::{Past, Pasts};
 use self::moves::Moves;
 use self::reading::Reader;
-pub use self::sittings::Sitting;
+pub use self::sittings::{Sitting, in_order};
 pub use self::stretch::EntryName;
 use self::stretch::{Failures, Key, Rename, Stretch};
 use crate::base::error::Result;
@@ -57,7 +57,7 @@ pub struct Measurements<'a> {
 }
 
 pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<'a>> {
-    let sittings = sittings::in_order(at.state);
+    let sittings = in_order(at.state);
     let revisions = Vec::from_iter(sittings.iter().map(|sitting| sitting.revision));
     let environments = engine.table_at(Table::Environments, &revisions).await?;
     let environments = engine

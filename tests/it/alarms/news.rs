@@ -1,7 +1,8 @@
 //! A thing stays news until it has been shown and a run has followed.
 
 use super::levels;
-use crate::support::story::Story;
+use crate::support::story::{PROBLEMS, Story};
+use crate::support::{EAGER, write};
 
 #[test]
 fn retries_filters_and_other_sources_lose_no_alarm() {
@@ -70,6 +71,31 @@ fn an_accepted_creep_sounds_again_when_it_has_doubled() {
     assert!(!story.morning() && !story.sounds(&[]));
     story.nights(&creep[33..]);
     assert!(story.morning() && story.sounds(&[]));
+}
+
+#[test]
+fn a_stale_fork_raises_nothing_when_its_origin_recovers() {
+    let story = Story::new();
+    story.nights(&[2.0; 5]);
+    for _ in 0..3 {
+        let mut level = serde_json::json!({ "1_Add.py": null });
+        for problem in &PROBLEMS[1..] {
+            level[problem] = story.entry(3.0);
+        }
+        let file = serde_json::json!({ "level1": level });
+        write(
+            story.path(&Story::timing_path("node", EAGER)),
+            file.to_string(),
+        );
+        story.commit();
+    }
+    story.run();
+    story.git(&["clone", "-q", ".", "../fork"]);
+    story.call(0, "run --source git:fork --precision fp32");
+    assert_eq!(story.json(&["changes", "--new"])["regressions"], 2);
+    story.nights(&[2.0; 3]);
+    assert!(!story.morning() && !story.sounds(&[]));
+    assert!(story.sounds(&["--source", "fork"]));
 }
 
 #[test]
