@@ -5,6 +5,7 @@ SELECT
     status IN ('passed', 'withdrawn') AS has_passed,
     status = 'passed' AND NOT carried_over AND moved_from IS NULL AS is_point,
     NOT carried_over AND moved_from IS NOT NULL AS has_moved,
+    status = 'withdrawn' AND NOT carried_over AS is_withdrawn,
     CASE WHEN is_expected(measurement_id) THEN measurement_id END AS expected_id,
     unstalled_ms,
     environment_digest, l2_cache, warmups, timer

@@ -1,6 +1,7 @@
 //! The tables `changes` and `incidents`, worked out from a source's series.
 
 use std::cmp::Ordering;
+use std::collections::{BTreeSet, HashSet};
 
 use chrono::{DateTime, Utc};
 use futures::future::LocalBoxFuture;
@@ -122,13 +123,25 @@ pub fn detect(source: &str, measured: &Measurements<'_>, min_effect: f64) -> Tre
         measured.causes(&points[change.point - 1], &points[change.point])
     };
     let mut trends = Trends::default();
-    for incident in changes::incidents(&found, &times, cause_of) {
+    let incidents = changes::incidents(&found, &times, cause_of);
+    let keys: HashSet<&String> = incidents.iter().map(|incident| &incident.key).collect();
+    for incident in &incidents {
         let member = |index: &usize| Member {
             measured,
             change: &found[*index],
         };
         let members = Vec::from_iter(incident.changes.iter().map(member));
-        let row = incident_row(source, measured, &incident, &members);
+        let mut row = incident_row(source, measured, incident, &members);
+        // Withdrawing its first night gives an incident another id, but does not make it news.
+        let former_onsets: BTreeSet<usize> =
+            members.iter().flat_map(|one| one.former_onsets()).collect();
+        for sitting in former_onsets {
+            let key = incident.key_at(times[sitting]);
+            if !keys.contains(&key) {
+                let former = row.item.key.replace(&row.incident_id, &id_of(source, &key));
+                row.item.former_keys.push(former);
+            }
+        }
         let steps = incident.changes.iter().chain(&incident.returns).map(member);
         trends
             .changes
@@ -136,6 +149,13 @@ pub fn detect(source: &str, measured: &Measurements<'_>, min_effect: f64) -> Tre
         trends.incidents.push(row);
     }
     trends
+}
+
+fn id_of(source: &str, key: &str) -> String {
+    format!(
+        "{ID_PREFIX}{}",
+        &Digest::of_value(&(source, key)).hex()[..8]
+    )
 }
 
 /// A change, with what its series says of it.
@@ -154,6 +174,23 @@ impl<'a> Member<'a> {
         self.measured.sittings[self.series().points[point].sitting].revision
     }
 
+    /// No later rename changes this name, nor does forgetting what came before.
+    fn host_at_onset(self) -> &'a str {
+        self.measured
+            .host_of(&self.series().points[self.change.point])
+    }
+
+    /// The sittings just before its onset at which something was withdrawn. It may once have begun at any of them.
+    fn former_onsets(self) -> impl Iterator<Item = usize> {
+        let points = &self.series().points;
+        let (before, onset) = (
+            points[self.change.point - 1].sitting,
+            points[self.change.point].sitting,
+        );
+        let later = self.measured.withdrawn.range(before + 1..).copied();
+        later.take_while(move |sitting| *sitting < onset)
+    }
+
     fn is_open(self) -> bool {
         let is_measured = self.measured.subjects[self.change.series].is_measured;
         is_measured && self.change.back_at.is_none() && self.change.undoes.is_none()
@@ -164,14 +201,22 @@ impl<'a> Member<'a> {
         Some(self.revision_of(self.change.back_at?))
     }
 
-    /// A note lies on the onset as it was then known, which a late push can move a little.
+    /// A note lies on the onset as it was then known, which a late push or a withdrawal can move a little.
     fn accepted_ratio(self) -> Option<f64> {
-        let points = self.series().points.iter().enumerate();
-        let onsets = points.filter(|(index, point)| {
-            *index == self.change.point || self.change.may_begin_at(point)
-        });
-        onsets
-            .filter_map(|(_, point)| self.measured.accepted_ratio(point))
+        let points = &self.series().points;
+        let mut places = Vec::new();
+        for (index, point) in points.iter().enumerate() {
+            if index == self.change.point || self.change.may_begin_at(point) {
+                places.push((point.stretch, point.sitting));
+            }
+        }
+        for sitting in self.former_onsets() {
+            places.push((points[self.change.point - 1].stretch, sitting));
+            places.push((points[self.change.point].stretch, sitting));
+        }
+        places
+            .into_iter()
+            .filter_map(|(stretch, sitting)| self.measured.accepted_ratio(stretch, sitting))
             .reduce(f64::max)
     }
 }
@@ -181,9 +226,7 @@ fn standing(id: &str, measured: &Measurements<'_>, members: &[Member<'_>]) -> (S
     let returns = Vec::from_iter(members.iter().filter_map(|one| one.revision_back()));
     let mut known_since = Vec::from_iter(returns.iter().map(|revision| revision.ingested_at));
     let (mut now, mut accepted) = (Extent::new(), Extent::new());
-    let by_host = members
-        .iter()
-        .into_group_map_by(|one| measured.first_host(one.series()));
+    let by_host = members.iter().into_group_map_by(|one| one.host_at_onset());
     for (host, on_host) in by_host {
         if on_host.iter().any(|one| one.is_open()) {
             let ratios = Vec::from_iter(on_host.iter().map(|one| one.change.ratio()));
@@ -213,6 +256,7 @@ fn standing(id: &str, measured: &Measurements<'_>, members: &[Member<'_>]) -> (S
     };
     let item = Item {
         key,
+        former_keys: Vec::new(),
         extent,
         known_since: known_since.into_iter().max(),
     };
@@ -229,10 +273,7 @@ fn incident_row(
         let names = members.iter().map(|one| pick(one.series()));
         names.sorted().dedup().cloned().collect_vec()
     };
-    let incident_id = format!(
-        "{ID_PREFIX}{}",
-        &Digest::of_value(&(source, &incident.key)).hex()[..8]
-    );
+    let incident_id = id_of(source, &incident.key);
     let (state, item) = standing(&incident_id, measured, members);
     let open = Vec::from_iter(members.iter().copied().filter(|one| one.is_open()));
     let sized = if open.is_empty() { members } else { &open };

@@ -44,6 +44,8 @@ pub fn has_grown(now: &Extent, then: &Extent) -> bool {
 #[derive(Debug, Clone, Default)]
 pub struct Item {
     pub key: String,
+    /// Those that it may have been shown under.
+    pub former_keys: Vec<String>,
     pub extent: Extent,
     /// When the revision that brought it to light was ingested.
     pub known_since: Option<DateTime<Utc>>,
@@ -77,8 +79,11 @@ impl Shown {
     }
 
     pub fn is_news(&self, item: &Item, run: Run) -> bool {
-        self.settled(&item.key, run)
-            .is_none_or(|then| has_grown(&item.extent, then))
+        item.former_keys
+            .iter()
+            .chain([&item.key])
+            .filter_map(|key| self.settled(key, run))
+            .all(|then| has_grown(&item.extent, then))
     }
 
     pub fn add(&mut self, item: &Item, run: Run) {

@@ -162,9 +162,10 @@ pub async fn failing(
             item: Item {
                 key: format!(
                     "{} fails in {} after {last_passed_at}",
-                    measured.first_host(series),
+                    measured.host_of(last),
                     series.mode
                 ),
+                former_keys: Vec::new(),
                 extent: [(passed_as, Slowdown::default())].into(),
                 known_since: confirming.map(|sitting| sitting.revision.ingested_at),
             },

@@ -32,7 +32,7 @@ pub struct Silent {
 
 pub fn silent_hosts(source: &str, measured: &Measurements<'_>, now: DateTime<Utc>) -> Vec<Silent> {
     let mut dates: BTreeMap<(&str, &str), BTreeSet<DateTime<Utc>>> = BTreeMap::new();
-    let mut first_names = BTreeMap::new();
+    let mut last_names = BTreeMap::new();
     for (series, subject) in measured.series.iter().zip(&measured.subjects) {
         let recent = series
             .points
@@ -44,15 +44,18 @@ pub fn silent_hosts(source: &str, measured: &Measurements<'_>, now: DateTime<Utc
             .entry((&series.host, &series.mode))
             .or_default()
             .extend(recent);
-        if subject.is_measured {
-            first_names
+        // Under the name that it was last timed by, a rename is no news.
+        if subject.is_measured
+            && let Some(last) = series.points.last()
+        {
+            last_names
                 .entry((&*series.host, &*series.mode))
-                .or_insert(measured.first_host(series));
+                .or_insert(measured.host_of(last));
         }
     }
 
     let mut hosts: BTreeMap<&str, Silent> = BTreeMap::new();
-    for ((host, mode), first_name) in first_names {
+    for ((host, mode), last_name) in last_names {
         let dates = Vec::from_iter(dates[&(host, mode)].iter().rev().copied());
         let Some(usual) = usual_gap(&dates).filter(|usual| is_silent(&dates, *usual, now)) else {
             continue;
@@ -64,7 +67,7 @@ pub fn silent_hosts(source: &str, measured: &Measurements<'_>, now: DateTime<Utc
             last_measured_at: dates[0],
             usual_gap_hours: usual.as_seconds_f64() / 3600.0,
             item: Item {
-                key: format!("{first_name} is silent"),
+                key: format!("{last_name} is silent"),
                 ..Item::default()
             },
         });

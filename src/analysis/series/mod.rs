@@ -49,6 +49,8 @@ pub struct Measurements<'a> {
     pub head: usize,
     pub series: Vec<Series>,
     pub subjects: Vec<Subject>,
+    /// The sittings that have a withdrawn measurement.
+    pub withdrawn: BTreeSet<usize>,
     failures: HashMap<EntryName, Failures>,
     stretches: Vec<Stretch>,
     conditions: Vec<Conditions>,
@@ -114,6 +116,7 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
         head,
         series: joined.into_iter().map(series).collect(),
         subjects,
+        withdrawn: reader.withdrawn,
         failures: reader.failures,
         stretches: reader.stretches,
         conditions: reader.conditions.into_iter().collect(),
@@ -271,14 +274,6 @@ impl Measurements<'_> {
         &self.stretch(point).key.host
     }
 
-    /// A name for a series' host that no rename changes.
-    pub fn first_host(&self, series: &Series) -> &str {
-        series
-            .points
-            .first()
-            .map_or("", |first| self.host_of(first))
-    }
-
     /// What a point was timed under.
     pub fn conditions_of(&self, point: &Point) -> Conditions {
         let key = &self.stretch(point).key;
@@ -305,8 +300,8 @@ impl Measurements<'_> {
             .map(|_| inputs)
     }
 
-    pub fn accepted_ratio(&self, point: &Point) -> Option<f64> {
-        self.accepted.get(&(point.stretch, point.sitting)).copied()
+    pub fn accepted_ratio(&self, stretch: u32, sitting: usize) -> Option<f64> {
+        self.accepted.get(&(stretch, sitting)).copied()
     }
 
     /// What changed from one point to the next.

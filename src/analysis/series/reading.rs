@@ -1,6 +1,6 @@
 //! Sorts rows of runs into stretches. Rows come in no order, and the result must not depend on that.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -26,6 +26,7 @@ pub struct Reader<'a> {
     /// The ids of the measurements that have an `expected` note, by stretch and sitting.
     pub expected: HashMap<(u32, usize), String>,
     pub failures: HashMap<EntryName, Failures>,
+    pub withdrawn: BTreeSet<usize>,
     pub has_moves: bool,
     pub stretch_keys: Interner<Vec<u8>>,
     pub texts: AHashSet<Arc<str>>,
@@ -70,6 +71,7 @@ impl Reader<'_> {
             several::<StringViewArray, 3>(batch, ["environment_digest", "l2_cache", "timer"])?;
         let [has_passed, is_point, has_moved] =
             several::<BooleanArray, 3>(batch, ["has_passed", "is_point", "has_moved"])?;
+        let is_withdrawn: &BooleanArray = typed(batch, "is_withdrawn")?;
         let warmups: &Int64Array = typed(batch, "warmups")?;
         let unstalled: &Float64Array = typed(batch, "unstalled_ms")?;
         self.has_moves |= has_moved.true_count() > 0;
@@ -144,6 +146,13 @@ impl Reader<'_> {
             if has_moved.value(row) && seen.arrived.is_none_or(|arrived| sitting < arrived) {
                 seen.arrived = Some(sitting);
             }
+            let stretch = index as u32;
+            if let Some(id) = cell(&expected_id, row) {
+                self.expected.insert((stretch, sitting), id.into());
+            }
+            if is_withdrawn.value(row) {
+                self.withdrawn.insert(sitting);
+            }
             let is_recorded_elsewhere =
                 |id: &str| id != revision.value(row) && self.sitting_of.contains_key(id);
             if !is_point.value(row) || cell(recorded, row).is_some_and(is_recorded_elsewhere) {
@@ -160,7 +169,6 @@ impl Reader<'_> {
             };
             last_conditions = Some((stated, conditions));
             let value = unstalled.value(row).ln();
-            let stretch = index as u32;
             let points = &mut self.points[index];
             // A fleet's series all grow at once, so doubling them would take far more memory than they need.
             if points.len() == points.capacity() {
@@ -172,9 +180,6 @@ impl Reader<'_> {
                 conditions,
                 stretch,
             });
-            if let Some(id) = cell(&expected_id, row) {
-                self.expected.insert((stretch, sitting), id.into());
-            }
         }
         Ok(())
     }

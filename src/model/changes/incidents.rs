@@ -54,6 +54,14 @@ pub struct Incident {
     pub cause: Vec<Cause>,
 }
 
+impl Incident {
+    /// The key that it would have with an onset at another time.
+    pub fn key_at(&self, time: i64) -> String {
+        let (_, rest) = self.key.split_once(' ').unwrap_or_default();
+        format!("{time} {rest}")
+    }
+}
+
 /// An incident while changes are still joining it. Its first change decides which others fit.
 struct Group<'a> {
     founder: &'a Change,

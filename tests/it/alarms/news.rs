@@ -99,6 +99,35 @@ fn a_stale_fork_raises_nothing_when_its_origin_recovers() {
 }
 
 #[test]
+fn withdrawing_its_first_night_leaves_an_incident_shown_and_accepted() {
+    for is_accepted in [false, true] {
+        let story = Story::new();
+        story.nights(&levels(&[(2.0, 5), (3.0, 4)]));
+        assert!(story.morning());
+        if is_accepted {
+            story.accept();
+        }
+        story.call(0, "note node@2026-01-06 Bad. --type withdrawn");
+        assert!(!story.morning());
+        assert_eq!(story.sounds(&[]), !is_accepted);
+    }
+}
+
+#[test]
+fn forgetting_a_former_name_repeats_no_alarm() {
+    let story = Story::new();
+    story.nights(&[2.0]);
+    story.rename("node", "new");
+    for ms in levels(&[(2.0, 7), (3.0, 3)]) {
+        story.time("new", ms);
+        story.commit();
+    }
+    assert!(story.morning());
+    story.call(0, "forget lab --before 2026-01-03");
+    assert!(!story.morning() && story.sounds(&[]));
+}
+
+#[test]
 fn a_correction_brings_a_slowdown_to_light() {
     let story = Story::new();
     story.nights(&[2.0; 5]);
