@@ -1,17 +1,20 @@
 //! What changed between two revisions of a source.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::conditions::{self, ChangedCondition};
+use super::renames;
 use crate::base::error::{Error, Result};
 use crate::dataset::select::Selected;
 use crate::dataset::{Current, Revision, Snapshot, SourceState, select};
-use crate::engine::{Engine, Query, query};
+use crate::engine::{Engine, Query, Relation, query};
 use crate::model::history;
 use crate::model::states::Status;
+use crate::tables::Table;
+use crate::tables::rows::HostRow;
 
 const CLASSIFIED: Query = query!("commands/diff");
 const COUNTS: Query<Counts> = query!("commands/diff_counts");
@@ -101,6 +104,8 @@ pub struct Diff {
     pub regressions: i64,
     /// Comparisons in which the module is only assumed to be the one that was timed.
     pub assumed: i64,
+    /// By a host's old name, the new one that its runs go by here.
+    pub renamed_hosts: BTreeMap<String, String>,
     pub conditions: Vec<ChangedCondition>,
     pub warnings: Vec<String>,
     pub changes: Vec<ChangedRun>,
@@ -187,8 +192,44 @@ fn ancestors<'a>(state: &'a SourceState, of: &Revision) -> Vec<&'a Revision> {
         .collect()
 }
 
+async fn hosts_at(engine: &Engine, revision: &Revision) -> Result<BTreeSet<String>> {
+    let rows: Vec<HostRow> = engine.dataset.rows_at(revision, Table::Hosts).await?;
+    Ok(rows.into_iter().map(|row| row.host).collect())
+}
+
+/// The hosts of the old revision that the new one has only under another name.
+async fn renamed_hosts(
+    engine: &Engine,
+    old: &Revision,
+    new: Selected<'_>,
+) -> Result<BTreeMap<String, String>> {
+    let old_hosts = hosts_at(engine, old).await?;
+    let new_hosts = hosts_at(engine, new.revision).await?;
+    let gone = &old_hosts - &new_hosts;
+    let arrived = &new_hosts - &old_hosts;
+    if gone.is_empty() || arrived.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let mut names = renames::names_at(engine, new).await?;
+    names.retain(|old_name, new_name| {
+        gone.contains(old_name) && arrived.contains(new_name.as_str())
+    });
+    Ok(names)
+}
+
+/// The paired runs from before the old revision, under the names that their hosts have in the new one.
+async fn earlier_runs(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<Relation> {
+    let new_hosts = hosts_at(engine, new.revision).await?;
+    let mut names = renames::names_at(engine, new).await?;
+    names.retain(|old_name, _| !new_hosts.contains(old_name));
+    let runs = engine.runs_at(&ancestors(new.state, old)).await?;
+    renames::apply(engine, &names, engine.paired(&runs).await?).await
+}
+
 pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<Diff> {
+    let renamed_hosts = renamed_hosts(engine, old, new).await?;
     let old_runs = engine.paired(&engine.runs_at(&[old]).await?).await?;
+    let old_runs = renames::apply(engine, &renamed_hosts, old_runs).await?;
     let new_runs = engine
         .paired(&engine.runs_at(&[new.revision]).await?)
         .await?;
@@ -210,9 +251,7 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         .await?;
     let may_be_back = [Change::NewlyPassing, Change::Added, Change::Withdrawn];
     if changes.iter().any(|run| may_be_back.contains(&run.change)) {
-        let earlier = engine
-            .paired(&engine.runs_at(&ancestors(new.state, old)).await?)
-            .await?;
+        let earlier = earlier_runs(engine, old, new).await?;
         let query = engine
             .query(&LAST_GOOD)
             .with("classified", &classified)
@@ -249,6 +288,7 @@ pub async fn diff(engine: &Engine, old: &Revision, new: Selected<'_>) -> Result<
         to_observed_at: new.revision.observed_at,
         regressions: counts[&Change::Slower] + counts[&Change::NewlyFailing],
         assumed,
+        renamed_hosts,
         warnings: conditions
             .iter()
             .filter_map(ChangedCondition::warning)

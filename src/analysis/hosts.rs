@@ -5,6 +5,7 @@
 //! if joining would cost a group too many of those.
 
 use std::cmp::Reverse;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compare::Scope;
 use super::efficiency::median_share;
-use super::unknown_precision;
+use super::{renames, unknown_precision};
 use crate::base::error::{Error, Result};
 use crate::base::numbers::geometric_mean;
 use crate::dataset::select;
@@ -185,7 +186,8 @@ pub async fn rank(engine: &Engine, scope: Scope<'_>) -> Result<Ranking> {
     })
 }
 
-/// When each host's newest revision was observed, by source and name, without the copies that forks have.
+/// When each host's newest revision was observed, by source and name. It leaves out the copies that forks have,
+/// and the names that hosts have given up.
 async fn distinct_hosts(engine: &Engine) -> Result<BTreeMap<(String, String), DateTime<Utc>>> {
     let mut by_name: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for row in engine.query(&NEWEST_HOSTS).rows().await? {
@@ -195,9 +197,22 @@ async fn distinct_hosts(engine: &Engine) -> Result<BTreeMap<(String, String), Da
             .or_default()
             .push((at, row.host));
     }
-    let mut distinct = BTreeMap::new();
+    let (mut distinct, mut renames_of) = (BTreeMap::new(), BTreeMap::new());
     for namesakes in by_name.into_values() {
         for (at, host) in select::without_copies(&engine.dataset, namesakes).await? {
+            let is_at_head = at
+                .state
+                .head()
+                .is_some_and(|head| head.id == at.revision.id);
+            if !is_at_head {
+                if let Entry::Vacant(slot) = renames_of.entry(at.source) {
+                    slot.insert(renames::of_source(engine, at.source, at.state).await?);
+                }
+                let mut renames = renames_of[at.source].iter();
+                if renames.any(|one| one.old_host == host && one.is_after(at.revision)) {
+                    continue;
+                }
+            }
             distinct.insert((at.source.to_owned(), host), at.revision.observed_at);
         }
     }

@@ -11,6 +11,7 @@ pub mod efficiency;
 pub mod extent;
 pub mod hosts;
 pub mod record;
+mod renames;
 pub mod score;
 
 pub mod series;

@@ -99,6 +99,9 @@ fn write(page: &mut Page, diff: &Diff, most_rows: usize) -> Result<()> {
         .filter(|(_, runs)| **runs > 0)
         .map(|(change, runs)| (change.words(), grouped(runs)));
     page.facts(&counts.collect::<Vec<_>>())?;
+    for (old, new) in &diff.renamed_hosts {
+        page.line(format!("The host {old} is now {new}."))?;
+    }
     page.caveats(&diff.warnings)?;
     for runs in diff.changes.chunk_by(|a, b| a.change == b.change) {
         let change = runs[0].change;

@@ -1,6 +1,7 @@
 //! An upgrade or a pull request is decided from all the evidence, where one sitting would mislead.
 
 mod pull_requests;
+mod renames;
 mod upgrades;
 
 use serde_json::{Value, json};
