@@ -11,18 +11,16 @@ mod files;
 mod functions;
 pub mod limits;
 mod memory;
-mod orderable;
 mod parts;
+mod planner;
 mod query;
 mod relations;
-mod repack;
 mod statements;
 mod streamed;
 mod trials;
 mod user_tables;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::future::LocalBoxFuture;
@@ -99,9 +97,7 @@ impl Engine {
             memory::share_join_tables(&mut config, options.memory_limit);
         }
         let state = memory::limited(config, options.memory_limit)?;
-        let mut rules = orderable::physical_rules();
-        rules.push(Arc::new(repack::RepackBeforeSorts));
-        let state = state.with_physical_optimizer_rules(rules);
+        let state = state.with_physical_optimizer_rules(planner::rules());
         let context = SessionContext::new_with_state(state.build());
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);

@@ -210,6 +210,16 @@ fn sorts_and_joins_spill_within_the_memory_limit() {
 }
 
 #[test]
+fn a_filter_after_an_outer_join_tests_the_side_that_it_names() {
+    let lab = Lab::new();
+    copy(project("fixtures/format-2/lake"), lab.path("lake"));
+    let unnoted = "SELECT base.problem_id FROM noted_measurements AS noted \
+                   RIGHT JOIN baselines AS base ON base.measurement_id = noted.measurement_id \
+                   WHERE base.status = 'passed' AND noted.measurement_id IS NULL";
+    assert_eq!(lab.rows(unnoted).len(), 4);
+}
+
+#[test]
 fn results_can_be_ordered_by_any_expression_and_summaries_come_in_order() {
     let lab = Lab::with_sample();
     for key in [

@@ -10,12 +10,11 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
-use datafusion::physical_optimizer::sanity_checker::{SanityCheckPlan, check_plan_sanity};
+use datafusion::physical_optimizer::sanity_checker::check_plan_sanity;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 #[derive(Debug)]
-struct TrustingSorts;
+pub struct TrustingSorts;
 
 fn is_input_sorted_as_asked(node: &Arc<dyn ExecutionPlan>) -> bool {
     let (children, asked) = (node.children(), node.required_input_ordering());
@@ -57,16 +56,4 @@ impl PhysicalOptimizerRule for TrustingSorts {
     fn schema_check(&self) -> bool {
         true
     }
-}
-
-/// DataFusion's own rules, with this check in place of its own.
-pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
-    let mut rules = PhysicalOptimizer::new().rules;
-    for rule in rules
-        .iter_mut()
-        .filter(|rule| rule.name() == SanityCheckPlan::new().name())
-    {
-        *rule = Arc::new(TrustingSorts);
-    }
-    rules
 }
