@@ -94,10 +94,13 @@ impl Engine {
         }
         // A cluster plans for itself.
         if options.cluster.is_none() {
+            config.options_mut().optimizer.use_statistics_registry = true;
             memory::share_join_tables(&mut config, options.memory_limit);
         }
         let state = memory::limited(config, options.memory_limit)?;
-        let state = state.with_physical_optimizer_rules(planner::rules());
+        let state = state
+            .with_physical_optimizer_rules(planner::rules())
+            .with_statistics_registry(planner::estimates());
         let context = SessionContext::new_with_state(state.build());
         let (root, objects) = dataset.store().for_engine();
         context.register_object_store(root, objects);

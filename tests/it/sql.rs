@@ -210,6 +210,22 @@ fn sorts_and_joins_spill_within_the_memory_limit() {
 }
 
 #[test]
+fn a_join_holds_the_small_table_in_memory_and_not_the_history() {
+    let lab = Lab::new();
+    lab.tree("t").means("h", EAGER, &[1.0; 300]);
+    lab.ingest("t", &[]);
+    let plan = lab
+        .rows("EXPLAIN SELECT problem FROM run_history JOIN range(50) ON value = problem_id")
+        .join("\n");
+    let (_, physical) = plan.split_once("physical_plan").unwrap();
+    // The side that is held comes first.
+    assert!(
+        physical.find("LazyMemoryExec").unwrap() < physical.find("data/runs").unwrap(),
+        "{physical}"
+    );
+}
+
+#[test]
 fn a_filter_after_an_outer_join_tests_the_side_that_it_names() {
     let lab = Lab::new();
     copy(project("fixtures/format-2/lake"), lab.path("lake"));

@@ -1,5 +1,6 @@
-//! DataFusion's rules for physical plans, with a file for each of its faults that we work around.
+//! DataFusion's planner, with a file for each of its faults that we work around.
 
+mod estimates;
 mod orderable;
 mod pushdown;
 mod repack;
@@ -8,8 +9,14 @@ use std::sync::Arc;
 
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::operator_statistics::StatisticsRegistry;
 
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
+
+/// A session needs `use_statistics_registry` for these to count.
+pub fn estimates() -> StatisticsRegistry {
+    StatisticsRegistry::with_providers(vec![Arc::new(estimates::PartsAreLarge)])
+}
 
 pub fn rules() -> Vec<Rule> {
     let mut rules = PhysicalOptimizer::new().rules;

@@ -22,6 +22,8 @@ use datafusion::physical_plan::{
 };
 use futures::{StreamExt, stream};
 
+use crate::tables::columns;
+
 #[derive(Debug)]
 pub struct RepackBeforeSorts;
 
@@ -101,19 +103,26 @@ impl ExecutionPlan for Repack {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let packer = BatchCoalescer::new(self.schema(), context.session_config().batch_size());
+        let batch_size = context.session_config().batch_size();
+        let packer = BatchCoalescer::new(self.schema(), batch_size);
         let input = self.0.execute(partition, context)?.fuse();
-        let batches = stream::try_unfold((input, packer), |(mut input, mut packer)| async move {
-            while !packer.has_completed_batch() && !input.is_done() {
-                match input.next().await {
-                    Some(batch) => packer.push_batch(batch?)?,
-                    None => packer.finish_buffered_batch()?,
+        let batches =
+            stream::try_unfold((input, packer), move |(mut input, mut packer)| async move {
+                while !packer.has_completed_batch() && !input.is_done() {
+                    match input.next().await {
+                        Some(batch) => {
+                            // It copies the text only of a batch that uses little of its buffers.
+                            for piece in columns::pieces(&batch?, batch_size) {
+                                packer.push_batch(piece)?;
+                            }
+                        }
+                        None => packer.finish_buffered_batch()?,
+                    }
                 }
-            }
-            Ok(packer
-                .next_completed_batch()
-                .map(|batch| (batch, (input, packer))))
-        });
+                Ok(packer
+                    .next_completed_batch()
+                    .map(|batch| (batch, (input, packer))))
+            });
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
             batches,
