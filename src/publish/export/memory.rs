@@ -82,6 +82,15 @@ impl Memory {
         self.last = Some(batch);
     }
 
+    pub fn has_visited_some_of(&self, state: &SourceState) -> bool {
+        let is_visited = |id: String| self.visits.values().any(|visits| visits.contains_key(&id));
+        state
+            .history
+            .commits
+            .iter()
+            .any(|commit| is_visited(key(&commit.id)))
+    }
+
     pub async fn save(&self, top: &Folder) -> Result<()> {
         if self.number == 0 {
             return Ok(());

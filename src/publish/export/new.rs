@@ -230,7 +230,10 @@ pub(super) async fn export(
             plan.continue_source(dataset, head, &memory.done).await?;
         } else {
             plan.begin_source(head);
-            begun.push(state);
+            // A fork's history may have nights that its origin will pull, and must then publish.
+            if !memory.has_visited_some_of(state) {
+                begun.push(state);
+            }
         }
     }
     plan.pass_over_history(dataset, &begun).await?;

@@ -150,3 +150,17 @@ fn a_damaged_folder_is_written_again_whole_whatever_the_flags_are_now() {
     story.call(0, narrower).remarks("written again");
     assert_eq!(story.publish().len(), 8);
 }
+
+#[test]
+fn nights_that_a_fork_had_first_are_published_when_its_origin_pulls_them() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.run();
+    story.publish();
+    story.nights(&[2.0, 3.0]);
+    story.git(&["clone", "-q", ".", "../fork"]);
+    story.call(0, "run --source git:fork --precision fp32");
+    assert_eq!(story.publish().len(), 8);
+    story.run();
+    assert_eq!(story.publish().len(), 12);
+}
