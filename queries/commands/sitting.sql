@@ -1,11 +1,19 @@
 -- The measurements of one host that were recorded in the newest of `runs`' revisions to record any.
-WITH newest AS (
-    SELECT runs.*
+WITH passed AS (
+    SELECT runs.*, seq, bool_or(carried_over) OVER (PARTITION BY runs.revision, file) AS is_file_known
     FROM revisions
     JOIN runs ON runs.source = revisions.source AND runs.revision = revisions.revision
-    WHERE host = $host
-        AND status = 'passed'
-        AND (NOT carried_over OR lacks_a_parent(concat_ws('/', runs.source, runs.revision)))
+    WHERE host = $host AND status = 'passed'
+),
+
+newest AS (
+    SELECT *
+    FROM passed
+    WHERE CASE
+        WHEN carried_over THEN lacks_a_parent(concat_ws('/', source, revision))
+        -- A renamed host arrives with a sitting, but a renamed problem does not.
+        ELSE moved_from IS NULL OR NOT is_file_known
+    END
     QUALIFY seq = max(seq) OVER ()
 )
 

@@ -436,8 +436,8 @@ pub enum Command {
     /// stays only if a fork in the dataset has the very commit that it is on.
     ///
     /// After `--before`, `run` does not fetch those revisions again. The remaining runs keep their dates, their
-    /// notes and their rows in `measurements`, even if they were timed earlier. But `run --reapply` cannot correct
-    /// a measurement whose first revision is gone.
+    /// notes and their rows in `measurements`, even if they were timed earlier. `run --reapply` corrects those
+    /// only without `--since`, and only by its flags.
     ///
     /// The space is freed when `gc` drops the older snapshots. Until then, `kernlake restore` undoes it.
     Forget(forget::Arguments),

@@ -182,6 +182,9 @@ pub struct Revision {
     /// The revisions that a rewrite took off the branch, and whose measurements it brought back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub originals: Vec<String>,
+    /// All besides its parents that deriving it needs: those, and ancestors that a file was restored from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub draws_on: Vec<String>,
     /// The head that had just left the branch when it came in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_head: Option<String>,

@@ -255,6 +255,12 @@ impl Ancestry {
             .collect()
     }
 
+    /// The ids of all that were looked into besides the parents.
+    pub fn others(&self) -> Vec<String> {
+        let others = self.ancestors[self.parents..].iter();
+        others.map(|other| other.id.clone()).collect()
+    }
+
     pub fn parents(&self) -> &[Arc<Derived>] {
         &self.ancestors[..self.parents]
     }

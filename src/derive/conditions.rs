@@ -140,9 +140,12 @@ fn decide(
         Link::Repeats(before) | Link::Rewritten(before) => {
             let mut recorded = inherited(before, file, &today);
             if revision.follows_forgotten {
-                recorded = revision
-                    .declarations
-                    .correct_forgotten(&file.host, &recorded, &today);
+                let own = stated.clone().or(&file.of_file);
+                recorded = for_this_run(
+                    revision
+                        .declarations
+                        .correct_forgotten(&file.host, &recorded, &own),
+                );
             }
             Some(recorded)
         }

@@ -54,6 +54,7 @@ pub struct Outcome {
     pub contents: i64,
     /// The revisions off the branch that it takes measurements from.
     pub originals: Vec<String>,
+    pub draws_on: Vec<String>,
     pub is_squash: bool,
 }
 
@@ -189,6 +190,7 @@ impl<'a> Deriver<'a> {
 
         let ancestry = &pass.shared.ancestry;
         let originals = ancestry.originals();
+        let draws_on = ancestry.others();
         let is_squash = relatives
             .former_head
             .is_some_and(|former| ancestry.squashes(former, &revision.commit, &kept));
@@ -202,6 +204,7 @@ impl<'a> Deriver<'a> {
             derived,
             contents,
             originals,
+            draws_on,
             is_squash,
         })
     }

@@ -25,6 +25,8 @@ pub struct PlannedFile {
     pub host_index: usize,
     pub mode: Option<Mode>,
     pub declared: Conditions,
+    /// The part of that which is declared for this very file, or is in its name.
+    pub of_file: Conditions,
     /// Whether its mode is told from a name such as `baseline_time_torch_bf16.json`.
     pub has_precision_in_name: bool,
     /// Whether a precision of its own sets it apart from the host's other files of its mode.
@@ -121,9 +123,9 @@ fn plan_file(
         precision: ending.map(|(_, precision)| precision),
         ..Conditions::default()
     };
-    let declared = declarations
-        .of_file(host, &row.file)
-        .or(&by_name)
+    let of_file = declarations.of_file(host, &row.file).or(&by_name);
+    let declared = of_file
+        .clone()
         .or(&declarations.corrections_of(host))
         .or(&host_files.of(&row.file))
         .or(&declarations.of_host(host))
@@ -135,6 +137,7 @@ fn plan_file(
         host_index: 0,
         mode: declared_mode.or(mode_in_name),
         declared,
+        of_file,
         has_precision_in_name: mode_in_name.is_some(),
         is_set_apart: false,
     }

@@ -73,10 +73,14 @@ pub fn hold_back(
         file.pack.is_some() && (file.kind == FileKind::Host || file.entries.is_some())
     };
     let mut files = Vec::new();
-    for mut file in std::mem::take(&mut kept.0) {
+    for mut file in kept.0.iter().cloned() {
+        let moved = parents
+            .iter()
+            .find_map(|parent| moved_stand_in(&file, parent, kept));
         let earlier = parents
             .iter()
-            .find_map(|parent| parent.at(&file.file).filter(is_usable));
+            .find_map(|parent| parent.at(&file.file).filter(is_usable))
+            .or(moved.as_ref());
         let is_same = earlier.is_some_and(|earlier| earlier.digest == file.digest);
         let is_replaceable = unreadable.contains(&file.file) && earlier.is_some();
         let waits = matches!(file.kind, FileKind::Timing | FileKind::Host)
@@ -91,6 +95,23 @@ pub fn hold_back(
         files.push(file);
     }
     *kept = RevisionFiles::sorted(files);
+}
+
+/// What stood in for a file that a parent held back under another host's name, at the file's new path.
+fn moved_stand_in(file: &FileRow, parent: &RevisionFiles, kept: &RevisionFiles) -> Option<FileRow> {
+    if parent.at(&file.file).is_some() {
+        return None;
+    }
+    let old_path = parent
+        .of_kind(FileKind::HeldBack)
+        .filter(|held_back| held_back.digest == file.digest)
+        .filter_map(|held_back| held_back.file.strip_suffix(HELD_BACK))
+        .find(|path| file_name(path) == file_name(&file.file) && kept.at(path).is_none())?;
+    Some(FileRow {
+        file: file.file.clone(),
+        folder: file.folder.clone(),
+        ..parent.at(old_path)?.clone()
+    })
 }
 
 /// Why a file is held back. `None` for one that only waits for its `host.toml`.

@@ -203,6 +203,7 @@ impl SourceUpdate<'_> {
         Ok(Revision {
             originals: outcome.originals,
             former_head,
+            draws_on: outcome.draws_on,
             is_squash: outcome.is_squash,
             contents: Some(outcome.contents),
             cites_commit,

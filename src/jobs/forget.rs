@@ -113,8 +113,7 @@ fn drop_revisions(state: &mut SourceState, before: DateTime<Utc>) -> usize {
     let mut parents: HashSet<&String> = HashSet::new();
     for revision in &state.revisions {
         parents.extend(&revision.parents);
-        parents.extend(&revision.originals);
-        parents.extend(&revision.former_head);
+        parents.extend(&revision.draws_on);
     }
     state.forgotten_parents.extend(dropped);
     state

@@ -56,6 +56,7 @@ impl Step<'_> {
             follows_a_gap: self.commit.follows_a_gap,
             originals: Vec::new(),
             former_head: None,
+            draws_on: Vec::new(),
             is_squash: false,
             on_head: self.on_head,
             observed_at: self.commit.observed_at,

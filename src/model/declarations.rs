@@ -120,19 +120,21 @@ impl Declarations {
     }
 
     /// The conditions of a timing that a forgotten revision recorded, which `--reapply` could not derive again.
+    /// `own` is what its entry and its file say, and no correction overrules that.
     pub fn correct_forgotten(
         &self,
         host: &str,
         recorded: &Conditions,
-        today: &Conditions,
+        own: &Conditions,
     ) -> Conditions {
-        let named_in = |corrections: &[Correction]| {
-            let of_all_time = corrections.iter().filter(|one| one.has_no_start);
-            today.only_facts_of(&first_that_apply(of_all_time, host))
-        };
-        named_in(&self.corrections)
+        let has_no_start = |one: &&Correction| one.has_no_start;
+        let corrections =
+            first_that_apply(self.corrections.iter().rev().filter(has_no_start), host);
+        let fillings = first_that_apply(self.fillings.iter().filter(has_no_start), host);
+        own.only_facts_of(&corrections)
+            .or(&corrections)
             .or(recorded)
-            .or(&named_in(&self.fillings))
+            .or(&fillings)
     }
 
     pub fn of_file(&self, host: &str, path: &str) -> Conditions {

@@ -69,6 +69,11 @@ fn a_renamed_problem_keeps_its_withdrawal_and_is_published_once() {
         ["1_Plus.py,false,inputs", "7_Times.py,true,none"]
     );
     assert_eq!(story.publish().len(), 4);
+    story.call(0, "note node Overheated. --type withdrawn");
+    assert_eq!(
+        story.rows("SELECT count(*) FROM runs WHERE withdrawn"),
+        ["4"]
+    );
 }
 
 #[test]
@@ -100,4 +105,23 @@ fn nights_that_are_rebased_onto_a_rename_are_published_once() {
     assert_eq!(story.rows("SELECT DISTINCT host FROM runs"), ["new"]);
     assert_eq!(story.publish().len(), 12);
     story.call(0, "verify");
+}
+
+#[test]
+fn a_host_that_is_renamed_while_its_file_is_cut_off_keeps_its_runs() {
+    let story = begun();
+    let whole = fs::read(story.path(&Story::timing_path("node", EAGER))).unwrap();
+    fs::write(story.path(&Story::timing_path("node", EAGER)), "{").unwrap();
+    story.commit();
+    rename_host(&story, "node", "new");
+    story.call(1, "run --source git:lab");
+    assert_eq!(
+        story.rows("SELECT host, count(moved_from) FROM runs GROUP BY 1"),
+        ["new,4"]
+    );
+    fs::write(story.path(&Story::timing_path("new", EAGER)), whole).unwrap();
+    story.retime("new", &["1_Add.py"], 3.0);
+    story.commit();
+    story.run();
+    assert_eq!(story.publish().len(), 5);
 }

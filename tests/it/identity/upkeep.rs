@@ -126,3 +126,30 @@ fn a_repair_that_loses_a_forgotten_nights_record_says_so() {
     }
     story.call(3, "repair").prints("lose their dates");
 }
+
+#[test]
+fn a_correction_since_a_day_never_reaches_a_forgotten_night_before_it() {
+    let story = with_a_quiet_host();
+    story.call(0, "run --reapply --all --name lab --precision fp16");
+    story.call(
+        0,
+        "run --reapply --name lab --since 2026-01-03 --precision bf16",
+    );
+    assert_eq!(story.rows(IN_BF16), ["3.0", "4.0"]);
+}
+
+#[test]
+fn a_reverted_file_keeps_its_past_when_that_is_forgotten_and_the_rest_derived_again() {
+    let story = Story::new();
+    story.nights(&[1.0]);
+    story.retime("node", &["1_Add.py"], 2.0);
+    story.commit();
+    story.nights(&[3.0]);
+    story.git(&["revert", "--no-edit", "HEAD"]);
+    story.run();
+    let past = "SELECT measurement_id, recorded_at FROM runs ORDER BY 1";
+    let before = story.rows(past);
+    story.call(0, "forget lab --before 2026-01-04");
+    story.call(0, "run --reapply --all --name lab --driver 570");
+    assert_eq!(story.rows(past), before);
+}
