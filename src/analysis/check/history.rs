@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use super::timing::Timing;
-use crate::analysis::series::Measurements;
+use crate::analysis::series::{EntryName, Measurements};
 use crate::base::error::Result;
 use crate::dataset::Revision;
 use crate::engine::{Engine, Query, query};
@@ -32,6 +32,8 @@ struct LastTry {
 pub struct HostHistory<'a> {
     pub measured: &'a Measurements<'a>,
     series: Vec<Series>,
+    /// Where each of the series was last seen.
+    entries: Vec<&'a EntryName>,
     changes: Vec<Change>,
     last_tries: Vec<LastTry>,
     /// Whether the new timings are those of another host.
@@ -91,8 +93,13 @@ impl<'a> HostHistory<'a> {
             .set("mode", &*new.mode)
             .rows()
             .await?;
-        let is_wanted = |series: &&Series| series.host == host && series.mode == new.mode;
-        let mut series = Vec::from_iter(measured.series.iter().filter(is_wanted).cloned());
+        let (mut series, mut entries) = (Vec::new(), Vec::new());
+        for (one, subject) in measured.series.iter().zip(&measured.subjects) {
+            if one.host == host && one.mode == new.mode {
+                series.push(one.clone());
+                entries.push(&subject.entry);
+            }
+        }
         let mut required = BTreeSet::new();
         for one in &mut series {
             required.extend(keep_alike(one, &new.conditions, measured));
@@ -101,6 +108,7 @@ impl<'a> HostHistory<'a> {
             measured,
             changes: changes::changes(&series, engine.min_effect),
             series,
+            entries,
             last_tries,
             is_other_host: new.host != host,
             required,
@@ -133,16 +141,16 @@ impl<'a> HostHistory<'a> {
             .iter()
             .enumerate()
             .filter_map(|(index, series)| Some((index, series.points.last()?)));
-        let is_named = |point: &Point| {
-            let entry = measured.entry_of(point);
-            *entry.level == new.level && *entry.problem == new.problem
-        };
+        let is_named =
+            |entry: &EntryName| *entry.level == new.level && *entry.problem == new.problem;
         let has_its_code = |point: &Point| {
             new.timed_code_digest.is_some()
                 && measured.code_of(point) == new.timed_code_digest.as_deref()
         };
-        let mut candidates =
-            Vec::from_iter(last_points.clone().filter(|(_, point)| is_named(point)));
+        // A series that was renamed since it was last timed answers to both names.
+        let mut candidates = Vec::from_iter(last_points.clone().filter(|(index, point)| {
+            is_named(self.entries[*index]) || is_named(&measured.entry_of(point))
+        }));
         if candidates.is_empty() {
             // It may have been renamed.
             candidates.extend(last_points.filter(|(_, point)| has_its_code(point)));
