@@ -1,7 +1,6 @@
 //! Joins stretches of measurements into series, which go on through edits and renames.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -31,7 +30,7 @@ impl Past {
 }
 
 /// `points` has those of each stretch.
-pub fn join(stretches: &[Stretch], points: Vec<Vec<Point>>, moves: &Moves) -> Pasts {
+pub fn join(stretches: &[Stretch], points: Vec<Vec<Point>>, moves: &Moves, head: usize) -> Pasts {
     let mut series = Pasts::new();
     for (stretch, points) in stretches.iter().zip(points) {
         let known = series.entry(stretch.key.clone()).or_default();
@@ -48,7 +47,7 @@ pub fn join(stretches: &[Stretch], points: Vec<Vec<Point>>, moves: &Moves) -> Pa
     for (sitting, moves) in moves {
         follow_moves(&mut series, stretches, *sitting, moves);
     }
-    follow_renamed_problems(&mut series, stretches);
+    follow_renamed_problems(&mut series, stretches, head);
 
     series.retain(|_, past| !past.points.is_empty());
     series
@@ -98,58 +97,95 @@ fn follow_moves(series: &mut Pasts, stretches: &[Stretch], sitting: usize, moves
     }
 }
 
-/// A problem is renamed when one series ends, and another of the same code then begins.
-fn follow_renamed_problems(series: &mut Pasts, stretches: &[Stretch]) {
-    let unnamed = |key: &Key, stretch: usize| {
-        let code = stretches[stretch].code.as_ref()?;
-        let mut key = key.clone();
-        key.problem = Arc::default();
-        Some((code, key))
-    };
-    // A series begins with its first point, or with a timing that it took over. Each is a sitting and a stretch.
-    let arrivals = stretches
-        .iter()
-        .enumerate()
-        .filter_map(|(index, stretch)| Some((&stretch.key, (stretch.arrived?, index))))
-        .into_grouping_map()
-        .min();
-    let starts = series.iter().filter_map(|(key, past)| {
-        let first = past.points.first();
-        let first = first.map(|point| (point.sitting, point.stretch as usize));
-        let (sitting, stretch) = first.into_iter().chain(arrivals.get(key).copied()).min()?;
-        Some((sitting, stretch, key))
-    });
-    let Some(start) = starts.clone().map(|(sitting, _, _)| sitting).min() else {
-        return;
-    };
-    let mut latecomers: Vec<(usize, usize, Key)> = starts
-        .filter(|(sitting, _, _)| *sitting > start)
-        .map(|(sitting, stretch, key)| (sitting, stretch, key.clone()))
-        .collect();
-    if latecomers.is_empty() {
-        return;
-    }
-    latecomers.sort_by_key(|(sitting, _, _)| *sitting);
-    let mut by_last_code: HashMap<_, Vec<Key>> = HashMap::new();
-    for (key, past) in series.iter() {
-        let last = past.points.last().map(|point| point.stretch as usize);
-        let last = last.or(arrivals.get(key).map(|(_, stretch)| *stretch));
-        if let Some(alike) = last.and_then(|stretch| unnamed(key, stretch)) {
-            by_last_code.entry(alike).or_default().push(key.clone());
+/// When a series was there, and with which codes.
+struct Life<'a> {
+    key: Key,
+    /// Its first point, or the first timing that it took over.
+    first: usize,
+    last_seen: usize,
+    codes: BTreeSet<&'a str>,
+}
+
+impl<'a> Life<'a> {
+    /// `own` are the stretches with its key. Its points may also lie in those of its host's former names.
+    fn of(key: &Key, past: &Past, own: &[&'a Stretch], stretches: &'a [Stretch]) -> Option<Self> {
+        let timed = past.points.iter().map(|point| point.sitting);
+        let arrived = own.iter().filter_map(|stretch| stretch.arrived);
+        let seen = own.iter().map(|stretch| stretch.last_seen);
+        let mut codes: BTreeSet<&str> = BTreeSet::new();
+        for index in past.points.iter().map(|point| point.stretch).dedup() {
+            codes.extend(stretches[index as usize].code.as_deref());
         }
+        for &stretch in own {
+            codes.extend(stretch.code.as_deref());
+        }
+        Some(Self {
+            key: key.clone(),
+            first: timed.clone().chain(arrived).min()?,
+            last_seen: timed.chain(seen).max()?,
+            codes,
+        })
     }
-    for (sitting, stretch, new) in latecomers {
-        let alike = unnamed(&new, stretch).and_then(|alike| by_last_code.get(&alike));
-        let has_ended = |key: &&Key| {
-            series[*key]
-                .points
+
+    /// Two names are one problem if they had the same code, and were not in use side by side. They may take turns,
+    /// as they do on two branches or when a rename is undone.
+    fn goes_on_as(&self, new: &Self, series: &Pasts, head: usize) -> bool {
+        if self.first >= new.first || self.codes.is_disjoint(&new.codes) {
+            return false;
+        }
+        let (old_points, new_points) = (&series[&self.key].points, &series[&new.key].points);
+        let were_timed_together = new_points.iter().any(|point| {
+            old_points
+                .binary_search_by_key(&point.sitting, |old| old.sitting)
+                .is_ok()
+        });
+        // An old entry that was only left in its file is not in use.
+        let are_both_in_use = self.last_seen >= head
+            && new.last_seen >= head
+            && old_points
                 .last()
-                .is_some_and(|last| last.sitting < sitting)
-        };
-        if let [old] = Vec::from_iter(alike.into_iter().flatten().filter(has_ended))[..] {
-            let earlier = std::mem::take(series.entry(old.clone()).or_default());
-            let past = series.entry(new).or_default();
-            past.points.splice(..0, earlier.points);
+                .is_some_and(|old| old.sitting >= new.first);
+        !were_timed_together && !are_both_in_use
+    }
+}
+
+/// Gives all the points of a problem to the name that it was last seen under.
+fn follow_renamed_problems(series: &mut Pasts, stretches: &[Stretch], head: usize) {
+    let of_key = stretches.iter().into_group_map_by(|stretch| &stretch.key);
+    let keys = Vec::from_iter(series.keys().cloned());
+    for alike in keys.chunk_by(Key::is_same_but_for_problem) {
+        if alike.len() < 2 {
+            continue;
+        }
+        let mut lives = Vec::new();
+        for key in alike {
+            let own = of_key.get(key).map(Vec::as_slice).unwrap_or_default();
+            lives.extend(Life::of(key, &series[key], own, stretches));
+        }
+        lives.sort_by_key(|life| life.first);
+
+        let mut problems: Vec<Life<'_>> = Vec::new();
+        for mut new in lives {
+            let forerunners = Vec::from_iter(
+                problems
+                    .iter()
+                    .positions(|old| old.goes_on_as(&new, series, head)),
+            );
+            let [place] = forerunners[..] else {
+                problems.push(new);
+                continue;
+            };
+            let problem = &mut problems[place];
+            problem.codes.append(&mut new.codes);
+            let mut former = new.key;
+            if new.last_seen >= problem.last_seen {
+                problem.last_seen = new.last_seen;
+                std::mem::swap(&mut problem.key, &mut former);
+            }
+            let other = series.remove(&former).unwrap_or_default();
+            let past = series.entry(problem.key.clone()).or_default();
+            past.points.extend(other.points);
+            past.points.sort_by_key(|point| point.sitting);
         }
     }
 }

@@ -103,7 +103,7 @@ pub async fn read<'a>(engine: &Engine, at: Selected<'a>) -> Result<Measurements<
         .get(&*at.revision.id)
         .copied()
         .unwrap_or_default();
-    let joined = joining::join(&reader.stretches, reader.points, &moves);
+    let joined = joining::join(&reader.stretches, reader.points, &moves, head);
     let subjects = subjects(&joined, &reader.stretches, head, &reader.failures);
     let series = |(key, past): (Key, Past)| Series {
         family: names::family(&key.level, &key.problem).into(),

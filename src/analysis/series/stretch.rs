@@ -48,6 +48,18 @@ pub struct Key {
     pub problem: Arc<str>,
 }
 
+impl Key {
+    /// Such keys sort next to each other, since the problem comes last.
+    pub fn is_same_but_for_problem(&self, other: &Self) -> bool {
+        self.host == other.host
+            && self.mode == other.mode
+            && self.precision == other.precision
+            && self.gpu == other.gpu
+            && self.level == other.level
+            && self.inputs == other.inputs
+    }
+}
+
 /// The part of a series that has one file, one name and one code.
 pub struct Stretch {
     pub key: Key,

@@ -127,6 +127,61 @@ fn a_renamed_problem_keeps_its_series() {
     );
 }
 
+/// Renames a module and its entry, and commits that.
+fn rename_problem(story: &Story, old: &str, new: &str) {
+    let [from, to] = [old, new].map(|name| format!("KernelBench/level1/{name}"));
+    story.git(&["mv", &from, &to]);
+    let path = story.path(&Story::timing_path("node", EAGER));
+    let text = std::fs::read_to_string(&path).unwrap();
+    write(&path, text.replace(old, new));
+    story.commit_and_wait(1);
+}
+
+fn slow_nights(story: &Story, problem: &str, count: usize) {
+    for _ in 0..count {
+        story.retime("node", &[problem], 4.0);
+        story.commit();
+    }
+}
+
+#[track_caller]
+fn assert_is_open_and_no_news(story: &Story, problem: &str) {
+    assert!(!story.morning());
+    assert!(story.sounds(&[]));
+    assert_eq!(story.rows("SELECT problem FROM changes"), [problem]);
+}
+
+#[test]
+fn a_slowdown_stays_open_when_its_problem_is_renamed_on_a_branch() {
+    let story = Story::new();
+    story.nights(&[2.0; 5]);
+    slow_nights(&story, "1_Add.py", 3);
+    assert!(story.morning());
+    story.git(&["checkout", "-qb", "rename"]);
+    rename_problem(&story, "1_Add.py", "1_Sum.py");
+    story.git(&["checkout", "-q", "main"]);
+    slow_nights(&story, "1_Add.py", 2);
+    story.git(&["merge", "--no-commit", "-s", "ours", "rename"]);
+    rename_problem(&story, "1_Add.py", "1_Sum.py");
+    slow_nights(&story, "1_Sum.py", 1);
+    assert_is_open_and_no_news(&story, "1_Sum.py");
+}
+
+#[test]
+fn a_slowdown_sounds_once_however_often_its_problem_gets_a_name_back() {
+    let story = Story::new();
+    story.nights(&[2.0; 5]);
+    rename_problem(&story, "1_Add.py", "1_Sum.py");
+    slow_nights(&story, "1_Sum.py", 3);
+    assert!(story.morning());
+    rename_problem(&story, "1_Sum.py", "1_Add.py");
+    slow_nights(&story, "1_Add.py", 3);
+    assert_is_open_and_no_news(&story, "1_Add.py");
+    rename_problem(&story, "1_Add.py", "1_Plus.py");
+    story.git(&["revert", "--no-edit", "HEAD"]);
+    assert_is_open_and_no_news(&story, "1_Add.py");
+}
+
 #[test]
 fn stalled_trials_are_no_change() {
     let story = Story::new();
