@@ -199,31 +199,38 @@ async fn accepted(
 }
 
 impl Measurements<'_> {
-    /// Such an entry has no point to show whose it is. It has the code of a series that left its file before it came.
+    /// Such an entry has no point to show whose it is. It has the code of a series that left its file before it came,
+    /// or else that series' number and inputs.
     fn follow_problems_that_fail_once_renamed(&mut self) {
         let taken: HashSet<&EntryName> = self.subjects.iter().map(|one| &one.entry).collect();
         let mut newcomers = Vec::new();
         for (entry, failed) in &self.failures {
             if !taken.contains(entry) && failed.sittings.contains(&self.head) {
                 let first = failed.sittings.iter().copied().min().unwrap_or(self.head);
-                newcomers.push((first, entry, &failed.codes));
+                newcomers.push((first, entry, failed));
             }
         }
         newcomers.sort_by_key(|&(first, entry, _)| (first, &entry.problem));
         let ended = (0..self.subjects.len())
             .filter(|place| self.subjects[*place].is_latest && !self.subjects[*place].is_measured)
             .into_group_map_by(|place| self.subjects[*place].entry.file.clone());
-        for (first, entry, codes) in newcomers {
+        for (first, entry, failed) in newcomers {
+            let number = names::problem_id(&entry.problem);
             let is_forerunner = |place: &usize| {
                 let subject = &self.subjects[*place];
                 let Some(last) = self.series[*place].points.last() else {
                     return false;
                 };
-                let code = self.stretch(last).code.as_ref();
+                let stretch = self.stretch(last);
+                let code = stretch.code.as_ref();
+                let has_its_code = code.is_some_and(|code| failed.codes.contains(code));
+                let was_edited = number.is_some()
+                    && number == names::problem_id(&subject.entry.problem)
+                    && failed.inputs.contains(&stretch.key.inputs);
                 !subject.is_measured
                     && subject.entry.level == entry.level
                     && last.sitting < first
-                    && code.is_some_and(|code| codes.contains(code))
+                    && (has_its_code || was_edited)
             };
             let in_file = ended.get(&entry.file).into_iter().flatten().copied();
             let forerunners = Vec::from_iter(in_file.filter(is_forerunner));

@@ -100,6 +100,9 @@ impl Reader<'_> {
                     .any(|known| **known == *code.value(row))
                 {
                     failures.codes.push(owned(&code));
+                    if cell(inputs, row).is_some() {
+                        failures.inputs.push(owned(inputs));
+                    }
                 }
                 continue;
             }

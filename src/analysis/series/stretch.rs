@@ -28,11 +28,12 @@ pub struct Rename {
     pub new: EntryName,
 }
 
-/// When an entry had not passed, and the codes that its module had then. Both are in no order.
+/// When an entry had not passed, and the codes and inputs that its module had then. All are in no order.
 #[derive(Default)]
 pub struct Failures {
     pub sittings: Vec<usize>,
     pub codes: Vec<Arc<str>>,
+    pub inputs: Vec<Arc<str>>,
 }
 
 /// Measurements with one key are one series.

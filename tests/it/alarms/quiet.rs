@@ -143,6 +143,26 @@ fn a_problem_that_never_passed_under_its_new_name_is_failing() {
 }
 
 #[test]
+fn a_problem_goes_on_failing_when_it_is_renamed_and_edited() {
+    let story = Story::new();
+    story.nights(&[2.0; 2]);
+    for _ in 0..3 {
+        night_of_failure(&story, "node", "1_Add.py");
+    }
+    assert!(story.morning());
+    let [old, new] = ["1_Add.py", "1_Sum.py"].map(|name| format!("KernelBench/level1/{name}"));
+    story.git(&["mv", &old, &new]);
+    let module = story.path(&format!("lab/{new}"));
+    let code = std::fs::read_to_string(&module).unwrap();
+    write(&module, format!("import math\n{code}"));
+    night_of_failure(&story, "node", "1_Sum.py");
+    assert!(!story.morning());
+    story
+        .call(3, "changes --fail-on-regression")
+        .prints("level1/1_Sum.py since 2026-01-03");
+}
+
+#[test]
 fn the_shipped_schedulers_alarm_on_failure_and_on_silence() {
     for file in ["kernlake.cron", "kernlake.service", "github-actions.yml"] {
         let text = std::fs::read_to_string(project(&format!("pipelines/{file}"))).unwrap();
