@@ -214,15 +214,16 @@ fn a_join_holds_the_small_table_in_memory_and_not_the_history() {
     let lab = Lab::new();
     lab.tree("t").means("h", EAGER, &[1.0; 300]);
     lab.ingest("t", &[]);
-    let plan = lab
-        .rows("EXPLAIN SELECT problem FROM run_history JOIN range(50) ON value = problem_id")
-        .join("\n");
+    let ids: Vec<String> = (1..=50).map(|id| format!("({id})")).collect();
+    let query = format!(
+        "EXPLAIN SELECT problem FROM run_history JOIN (VALUES {}) AS few (id) ON id = problem_id",
+        ids.join(", ")
+    );
+    let plan = lab.rows(&query).join("\n");
     let (_, physical) = plan.split_once("physical_plan").unwrap();
     // The side that is held comes first.
-    assert!(
-        physical.find("LazyMemoryExec").unwrap() < physical.find("data/runs").unwrap(),
-        "{physical}"
-    );
+    let few = physical.find("column1@0 as id").unwrap();
+    assert!(few < physical.find("data/runs").unwrap(), "{physical}");
 }
 
 #[test]
