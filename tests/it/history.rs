@@ -294,7 +294,7 @@ fn diff_tells_each_kind_of_change_and_a_changed_problem_is_no_regression() {
     tree.module(4, &module(400))
         .module(5, &module(500))
         .remove("results/timing/gone")
-        .means("new", EAGER, &[1.0]);
+        .means("new", EAGER, &[2.0]);
     let mut new = vec![
         entry(10.4),
         entry(5.0),
