@@ -101,6 +101,19 @@ fn a_cluster_reads_shared_files_and_an_empty_table_needs_none() {
     );
 }
 
+#[test]
+fn a_filter_after_an_outer_join_gives_the_local_result() {
+    let (lab, (_runtime, scheduler)) = (Lab::with_sample(), start_cluster());
+    let without_twin = "SELECT count(*) AS n FROM (SELECT * FROM hosts WHERE host = 'A100_lab') AS some_hosts \
+                        RIGHT JOIN hosts ON hosts.host = some_hosts.host WHERE some_hosts.host IS NULL";
+    let local = lab.ok(&["sql", without_twin]).out;
+    assert_ne!(lab.rows(without_twin), ["0"]);
+    assert_eq!(
+        lab.ok(&["sql", "--cluster", &scheduler, without_twin]).out,
+        local
+    );
+}
+
 /// A scheduler and two executors, set up as Ballista's own servers are. They take their credentials from this
 /// process's variables.
 fn start_cluster() -> (tokio::runtime::Runtime, String) {
