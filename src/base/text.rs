@@ -29,6 +29,15 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     refuse_stand_ins(text)
 }
 
+/// For a file that was readable when it was stored. Formats 1 and 2 also took UTF-16 without a byte order mark.
+pub fn decode_stored(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    match bytes {
+        [_, 0, ..] => Ok(encoding_rs::UTF_16LE.decode(bytes).0),
+        [0, ..] => Ok(encoding_rs::UTF_16BE.decode(bytes).0),
+        _ => decode(bytes),
+    }
+}
+
 /// UTF-16 without a byte order mark is often valid UTF-8, with a NUL beside each letter.
 pub fn refuse_unmarked_utf16(text: &str) -> Result<(), String> {
     if text.bytes().take(2).any(|byte| byte == 0) {

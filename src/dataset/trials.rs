@@ -33,7 +33,8 @@ impl FileTrials {
         };
         let packs = Packs::of_revisions(dataset, &[revision]).await?;
         let contents = packs.load(dataset, [file]).await?;
-        let source = text::decode(contents.bytes(file)?.unwrap_or_default()).map_err(unreadable)?;
+        let source =
+            text::decode_stored(contents.bytes(file)?.unwrap_or_default()).map_err(unreadable)?;
         let mut trials = HashMap::new();
         for (level, problems) in timing::parse(&source, &mut FileFindings::new(path))
             .map_err(unreadable)?

@@ -73,10 +73,16 @@ impl Entries {
         let mut entries = Self::default();
         for (index, (file, findings)) in plan.files.iter().zip(findings).enumerate() {
             let (first_row, mut metadata) = (entries.len(), Conditions::default());
+            let was_readable = file.row.entries.is_some();
+            let decode = if was_readable {
+                text::decode_stored
+            } else {
+                text::decode
+            };
             let text = loaded
                 .bytes(&file.row)?
                 .ok_or_else(|| limits::too_large(limits::TIMING_FILE_BYTES))
-                .and_then(text::decode);
+                .and_then(decode);
             let parsed = text
                 .as_ref()
                 .map_err(String::clone)
