@@ -179,6 +179,8 @@ pub struct Revision {
     pub parents: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follows_a_gap: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<String>,
     /// The revisions that a rewrite took off the branch, and whose measurements it brought back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub originals: Vec<String>,
@@ -227,6 +229,7 @@ impl Revision {
             observed_at: self.observed_at,
             parents: self.parents.clone(),
             follows_a_gap: self.follows_a_gap,
+            reverts: self.reverts.clone(),
             date_fault: None,
         }
     }

@@ -3,7 +3,8 @@
 //! Each changed timing file gets one [`Origin`]. The search goes from the surest to the least sure: an ancestor
 //! with the same bytes, a revision with them that a rewrite took off the branch, a file that moved, and last the
 //! parents' other bytes at that path. A rewritten commit is also compared with the revisions that it replaced, which
-//! is how a file that it changed keeps its other measurements.
+//! is how a file that it changed keeps its other measurements. A revert is also compared with the revision before the
+//! commit that it undoes, since it may bring old timings back into a file that has changed elsewhere.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -118,6 +119,12 @@ impl<'a> Search<'a> {
         ancestors.max_by_key(|revision| revision.seq)
     }
 
+    /// The ancestor that stood just before the commit that this one reverts.
+    pub fn before_reverted(&self) -> Option<&'a Revision> {
+        let reverted = self.relatives.find(self.commit.reverts.as_ref()?)?;
+        self.newest_ancestor(reverted.parents.get(..1)?)
+    }
+
     /// Only one that the dataset had first counts.
     pub fn newest_left_behind(&self, candidates: &[String]) -> Option<&'a Revision> {
         let stored = self.relatives.stored;
@@ -148,9 +155,9 @@ impl Derived {
 pub enum Origin {
     /// An ancestor had these very bytes at this path.
     Unchanged(usize),
-    /// An earlier revision had them at a path that is now gone.
+    /// An earlier revision had them in a file that is now gone.
     Moved(usize, String),
-    /// These parents had other bytes at this path. A new file has none.
+    /// These parents, and what a revert goes back to, had other bytes at this path. A new file has none.
     Edited(Vec<usize>),
     /// The same, and a revision that has left the branch had these very bytes here.
     Rewritten {
@@ -189,6 +196,8 @@ pub struct Ancestry {
     /// The stored parents, then any other revisions that a file comes from.
     pub ancestors: Vec<Arc<Derived>>,
     parents: usize,
+    /// The place of [`Search::before_reverted`].
+    before_reverted: Option<usize>,
     /// The places of those that are no ancestors, but revisions that a rewrite took off the branch.
     originals: Vec<usize>,
     /// The places of [`Relatives::replaced`].
@@ -208,6 +217,7 @@ impl Ancestry {
             parents: parents.len(),
             replaced: parents.len()..parents.len() + replaced.len(),
             ancestors: parents.into_iter().chain(replaced).collect(),
+            before_reverted: None,
             originals: Vec::new(),
             gone: HashMap::new(),
             origins: HashMap::new(),
@@ -217,6 +227,11 @@ impl Ancestry {
     /// One that a file was restored from.
     pub fn add_older(&mut self, ancestor: Arc<Derived>) {
         self.ancestors.push(ancestor);
+    }
+
+    pub fn add_before_reverted(&mut self, ancestor: Arc<Derived>) {
+        self.before_reverted = Some(self.ancestors.len());
+        self.add_older(ancestor);
     }
 
     pub fn add_original(&mut self, original: Arc<Derived>) {
@@ -272,11 +287,23 @@ impl Ancestry {
             .unwrap_or(Origin::Edited(Vec::new()))
     }
 
+    /// A file is also gone if its bytes are at a new path, and its own path was given to other timings.
     pub fn find_gone_files(&mut self, kept: &RevisionFiles) {
+        let is_new = |file: &&FileRow| {
+            self.parents()
+                .iter()
+                .all(|parent| parent.timing_file(&file.file).is_none())
+        };
+        let new_files = kept.of_kind(FileKind::Timing).filter(is_new);
+        let at_new_paths: HashSet<_> = new_files.map(|file| file.digest).collect();
+        let is_gone = |file: &FileRow| match kept.at(&file.file) {
+            Some(now) => now.digest != file.digest && at_new_paths.contains(&file.digest),
+            None => true,
+        };
         for place in 0..self.parents {
             for file in self.ancestors[place].files.of_kind(FileKind::Timing) {
                 if let Some(digest) = file.digest
-                    && kept.at(&file.file).is_none()
+                    && is_gone(file)
                 {
                     self.gone
                         .entry(digest)
@@ -338,7 +365,10 @@ impl Ancestry {
             return Origin::Unchanged(ancestor);
         }
         let has_path = |place: &usize| self.ancestors[*place].timing_file(&file.file).is_some();
-        let parents = (0..self.parents).filter(has_path).collect();
+        let parents = (0..self.parents)
+            .chain(self.before_reverted)
+            .filter(has_path)
+            .collect();
         if let Some(original) = self.original_with(file) {
             return Origin::Rewritten { parents, original };
         }

@@ -356,6 +356,9 @@ impl<'a> Deriver<'a> {
         let mut ancestry = passes.near.clone();
         let search = passes.relatives.search(&passes.revision.commit);
         ancestry.find_gone_files(kept);
+        if let Some(older) = search.before_reverted() {
+            ancestry.add_before_reverted(self.derived(older).await?);
+        }
         for file in files {
             if !ancestry.has_on_branch(file) {
                 let candidates = self.versions.revisions_with(file);

@@ -124,6 +124,7 @@ pub fn next_in_directory(
         observed_at,
         parents: Vec::from_iter(parent.map(|parent| parent.id.clone())),
         follows_a_gap: parent.is_none(),
+        reverts: None,
         date_fault: match asked {
             Some(asked) => (asked < observed_at).then_some(DateFault::BeforeParent(asked)),
             None => newest_file.filter(is_future).map(DateFault::InTheFuture),

@@ -54,6 +54,7 @@ impl Step<'_> {
             seq: self.seq,
             parents: self.commit.parents.clone(),
             follows_a_gap: self.commit.follows_a_gap,
+            reverts: self.commit.reverts.clone(),
             originals: Vec::new(),
             former_head: None,
             draws_on: Vec::new(),

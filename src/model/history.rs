@@ -19,6 +19,9 @@ pub struct Commit {
     /// What came just before it cannot be known, as in a shallow clone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follows_a_gap: bool,
+    /// The commit that its message says it undoes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<String>,
     /// Why `observed_at` is not the date that a directory's files or its user gave.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date_fault: Option<DateFault>,
@@ -95,6 +98,15 @@ impl History {
     pub fn ids(&self) -> HashSet<&str> {
         self.commits.iter().map(|commit| &*commit.id).collect()
     }
+}
+
+/// `git revert` writes this in its message, and then the id of the commit that it undoes.
+pub const REVERT_PHRASE: &str = "This reverts commit ";
+
+pub fn reverted_by(message: &str) -> Option<String> {
+    let (_, rest) = message.split_once(REVERT_PHRASE)?;
+    let id: String = rest.chars().take_while(char::is_ascii_hexdigit).collect();
+    (!id.is_empty()).then_some(id)
 }
 
 /// The ids of all that come before a commit, among commits that stand each after its parents.

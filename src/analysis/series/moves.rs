@@ -63,7 +63,7 @@ pub async fn read(
             .iter()
             .map(|one| (&one.version, &one.file))
             .collect();
-        let mut removed: Option<HashSet<String>> = None;
+        let mut paths: Option<Paths> = None;
         for new in sightings {
             let Some(old) = last_seen.insert(&new.version, new) else {
                 continue;
@@ -71,17 +71,17 @@ pub async fn read(
             if here.contains(&(&old.version, &old.file)) {
                 continue;
             }
+            let paths = match &mut paths {
+                Some(paths) => paths,
+                None => paths.insert(Paths::read(&engine.dataset, state, revision).await?),
+            };
+            // A file that was put aside and timed again keeps its series.
+            if paths.now.contains(&*old.file) {
+                continue;
+            }
             // A restored copy, or a branch from before the move, also has the timings at their old place.
-            if new.carried_over {
-                if removed.is_none() {
-                    removed = Some(removed_files(&engine.dataset, state, revision).await?);
-                }
-                if !removed
-                    .as_ref()
-                    .is_some_and(|files| files.contains(&*old.file))
-                {
-                    continue;
-                }
+            if new.carried_over && !paths.in_parents.contains(&*old.file) {
+                continue;
             }
             moves.entry(*sitting).or_default().insert(Move {
                 old_file: old.file.clone(),
@@ -97,21 +97,24 @@ pub async fn read(
     Ok(moves)
 }
 
-/// Those that a parent had.
-async fn removed_files(
-    dataset: &Dataset,
-    state: &SourceState,
-    revision: &Revision,
-) -> Result<HashSet<String>> {
-    let mut removed = HashSet::new();
-    for id in &revision.parents {
-        if let Some(parent) = state.revision(id) {
+/// Of a revision's files.
+#[derive(Default)]
+struct Paths {
+    now: HashSet<String>,
+    in_parents: HashSet<String>,
+}
+
+impl Paths {
+    async fn read(dataset: &Dataset, state: &SourceState, revision: &Revision) -> Result<Self> {
+        let mut paths = Self::default();
+        for parent in revision.parents.iter().filter_map(|id| state.revision(id)) {
             let files: Vec<FileRow> = dataset.rows_at(parent, Table::Files).await?;
-            removed.extend(files.into_iter().map(|row| row.file));
+            paths
+                .in_parents
+                .extend(files.into_iter().map(|row| row.file));
         }
+        let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
+        paths.now.extend(files.into_iter().map(|row| row.file));
+        Ok(paths)
     }
-    for row in dataset.rows_at::<FileRow>(revision, Table::Files).await? {
-        removed.remove(&row.file);
-    }
-    Ok(removed)
 }

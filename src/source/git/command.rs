@@ -1,9 +1,11 @@
 //! Runs git's plumbing commands on a clone.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use crate::base::error::{Context, Result};
+use crate::model::history::{REVERT_PHRASE, reverted_by};
 use crate::model::layout::{file_name, kind_by_name, module_of};
 use crate::source::error::SourceError;
 use crate::source::tree::{Blob, Tree};
@@ -68,6 +70,20 @@ impl Git {
                 .lines()
                 .nth(1)
                 .is_some_and(|line| line.starts_with("parent ")))
+    }
+
+    /// By the id of each revert up to a commit, the id of the commit that it undoes.
+    pub fn reverts(&self, tip: &str) -> Result<HashMap<String, String>> {
+        let records = self.text(&["rev-list", "--header", "--grep", REVERT_PHRASE, tip, "--"])?;
+        let mut reverts = HashMap::new();
+        for record in records.split('\0') {
+            if let Some((id, object)) = record.split_once('\n')
+                && let Some(reverted) = reverted_by(object)
+            {
+                reverts.insert(id.to_owned(), reverted);
+            }
+        }
+        Ok(reverts)
     }
 
     /// The entries below some folders, or with none, all of them.

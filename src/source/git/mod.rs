@@ -112,11 +112,13 @@ impl Source for LocalClone {
             &layout.timing_folder,
         ];
         rev_list.extend(linked_paths.iter().map(String::as_str));
+        let mut reverts = git.reverts(&tip)?;
         let mut commits = Vec::new();
         for line in git.text(&rev_list)?.lines() {
             let mut commit = listed_commit(line)
                 .ok_or_else(|| SourceError::ImpossibleDate { line: line.into() })?;
             commit.follows_a_gap = commit.parents.is_empty() && git.is_cut_off_below(&commit.id)?;
+            commit.reverts = reverts.remove(&commit.id);
             commits.push(commit);
         }
         let history = commits

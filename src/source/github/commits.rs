@@ -12,7 +12,7 @@ use super::client::Client;
 use super::error::GitHubError;
 use crate::base::error::Result;
 use crate::base::time::is_plausible;
-use crate::model::history::{Commit, History};
+use crate::model::history::{Commit, History, reverted_by};
 use crate::source::interface::KnownHistory;
 
 #[derive(Deserialize)]
@@ -31,6 +31,8 @@ struct Parent {
 #[derive(Deserialize)]
 struct Body {
     committer: Committer,
+    #[serde(default)]
+    message: String,
 }
 
 #[derive(Deserialize)]
@@ -171,6 +173,7 @@ pub async fn history(
                 is_in_git: true,
                 observed_at,
                 parents,
+                reverts: reverted_by(&commit.message),
                 ..Commit::default()
             });
         }

@@ -39,6 +39,19 @@ fn an_edit_that_keeps_the_inputs_hides_nothing() {
 }
 
 #[test]
+fn a_folder_that_is_put_aside_and_timed_again_keeps_its_series() {
+    let put_aside = |story: &Story| {
+        story.git(&["mv", "results/timing/node", "results/timing/node-saved"]);
+        story.nights(&[2.0]);
+    };
+    let incidents = incidents_after(put_aside, "node");
+    assert!(
+        matches!(&incidents[..], [only] if only.starts_with("4,node,")),
+        "{incidents:?}"
+    );
+}
+
+#[test]
 fn a_renamed_host_keeps_its_series() {
     let rename = |story: &Story| {
         story.git(&["mv", "results/timing/node", "results/timing/new"]);

@@ -125,3 +125,54 @@ fn a_host_that_is_renamed_while_its_file_is_cut_off_keeps_its_runs() {
     story.run();
     assert_eq!(story.publish().len(), 5);
 }
+
+#[test]
+fn a_revert_after_a_problem_is_renamed_brings_back_a_withdrawal() {
+    let story = Story::new();
+    let timings = story.path(&Story::timing_path("node", EAGER));
+    let renamed = || {
+        fs::read_to_string(&timings)
+            .unwrap()
+            .replace("1_Add.py", "1_Plus.py")
+    };
+    story.nights(&[1.0]);
+    story.run();
+    story.call(0, "note node Overheated. --type withdrawn");
+    let first_night = renamed();
+    story.time("node", 2.0);
+    let second_night = story.commit();
+    story.git(&[
+        "mv",
+        "KernelBench/level1/1_Add.py",
+        "KernelBench/level1/1_Plus.py",
+    ]);
+    fs::write(&timings, renamed()).unwrap();
+    story.commit();
+    story.run();
+    assert_eq!(story.publish().len(), 4);
+
+    // As `git revert` commits it once the conflict is resolved.
+    fs::write(&timings, first_night).unwrap();
+    let message = format!("Revert\n\nThis reverts commit {second_night}.");
+    story.git(&["commit", "-qam", &message]);
+    story.run();
+    assert_eq!(
+        story.rows("SELECT count(*) FROM runs WHERE withdrawn"),
+        ["4"]
+    );
+    assert_eq!(story.publish().len(), 4);
+    story.call(0, "verify");
+}
+
+#[test]
+fn a_name_that_is_given_up_and_used_again_in_one_commit_publishes_nothing_twice() {
+    let story = begun();
+    story.git(&["mv", "results/timing/node", "results/timing/retired"]);
+    story.nights(&[2.0]);
+    story.run();
+    assert_eq!(
+        story.rows("SELECT host, count(moved_from) FROM runs GROUP BY 1 ORDER BY 1"),
+        ["node,0", "retired,4"]
+    );
+    assert_eq!(story.publish().len(), 8);
+}

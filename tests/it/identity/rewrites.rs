@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::github::GitHub;
 use crate::support::story::Story;
 use crate::support::{EAGER, INDUCTOR, read_json, write};
 
@@ -298,4 +299,37 @@ fn commits_that_are_rebased_onto_an_edit_of_their_file_keep_their_measurements()
     story.run();
     assert_eq!(story.rows(adds), before);
     assert_eq!(story.rows(MEASUREMENTS), ["7"]);
+}
+
+#[test]
+fn a_revert_in_a_file_that_has_changed_since_adds_no_measurement() {
+    let mut story = Story::new();
+    let timings = story.path(&Story::timing_path("node", EAGER));
+    // Git merges by lines.
+    let commit_in_lines = || {
+        write(&timings, format!("{:#}", read_json(&timings)));
+        story.commit()
+    };
+    story.time("node", 1.0);
+    commit_in_lines();
+    story.retime("node", &["1_Add.py"], 9.0);
+    let bad_night = commit_in_lines();
+    story.retime("node", &["4_Div.py"], 1.0);
+    commit_in_lines();
+    story.git(&["revert", "--no-edit", &bad_night]);
+
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["6"]);
+    let server = GitHub::serve(story.tree("lab"));
+    story.set_variable("GITHUB_API_URL", &server.url);
+    story.call(
+        0,
+        "run --source github:o/r --precision fp32 --dataset served",
+    );
+    assert_eq!(story.rows_in("served", PAST), story.rows(PAST));
+
+    story.git(&["commit", "--amend", "-qm", "Undo the bad night"]);
+    story.run();
+    assert_eq!(story.rows(MEASUREMENTS), ["6"]);
+    story.call(0, "verify");
 }

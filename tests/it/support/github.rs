@@ -218,7 +218,9 @@ impl GitHub {
         let commits = log.lines().skip((page - 1) * PAGE).take(PAGE).map(|line| {
             let words: Vec<&str> = line.split_whitespace().collect();
             let parents: Vec<Value> = words[2..].iter().map(|id| json!({ "sha": id })).collect();
-            json!({ "sha": words[0], "commit": { "committer": { "date": words[1] } }, "parents": parents })
+            let message = self.clone.git(&["show", "-s", "--format=%B", words[0]]);
+            let commit = json!({ "committer": { "date": words[1] }, "message": message });
+            json!({ "sha": words[0], "commit": commit, "parents": parents })
         });
         let link = |page| format!("<{}{route}?sha={from}&path={path}&page={page}>", self.url);
         let next = if page * PAGE < log.lines().count() {
