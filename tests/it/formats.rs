@@ -205,3 +205,15 @@ fn an_upgrade_that_is_killed_loses_nothing() {
     assert_eq!(kept(), before);
     lab.ok(&["verify"]).prints("all is sound");
 }
+
+#[test]
+fn an_upgrade_keeps_the_timings_of_utf16_without_a_byte_order_mark() {
+    let lab = Lab::new();
+    copy(project("fixtures/format-2-utf16"), lab.path(""));
+    lab.ingest("desk", &["--name", "desk"]);
+    assert_eq!(
+        lab.rows("SELECT host, mean_ms FROM runs ORDER BY host"),
+        ["big,2.5", "little,1.5"]
+    );
+    lab.ok(&["verify"]).prints("all is sound");
+}
