@@ -7,7 +7,6 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 
 use super::citing;
-use super::planner::filters_a_namesake;
 use crate::base::error::{Error, Result};
 use crate::store::Location;
 
@@ -73,12 +72,6 @@ pub async fn connect(
 
 /// A cluster reads files. What only this process can work out, such as `changes` or a run's digest, cannot be sent to it.
 pub fn can_run(plan: &LogicalPlan) -> Result<bool> {
-    if plan.exists(|step| Ok(filters_a_namesake(step)))? {
-        tracing::debug!(
-            "the query runs here, as a cluster could filter on the wrong side of a join"
-        );
-        return Ok(false);
-    }
     let mut reads_only_files = true;
     plan.apply_with_subqueries(|step| {
         if let LogicalPlan::TableScan(scan) = step {

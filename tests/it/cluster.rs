@@ -102,16 +102,22 @@ fn a_cluster_reads_shared_files_and_an_empty_table_needs_none() {
 }
 
 #[test]
-fn a_filter_after_an_outer_join_gives_the_local_result() {
-    let (lab, (_runtime, scheduler)) = (Lab::with_sample(), start_cluster());
-    let without_twin = "SELECT count(*) AS n FROM (SELECT * FROM hosts WHERE host = 'A100_lab') AS some_hosts \
-                        RIGHT JOIN hosts ON hosts.host = some_hosts.host WHERE some_hosts.host IS NULL";
-    let local = lab.ok(&["sql", without_twin]).out;
-    assert_ne!(lab.rows(without_twin), ["0"]);
-    assert_eq!(
-        lab.ok(&["sql", "--cluster", &scheduler, without_twin]).out,
-        local
-    );
+fn a_filter_after_an_outer_join_tests_the_side_that_it_names() {
+    let (lab, (_runtime, scheduler)) = (Lab::new(), start_cluster());
+    copy(project("fixtures/format-2/lake"), lab.path("lake"));
+    for join in [
+        "noted_measurements AS noted RIGHT JOIN baselines AS base",
+        "noted_measurements AS noted FULL JOIN baselines AS base",
+        "baselines AS base LEFT JOIN noted_measurements AS noted",
+    ] {
+        let unnoted = format!(
+            "SELECT base.problem_id FROM {join} ON base.measurement_id = noted.measurement_id \
+             WHERE base.status = 'passed' AND noted.measurement_id IS NULL"
+        );
+        lab.ok(&["sql", "-v", "--cluster", &scheduler, &unnoted])
+            .prints("(4 rows)")
+            .remarks("runs on the cluster");
+    }
 }
 
 /// A scheduler and two executors, set up as Ballista's own servers are. They take their credentials from this

@@ -11,8 +11,6 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::operator_statistics::StatisticsRegistry;
 
-pub use self::pushdown::filters_a_namesake;
-
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 /// A session needs `use_statistics_registry` for these to count.

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
@@ -56,22 +55,4 @@ impl PhysicalOptimizerRule for WhereNamesAreUnique {
     fn schema_check(&self) -> bool {
         true
     }
-}
-
-/// Whether a step of an optimized plan needs this rule, which a cluster's planner lacks.
-pub fn filters_a_namesake(step: &LogicalPlan) -> bool {
-    let LogicalPlan::Filter(filter) = step else {
-        return false;
-    };
-    let mut input = &*filter.input;
-    while let LogicalPlan::Projection(projection) = input {
-        input = &projection.input;
-    }
-    let LogicalPlan::Join(join) = input else {
-        return false;
-    };
-    let columns = filter.predicate.column_refs();
-    columns
-        .iter()
-        .any(|column| join.schema.fields_with_unqualified_name(&column.name).len() > 1)
 }
