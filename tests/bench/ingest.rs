@@ -73,8 +73,13 @@ fn beside_the_peer(
 }
 
 fn queries(options: &Options, lake: &Lake) -> Result<()> {
-    const TIMED: &str = "import duckdb, sys, time\nduckdb.sql(sys.argv[1])\nstart = time.perf_counter()\n\
-                         duckdb.sql(sys.argv[2]).fetchall()\nprint(time.perf_counter() - start)";
+    // A query of over two seconds would print a progress bar before its time.
+    const TIMED: &str = "import duckdb, sys, time
+duckdb.sql('SET enable_progress_bar = false')
+duckdb.sql(sys.argv[1])
+start = time.perf_counter()
+duckdb.sql(sys.argv[2]).fetchall()
+print(time.perf_counter() - start)";
     let duckdb_setup = Series::default().measure(&mut lake.command(&["tables", "--duckdb"]))?;
     let [mut ours, mut duckdb, mut show]: [Series; 3] = Default::default();
     for _ in 0..options.rounds * 3 {
