@@ -202,7 +202,7 @@ pub struct Ancestry {
     originals: Vec<usize>,
     /// The places of [`Relatives::replaced`].
     replaced: Range<usize>,
-    /// By their digests, the paths that the revision lacks, each with the place of an ancestor that had it.
+    /// By their digests, the paths of the files that are gone, each with the place of an ancestor that had it.
     gone: HashMap<Digest, BTreeSet<(usize, String)>>,
     /// Whether every parent is known and stored. Only then is a new timing known to be recorded here.
     pub is_whole: bool,

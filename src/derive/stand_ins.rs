@@ -85,7 +85,9 @@ pub fn hold_back(
         let is_replaceable = unreadable.contains(&file.file) && earlier.is_some();
         let waits = matches!(file.kind, FileKind::Timing | FileKind::Host)
             && waiting.contains(folder_of(&file.file));
-        if !is_same && (is_replaceable || waits) {
+        // Even with the same bytes, which an older format may have taken.
+        let has_readable_timings = is_replaceable && file.kind == FileKind::Timing;
+        if has_readable_timings || (!is_same && (is_replaceable || waits)) {
             files.extend(earlier.cloned().map(Arc::new));
             let held_back = Arc::make_mut(&mut file);
             held_back.file += HELD_BACK;

@@ -216,4 +216,13 @@ fn an_upgrade_keeps_the_timings_of_utf16_without_a_byte_order_mark() {
         ["big,2.5", "little,1.5"]
     );
     lab.ok(&["verify"]).prints("all is sound");
+
+    lab.tree("desk").means("big", INDUCTOR, &[2.0]);
+    lab.exits(1, &["run", "--source", "desk", "--name", "desk"])
+        .remarks("save it as UTF-8");
+    assert_eq!(
+        lab.rows("SELECT mean_ms FROM runs ORDER BY 1"),
+        ["1.5", "2.0", "2.5"]
+    );
+    lab.ok(&["verify"]).prints("all is sound");
 }

@@ -98,7 +98,6 @@ pub async fn read(
 }
 
 /// Of a revision's files.
-#[derive(Default)]
 struct Paths {
     now: HashSet<String>,
     in_parents: HashSet<String>,
@@ -106,15 +105,16 @@ struct Paths {
 
 impl Paths {
     async fn read(dataset: &Dataset, state: &SourceState, revision: &Revision) -> Result<Self> {
-        let mut paths = Self::default();
+        let mut in_parents = HashSet::new();
         for parent in revision.parents.iter().filter_map(|id| state.revision(id)) {
-            let files: Vec<FileRow> = dataset.rows_at(parent, Table::Files).await?;
-            paths
-                .in_parents
-                .extend(files.into_iter().map(|row| row.file));
+            in_parents.extend(paths_at(dataset, parent).await?);
         }
-        let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
-        paths.now.extend(files.into_iter().map(|row| row.file));
-        Ok(paths)
+        let now = paths_at(dataset, revision).await?;
+        Ok(Self { now, in_parents })
     }
+}
+
+async fn paths_at(dataset: &Dataset, revision: &Revision) -> Result<HashSet<String>> {
+    let files: Vec<FileRow> = dataset.rows_at(revision, Table::Files).await?;
+    Ok(files.into_iter().map(|row| row.file).collect())
 }
