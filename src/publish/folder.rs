@@ -221,6 +221,7 @@ impl Folder {
     }
 
     pub async fn put_durably(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
+        self.store.remove_drafts(path)?;
         if self
             .store
             .get(path)
@@ -258,6 +259,9 @@ impl Folder {
         )
         .await?;
 
+        for path in self.unfinished.iter().flatten() {
+            store.remove_drafts(path)?;
+        }
         ours.extend(staging.files.keys().cloned());
         self.put_durably(&journal_name, serde_json::to_vec(&ours)?)
             .await?;

@@ -151,9 +151,10 @@ impl Store {
         Ok(url)
     }
 
-    /// Refuses `..`, so that no name from a file leads outside the folder.
+    /// Refuses `..` and a leading `/`, so that no name from a file leads outside the folder.
     fn key(&self, path: &str) -> Result<Path> {
-        let inside = Path::parse(path).map_err(|_| StoreError::PathOutside {
+        let inside = Path::parse(path).ok().filter(|_| !path.starts_with('/'));
+        let inside = inside.ok_or_else(|| StoreError::PathOutside {
             path: path.into(),
             location: self.location.clone(),
         })?;
@@ -328,6 +329,25 @@ impl Store {
                 }
             };
             parallel::all(IN_FLIGHT, paths.into_iter().map(sync)).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes the drafts of a file that killed writers left, in a store that was opened unsynced.
+    ///
+    /// object_store writes `name#1`, or the next free number, and then renames it. It neither lists nor deletes those.
+    pub fn remove_drafts(&self, path: &str) -> Result<()> {
+        let Some(root) = self.location.local() else {
+            return Ok(());
+        };
+        self.key(path)?;
+        for number in 1.. {
+            let draft = root.join(format!("{path}#{number}"));
+            if !draft.is_file() {
+                break;
+            }
+            std::fs::remove_file(&draft)
+                .context(format_args!("cannot delete {}", draft.display()))?;
         }
         Ok(())
     }

@@ -128,6 +128,26 @@ fn each_measurement_is_published_once_however_the_nights_fall() {
     assert_eq!(published(&lab, "out"), ["8@08", "7.5@11", "7@09"]);
 }
 
+#[test]
+fn a_bundle_that_a_killed_export_had_yet_to_name_is_not_left_as_a_second_copy() {
+    let lab = Lab::new();
+    lab.tree("t").nights(1..=1);
+    lab.ingest("git:t", &[]);
+    lab.ok(&NEW);
+    let whole = contents(lab.path("out"));
+
+    fs::remove_dir_all(lab.path("out")).unwrap();
+    write(
+        lab.path("out/000001/.kernlake-unfinished-index.json"),
+        r#"["bundle-1.json"]"#,
+    );
+    for name in ["000001/bundle-1.json", ".kernlake-new.json"] {
+        write(lab.path(&format!("out/{name}#1")), &whole[name]);
+    }
+    lab.ok(&NEW);
+    assert!(contents(lab.path("out")) == whole);
+}
+
 /// Starts `export --new`, and kills it once its folder has been seen to change so many times. False if it ended first.
 fn export_is_killed(lab: &Lab, after_changes: u32) -> bool {
     let listing = || -> Vec<_> {

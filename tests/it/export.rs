@@ -113,11 +113,19 @@ fn an_export_chooses_runs_and_says_what_it_left_out() {
 fn exporting_again_leaves_nothing_stale_and_deletes_nothing_foreign() {
     let lab = Lab::with_sample();
     lab.ok(&["export", "--to", "out", "--format", "files"]);
-    for path in ["out/notes.txt", "out/runs/mine.json"] {
+    for path in ["out/notes.txt", "out/notes.txt#1", "out/runs/mine.json"] {
         write(lab.path(path), "mine");
     }
-    // As a killed export leaves it: a file that only the journal knows.
-    write(lab.path("out/objects/half.json"), "");
+    // As killed exports leave it: a file that only the journal knows, and drafts that never got their names.
+    for path in [
+        "objects/half.json",
+        "objects/half.json#1",
+        "objects/half.json#2",
+        "index.json#1",
+        ".kernlake-unfinished-index.json#1",
+    ] {
+        write(lab.path("out").join(path), "");
+    }
     write(
         lab.path("out/.kernlake-unfinished-index.json"),
         r#"["objects/half.json"]"#,
@@ -130,6 +138,7 @@ fn exporting_again_leaves_nothing_stale_and_deletes_nothing_foreign() {
             "index.json",
             "manifests.jsonl",
             "notes.txt",
+            "notes.txt#1",
             "runs/mine.json"
         ]
     );
@@ -147,10 +156,14 @@ fn exporting_again_leaves_nothing_stale_and_deletes_nothing_foreign() {
         &["export", "--to", "lake/current"],
         "is inside the dataset",
     );
-    let mut index = read_json(lab.path("out/index.json"));
-    index["files"]["../lake/current.json"] = index["made_from"].clone();
-    write(lab.path("out/index.json"), index.to_string());
-    lab.refuses(1, &["export", "--to", "out"], "is not a path inside");
+    let sound = read_json(lab.path("out/index.json"));
+    let absolute = lab.path("lake/current.json");
+    for outside in ["../lake/current.json", absolute.to_str().unwrap()] {
+        let mut index = sound.clone();
+        index["files"][outside] = index["made_from"].clone();
+        write(lab.path("out/index.json"), index.to_string());
+        lab.refuses(1, &["export", "--to", "out"], "is not a path inside");
+    }
 }
 
 #[test]
