@@ -359,7 +359,7 @@ pub enum Command {
     /// The address of a page keeps a table's search, filters and order, and the lines that you pick in a chart.
     /// "Download CSV" saves every matching row, with plain numbers and dates. To read a chart, point at it, tap it,
     /// or use the arrow keys. Ages are computed when the page is read. Without JavaScript, everything shows but the
-    /// comparison of hosts.
+    /// comparison of hosts, and the rows of a problem's table past its newest 100.
     ///
     /// A host's level is the geometric mean of a mode's times, relative to its first timings. A problem that fails,
     /// is added or is resized does not move it. Two problem names share a page if the same code was timed under
