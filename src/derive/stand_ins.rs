@@ -83,11 +83,12 @@ pub fn hold_back(
             .or(moved.as_ref());
         let is_same = earlier.is_some_and(|earlier| earlier.digest == file.digest);
         let is_replaceable = unreadable.contains(&file.file) && earlier.is_some();
-        let waits = matches!(file.kind, FileKind::Timing | FileKind::Host)
+        // An older format may have read these same bytes as timings, and those runs must stay.
+        let is_replaced = is_replaceable && (!is_same || file.kind == FileKind::Timing);
+        let waits = !is_same
+            && matches!(file.kind, FileKind::Timing | FileKind::Host)
             && waiting.contains(folder_of(&file.file));
-        // Even with the same bytes, which an older format may have taken.
-        let has_readable_timings = is_replaceable && file.kind == FileKind::Timing;
-        if has_readable_timings || (!is_same && (is_replaceable || waits)) {
+        if is_replaced || waits {
             files.extend(earlier.cloned().map(Arc::new));
             let held_back = Arc::make_mut(&mut file);
             held_back.file += HELD_BACK;

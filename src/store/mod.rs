@@ -153,12 +153,16 @@ impl Store {
 
     /// Refuses `..` and a leading `/`, so that no name from a file leads outside the folder.
     fn key(&self, path: &str) -> Result<Path> {
-        let inside = Path::parse(path).ok().filter(|_| !path.starts_with('/'));
-        let inside = inside.ok_or_else(|| StoreError::PathOutside {
-            path: path.into(),
-            location: self.location.clone(),
-        })?;
-        Ok(self.folder.parts().chain(inside.parts()).collect())
+        match Path::parse(path) {
+            Ok(inside) if !path.starts_with('/') => {
+                Ok(self.folder.parts().chain(inside.parts()).collect())
+            }
+            _ => Err(StoreError::PathOutside {
+                path: path.into(),
+                location: self.location.clone(),
+            }
+            .into()),
+        }
     }
 
     fn failure(
